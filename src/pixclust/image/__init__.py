@@ -1,0 +1,1 @@
+"""The image type and its blocks; one reader and writer per format."""

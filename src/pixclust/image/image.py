@@ -1,0 +1,109 @@
+"""The image type: pixels of any shape and type, and what their file said about them."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+#: One slice, with an explicit start and stop, for each axis of an image but its bands.
+Window = tuple[slice, ...]
+
+
+class Raster(Protocol):
+    """An array, or anything that gives an array for a window. Any thread may index it.
+
+    One that is cheapest to read in whole tiles, strips or frames gives their shape as `tile_shape`.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __getitem__(self, window: Window, /) -> Any: ...
+
+
+class Timing(NamedTuple):
+    """How an animation plays: each frame's milliseconds, and how many times in all (0 is for ever)."""
+
+    durations: tuple[float, ...]
+    plays: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Image:
+    """What `pixclust.read` returns.
+
+    Attributes:
+        data: (*shape, channels), of any strides; always with a channel axis, even for gray.
+        picture: the bands are gray or sRGB, from 0 to the type's largest value (1 for floats).
+        alpha: the last channel is straight opacity and not a band. Where it is 0, pixels are left out.
+        frames: the first axis counts frames or pages, and is not a direction in space.
+        nodata: for each band, the value that marks a missing pixel, or None.
+        valid: (*shape), false where the file's own mask leaves a pixel out.
+        spacing: a pixel's size along each axis of space.
+        timing: how the frames play.
+        place: where the pixels lie, in the terms of the format that they came from, for its writer.
+        name: what messages call the image.
+    """
+
+    data: Raster
+    picture: bool = False
+    alpha: bool = False
+    frames: bool = False
+    nodata: tuple[float | None, ...] | None = None
+    valid: Raster | None = None
+    spacing: tuple[float, ...] | None = None
+    timing: Timing | None = None
+    place: Any = None
+    name: str = "the image"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape without channels."""
+        return tuple(self.data.shape[:-1])
+
+    @property
+    def size(self) -> int:
+        """The number of pixels."""
+        return math.prod(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.data.dtype
+
+    @property
+    def n_bands(self) -> int:
+        """The number of channels, not counting alpha."""
+        return self.data.shape[-1] - self.alpha
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """Every pixel, with alpha if there is any; gray has no channel axis."""
+        pixels = np.array(self.data[whole(self.shape)], dtype=dtype, copy=copy)
+        return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
+
+    def __repr__(self) -> str:
+        bands = f"{self.n_bands} band{'s' * (self.n_bands != 1)}{' and alpha' * self.alpha}"
+        return f"<Image {self.name}: {'x'.join(map(str, self.shape))}, {bands}, {self.dtype}>"
+
+
+def whole(shape: tuple[int, ...]) -> Window:
+    """The window that covers `shape`."""
+    return tuple(slice(0, length) for length in shape)
+
+
+def windows(shape: tuple[int, ...], size: int, tile_shape: tuple[int, ...] | None = None) -> list[Window]:
+    """Cut `shape` into windows of whole tiles and about `size` pixels, in reading order."""
+    steps = [min(pair) for pair in zip(tile_shape or (1,) * len(shape), shape, strict=True)]
+    for axis in reversed(range(len(shape))):
+        steps[axis] = min(shape[axis], steps[axis] * max(1, size // math.prod(steps)))
+        if steps[axis] < shape[axis]:
+            break
+    cuts = [
+        [slice(start, min(start + step, length)) for start in range(0, length, step)]
+        for length, step in zip(shape, steps, strict=True)
+    ]
+    return list(itertools.product(*cuts))

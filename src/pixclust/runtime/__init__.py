@@ -1,0 +1,1 @@
+"""Compile policy, the thread pool and progress."""

@@ -1,0 +1,91 @@
+"""The one thread pool. Kernels release the GIL, so plain threads use every core."""
+
+import contextvars
+import numbers
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from pixclust.errors import OptionError
+from pixclust.runtime.progress import report
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+#: The pool starts threads only as they are needed, so this bounds `threads` and costs nothing.
+_MOST_THREADS = 256
+
+_limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
+_pool: ThreadPoolExecutor
+
+
+def _new_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="pixclust")
+
+
+_new_pool()
+if hasattr(os, "register_at_fork"):
+    # A forked child inherits the pool but none of its threads.
+    os.register_at_fork(after_in_child=_new_pool)
+
+
+def thread_count() -> int:
+    """The number of threads that the current job may use."""
+    if limit := _limit.get():
+        return limit
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    """Limit the work inside the block to `threads` threads. None keeps the current limit."""
+    if threads is not None and (not isinstance(threads, numbers.Integral) or threads < 1):
+        raise OptionError(f"threads must be a whole number of 1 or more, not {threads!r}.")
+    token = _limit.set(threads or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | None = None) -> list[R]:
+    """Return `[function(item) for item in items]`, computed on the job's threads.
+
+    Items are started in order. The caller works too, so calls may nest. After an error or Ctrl-C no
+    further item starts. With a `stage`, progress is reported under that name.
+    """
+    results: list[Any] = [None] * len(items)
+    started = finished = 0
+    lock = threading.Lock()
+
+    def work() -> None:
+        nonlocal started, finished
+        try:
+            while True:
+                with lock:
+                    index, started = started, started + 1
+                if index >= len(items):
+                    return
+                results[index] = function(items[index])
+                if stage:
+                    with lock:
+                        finished += 1
+                        report(stage, finished, len(items))
+        finally:
+            with lock:
+                started = len(items)
+
+    n_helpers = min(thread_count(), len(items)) - 1
+    helpers = [_pool.submit(contextvars.copy_context().run, work) for _ in range(n_helpers)]
+    try:
+        work()
+    finally:
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in errors:
+        if error:
+            raise error
+    return results
