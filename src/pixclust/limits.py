@@ -3,5 +3,5 @@
 #: A file that must be decoded whole may declare this many pixels, unless `max_pixels` says otherwise.
 MAX_PIXELS = 1_000_000_000
 
-#: Labels are at most 16 bits wide, and the largest value marks nodata.
-MAX_CLASSES = 65_535
+#: The most classes that a model may have. Fitting time grows with the square of K.
+MAX_CLASSES = 4096

@@ -1,0 +1,1 @@
+"""Clustering methods. They know only points and weights."""

@@ -1,0 +1,103 @@
+"""The escape from a local minimum of k-means.
+
+Each round adds centers where the error is largest, lets all settle, merges the pairs that cost least to merge,
+and lets all settle again. A round that does not help is undone, and the next moves fewer centers. This
+follows Fritzke's breathing k-means, with Ward's criterion to choose what goes.
+"""
+
+import numpy as np
+
+from pixclust.cluster.lloyd import Lloyd, State
+from pixclust.runtime.kernel import kernel
+from pixclust.summary.points import Points
+from pixclust.summary.sample import scramble
+
+#: A trial settles until an iteration gains less than this share of the error.
+_GAIN = 0.002
+_MOST_ITERATIONS = 20
+
+#: The search ends after this many rounds, or after this many that gained less than `_GAIN`.
+_MOST_ROUNDS = 10
+_MOST_FAILURES = 3
+
+
+def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
+    """Local centers with less error than `centers`, or None if none were found."""
+    k = len(centers)
+    best = first = Lloyd(points, centers)
+    least = best.assign()
+    moves, failures = min(2 + k // 8, k, len(points) - k), 0
+    for round_ in range(_MOST_ROUNDS if moves > 0 and k > 1 else 0):
+        more = np.concatenate([best.centers, best.centers[:moves]])
+        _add_centers(best.state, seed + round_, failures, np.zeros((2, k)), more[k:])
+        trial = Lloyd(points, more)
+        trial.settle(_MOST_ITERATIONS, 4 * _GAIN)
+        _merge_centers(trial.centers, trial.class_weights, k, np.empty(len(more)), np.empty(len(more), np.int64))
+        trial = Lloyd(points, trial.centers[:k])
+        error = trial.settle(_MOST_ITERATIONS, _GAIN)
+        if error > least * (1 - _GAIN):
+            moves, failures = max(1, moves * 2 // 3), failures + 1
+        if error < least:
+            best, least = trial, error
+        if failures == _MOST_FAILURES:
+            break
+    return None if best is first else best.centers
+
+
+@kernel
+def _add_centers(state: State, seed: int, failures: int, tallies: np.ndarray, added: np.ndarray) -> None:
+    """Put a center on a point of each of the worst clusters, drawn by its part in the error.
+
+    After a failure the clusters are drawn by lot too, and the first center goes to the farthest point, which
+    may belong to a class that is rare but far from the rest.
+    """
+    errors, drawn = tallies[0], tallies[1]
+    farthest = 0
+    for point in range(len(state.labels)):
+        cluster, part = np.uint32(state.labels[point]), state.weights[point] * state.distances[point]
+        errors[cluster] += part
+        if np.int64(scramble(point + (seed << 32)) >> np.uint64(11)) * 2.0**-53 * errors[cluster] < part:
+            drawn[cluster] = point
+        farthest = point if state.distances[point] > state.distances[farthest] else farthest
+    for cluster in range(len(errors) if failures else 0):
+        errors[cluster] *= 1 + np.int64(scramble(cluster - (seed << 32)) >> np.uint64(11)) * 2.0**-52
+    for index in range(len(added)):
+        worst = 0
+        for cluster in range(len(errors)):
+            worst = cluster if errors[cluster] > errors[worst] else worst
+        point = farthest if failures == 1 and index == 0 else int(drawn[worst])
+        errors[worst] = -1
+        for dim in range(added.shape[1]):
+            added[index, dim] = state.values[point, dim]
+
+
+@kernel
+def _merge_centers(centers: np.ndarray, weights: np.ndarray, k: int, costs: np.ndarray, partners: np.ndarray) -> None:
+    """Merge the cheapest pair until `k` centers are left, in the first rows."""
+    count, n_dims = centers.shape
+    for center in range(count):
+        partners[center] = -1
+    while count > k:
+        cheapest = 0
+        for center in range(count):
+            if partners[center] < 0:
+                costs[center] = np.inf
+                for other in range(count):
+                    gap, dim = 0.0, 0
+                    while dim < n_dims:
+                        gap += np.float64(centers[center, dim] - centers[other, dim]) ** 2
+                        dim += 1
+                    cost = gap * weights[center] * weights[other]
+                    if other != center and cost < costs[center] * (weights[center] + weights[other] + 1e-300):
+                        costs[center], partners[center] = cost / (weights[center] + weights[other] + 1e-300), other
+            cheapest = center if costs[center] < costs[cheapest] else cheapest
+        kept, gone = min(cheapest, partners[cheapest]), max(cheapest, partners[cheapest])
+        count -= 1
+        weights[kept] += weights[gone]
+        for dim in range(n_dims):
+            centers[kept, dim] += (centers[gone, dim] - centers[kept, dim]) * (weights[gone] / (weights[kept] + 1e-300))
+            centers[gone, dim] = centers[count, dim]
+        weights[gone] = weights[count]
+        for center in range(count):
+            if center in (kept, gone) or partners[center] in (kept, gone, count):
+                partners[center] = -1

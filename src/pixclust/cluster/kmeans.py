@@ -1,0 +1,140 @@
+"""k-means: the centers that minimize the weighted sum of squared distances to the nearest one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pixclust.checks import number, whole_number
+from pixclust.cluster.escape import escape
+from pixclust.cluster.lloyd import Lloyd
+from pixclust.cluster.method import Fit, Method, Outcome, iterate
+from pixclust.cluster.optimum import optimal_centers
+from pixclust.cluster.seeding import checked_init, start
+from pixclust.errors import OptionError
+from pixclust.summary.points import Points
+
+#: By default the iteration ends when no center moves by more than this share of a cell's width.
+_TOL_IN_CELLS = 0.05
+
+
+@dataclass(frozen=True)
+class KMeans(Method):
+    """k-means. With no option set, one band gets its global optimum, which for K=2 is Otsu's threshold.
+
+    Attributes:
+        init: "split" (deterministic), "k-means++", "random", or (K, bands) centers in the image's units.
+        n_init: how many starts to try, keeping the best. After a "split", the others are k-means++.
+        max_iter: the most iterations from a start.
+        tol: stop when no center moves further than this, in the working space. By default, stop when the
+            moves are much finer than the summary; where that is exact, when no point changes its class.
+        trim: the share of the pixels, farthest from their centers, that is left out of the start and of
+            each update. They are still labeled.
+        refine: after converging, try to escape from the local minimum. By default, only from "split".
+    """
+
+    init: Any = "split"
+    n_init: int = 1
+    max_iter: int = 300
+    tol: float | None = None
+    trim: float = 0.0
+    refine: bool | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "init", checked_init(self.init))
+        whole_number("max_iter", self.max_iter, 1)
+        number("tol", self.tol or 0)
+        number("trim", self.trim, below=1)
+        if whole_number("n_init", self.n_init, 1) > 1 and not isinstance(self.init, str):
+            raise OptionError(f"n_init={self.n_init} cannot apply: init gives the one start to use.")
+
+    def blur(self, n_dims: int, complete: bool) -> float:
+        return 0 if complete and self._is_optimal(n_dims) else super().blur(n_dims, complete)
+
+    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+        if self._is_optimal(points.n_dims):
+            return self._descend(points, optimal_centers(points, k))
+        others = "k-means++" if self.init == "split" else self.init
+        outcomes = (
+            self._from_start(points, k, others if attempt else self.init, seed, attempt)
+            for attempt in range(self.n_init)
+        )
+        return min(outcomes, key=lambda outcome: outcome.history[-1].objective)
+
+    def _is_optimal(self, n_dims: int) -> bool:
+        return n_dims == 1 and self == KMeans()
+
+    def _from_start(self, points: Points, k: int, init: Any, seed: int, attempt: int) -> Outcome:
+        if self.trim:
+            spread = ((points.values - _median(points)).astype(float) ** 2).sum(axis=1)
+            centers = start(self._trimmed(points, spread, k), k, init, (seed, attempt))[1]
+        else:
+            points, centers = start(points, k, init, (seed, attempt))
+        outcome = self._descend(points, centers)
+        if not outcome.converged or not (self.init == "split" if self.refine is None else self.refine):
+            return outcome
+        centers = points.frame.local(outcome.fit.centers)
+        better = escape(self._inliers(points, centers), centers, seed % (1 << 30))
+        if better is None:
+            return outcome
+        refined = self._descend(points, better)
+        if len(better) != len(refined.fit.centers):
+            return outcome
+        return refined._replace(history=outcome.history + refined.history)
+
+    def _descend(self, points: Points, centers: np.ndarray) -> Outcome:
+        """Iterate from local centers. Those that no point can be found for are dropped."""
+        lloyd, scale = Lloyd(points, centers), points.frame.unit**2
+        tol = _TOL_IN_CELLS * points.cell * points.frame.unit if self.tol is None else self.tol
+        outcome = iterate((self._trimmed_steps if self.trim else _steps)(points, lloyd), self.max_iter, tol)
+        used = np.flatnonzero(lloyd.state.sums[:, :, -1].sum(axis=0))
+        outcome = outcome.reordered(used) if len(used) < len(centers) else outcome
+        return outcome._replace(error=outcome.history[-1].objective - points.hidden * scale)
+
+    def _trimmed_steps(self, points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:
+        """`_steps`, with each update made from the points that are nearest their centers."""
+        moved, unit = np.inf, points.frame.unit
+        while True:
+            lloyd.assign()
+            inliers = Lloyd(self._trimmed(points, lloyd.state.distances, len(lloyd.centers)), lloyd.centers)
+            yield Fit(points.frame.working(lloyd.centers)), (inliers.assign() + points.hidden) * unit**2, moved
+            moved = inliers.update() * unit
+            lloyd.move_to(inliers.centers)
+
+    def _inliers(self, points: Points, centers: np.ndarray) -> Points:
+        if not self.trim:
+            return points
+        lloyd = Lloyd(points, centers)
+        lloyd.assign()
+        return self._trimmed(points, lloyd.state.distances, len(centers))
+
+    def _trimmed(self, points: Points, distances: np.ndarray, k: int) -> Points:
+        """The points without the farthest share of their weight, but never fewer than `k` of them."""
+        order = distances.argsort(kind="stable")
+        weights = points.weights[order]
+        allowed = (1 - self.trim) * weights.sum() - (weights.cumsum() - weights)
+        kept = np.empty(len(points))
+        kept[order] = np.maximum(np.minimum(weights, allowed), np.where(np.arange(len(points)) < k, 1e-9, 0) * weights)
+        return replace(points, weights=kept).take(np.flatnonzero(kept))
+
+
+def _steps(points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:
+    """The start and each iteration after it. Every one ends with an assignment that leaves no class empty."""
+    unit, moved, error = points.frame.unit, np.inf, lloyd.assign()
+    while True:
+        yield Fit(points.frame.working(lloyd.centers)), (error + points.hidden) * unit**2, moved * unit
+        moved, error = lloyd.update(), lloyd.assign()
+        while error and lloyd.has_empty():
+            lloyd.update()
+            before, moved, error = error, np.inf, lloyd.assign()
+            if error >= before:
+                break
+
+
+def _median(points: Points) -> np.ndarray:
+    """The weighted median of each dimension."""
+    order = points.values.argsort(axis=0)
+    below = (points.weights[order].cumsum(axis=0) < points.weights.sum() / 2).sum(axis=0)
+    dims = np.arange(points.n_dims)
+    return points.values[order[below, dims], dims]

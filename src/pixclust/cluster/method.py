@@ -1,0 +1,116 @@
+"""What every clustering method shares: its interface, its result, and the loop that iterates it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from pixclust.cluster.nearest import Codebook, nearest
+from pixclust.color.spaces import Frame
+from pixclust.runtime.kernel import Kernel
+from pixclust.summary.points import Points
+
+
+def per_class(*trailing: str) -> Any:
+    """Declare a field of a fit that is a float array with a row for each class, such as `per_class("D")`."""
+    return field(metadata={"shape": ("K", *trailing)})
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Fitted classes, in the working space. As it stands, each point belongs wholly to its nearest center.
+
+    A subclass adds fields (numbers, strings and arrays), which are saved with the model.
+    """
+
+    #: The name of the method that makes this kind of fit.
+    kind: ClassVar[str] = "kmeans"
+
+    centers: np.ndarray = per_class("D")
+
+    def classifier(self, frame: Frame) -> tuple[Kernel, Any]:
+        """A kernel and its parameters: `kernel(group, parameters)` returns each lane's class, as int32, and
+        its squared distance to that class's center. Groups are local to `frame`."""
+        return nearest, Codebook.of(frame.local(self.centers))
+
+    def memberships(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> bool:
+        """Write the (n, K) float32 memberships of the groups' first n lanes, if they are not just 0 or 1."""
+        return False
+
+    def reordered(self, order: np.ndarray) -> Self:
+        """The fit whose class i is this one's class `order[i]`."""
+        names = [item.name for item in fields(self) if item.metadata.get("shape", "?")[0] == "K"]
+        return replace(self, **{name: getattr(self, name).take(order, axis=0) for name in names})
+
+
+class Step(NamedTuple):
+    """One entry of a history: the fit after some iterations, and its objective on the summary."""
+
+    fit: Fit
+    objective: float
+
+    @property
+    def centers(self) -> np.ndarray:
+        """(K, dimensions), in the working space."""
+        return self.fit.centers
+
+
+class Outcome(NamedTuple):
+    """What a method returns.
+
+    Attributes:
+        history: from the start to the finished fit.
+        error: the working sum of squares that the fit leaves on the points, if cells that hide much more
+            than the method's `blur` of it should be made finer and fitted again.
+    """
+
+    history: tuple[Step, ...]
+    converged: bool
+    error: float | None = None
+
+    @property
+    def fit(self) -> Fit:
+        return self.history[-1].fit
+
+    def reordered(self, order: np.ndarray) -> "Outcome":
+        steps = tuple(Step(step.fit.reordered(order), step.objective) for step in self.history)
+        return self._replace(history=steps)
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to fit. A method that has an `init` of centers is handed them in the working space."""
+
+    #: The type of its fits, whose `kind` is the method's name.
+    fit_type: ClassVar[type[Fit]] = Fit
+
+    #: False if the method finds its own number of classes. It is then given a `k` of None.
+    takes_k: ClassVar[bool] = True
+
+    def sample_size(self, k: int | None, n_dims: int) -> int:
+        """How many pixels to sample from a small image. A large one, which can afford more, gets more."""
+        return int(5000 * (k or 8) ** 0.6)
+
+    def blur(self, n_dims: int, complete: bool) -> float:
+        """The share of the squared error that cells may hide. `complete` says that no pixel was skipped."""
+        return 0.07 if n_dims > 1 else 0.002
+
+    def fit(self, points: Points, k: Any, seed: int) -> Outcome:
+        """Find `k` classes, or as many as there are points if that is fewer."""
+        raise NotImplementedError
+
+
+def iterate(steps: Iterator[tuple[Fit, float, float]], max_iter: int, tol: float) -> Outcome:
+    """Follow `steps` until one changes by no more than `tol`, or for `max_iter` after the start.
+
+    `steps` yields the start and then each iteration, as (fit, its objective, its change from the last).
+    """
+    history: list[Step] = []
+    for fit, objective, change in steps:
+        history.append(Step(fit, objective))
+        if len(history) > 1 and change <= tol:
+            break
+        if len(history) > max_iter:
+            return Outcome(tuple(history), converged=False)
+    return Outcome(tuple(history), converged=True)

@@ -1,0 +1,123 @@
+"""Blocks of pixels as kernels read them, whatever their type and layout."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixclust.color.spaces import LARGEST_LOCAL, Conversion, Space
+from pixclust.runtime.kernel import Const, Kernel, inline, kernel
+from pixclust.runtime.lanes import LANES, cast, lane_numbers, load, load_channels, store, take
+
+#: Up to this many interleaved channels are separated in registers, by a kernel compiled for their number.
+_MOST_SHUFFLED = 4
+
+
+class Block(NamedTuple):
+    """Channel c of pixel i is `flat[i * pixel_step + c * channel_step]`; `read` gets `LANES` of them."""
+
+    flat: np.ndarray
+    size: int
+    n_bands: int
+    pixel_step: int
+    channel_step: int
+    read: Kernel
+
+    def pixels(self, indices: np.ndarray, n_channels: int) -> np.ndarray:
+        """The first channels of some pixels, as an (n, n_channels) array."""
+        picked = np.empty((len(indices), n_channels), self.flat.dtype)
+        _pick(self.flat, int(self.pixel_step), self.channel_step, indices, picked)
+        return picked
+
+
+def kernel_dtype(dtype: np.dtype) -> np.dtype:
+    """The type in which kernels take pixels of `dtype`."""
+    if dtype.kind == "f":
+        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
+
+
+def as_block(pixels: np.ndarray, n_bands: int | None = None) -> Block:
+    """Lay out (..., channels) pixels for the kernels, copying only if they are scattered."""
+    channels = pixels.shape[-1]
+    n_bands, size = n_bands or channels, pixels.size // channels
+    interleaved = channels > 1 and (
+        pixels.flags.c_contiguous or pixels.strides[-2:] == (channels * pixels.itemsize, pixels.itemsize)
+    )
+    # NumPy copies along the last axis, and is slow where that is short.
+    laid_out = pixels if interleaved else pixels.transpose(-1, *range(pixels.ndim - 1))
+    flat = np.ascontiguousarray(laid_out, kernel_dtype(pixels.dtype)).reshape(-1)
+    flat = flat if flat.flags.aligned else flat.copy()
+    if not interleaved:
+        return Block(flat, size, n_bands, 1, size, _read_planar)
+    if channels <= _MOST_SHUFFLED:
+        return Block(flat, size, Const(n_bands), Const(channels), 1, _read_shuffled)
+    return Block(flat, size, n_bands, channels, 1, _read_gathered)
+
+
+def to_groups(pixels: np.ndarray, space: Space) -> np.ndarray:
+    """Convert (..., bands) finite pixels to local values, as (groups, dimensions, LANES) with spare lanes."""
+    block = as_block(pixels)
+    groups = np.empty((-(-block.size // LANES), block.n_bands, LANES), np.float32)
+    _convert(block, space.conversion(block.flat.dtype), groups)
+    return np.ascontiguousarray(groups[:, : space.n_dims])
+
+
+def to_working(pixels: np.ndarray, space: Space) -> np.ndarray:
+    """Convert (n, bands) pixels to (n, dimensions) working values, exactly as labeling does."""
+    return space.frame.working(ungrouped(to_groups(pixels, space), len(pixels)))
+
+
+def ungrouped(groups: np.ndarray, size: int) -> np.ndarray:
+    """(size, dimensions) rows from (groups, dimensions, LANES)."""
+    return np.ascontiguousarray(groups.transpose(0, 2, 1)).reshape(-1, groups.shape[1])[:size]
+
+
+def grouped(rows: np.ndarray) -> np.ndarray:
+    """The reverse of `ungrouped`. Spare lanes repeat the last row, which leaves a group's bounds alone."""
+    padded = np.concatenate([rows, rows[-1:].repeat(-len(rows) % LANES, axis=0)])
+    return np.ascontiguousarray(padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1))
+
+
+@inline
+def _read_planar(block: Block, start: int, channel: int) -> Any:
+    return load(block.flat, channel * block.channel_step + start)
+
+
+@inline
+def _read_shuffled(block: Block, start: int, channel: int) -> Any:
+    return load_channels(block.flat, start, block.pixel_step)[channel]
+
+
+@inline
+def _read_gathered(block: Block, start: int, channel: int) -> Any:
+    pixels = min(lane_numbers(), min(LANES, block.size - start) - 1)
+    return take(block.flat[start * block.pixel_step + channel :], pixels * block.pixel_step)
+
+
+@inline
+def read_group(block: Block, start: int, conversion: Conversion, group: np.ndarray) -> None:
+    """Fill `group` with the local values of the pixels from `start` on. Lanes past the end mean nothing."""
+    for band in range(block.n_bands):
+        raw = cast(block.read(block, start, band), conversion.offset.dtype)
+        value = (raw - conversion.offset[band]) * conversion.scale[band]
+        if block.flat.itemsize > 2:
+            value = min(max(value, -LARGEST_LOCAL), LARGEST_LOCAL)
+        store(group, band, value)
+    conversion.transform(group, conversion.parameters)
+
+
+@kernel
+def _convert(block: Block, conversion: Conversion, groups: np.ndarray) -> None:
+    for index in range(len(groups)):
+        read_group(block, index * LANES, conversion, groups[index])
+
+
+@kernel
+def _pick(flat: np.ndarray, pixel_step: int, channel_step: int, indices: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(indices)):
+        position = np.uint64(indices[row] * pixel_step)
+        channel = 0
+        while channel < out.shape[1]:
+            out[row, channel] = flat[position]
+            position += np.uint64(channel_step)
+            channel += 1

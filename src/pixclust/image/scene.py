@@ -1,0 +1,148 @@
+"""An image with the pixels that count, read block by block."""
+
+import functools
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from pixclust.image.blocks import Block, as_block, kernel_dtype
+from pixclust.image.image import Image, Raster, Window, windows
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, lane_numbers, load, store
+from pixclust.runtime.threads import parallel_map, thread_count
+
+T = TypeVar("T")
+
+#: A block is large enough to hide the Python around its kernels, and small enough to stay in the cache.
+BLOCK_BYTES = 3 << 20
+
+#: Waking a thread for fewer bytes than this costs more than it saves.
+_SMALLEST_BLOCK_BYTES = 1 << 17
+
+#: Partial results are merged whenever this many wait, so memory does not grow with the image.
+_MOST_PARTS = 64
+
+#: What kernels are given in place of flags when every pixel counts.
+ALL_VALID = np.zeros(0, np.uint8)
+
+
+class Piece(NamedTuple):
+    """The (..., channels) pixels of a window, and their mask if there is one."""
+
+    window: Window
+    pixels: np.ndarray
+    mask: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Validity:
+    """Which pixels count, going by their values.
+
+    Attributes:
+        ranges: (6, channels), the lowest and highest values that are finite, that are nodata, and that are
+            ignored. A pixel is left out if any channel is not finite or is nodata, or if all are ignored.
+            None if every value counts.
+    """
+
+    n_bands: int
+    ranges: np.ndarray | None
+
+    @classmethod
+    def of(cls, image: Image, ignored: tuple[Any, Any] | None = None) -> "Validity":
+        """The image's own rules, and the lowest and highest band values of a color to leave out."""
+        dtype = kernel_dtype(image.dtype)
+        if not (dtype.kind == "f" or image.alpha or image.nodata or ignored):
+            return cls(image.n_bands, None)
+        # Programs mark gaps with the largest float, rounded in various ways, and do not always say so.
+        finite = (-0.99 * np.finfo(dtype).max, 0.99 * np.finfo(dtype).max) if dtype.kind == "f" else _ANY
+        nodata = [*(image.nodata or [None] * image.n_bands), *[0] * image.alpha]
+        boxes = [*(zip(*ignored, strict=True) if ignored else [_NONE] * image.n_bands), *[_ANY] * image.alpha]
+        columns = [
+            [_inside(span, dtype) for span in (finite, _NONE if value is None else (value, value), box)]
+            for value, box in zip(nodata, boxes, strict=True)
+        ]
+        return cls(image.n_bands, np.array(columns, dtype).reshape(-1, 6).T.copy())
+
+    def block(self, pixels: np.ndarray, mask: np.ndarray | None = None) -> tuple[Block, np.ndarray]:
+        """The pixels as a block, and a uint8 flag for each that is 0 if it is left out (or `ALL_VALID`)."""
+        block = as_block(pixels, self.n_bands)
+        valid = ALL_VALID if mask is None else np.ascontiguousarray(mask, bool).reshape(-1).view(np.uint8)
+        if self.ranges is not None:
+            given, valid = valid, np.empty(block.size, np.uint8)
+            _flag_valid(block, self.ranges, given, valid)
+        return block, valid
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """An image, the rules for its values, and any masks that are true where pixels count."""
+
+    image: Image
+    validity: Validity
+    masks: tuple[Raster, ...] = ()
+
+    @classmethod
+    def of(cls, image: Image, *masks: Raster | None, ignored: tuple[Any, Any] | None = None) -> "Scene":
+        present = tuple(mask for mask in (image.valid, *masks) if mask is not None)
+        return cls(image, Validity.of(image, ignored), present)
+
+    def piece(self, window: Window) -> Piece:
+        masks = [np.asarray(mask[window], bool) for mask in self.masks]
+        mask = functools.reduce(np.logical_and, masks) if masks else None
+        return Piece(window, np.asarray(self.image.data[window]), mask)
+
+    def windows(self, shared: bool = True) -> list[Window]:
+        """Windows that cover the image. With `shared`, even a small image gives every thread one."""
+        image = self.image
+        pixel_bytes = image.data.shape[-1] * image.dtype.itemsize
+        n_bytes = BLOCK_BYTES
+        if shared:
+            n_bytes = min(n_bytes, max(_SMALLEST_BLOCK_BYTES, -(-image.size * pixel_bytes // thread_count())))
+        return windows(image.shape, max(1, n_bytes // pixel_bytes), getattr(image.data, "tile_shape", None))
+
+    def fold(
+        self, work: Callable[[Piece], T], merge: Callable[[list[T]], T], stage: str, shared: bool = True
+    ) -> T:
+        """Merge the results of `work` on every piece. `merge` must not care how they are grouped or ordered."""
+        parts: list[T] = []
+        lock = threading.Lock()
+
+        def visit(window: Window) -> None:
+            part = work(self.piece(window))
+            with lock:
+                parts.append(part)
+                if len(parts) == _MOST_PARTS:
+                    parts[:] = [merge(parts)]
+
+        parallel_map(visit, self.windows(shared), stage)
+        return merge(parts)
+
+
+_ANY, _NONE = (-math.inf, math.inf), (1, 0)
+
+
+def _inside(span: tuple[Any, Any], dtype: np.dtype) -> tuple[Any, Any]:
+    """The lowest and highest values of `dtype` in `span`, or an empty span."""
+    info: Any = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    kind = float if dtype.kind == "f" else int
+    low, high = max(span[0], kind(info.min)), min(span[1], kind(info.max))
+    if not low <= high:
+        return _NONE
+    return (low, high) if dtype.kind == "f" else (math.ceil(low), math.floor(high))
+
+
+@kernel
+def _flag_valid(block: Block, ranges: np.ndarray, mask: np.ndarray, valid: np.ndarray) -> None:
+    for start in range(0, block.size, LANES):
+        ignored = lane_numbers() >= 0
+        kept = load(mask, start) != 0 if len(mask) else ignored
+        for channel in range(ranges.shape[1]):
+            value = block.read(block, start, channel)
+            kept &= (value >= ranges[0, channel]) & (value <= ranges[1, channel])
+            kept &= (value < ranges[2, channel]) | (value > ranges[3, channel])
+            ignored &= (value >= ranges[4, channel]) & (value <= ranges[5, channel])
+        store(valid, start, kept & ~ignored)

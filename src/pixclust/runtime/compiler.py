@@ -1,0 +1,165 @@
+"""Turns a kernel into an object file. Only a process that finds no cached copy imports this, and Numba."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.registry import cpu_target
+
+from pixclust.runtime import lanes_codegen, machine_code  # noqa: F401  (teaches Numba the lane operations)
+from pixclust.runtime.kernel import Const, Kernel
+
+_POINTER = ir.PointerType(ir.IntType(8))
+_INDEX = ir.IntType(64)
+
+#: Byte offsets of `data` and `dimensions` in NumPy's array object, which are part of its stable C interface.
+_DATA_OFFSET = object.__basicsize__
+_DIMENSIONS_OFFSET = object.__basicsize__ + 16
+
+
+@functools.cache
+def _dispatcher(kernel: Kernel, for_python: bool = False) -> Any:
+    return numba.njit(
+        kernel.function,
+        error_model="numpy",
+        forceinline=kernel.inline,
+        nogil=True,
+        no_cfunc_wrapper=True,
+        no_cpython_wrapper=not for_python,
+        _nrt=False,
+    )
+
+
+def numba_type(kernel: Kernel) -> Any:
+    """The type that lets one kernel call another."""
+    return types.Dispatcher(_dispatcher(kernel))
+
+
+def register_symbols() -> None:
+    """Make the C functions that Numba's code may call known to LLVM."""
+    cpu_target.target_context.refresh()
+
+
+def run_checked(kernel: Kernel, args: tuple) -> Any:
+    """Run a kernel through Numba's own wrapper, which can raise IndexError."""
+    return _dispatcher(kernel, True).compile(tuple(map(_type_of, args)))(*args)
+
+
+def compile_entry(kernel: Kernel, args: tuple, name: str) -> machine_code.Code:
+    """Compile `kernel` for arguments like `args`, behind a C entry called `name`."""
+    module, arguments, result = lower(kernel, args, name)
+    declared = [function.name for function in module.functions if function.is_declaration]
+    imports = [symbol for symbol in declared if not symbol.startswith("llvm.")]
+    return machine_code.Code(arguments, result, imports, machine_code.target().emit_object(module))
+
+
+def lower(kernel: Kernel, args: tuple, name: str) -> tuple[Any, list[str], str | None]:
+    """Return the optimized LLVM module, and the C types of its entry's arguments and result."""
+    signature = tuple(map(_type_of, args))
+    dispatcher = _dispatcher(kernel)
+    dispatcher.compile(signature)
+    compiled = dispatcher.overloads[signature]
+    entry, arguments, result = _entry(compiled, name)
+    module = llvm.parse_assembly(compiled.library.get_llvm_str())
+    entry.triple, entry.data_layout = module.triple, module.data_layout
+    module.link_in(llvm.parse_assembly(str(entry)))
+    # Every kernel carries its own copy of what it calls, so only the entry may be visible to the others.
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != name:
+            value.linkage = "internal"
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, llvm.create_pass_builder(machine_code.target(), llvm.PipelineTuningOptions()))
+    return module, arguments, result
+
+
+def _type_of(arg: Any) -> Any:
+    if isinstance(arg, np.ndarray):
+        return types.Array(numba.from_dtype(arg.dtype), arg.ndim, "C")
+    if isinstance(arg, tuple):
+        return types.BaseTuple.from_types([_type_of(item) for item in arg], type(arg))
+    if isinstance(arg, Const):
+        return types.IntegerLiteral(int(arg))
+    if isinstance(arg, (int, np.integer)) and not isinstance(arg, bool):
+        return types.int64
+    return numba.typeof(arg)
+
+
+def _passed(kinds: Any) -> Iterator[Any]:
+    """The types of the values that a call passes, in order."""
+    for kind in kinds:
+        if isinstance(kind, types.BaseTuple):
+            yield from _passed(kind)
+        elif not isinstance(kind, (types.Literal, types.Dispatcher)):
+            yield kind
+
+
+def _entry(compiled: Any, name: str) -> tuple[Any, list[str], str | None]:
+    """Build the C entry, which takes arrays as Python objects: ctypes passes nothing else as cheaply."""
+    context, signature = compiled.target_context, compiled.signature
+    kinds = [
+        None if isinstance(kind, types.Array) else context.get_data_type(kind)
+        for kind in _passed(signature.args)
+    ]
+    module = ir.Module()
+    prototype = ir.FunctionType(ir.IntType(32), [_POINTER, *(kind or _POINTER for kind in kinds)])
+    function = ir.Function(module, prototype, name)
+    builder = ir.IRBuilder(function.append_basic_block())
+    incoming = iter(function.args[1:])
+
+    def receive(kind: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            return context.make_tuple(builder, kind, [receive(item) for item in kind])
+        if isinstance(kind, types.Literal):
+            return _INDEX(kind.literal_value)
+        if isinstance(kind, types.Dispatcher):
+            return context.get_dummy_value()
+        if isinstance(kind, types.Array):
+            return _view(context, builder, kind, next(incoming))
+        return context.data_model_manager[kind].from_data(builder, next(incoming))
+
+    status, value = context.call_conv.call_function(
+        builder,
+        context.declare_function(module, compiled.fndesc),
+        signature.return_type,
+        signature.args,
+        [receive(kind) for kind in signature.args],
+    )
+    result = None
+    if signature.return_type != types.none:
+        wide = types.float64 if isinstance(signature.return_type, types.Float) else types.int64
+        value = context.cast(builder, value, signature.return_type, wide)
+        builder.store(value, builder.bitcast(function.args[0], value.type.as_pointer()))
+        result = str(value.type)
+    builder.ret(builder.zext(status.is_error, ir.IntType(32)))
+    return module, [str(kind or "array") for kind in kinds], result
+
+
+def _view(context: Any, builder: Any, kind: Any, source: Any) -> Any:
+    """Numba's view of a C-contiguous NumPy array object."""
+
+    def field(offset: int, pointee: Any) -> Any:
+        address = builder.gep(source, [_INDEX(offset)])
+        return builder.load(builder.bitcast(address, pointee.as_pointer().as_pointer()))
+
+    element = context.get_data_type(kind.dtype)
+    dimensions = field(_DIMENSIONS_OFFSET, _INDEX)
+    shape = [builder.load(builder.gep(dimensions, [_INDEX(axis)])) for axis in range(kind.ndim)]
+    strides = [_INDEX(context.get_abi_sizeof(element))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    view = context.make_array(kind)(context, builder)
+    context.populate_array(
+        view,
+        data=field(_DATA_OFFSET, element),
+        shape=cgutils.pack_array(builder, shape),
+        strides=cgutils.pack_array(builder, strides),
+        itemsize=strides[-1],
+        meminfo=None,
+    )
+    return view._getvalue()

@@ -1,0 +1,142 @@
+"""`@kernel`: a function that Numba compiles once, and that later processes run without importing Numba.
+
+Importing Numba takes longer than segmenting a photo, so its machine code is kept on disk and loaded by
+llvmlite alone. That code must stand by itself, which sets the rules for a kernel:
+
+- It takes C-contiguous arrays, numbers, `Const`s, other kernels, and (named) tuples of those. Called from
+  Python, it returns one number or nothing. Each new mix of types is one more compilation.
+- It allocates nothing: no array expressions, lists or slice-to-slice copies. Work space is passed in, or
+  comes from `lanes.scratch`.
+- It names other kernels and constants directly, not as attributes of a module, so that the cache sees them.
+
+Kernels release the GIL, and division by zero follows NumPy. With NUMBA_BOUNDSCHECK=1, Numba runs them itself.
+"""
+
+import functools
+import hashlib
+import os
+import threading
+from collections.abc import Callable
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from pixclust.runtime import machine_code
+from pixclust.runtime.progress import COMPILING, report
+
+_CHECK_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+
+_building = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    # A child forked in the middle of a compilation would inherit LLVM's locks, held by nobody.
+    os.register_at_fork(
+        before=_building.acquire, after_in_parent=_building.release, after_in_child=_building.release
+    )
+
+
+class Const(int):
+    """A whole number that is compiled into the kernel that it is passed to."""
+
+
+class Kernel:
+    """A compiled function, callable from Python and from other kernels."""
+
+    def __init__(self, function: Callable[..., Any], inline: bool) -> None:
+        functools.update_wrapper(self, function)
+        self.function: Any = function
+        self.inline = inline
+        self._entries: dict[tuple, Callable[[list], Any]] = {}
+
+    def __call__(self, *args: Any) -> Any:
+        if _CHECK_BOUNDS:
+            return _compiler().run_checked(self, args)
+        passed: list = []
+        signature = _describe(args, passed)
+        return (self._entries.get(signature) or self._build(signature, args))(passed)
+
+    def __reduce__(self) -> str:
+        return str(self.function.__qualname__)
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.function.__qualname__} {self.fingerprint}>"
+
+    @property
+    def _numba_type_(self) -> Any:
+        return _compiler().numba_type(self)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A digest of the code, and of every kernel and constant that it names, in whatever file."""
+        return _digest(self.inline, *_contents(self.function.__code__, self.function.__globals__))
+
+    def assembly(self, *args: Any) -> str:
+        """The machine code for such arguments, as text."""
+        with _building:
+            return str(machine_code.target().emit_assembly(_compiler().lower(self, args, "entry")[0]))
+
+    def _build(self, signature: tuple, args: tuple) -> Callable[[list], Any]:
+        with _building:
+            if signature not in self._entries:
+                name = f"{self.function.__name__}_{_digest(self, signature, machine_code.platform_id())}"
+                code = machine_code.fetch(name)
+                if code is None:
+                    report(COMPILING, 0, 1)
+                    code = _compiler().compile_entry(self, args, name)
+                    machine_code.keep(name, code)
+                    report(COMPILING, 1, 1)
+                self._entries[signature] = machine_code.load(name, code)
+            return self._entries[signature]
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Compile `function` when it is first needed."""
+    return Kernel(function, inline=False)
+
+
+def inline(function: Callable[..., Any]) -> Kernel:
+    """A kernel that is always merged into the kernels that call it, as those that pass lanes should be."""
+    return Kernel(function, inline=True)
+
+
+def _compiler() -> Any:
+    from pixclust.runtime import compiler
+
+    return compiler
+
+
+def _describe(args: tuple, passed: list) -> tuple:
+    """Return what a compilation depends on, and append the values that a call passes."""
+    signature: list = [type(args).__name__, getattr(args, "_fields", None)]
+    for arg in args:
+        if isinstance(arg, np.ndarray):
+            if not arg.flags.c_contiguous:
+                raise TypeError("A kernel takes only C-contiguous arrays.")
+            signature.append((arg.dtype, arg.ndim))
+            passed.append(arg)
+        elif isinstance(arg, tuple):
+            signature.append(_describe(arg, passed))
+        elif isinstance(arg, (Const, Kernel)):
+            signature.append(arg)
+        else:
+            signature.append(type(arg))
+            passed.append(arg)
+    return tuple(signature)
+
+
+def _contents(code: CodeType, names: dict[str, Any]) -> list:
+    parts: list = [code.co_code, code.co_names]
+    for value in (*code.co_consts, *(names[name] for name in code.co_names if name in names)):
+        if isinstance(value, CodeType):
+            parts += _contents(value, names)
+        elif isinstance(value, np.ndarray):
+            parts.append((value.dtype, value.shape, value.tobytes()))
+        elif isinstance(value, (ModuleType, FunctionType)):
+            parts.append(value.__name__)
+        else:
+            parts.append(value)
+    return parts
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

@@ -1,0 +1,57 @@
+"""From what users pass as images, masks and spaces to scenes that share one kind of pixel."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pixclust.checks import one_of
+from pixclust.color.spaces import COLOR_SPACES, SPACES
+from pixclust.errors import DataError, OptionError
+from pixclust.image.ignore import Ignore
+from pixclust.image.image import Image
+from pixclust.image.reading import as_image
+from pixclust.image.scene import Scene
+
+
+def open_images(image: Any, channel_axis: Any) -> list[Image]:
+    """The one image, or each of a list."""
+    sources = image if is_several(image) else [image]
+    if not sources:
+        raise OptionError("The list of images is empty.")
+    return [as_image(source, channel_axis) for source in sources]
+
+
+def is_several(image: Any) -> bool:
+    return isinstance(image, (list, tuple))
+
+
+def space_for(space: str, image: Image) -> tuple[str, Image]:
+    """The name of the working space, and the image, which counts as a picture if a color space is asked."""
+    if one_of("space", space, SPACES) == "auto":
+        return "lab" if image.picture and image.n_bands == 3 else "raw", image
+    if space == "chroma":
+        if image.n_bands == 1:
+            raise DataError(f"The space chroma leaves out brightness, which is all that {image.name} has.")
+        return space if image.picture else "direction", image
+    if space not in COLOR_SPACES or image.picture:
+        return space, image
+    if image.n_bands not in (1, 3):
+        raise DataError(
+            f"The space {space} needs gray or red, green and blue, but {image.name} has {image.n_bands} bands. "
+            "Choose three bands, or the space raw, standard or chroma."
+        )
+    return space, replace(image, picture=True)
+
+
+def make_scenes(images: list[Image], mask: Any, ignore: Ignore | None) -> list[Scene]:
+    """Each image with its mask: one for all, or a list with one (or None) for each."""
+    masks = mask if isinstance(mask, (list, tuple)) else [mask] * len(images)
+    if len(masks) != len(images):
+        raise OptionError(f"There are {len(images)} images, but {len(masks)} masks.")
+    return [_scene(image, own, ignore) for image, own in zip(images, masks, strict=True)]
+
+
+def _scene(image: Image, mask: Any, ignore: Ignore | None) -> Scene:
+    mask = None if mask is None else np.asarray(mask)
+    return Scene.of(image, mask, ignored=ignore.box(image) if ignore else None)

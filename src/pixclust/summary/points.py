@@ -1,0 +1,172 @@
+"""Weighted points, which are all that a clustering method sees, and how a sample is reduced to them."""
+
+import functools
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pixclust.color.spaces import Frame, Space
+from pixclust.image.blocks import grouped, to_groups, ungrouped
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, cast, floor, fma, load, reinterpret, scratch, splat, store
+from pixclust.summary.sample import Sample, scramble
+
+#: A sample of no more pixels than this is cheap to fit on as it is.
+_FEW_PIXELS = 2048
+
+#: Cells are made finer until there are this many points for each class.
+_POINTS_PER_CLASS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Distinct points with positive weights.
+
+    Attributes:
+        values: (n, dimensions) float32, local to `frame`.
+        weights: (n,) float64. A weight of 3 acts as three equal points.
+        cell: the local width of the cells whose pixels were merged into one point each; 0 if none were.
+        hidden: the local sum of squares within those cells.
+        step: the working distance between neighboring levels of integer pixels; 0 for floats.
+    """
+
+    values: np.ndarray
+    weights: np.ndarray
+    frame: Frame = field(default_factory=Frame)
+    cell: float = 0.0
+    hidden: float = 0.0
+    step: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def n_dims(self) -> int:
+        return self.values.shape[1]
+
+    @functools.cached_property
+    def groups(self) -> np.ndarray:
+        """The values as (groups, dimensions, LANES). Loading `weights` gives the spare lanes none."""
+        return grouped(self.values)
+
+    def take(self, indices: np.ndarray) -> "Points":
+        """Some of the points, or all in another order."""
+        return replace(self, values=self.values.take(indices, axis=0), weights=self.weights[indices])
+
+
+class Summary:
+    """A sample in a working space, from which points of any fineness are made."""
+
+    def __init__(self, sample: Sample, space: Space) -> None:
+        self.sample, self.space = sample, space
+        self.groups = to_groups(sample.pixels, space)
+        self.weight = float(sample.weights.sum())
+
+    def points(self, k: int, blur: float, error: float | None = None) -> Points:
+        """Points whose cells hide about the share `blur` of the squared error of `k` classes.
+
+        `error` is that error in the working space, if a fit has already shown it.
+        """
+        n_dims = self.space.n_dims
+        if not blur or len(self.sample.weights) <= _FEW_PIXELS:
+            return self.cells(0)
+        if error is None:
+            # Photos lose their error about this fast, and a wrong guess is corrected after the fit.
+            per_pixel = self._variance() * (0.3 / k if n_dims > 1 else 1 / k**2)
+        else:
+            per_pixel = error / self.space.frame.unit**2 / self.weight
+        width = math.sqrt(12 * blur * per_pixel / n_dims)
+        for finer in (1, 3, 9):
+            points = self.cells(width / finer)
+            if len(points) >= _POINTS_PER_CLASS * k or not points.hidden:
+                return points
+        return self.cells(0)
+
+    def cells(self, width: float) -> Points:
+        """Merge the pixels in each cell of this local width into their mean; at 0, only equal pixels."""
+        size, n_dims = len(self.sample.weights), self.space.n_dims
+        table = np.zeros(2 << size.bit_length(), np.int32)
+        values = np.empty((size, n_dims), np.float32)
+        keys, sums = np.empty(size, np.uint64), np.empty((size, n_dims + 2))
+        per_width = np.float32(1 / width if width > 1e-18 else 0)
+        count = _merge_cells(self.groups, self.sample.weights, per_width, table, keys, values, sums)
+        hidden = float(sums[:count, -1].sum())
+        weights = sums[:count, -2].copy()
+        return Points(values[:count], weights, self.space.frame, width * (hidden > 0), hidden, self._step())
+
+    def _variance(self) -> float:
+        """The local variance, summed over dimensions, from at most 16 groups spread over the sample."""
+        every = max(1, len(self.groups) // 16)
+        some = self.groups[:-1:every].astype(float)
+        weights = self.sample.weights[: (len(self.groups) - 1) * LANES].reshape(-1, 1, LANES)[::every]
+        shares = weights / weights.sum()
+        some -= (some * shares).sum(axis=(0, 2), keepdims=True)
+        return float((some * some * shares).sum())
+
+    def _step(self) -> float:
+        if self.sample.pixels.dtype.kind == "f":
+            return 0.0
+        return self.space.level_step(self.sample.pixels)
+
+    def values(self) -> np.ndarray:
+        """The (n, dimensions) local values of the sample's pixels."""
+        return ungrouped(self.groups, len(self.sample.weights))
+
+
+@kernel
+def _merge_cells(
+    groups: np.ndarray,
+    weights: np.ndarray,
+    per_width: np.float32,
+    table: np.ndarray,
+    keys: np.ndarray,
+    values: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    """Write each cell's mean to `values`, and its weight and sum of squares to the last columns of `sums`.
+
+    Cells are told apart by a 64-bit hash, in an open `table` of cell numbers plus one. Sums are taken about a
+    cell's first pixel, so equal pixels have exactly their own value as mean.
+    """
+    n_dims = groups.shape[1]
+    last_slot = np.uint64(len(table) - 1)
+    hashes = scratch(LANES, np.uint64)
+    count = 0
+    for index in range(len(groups)):
+        group = groups[index]
+        mixed = splat(np.uint64(0))
+        for dim in range(n_dims):
+            value = load(group, dim)
+            corner = (floor(fma(value, per_width, 0.5)) if per_width else value) + 0.0  # -0.0 becomes 0.0
+            mixed = ((mixed >> 31) ^ mixed ^ cast(reinterpret(corner, np.uint32), np.uint64)) * 0x2545F4914F6CDD1D
+        store(hashes, 0, mixed)
+        for lane in range(min(LANES, len(weights) - index * LANES)):
+            key, weight = hashes[lane], weights[index * LANES + lane]
+            slot = scramble(key) & last_slot
+            while table[slot] and keys[np.uint32(table[slot] - 1)] != key:
+                slot = (slot + np.uint64(1)) & last_slot
+            dim = 0
+            if table[slot]:
+                cell = np.uint32(table[slot] - 1)
+                squares = 0.0
+                while dim < n_dims:
+                    offset = np.float64(group[dim, lane]) - values[cell, dim]
+                    sums[cell, dim] += weight * offset
+                    squares += offset * offset
+                    dim += 1
+                sums[cell, n_dims] += weight
+                sums[cell, n_dims + 1] += weight * squares
+            else:
+                while dim < n_dims:
+                    values[count, dim], sums[count, dim] = group[dim, lane], 0
+                    dim += 1
+                keys[count], sums[count, n_dims], sums[count, n_dims + 1] = key, weight, 0
+                count += 1
+                table[slot] = count
+    for index in range(count):
+        for dim in range(n_dims):
+            shift = sums[index, dim] / sums[index, n_dims]
+            values[index, dim] += shift
+            sums[index, n_dims + 1] -= shift * sums[index, dim]
+    return count

@@ -1,0 +1,178 @@
+"""The pixels that a model is fitted on: a sample that merges across blocks, or a census of values.
+
+A sample cuts the pixels, in reading order, into runs of `stride` and takes one from each run, chosen by a
+hash of the run's number. It is spread evenly, does not alias with stripes, costs nothing for the pixels that
+it skips, and is the same however the image is cut into blocks.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.errors import DataError
+from pixclust.image.image import Window
+from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.runtime.kernel import inline, kernel
+
+_STAGE = "Reading"
+
+
+class Sample(NamedTuple):
+    """Valid pixels, each standing for some number of the images' pixels.
+
+    Attributes:
+        pixels: (n, bands), as the images hold them.
+        weights: (n,) float64, how many pixels each stands for.
+        keys: (n,), rising. In a sample, a pixel's place in the reading order of all the images; in a census,
+            its bytes.
+        stride: 1 if every valid pixel is accounted for.
+    """
+
+    pixels: np.ndarray
+    weights: np.ndarray
+    keys: np.ndarray
+    stride: int = 1
+
+
+def summarize(scenes: Sequence[Scene], size: int | None, seed: int) -> Sample:
+    """About `size` of the valid pixels; or all, if `size` is None or counting values costs no more."""
+    image = scenes[0].image
+    if size is None or (image.n_bands == 1 and image.dtype.itemsize <= 2 and image.dtype.kind != "f"):
+        work = (functools.partial(_count_piece, validity=scene.validity) for scene in scenes)
+        parts = [scene.fold(count, _merge_counts, _STAGE) for scene, count in zip(scenes, work, strict=True)]
+        return _not_empty(_merge_counts(parts), scenes)
+    return sample(scenes, size, seed)
+
+
+def sample(scenes: Sequence[Scene], size: int, seed: int) -> Sample:
+    """From half to twice `size` of the valid pixels, or all of them if there are no more."""
+    stride = max(1, sum(scene.image.size for scene in scenes) // size)
+    while True:
+        parts, offset = [], 0
+        for scene in scenes:
+            work = functools.partial(
+                _sample_piece, validity=scene.validity, shape=scene.image.shape, offset=offset, stride=stride, seed=seed
+            )
+            parts.append(scene.fold(work, merge_samples, _STAGE, shared=False))
+            offset += scene.image.size
+        found = merge_samples(parts)
+        if stride == 1 or 2 * len(found.pixels) >= size:
+            return _not_empty(found, scenes)
+        # The 8 keeps a lucky few from understating how many pixels are valid.
+        stride = max(1, min(stride // 2, stride * (len(found.pixels) + 8) // size))
+
+
+def merge_samples(parts: list[Sample]) -> Sample:
+    """Join samples of different pixels."""
+    if len(parts) == 1:
+        return parts[0]
+    parts = sorted(parts, key=lambda part: part.keys[:1].tolist())
+    pixels, weights, keys = (np.concatenate([part[field] for part in parts]) for field in range(3))
+    if (keys[1:] < keys[:-1]).any():
+        order = keys.argsort(kind="stable")
+        pixels, weights, keys = pixels.take(order, axis=0), weights[order], keys[order]
+    return Sample(pixels, weights, keys, parts[0].stride)
+
+
+def row_starts(window: Window, shape: tuple[int, ...]) -> tuple[np.ndarray, int]:
+    """Where each unbroken run of a window starts in the image's reading order, and the runs' length."""
+    starts, length, step = np.zeros(1, np.int64), 1, 1
+    for part, extent in zip(window[::-1], shape[::-1], strict=True):
+        if length == step:
+            starts, length = starts + part.start * step, (part.stop - part.start) * step
+        else:
+            starts = np.add.outer(np.arange(part.start, part.stop) * step, starts).reshape(-1)
+        step *= extent
+    return starts, length
+
+
+def _not_empty(found: Sample, scenes: Sequence[Scene]) -> Sample:
+    if not len(found.pixels):
+        name = scenes[0].image.name if len(scenes) == 1 else "each image"
+        raise DataError(f"There is nothing to cluster: every pixel of {name} is masked, ignored, transparent or nodata.")
+    return found
+
+
+def _sample_piece(piece: Piece, validity: Validity, shape: tuple[int, ...], offset: int, stride: int, seed: int) -> Sample:
+    starts, length = row_starts(piece.window, shape)
+    chosen = np.empty((2, len(starts) * (length // stride + 2)), np.int64)
+    indices, keys = chosen[:, : _choose(starts + offset, length, stride, seed, chosen)]
+    block = Validity(validity.n_bands, None).block(piece.pixels)[0]
+    pixels = block.pixels(indices, piece.pixels.shape[-1])
+    valid = validity.block(pixels, None if piece.mask is None else piece.mask.reshape(-1)[indices])[1]
+    if len(valid):
+        pixels, keys = pixels.compress(valid, axis=0), keys.compress(valid)
+    pixels = np.ascontiguousarray(pixels[:, : validity.n_bands])
+    return Sample(pixels, np.full(len(keys), float(stride)), keys, stride)
+
+
+@inline
+def scramble(number: int) -> np.uint64:
+    """64 well-mixed bits for any 64."""
+    bits = np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return bits ^ (bits >> np.uint64(29))
+
+
+@kernel
+def _choose(starts: np.ndarray, length: int, stride: int, seed: int, chosen: np.ndarray) -> int:
+    """Write the chosen pixels' places in the window and in the images as two rows; return their number."""
+    salt = np.int64(scramble(seed + 1))
+    count = 0
+    for row in range(len(starts)):
+        start = starts[row]
+        for run in range(start // stride, (start + length - 1) // stride + 1):
+            fraction = np.int64(scramble(run ^ salt) >> np.uint64(40))
+            place = run * stride + (fraction * stride >> 24)
+            chosen[0, np.uint64(count)] = row * length + place - start
+            chosen[1, np.uint64(count)] = place
+            count += (start <= place) & (place < start + length)
+    return count
+
+
+def _count_piece(piece: Piece, validity: Validity) -> Sample:
+    block, valid = validity.block(piece.pixels, piece.mask)
+    dtype = block.flat.dtype
+    if block.n_bands == 1 and dtype.itemsize <= 2:
+        levels = block.flat.view(f"u{dtype.itemsize}")
+        tables = np.zeros((4 if dtype.itemsize == 1 else 1, 256**dtype.itemsize), np.uint32)
+        _count_levels(levels, block.size, int(block.pixel_step), valid, tables)
+        return _from_histogram(tables.sum(axis=0, dtype=float), dtype)
+    pixels = block.pixels(np.flatnonzero(valid) if len(valid) else np.arange(block.size), block.n_bands)
+    width = block.n_bands * dtype.itemsize
+    # NumPy sorts integers many times faster than strings of bytes.
+    packed = np.zeros((len(pixels), max(width, 4 if width <= 4 else 8)), np.uint8)
+    packed[:, :width] = pixels.view(np.uint8)
+    keys = packed.view(f"{'u' if width <= 8 else 'V'}{packed.shape[1]}").reshape(-1)
+    keys, counts = np.unique(keys, return_counts=True)
+    return _from_keys(keys, counts.astype(float), pixels)
+
+
+def _from_keys(keys: np.ndarray, counts: np.ndarray, like: np.ndarray) -> Sample:
+    pixels = keys.view(np.uint8).reshape(-1, keys.itemsize)[:, : like.shape[1] * like.itemsize]
+    return Sample(np.ascontiguousarray(pixels).view(like.dtype), counts, keys)
+
+
+def _from_histogram(counts: np.ndarray, dtype: np.dtype) -> Sample:
+    levels = np.flatnonzero(counts > 0).astype(f"u{dtype.itemsize}")
+    return Sample(levels.view(dtype)[:, None], counts[levels], levels)
+
+
+def _merge_counts(parts: list[Sample]) -> Sample:
+    if len(parts) == 1:
+        return parts[0]
+    keys, counts = np.concatenate([p.keys for p in parts]), np.concatenate([p.weights for p in parts])
+    if keys.itemsize <= 2:
+        return _from_histogram(np.bincount(keys, counts), parts[0].pixels.dtype)
+    keys, inverse = np.unique(keys, return_inverse=True)
+    return _from_keys(keys, np.bincount(inverse, counts), parts[0].pixels)
+
+
+@kernel
+def _count_levels(levels: np.ndarray, size: int, step: int, valid: np.ndarray, tables: np.ndarray) -> None:
+    # Neighbors go to different tables, as they are often equal and would wait for each other's count.
+    last = np.uint64(len(tables) - 1)
+    for index in range(np.uint64(size)):
+        tables[index & last, levels[index * np.uint64(step)]] += valid[index] != 0 if len(valid) else True
