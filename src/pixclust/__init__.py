@@ -1,6 +1,35 @@
-"""Cluster the pixels of an image."""
+"""Cluster the pixels of an image: segment it, binarize it, reduce its colors, or find pictures like it."""
 
-from pixclust.errors import PixclustError, PixclustWarning
+import importlib
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["PixclustError", "PixclustWarning"]
+
+if TYPE_CHECKING:
+    from pixclust.cluster.kmeans import KMeans as KMeans
+    from pixclust.segmenting.segment import segment as segment
+
+#: Each name is imported when it is first used, so that the command starts at once.
+_EXPORTS = {
+    "errors": ["PixclustError", "PixclustWarning"],
+    "image.image": ["Image"],
+    "image.ignore": ["Ignore"],
+    "image.reading": ["read"],
+    "cluster.kmeans": ["KMeans"],
+    "segmenting.segment": ["segment"],
+    "segmenting.model": ["Model"],
+    "segmenting.result": ["Segmentation"],
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'pixclust' has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(f"pixclust.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,147 @@
+"""A model: a fit, with all that is needed to label other images the same way."""
+
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pixclust.checks import whole_number
+from pixclust.cluster.method import Fit
+from pixclust.cluster.nearest import Regrouping, regrouped
+from pixclust.color.display import distinct_colors, picture_colors
+from pixclust.color.spaces import Space, white_level
+from pixclust.errors import OptionError
+from pixclust.image.ignore import Ignore
+from pixclust.segmenting.labeling import Labeler
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `segment` learned. It also has the attributes of its `fit`, such as a mixture's `covariances`.
+
+    Attributes:
+        space: the working space.
+        fit: the clusters, in that space.
+        values: (clusters, bands), their centers in the image's units.
+        sizes: (clusters,), how many of the fitted pixels each holds.
+        error: the mean squared distance of those pixels from their centers.
+        dtype, picture, band_numbers: what kind of pixels those were.
+        ignore: what was left out, and is left out again by `apply`.
+        classes: after `merge`, the class of each cluster. Before it, each cluster is a class.
+        names: after `merge`, the name of each class.
+    """
+
+    space: Space
+    fit: Fit
+    values: np.ndarray
+    sizes: np.ndarray
+    error: float
+    dtype: np.dtype
+    picture: bool
+    band_numbers: tuple[int, ...] | None = None
+    ignore: Ignore | None = None
+    classes: tuple[int, ...] | None = None
+    names: tuple[str, ...] | None = None
+
+    @property
+    def method(self) -> str:
+        """The name of the method that made the fit."""
+        return self.fit.kind
+
+    @property
+    def k(self) -> int:
+        """The number of classes."""
+        return len(self.names or self.values)
+
+    @property
+    def centers(self) -> np.ndarray:
+        """(K, dimensions), in the working space."""
+        return self._by_class(self.fit.centers)
+
+    @property
+    def image_centers(self) -> np.ndarray:
+        """(K, bands), in the image's units."""
+        return self._by_class(self.values)
+
+    @property
+    def colors(self) -> np.ndarray:
+        """(K, 3) uint8: the centers of a picture, and for other data colors that are easy to tell apart."""
+        if self.picture:
+            return picture_colors(self.image_centers, white_level(self.dtype))
+        return distinct_colors(self.k)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "fit":
+            raise AttributeError(name)
+        return getattr(self.fit, name)
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.method}, {self.k} classes, {self.space.n_bands} bands, space {self.space.name}>"
+
+    def apply(
+        self,
+        image: Any,
+        *,
+        mask: Any = None,
+        ignore: Any = None,
+        channel_axis: Any = "auto",
+        smooth: float = 0,
+        min_region: int = 0,
+        threads: int | None = None,
+    ) -> Any:
+        """Label an image, or each of a list, without fitting. The options are those of `segment`.
+
+        An `ignore` given here replaces the model's own.
+        """
+        from pixclust.segmenting.segment import apply_model
+
+        return apply_model(self, image, mask, ignore, channel_axis, smooth, min_region, threads)
+
+    def merge(self, groups: Mapping[str, Iterable[int] | int]) -> "Model":
+        """A model whose classes are named groups of this one's, in the order given.
+
+        A class that no group lists follows them, as a class of its own.
+        """
+        if not isinstance(groups, Mapping) or not groups:
+            raise OptionError('merge needs names with their classes, such as {"plant": [2, 5], "soil": [0, 1]}.')
+        names: list[str] = []
+        merged: dict[int, int] = {}
+        for name, listed in groups.items():
+            members = list(listed) if isinstance(listed, Iterable) else [listed]
+            if not isinstance(name, str) or not name.strip() or not members:
+                raise OptionError(f"Each group to merge needs a name and at least one class, not {name!r}: {members}.")
+            for member in members:
+                if merged.setdefault(whole_number(f"A class of {name!r}", member, 0, self.k - 1), len(names)) != len(names):
+                    raise OptionError(f"Class {member} is in both {names[merged[member]]!r} and {name!r}.")
+            names.append(name)
+        for member in sorted(set(range(self.k)) - set(merged)):
+            merged[member] = len(names)
+            names.append(self.names[member] if self.names else f"class {member}")
+        if len(set(names)) < len(names):
+            raise OptionError(f"Two classes would be called {max(names, key=names.count)!r}.")
+        return replace(self, classes=tuple(merged[old] for old in self.classes or range(self.k)), names=tuple(names))
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the model as versioned JSON, which `load_model` reads."""
+        from pixclust.segmenting.model_file import save_model
+
+        save_model(self, path)
+
+    @functools.cached_property
+    def labeler(self) -> Labeler:
+        frame = self.space.frame
+        classifier = self.fit.classifier(frame)
+        if self.classes:
+            centers = np.ascontiguousarray(frame.local(self.centers).T)
+            classifier = regrouped, Regrouping(*classifier, np.array(self.classes, np.int32), centers)
+        return Labeler(self.space, classifier, self.k, self.error / frame.unit**2)
+
+    def _by_class(self, rows: np.ndarray) -> np.ndarray:
+        """The mean of each class's clusters, weighted by their sizes."""
+        if not self.classes:
+            return rows
+        weights = np.equal.outer(range(self.k), self.classes) * np.maximum(self.sizes, 1e-9)
+        return (weights / weights.sum(axis=1, keepdims=True)) @ rows

@@ -1,0 +1,96 @@
+"""`segment`, and the labeling of other images with its model."""
+
+from dataclasses import replace
+from typing import Any
+
+from pixclust.checks import whole_number
+from pixclust.cluster.method import Method
+from pixclust.cluster.registry import as_method
+from pixclust.errors import OptionError
+from pixclust.image.ignore import Ignore, as_ignore
+from pixclust.image.image import Image
+from pixclust.limits import MAX_CLASSES
+from pixclust.runtime.threads import using_threads
+from pixclust.segmenting.fitting import Fitted, Labeled, fit_and_label, label_scenes
+from pixclust.segmenting.inputs import is_several, make_scenes, open_images, space_for
+from pixclust.segmenting.model import Model
+from pixclust.segmenting.result import Segmentation
+
+
+def segment(
+    image: Any,
+    k: Any = "auto",
+    *,
+    method: Method | str | None = None,
+    space: str = "auto",
+    mask: Any = None,
+    ignore: Any = None,
+    channel_axis: Any = "auto",
+    smooth: float = 0,
+    min_region: int = 0,
+    exact: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Any:
+    """Sort the pixels of an image into classes by their values.
+
+    Args:
+        image: a path, an array, a Pillow image or what `read` returns. A list shares one model.
+        k: the number of classes.
+        method: how to fit: a name, or a method such as `KMeans(n_init=4)`.
+        space: where distance is measured. "auto" is "lab" for color pictures and "raw" for the rest; the
+            others are "oklab", "ycbcr", "standard" and "chroma".
+        mask: true where pixels count: an array or a file, or a list with one for each image.
+        ignore: a value or a color to leave out, "border" for a plain background, or an `Ignore`.
+        channel_axis: the axis of an array that holds its bands, or None for a gray volume.
+        smooth: the length in pixels over which neighbors vote on a pixel's class.
+        min_region: connected regions of fewer pixels than this join a neighbor.
+        exact: fit on every pixel instead of a summary.
+        seed: for the sample and for random starts.
+        threads: the most threads to use; by default, one for each core.
+
+    Returns:
+        A `Segmentation`, or a list of them for a list of images.
+    """
+    method, ignore = as_method(method), as_ignore(ignore)
+    k, seed = _class_count(k, method), whole_number("seed", seed, 0, 2**62)
+    with using_threads(threads):
+        images = open_images(image, channel_axis)
+        space, images[0] = space_for(space, images[0])
+        scenes = make_scenes(images, mask, ignore)
+        fitted, labeled = fit_and_label(scenes, space, method, k, exact=exact, seed=seed)
+        model = model_of(fitted, labeled, images[0], ignore)
+        results = [Segmentation(model, scene, *part, fitted.outcome) for scene, part in zip(scenes, labeled, strict=True)]
+    return results if is_several(image) else results[0]
+
+
+def apply_model(
+    model: Model, image: Any, mask: Any, ignore: Any, channel_axis: Any, smooth: float, min_region: int, threads: int | None
+) -> Any:
+    """See `Model.apply`."""
+    model = model if ignore is None else replace(model, ignore=as_ignore(ignore))
+    with using_threads(threads):
+        scenes = make_scenes(open_images(image, channel_axis), mask, model.ignore)
+        labeled = label_scenes(scenes, model.labeler)[0]
+        results = [Segmentation(model, scene, *part) for scene, part in zip(scenes, labeled, strict=True)]
+    return results if is_several(image) else results[0]
+
+
+def model_of(fitted: Fitted, labeled: list[Labeled], image: Image, ignore: Ignore | None) -> Model:
+    space = fitted.summary.space
+    sizes: Any = sum(part.counts for part in labeled)
+    error = fitted.error * space.frame.unit**2
+    return Model(space, fitted.outcome.fit, fitted.values, sizes, error, image.dtype, image.picture, ignore=ignore)
+
+
+def _class_count(k: Any, method: Method) -> int | None:
+    automatic = isinstance(k, str) and k == "auto"
+    if not method.takes_k:
+        if not automatic:
+            raise OptionError(f"k={k!r} cannot apply: the method {method.fit_type.kind} finds its own number of classes.")
+        return None
+    if isinstance(init := getattr(method, "init", None), tuple):
+        if not automatic and k != len(init):
+            raise OptionError(f"k={k!r} contradicts init, which has {len(init)} centers.")
+        k = len(init)
+    return whole_number("k", k, 1, MAX_CLASSES)
