@@ -21,7 +21,9 @@ def number(name: str, value: Any, least: float = 0, below: float = math.inf, *, 
     """Return `value` if it is at least `least` (with `above`, more than that) and less than `below`."""
     if not isinstance(value, numbers.Real) or not least <= float(value) < below or (above and value == least):
         span = f"above {least}" if above else f"of {least} or more"
-        raise OptionError(f"{name} must be a number {span}{f' and below {below}' * (below < math.inf)}, not {value!r}.")
+        raise OptionError(
+            f"{name} must be a number {span}{f' and below {below}' * (below < math.inf)}, not {value!r}."
+        )
     return float(value)
 
 

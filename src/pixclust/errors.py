@@ -38,6 +38,6 @@ def require(module: str, extra: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f'{purpose} needs {module.partition(".")[0]}. '
+            f"{purpose} needs {module.partition('.')[0]}. "
             f'Install it with: pip install ".[{extra}]" (in a clone of pixclust).'
         ) from error

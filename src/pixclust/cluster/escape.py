@@ -32,7 +32,9 @@ def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
         _add_centers(best.state, seed + round_, failures, np.zeros((2, k)), more[k:])
         trial = Lloyd(points, more)
         trial.settle(_MOST_ITERATIONS, 4 * _GAIN)
-        _merge_centers(trial.centers, trial.class_weights, k, np.empty(len(more)), np.empty(len(more), np.int64))
+        _merge_centers(
+            trial.centers, trial.class_weights, k, np.empty(len(more)), np.empty(len(more), np.int64)
+        )
         trial = Lloyd(points, trial.centers[:k])
         error = trial.settle(_MOST_ITERATIONS, _GAIN)
         if error > least * (1 - _GAIN):
@@ -72,7 +74,9 @@ def _add_centers(state: State, seed: int, failures: int, tallies: np.ndarray, ad
 
 
 @kernel
-def _merge_centers(centers: np.ndarray, weights: np.ndarray, k: int, costs: np.ndarray, partners: np.ndarray) -> None:
+def _merge_centers(
+    centers: np.ndarray, weights: np.ndarray, k: int, costs: np.ndarray, partners: np.ndarray
+) -> None:
     """Merge the cheapest pair until `k` centers are left, in the first rows."""
     count, n_dims = centers.shape
     for center in range(count):
@@ -89,13 +93,18 @@ def _merge_centers(centers: np.ndarray, weights: np.ndarray, k: int, costs: np.n
                         dim += 1
                     cost = gap * weights[center] * weights[other]
                     if other != center and cost < costs[center] * (weights[center] + weights[other] + 1e-300):
-                        costs[center], partners[center] = cost / (weights[center] + weights[other] + 1e-300), other
+                        costs[center], partners[center] = (
+                            cost / (weights[center] + weights[other] + 1e-300),
+                            other,
+                        )
             cheapest = center if costs[center] < costs[cheapest] else cheapest
         kept, gone = min(cheapest, partners[cheapest]), max(cheapest, partners[cheapest])
         count -= 1
         weights[kept] += weights[gone]
         for dim in range(n_dims):
-            centers[kept, dim] += (centers[gone, dim] - centers[kept, dim]) * (weights[gone] / (weights[kept] + 1e-300))
+            centers[kept, dim] += (centers[gone, dim] - centers[kept, dim]) * (
+                weights[gone] / (weights[kept] + 1e-300)
+            )
             centers[gone, dim] = centers[count, dim]
         weights[gone] = weights[count]
         for center in range(count):

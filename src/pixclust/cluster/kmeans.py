@@ -98,7 +98,11 @@ class KMeans(Method):
         while True:
             lloyd.assign()
             inliers = Lloyd(self._trimmed(points, lloyd.state.distances, len(lloyd.centers)), lloyd.centers)
-            yield Fit(points.frame.working(lloyd.centers)), (inliers.assign() + points.hidden) * unit**2, moved
+            yield (
+                Fit(points.frame.working(lloyd.centers)),
+                (inliers.assign() + points.hidden) * unit**2,
+                moved,
+            )
             moved = inliers.update() * unit
             lloyd.move_to(inliers.centers)
 
@@ -115,7 +119,9 @@ class KMeans(Method):
         weights = points.weights[order]
         allowed = (1 - self.trim) * weights.sum() - (weights.cumsum() - weights)
         kept = np.empty(len(points))
-        kept[order] = np.maximum(np.minimum(weights, allowed), np.where(np.arange(len(points)) < k, 1e-9, 0) * weights)
+        kept[order] = np.maximum(
+            np.minimum(weights, allowed), np.where(np.arange(len(points)) < k, 1e-9, 0) * weights
+        )
         return replace(points, weights=kept).take(np.flatnonzero(kept))
 
 

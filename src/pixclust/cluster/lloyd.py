@@ -155,7 +155,9 @@ def _update(state: State) -> float:
                     sums[part, center, column] = 0  # rounding may have left a trace of the points it had
         moved = 0.0
         for dim in range(n_dims):
-            mean = state.values[farthest, dim] if empty else np.float32(_over_parts(sums, center, dim) / weight)
+            mean = (
+                state.values[farthest, dim] if empty else np.float32(_over_parts(sums, center, dim) / weight)
+            )
             moved += (np.float64(mean) - centers[center, dim]) ** 2
             centers[center, dim] = state.codebook.groups[center // LANES, dim, center % LANES] = mean
         longest = max(longest, moved)

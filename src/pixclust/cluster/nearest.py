@@ -6,7 +6,20 @@ import numpy as np
 
 from pixclust.image.blocks import grouped
 from pixclust.runtime.kernel import inline
-from pixclust.runtime.lanes import LANES, bitmask, first_bit, fma, highest, lane_numbers, load, lowest, scratch, splat, take, where
+from pixclust.runtime.lanes import (
+    LANES,
+    bitmask,
+    first_bit,
+    fma,
+    highest,
+    lane_numbers,
+    load,
+    lowest,
+    scratch,
+    splat,
+    take,
+    where,
+)
 
 #: Ruling centers out costs as much as measuring a dozen, and a group's bounds say little in many dimensions.
 _PRUNE_ABOVE_K = 20

@@ -22,17 +22,33 @@ def optimal_centers(points: Points, k: int) -> np.ndarray:
     errors[1, 0] = 0
     for layer in range(k):
         first = size if layer == k - 1 else layer + 1
-        _add_class(sums, errors[1 - layer % 2], starts[max(layer - 1, 0)], layer, first, errors[layer % 2], starts[layer])
+        _add_class(
+            sums,
+            errors[1 - layer % 2],
+            starts[max(layer - 1, 0)],
+            layer,
+            first,
+            errors[layer % 2],
+            starts[layer],
+        )
     cuts = [size]
     for layer in reversed(range(k)):
         cuts.append(int(starts[layer, cuts[-1]]))
     edges = cuts[:0:-1]
-    return (np.add.reduceat(weights * values, edges) / np.add.reduceat(weights, edges)).astype(np.float32)[:, None]
+    return (np.add.reduceat(weights * values, edges) / np.add.reduceat(weights, edges)).astype(np.float32)[
+        :, None
+    ]
 
 
 @kernel
 def _add_class(
-    sums: np.ndarray, before: np.ndarray, earlier: np.ndarray, layer: int, first: int, errors: np.ndarray, starts: np.ndarray
+    sums: np.ndarray,
+    before: np.ndarray,
+    earlier: np.ndarray,
+    layer: int,
+    first: int,
+    errors: np.ndarray,
+    starts: np.ndarray,
 ) -> None:
     """For each `end` from `first` on, find the least error of the first `end` values in `layer + 1` classes.
 

@@ -44,7 +44,9 @@ def start(points: Points, k: int, init: Init, seed: Any) -> tuple[Points, np.nda
     random = np.random.default_rng(seed)
     if init == "k-means++":
         return points, _plus_plus(points, k, random)
-    return points, points.values[random.choice(len(points), k, replace=False, p=points.weights / points.weights.sum())]
+    return points, points.values[
+        random.choice(len(points), k, replace=False, p=points.weights / points.weights.sum())
+    ]
 
 
 def _plus_plus(points: Points, k: int, random: Any) -> np.ndarray:
@@ -55,7 +57,9 @@ def _plus_plus(points: Points, k: int, random: Any) -> np.ndarray:
         running = chances.cumsum()
         if not running[-1]:
             break
-        drawn = running.searchsorted(random.random(2 + int(math.log(k)) if chosen else 1) * running[-1], "right")
+        drawn = running.searchsorted(
+            random.random(2 + int(math.log(k)) if chosen else 1) * running[-1], "right"
+        )
         trials = np.empty((len(drawn), len(points)), np.float32)
         errors = [
             _with_center(points.groups, points.weights, points.values[index], distances, trial)
@@ -69,7 +73,9 @@ def _plus_plus(points: Points, k: int, random: Any) -> np.ndarray:
 
 
 @kernel
-def _with_center(groups: np.ndarray, weights: np.ndarray, center: np.ndarray, before: np.ndarray, after: np.ndarray) -> float:
+def _with_center(
+    groups: np.ndarray, weights: np.ndarray, center: np.ndarray, before: np.ndarray, after: np.ndarray
+) -> float:
     error = 0.0
     for index in range(len(groups)):
         distance = min(squared_distance(groups[index], center), load(before, index * LANES))
@@ -117,7 +123,9 @@ def _split_all(
 
 
 @kernel
-def _describe(values: np.ndarray, weights: np.ndarray, members: np.ndarray, mean: np.ndarray) -> tuple[float, int]:
+def _describe(
+    values: np.ndarray, weights: np.ndarray, members: np.ndarray, mean: np.ndarray
+) -> tuple[float, int]:
     """Write the members' mean. Return their sum of squares, and the member that adds most to it."""
     for dim in range(len(mean)):
         weight = moment = 0.0
@@ -148,7 +156,13 @@ def _along(values: np.ndarray, point: int, mean: np.ndarray, axis: np.ndarray, i
 
 @inline
 def _principal_axis(
-    values: np.ndarray, weights: np.ndarray, members: np.ndarray, mean: np.ndarray, farthest: int, axis: np.ndarray, pull: np.ndarray
+    values: np.ndarray,
+    weights: np.ndarray,
+    members: np.ndarray,
+    mean: np.ndarray,
+    farthest: int,
+    axis: np.ndarray,
+    pull: np.ndarray,
 ) -> None:
     """Power iteration from the direction of the farthest member, which always takes part."""
     for dim in range(len(axis)):

@@ -16,7 +16,9 @@ SPACES = ("auto", "raw", "lab", "oklab", "ycbcr", "standard", "chroma")
 #: The spaces that take their input to be gray or sRGB.
 COLOR_SPACES = ("lab", "oklab", "ycbcr", "chroma")
 
-_XYZ = np.array([[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.072175], [0.0193339, 0.119192, 0.9503041]])
+_XYZ = np.array(
+    [[0.4124564, 0.3575761, 0.1804375], [0.2126729, 0.7151522, 0.072175], [0.0193339, 0.119192, 0.9503041]]
+)
 LUMINANCE = _XYZ[1]
 _LAB_CONES = about_middle(_XYZ / _XYZ.sum(axis=1, keepdims=True))
 _LAB_AXES = about_middle([[0.0, 116, 0], [500, -500, 0], [0, 200, -200]], [-16, 0, 0])
@@ -24,10 +26,18 @@ _LAB_TOE = np.float32((6 / 29) ** 3), np.float32(841 / 108), np.float32(4 / 29)
 
 #: Björn Ottosson's Oklab, from linear sRGB.
 OKLAB_CONES = np.array(
-    [[0.4122214708, 0.5363325363, 0.0514459929], [0.2119034982, 0.6806995451, 0.1073969566], [0.0883024619, 0.2817188376, 0.6299787005]]
+    [
+        [0.4122214708, 0.5363325363, 0.0514459929],
+        [0.2119034982, 0.6806995451, 0.1073969566],
+        [0.0883024619, 0.2817188376, 0.6299787005],
+    ]
 )
 OKLAB_AXES = np.array(
-    [[0.2104542553, 0.793617785, -0.0040720468], [1.9779984951, -2.428592205, 0.4505937099], [0.0259040371, 0.7827717662, -0.808675766]]
+    [
+        [0.2104542553, 0.793617785, -0.0040720468],
+        [1.9779984951, -2.428592205, 0.4505937099],
+        [0.0259040371, 0.7827717662, -0.808675766],
+    ]
 )
 NO_TOE = np.float32(0), np.float32(1), np.float32(0)
 
@@ -39,7 +49,8 @@ _OPPONENTS = {
 
 #: JPEG's full-range YCbCr, from 0 to 255.
 _YCBCR = about_middle(
-    255 * np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]]), [0, 128, 128]
+    255 * np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]]),
+    [0, 128, 128],
 )
 
 #: The distance from black to white, and for "standard" one deviation.
@@ -170,4 +181,6 @@ def _frame_of(pixels: np.ndarray, centered: bool) -> tuple[np.ndarray, float]:
     extreme = max(abs(float(pixels.max())), abs(float(pixels.min())))
     exponent = math.frexp(extreme)[1]
     # Large values are scaled no further than they must be, as the rest of the pixels may be much smaller.
-    return origin, math.ldexp(1, exponent - 50 if exponent > 50 else max(exponent, -120) if exponent < -8 else 0)
+    return origin, math.ldexp(
+        1, exponent - 50 if exponent > 50 else max(exponent, -120) if exponent < -8 else 0
+    )

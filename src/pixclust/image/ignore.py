@@ -40,7 +40,9 @@ class Ignore:
         except ValueError:
             values = np.zeros(0)
         if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size:
-            raise OptionError(f'ignore must be a number, a number for each band, a color or "border", not {self.value!r}.')
+            raise OptionError(
+                f'ignore must be a number, a number for each band, a color or "border", not {self.value!r}.'
+            )
         object.__setattr__(self, "value", tuple(values.tolist()) if values.ndim else values.item())
 
     def box(self, image: Image) -> tuple[list, list]:
@@ -50,7 +52,9 @@ class Ignore:
             color = parse_color(values)[:3]
             color = color[:1] if image.n_bands == 1 and len(set(color)) == 1 else color
             if len(color) != image.n_bands:
-                raise DataError(f"ignore={values!r} is a color, which the {image.n_bands}-band {image.name} cannot hold.")
+                raise DataError(
+                    f"ignore={values!r} is a color, which the {image.n_bands}-band {image.name} cannot hold."
+                )
             values = tuple(channel * white_level(image.dtype) / 255 for channel in color)
         if not isinstance(values, tuple):
             values = (values,) * image.n_bands
@@ -64,6 +68,10 @@ def as_ignore(ignore: Any) -> Ignore | None:
     """Read the option. A pair of a color and a number is that color with a tolerance."""
     if ignore is None or isinstance(ignore, Ignore):
         return ignore
-    if isinstance(ignore, (tuple, list)) and len(ignore) == 2 and isinstance(ignore[0], (str, tuple, list, np.ndarray)):
+    if (
+        isinstance(ignore, (tuple, list))
+        and len(ignore) == 2
+        and isinstance(ignore[0], (str, tuple, list, np.ndarray))
+    ):
         return Ignore(*ignore)
     return Ignore(ignore)

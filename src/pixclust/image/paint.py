@@ -16,7 +16,12 @@ def paint(indices: np.ndarray, table: np.ndarray) -> np.ndarray:
     step = max(1, BLOCK_BYTES // width)
 
     def work(start: int) -> None:
-        _paint(flat[start : start + step], rows, Const(width) if width <= 8 else width, painted[start : start + step])
+        _paint(
+            flat[start : start + step],
+            rows,
+            Const(width) if width <= 8 else width,
+            painted[start : start + step],
+        )
 
     parallel_map(work, range(0, flat.size, step))
     return out.reshape(*indices.shape, table.shape[1])

@@ -82,7 +82,9 @@ def _type_of(arg: Any) -> Any:
     if isinstance(arg, np.ndarray):
         return types.Array(numba.from_dtype(arg.dtype), arg.ndim, "C")
     if isinstance(arg, tuple):
-        return types.BaseTuple.from_types([_type_of(item) for item in arg], type(arg))
+        items = [_type_of(item) for item in arg]
+        # Numba's own typing of a named tuple would forget its constants.
+        return types.NamedTuple(items, type(arg)) if hasattr(arg, "_fields") else types.Tuple(items)
     if isinstance(arg, Const):
         return types.IntegerLiteral(int(arg))
     if isinstance(arg, (int, np.integer)) and not isinstance(arg, bool):

@@ -61,7 +61,9 @@ class _Call:
 
     def compare(self, symbol: str, a: Any, b: Any, dtype: Any) -> Any:
         if isinstance(dtype, types.Float):
-            return (self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered)(symbol, a, b)
+            return (self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered)(
+                symbol, a, b
+            )
         return (self.builder.icmp_signed if _signed(dtype) else self.builder.icmp_unsigned)(symbol, a, b)
 
     def combine(self, name: str, a: Any, b: Any, dtype: Any) -> Any:
@@ -97,7 +99,9 @@ class _Call:
             last = builder.add(start, _I64(LANES - 1)) if kind.ndim == 2 else start
             cgutils.do_boundscheck(self.context, builder, last, array.nitems)
         if kind.ndim == 2:
-            return builder.load(pointer, align=1) if vector is None else builder.store(vector, pointer, align=1)
+            return (
+                builder.load(pointer, align=1) if vector is None else builder.store(vector, pointer, align=1)
+            )
         left = builder.sub(array.nitems, start)
         short = builder.icmp_signed("<", left, _I64(wide.count))
         spare = cgutils.alloca_once(builder, wide)
@@ -193,7 +197,9 @@ def _take(call: _Call) -> Any:
         index = call.context.cast(builder, index, call.kinds[1].dtype, types.int64)
         if call.context.enable_boundscheck:
             cgutils.do_boundscheck(call.context, builder, index, array.nitems)
-        builder.store(builder.load(builder.gep(array.data, [index])), builder.gep(found, [_I32(0), loop.index]))
+        builder.store(
+            builder.load(builder.gep(array.data, [index])), builder.gep(found, [_I32(0), loop.index])
+        )
     return builder.load(found)
 
 
@@ -231,7 +237,9 @@ _elementwise(lanes.fma, "fmuladd")
 _elementwise(lanes.sqrt, "sqrt")
 _elementwise(lanes.floor, "floor")
 _elementwise(abs, "fabs", (Lanes,))
-_define(operator.invert, _common, lambda call: call.builder.xor(call.args[0], call.args[0].type(-1)), (Lanes,))
+_define(
+    operator.invert, _common, lambda call: call.builder.xor(call.args[0], call.args[0].type(-1)), (Lanes,)
+)
 _define(
     operator.getitem,
     lambda kind, index: kind.dtype if isinstance(kind, Lanes) else None,
@@ -268,6 +276,10 @@ _define(
     lambda call: call.builder.select(call.args[0], call.spread(1, call.result), call.spread(2, call.result)),
 )
 _define(lanes.bitmask, lambda condition: types.int64, lambda call: call.builder.bitcast(call.args[0], _I64))
-_define(lanes.first_bit, lambda bits: types.int64, lambda call: call.builder.cttz(call.index(0), cgutils.false_bit))
+_define(
+    lanes.first_bit,
+    lambda bits: types.int64,
+    lambda call: call.builder.cttz(call.index(0), cgutils.false_bit),
+)
 _define(lanes.count_bits, lambda bits: types.int64, lambda call: call.builder.ctpop(call.index(0)))
 _define(lanes.scratch, lambda shape, kind: types.Array(kind.dtype, len(_scratch_shape(shape)), "C"), _scratch)

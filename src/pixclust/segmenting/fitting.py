@@ -128,7 +128,9 @@ def label_scenes(scenes: Sequence[Scene], labeler: Labeler) -> tuple[list[Labele
     """Label every pixel of every scene."""
     labeled, tallies, offset = [], [], 0
     for scene in scenes:
-        work = functools.partial(labeler.tally, validity=scene.validity, shape=scene.image.shape, offset=offset)
+        work = functools.partial(
+            labeler.tally, validity=scene.validity, shape=scene.image.shape, offset=offset
+        )
         labels = np.empty(scene.image.shape, labeler.dtype)
         tally = scene.fold(functools.partial(work, out=labels), merge_tallies, "Labeling")
         labeled.append(Labeled(labels, tally.counts, labeler.errors(tally)[0] * labeler.space.frame.unit**2))
@@ -165,7 +167,9 @@ def _ordered(summary: Summary, outcome: Outcome, image: Image) -> Fitted:
         values = np.where(same.all(axis=1, keepdims=True), rounded, values)
     order = darkest_first(values, white_level(image.dtype) if image.picture else None)
     ranks = order.argsort().astype(labels.dtype)
-    return Fitted(summary, outcome.reordered(order), values[order], ranks.take(labels), distances, drawn[order])
+    return Fitted(
+        summary, outcome.reordered(order), values[order], ranks.take(labels), distances, drawn[order]
+    )
 
 
 def _reach(fitted: Fitted) -> float:
@@ -190,7 +194,9 @@ def _corrected(fitted: Fitted, labeler: Labeler, tally: Tally) -> Sample:
     labels, counts = fitted.labels[near], tally.counts
     far = [] if tally.far is None else [tally.far]
     for part in far:
-        counts = counts - np.bincount(_classified(part.pixels, labeler.space, fitted.outcome.fit)[0], minlength=labeler.k)
+        counts = counts - np.bincount(
+            _classified(part.pixels, labeler.space, fitted.outcome.fit)[0], minlength=labeler.k
+        )
     weights = (np.maximum(counts, 1) / np.maximum(np.bincount(labels, minlength=labeler.k), 1))[labels]
     joined = merge_samples([Sample(sample.pixels[near], weights, sample.keys[near]), *far])
     return joined._replace(stride=sample.stride)

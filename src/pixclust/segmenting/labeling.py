@@ -13,7 +13,20 @@ from pixclust.color.spaces import Conversion, Space
 from pixclust.image.blocks import Block, read_group
 from pixclust.image.scene import Piece, Validity
 from pixclust.runtime.kernel import Kernel, inline, kernel
-from pixclust.runtime.lanes import LANES, bitmask, cast, count_bits, first_bit, fma, lane_numbers, load, reinterpret, store, total, where
+from pixclust.runtime.lanes import (
+    LANES,
+    bitmask,
+    cast,
+    count_bits,
+    first_bit,
+    fma,
+    lane_numbers,
+    load,
+    reinterpret,
+    store,
+    total,
+    where,
+)
 from pixclust.summary.sample import Sample, merge_samples, row_starts
 
 #: Distances up to this many times the mean are summed in fixed point, with `_LEVELS` steps. The few that are
@@ -76,17 +89,25 @@ class Labeler:
     def dtype(self) -> np.dtype:
         return label_dtype(self.k)
 
-    def label(self, block: Block, valid: np.ndarray, labels: np.ndarray, distances: np.ndarray = _NO_DISTANCES) -> tuple[np.ndarray, np.ndarray]:
+    def label(
+        self, block: Block, valid: np.ndarray, labels: np.ndarray, distances: np.ndarray = _NO_DISTANCES
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Fill flat `labels`, and `distances` if given. Return the sums, and the indices of the far pixels."""
         sums = np.zeros(1 + 2 * _EXPONENTS + self.k, np.int64)
         far = np.empty(block.size if self.reach < math.inf else 0, np.uint32)
         group = np.empty((block.n_bands, LANES), np.float32)
-        limits = _Limits(np.float32(min(self._top, self.reach)), np.float32(self.reach), np.float32(_LEVELS / self._top))
+        limits = _Limits(
+            np.float32(min(self._top, self.reach)), np.float32(self.reach), np.float32(_LEVELS / self._top)
+        )
         conversion = self.space.conversion(block.flat.dtype)
-        count = _label(block, valid, conversion, *self.classifier, limits, group, labels, distances, sums, far)
+        count = _label(
+            block, valid, conversion, *self.classifier, limits, group, labels, distances, sums, far
+        )
         return sums, far[:count].astype(np.int64)
 
-    def tally(self, piece: Piece, validity: Validity, shape: tuple[int, ...], offset: int, out: Any = None) -> Tally:
+    def tally(
+        self, piece: Piece, validity: Validity, shape: tuple[int, ...], offset: int, out: Any = None
+    ) -> Tally:
         """Label a piece of an image of `shape`, into the image's array `out` if there is one."""
         block, valid = validity.block(piece.pixels, piece.mask)
         direct = type(out) is np.ndarray and out[piece.window].flags.c_contiguous
@@ -108,7 +129,10 @@ class Labeler:
 
     def errors(self, tally: Tally) -> tuple[float, float]:
         """The local sum of squares of all the pixels, and of the far ones."""
-        large, far = (math.fsum(row[row != 0] * _EXPONENT_VALUES[row != 0]) for row in tally.sums[1 : 1 + 2 * _EXPONENTS].reshape(2, -1))
+        large, far = (
+            math.fsum(row[row != 0] * _EXPONENT_VALUES[row != 0])
+            for row in tally.sums[1 : 1 + 2 * _EXPONENTS].reshape(2, -1)
+        )
         return float(tally.sums[0]) * self._top / _LEVELS + large + far, far
 
     @property

@@ -79,7 +79,9 @@ class Model:
         return getattr(self.fit, name)
 
     def __repr__(self) -> str:
-        return f"<Model: {self.method}, {self.k} classes, {self.space.n_bands} bands, space {self.space.name}>"
+        return (
+            f"<Model: {self.method}, {self.k} classes, {self.space.n_bands} bands, space {self.space.name}>"
+        )
 
     def apply(
         self,
@@ -106,15 +108,21 @@ class Model:
         A class that no group lists follows them, as a class of its own.
         """
         if not isinstance(groups, Mapping) or not groups:
-            raise OptionError('merge needs names with their classes, such as {"plant": [2, 5], "soil": [0, 1]}.')
+            raise OptionError(
+                'merge needs names with their classes, such as {"plant": [2, 5], "soil": [0, 1]}.'
+            )
         names: list[str] = []
         merged: dict[int, int] = {}
         for name, listed in groups.items():
             members = list(listed) if isinstance(listed, Iterable) else [listed]
             if not isinstance(name, str) or not name.strip() or not members:
-                raise OptionError(f"Each group to merge needs a name and at least one class, not {name!r}: {members}.")
+                raise OptionError(
+                    f"Each group to merge needs a name and at least one class, not {name!r}: {members}."
+                )
             for member in members:
-                if merged.setdefault(whole_number(f"A class of {name!r}", member, 0, self.k - 1), len(names)) != len(names):
+                if merged.setdefault(
+                    whole_number(f"A class of {name!r}", member, 0, self.k - 1), len(names)
+                ) != len(names):
                     raise OptionError(f"Class {member} is in both {names[merged[member]]!r} and {name!r}.")
             names.append(name)
         for member in sorted(set(range(self.k)) - set(merged)):
@@ -122,7 +130,9 @@ class Model:
             names.append(self.names[member] if self.names else f"class {member}")
         if len(set(names)) < len(names):
             raise OptionError(f"Two classes would be called {max(names, key=names.count)!r}.")
-        return replace(self, classes=tuple(merged[old] for old in self.classes or range(self.k)), names=tuple(names))
+        return replace(
+            self, classes=tuple(merged[old] for old in self.classes or range(self.k)), names=tuple(names)
+        )
 
     def save(self, path: str | os.PathLike) -> None:
         """Write the model as versioned JSON, which `load_model` reads."""

@@ -60,12 +60,22 @@ def segment(
         scenes = make_scenes(images, mask, ignore)
         fitted, labeled = fit_and_label(scenes, space, method, k, exact=exact, seed=seed)
         model = model_of(fitted, labeled, images[0], ignore)
-        results = [Segmentation(model, scene, *part, fitted.outcome) for scene, part in zip(scenes, labeled, strict=True)]
+        results = [
+            Segmentation(model, scene, *part, fitted.outcome)
+            for scene, part in zip(scenes, labeled, strict=True)
+        ]
     return results if is_several(image) else results[0]
 
 
 def apply_model(
-    model: Model, image: Any, mask: Any, ignore: Any, channel_axis: Any, smooth: float, min_region: int, threads: int | None
+    model: Model,
+    image: Any,
+    mask: Any,
+    ignore: Any,
+    channel_axis: Any,
+    smooth: float,
+    min_region: int,
+    threads: int | None,
 ) -> Any:
     """See `Model.apply`."""
     model = model if ignore is None else replace(model, ignore=as_ignore(ignore))
@@ -80,14 +90,18 @@ def model_of(fitted: Fitted, labeled: list[Labeled], image: Image, ignore: Ignor
     space = fitted.summary.space
     sizes: Any = sum(part.counts for part in labeled)
     error = fitted.error * space.frame.unit**2
-    return Model(space, fitted.outcome.fit, fitted.values, sizes, error, image.dtype, image.picture, ignore=ignore)
+    return Model(
+        space, fitted.outcome.fit, fitted.values, sizes, error, image.dtype, image.picture, ignore=ignore
+    )
 
 
 def _class_count(k: Any, method: Method) -> int | None:
     automatic = isinstance(k, str) and k == "auto"
     if not method.takes_k:
         if not automatic:
-            raise OptionError(f"k={k!r} cannot apply: the method {method.fit_type.kind} finds its own number of classes.")
+            raise OptionError(
+                f"k={k!r} cannot apply: the method {method.fit_type.kind} finds its own number of classes."
+            )
         return None
     if isinstance(init := getattr(method, "init", None), tuple):
         if not automatic and k != len(init):

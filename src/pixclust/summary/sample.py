@@ -53,7 +53,12 @@ def sample(scenes: Sequence[Scene], size: int, seed: int) -> Sample:
         parts, offset = [], 0
         for scene in scenes:
             work = functools.partial(
-                _sample_piece, validity=scene.validity, shape=scene.image.shape, offset=offset, stride=stride, seed=seed
+                _sample_piece,
+                validity=scene.validity,
+                shape=scene.image.shape,
+                offset=offset,
+                stride=stride,
+                seed=seed,
             )
             parts.append(scene.fold(work, merge_samples, _STAGE, shared=False))
             offset += scene.image.size
@@ -91,11 +96,15 @@ def row_starts(window: Window, shape: tuple[int, ...]) -> tuple[np.ndarray, int]
 def _not_empty(found: Sample, scenes: Sequence[Scene]) -> Sample:
     if not len(found.pixels):
         name = scenes[0].image.name if len(scenes) == 1 else "each image"
-        raise DataError(f"There is nothing to cluster: every pixel of {name} is masked, ignored, transparent or nodata.")
+        raise DataError(
+            f"There is nothing to cluster: every pixel of {name} is masked, ignored, transparent or nodata."
+        )
     return found
 
 
-def _sample_piece(piece: Piece, validity: Validity, shape: tuple[int, ...], offset: int, stride: int, seed: int) -> Sample:
+def _sample_piece(
+    piece: Piece, validity: Validity, shape: tuple[int, ...], offset: int, stride: int, seed: int
+) -> Sample:
     starts, length = row_starts(piece.window, shape)
     chosen = np.empty((2, len(starts) * (length // stride + 2)), np.int64)
     indices, keys = chosen[:, : _choose(starts + offset, length, stride, seed, chosen)]
