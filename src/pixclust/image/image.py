@@ -45,7 +45,9 @@ class Image:
         nodata: for each band, the value that marks a missing pixel, or None.
         valid: (*shape), false where the file's own mask leaves a pixel out.
         spacing: a pixel's size along each axis of space.
+        unit: what `spacing` is measured in, if the file says.
         timing: how the frames play.
+        band_numbers: which of the source's bands these are, counting from 1; None if all, in order.
         place: where the pixels lie, in the terms of the format that they came from, for its writer.
         name: what messages call the image.
     """
@@ -57,7 +59,9 @@ class Image:
     nodata: tuple[float | None, ...] | None = None
     valid: Raster | None = None
     spacing: tuple[float, ...] | None = None
+    unit: str | None = None
     timing: Timing | None = None
+    band_numbers: tuple[int, ...] | None = None
     place: Any = None
     name: str = "the image"
 

@@ -1,0 +1,68 @@
+"""Bare arrays as images: which axis holds the bands, and whether they are a picture."""
+
+import numbers
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from pixclust.errors import DataError, OptionError
+from pixclust.image.image import Image
+from pixclust.image.rasters import memory_mapped
+from pixclust.image.source import Source
+
+#: The axis of the bands; None if there is none.
+ChannelAxis = int | Literal["auto"] | None
+
+#: A last axis up to this long is taken for channels: gray or RGB, with or without alpha.
+_MOST_CHANNELS = 4
+
+
+def from_array(array: Any, channel_axis: ChannelAxis, name: str = "the image") -> Image:
+    """View a NumPy or Dask array as an image."""
+    if array.dtype.kind not in "biuf":
+        raise DataError(
+            f"{name} holds {array.dtype} values, but pixels must be integers, floats or booleans."
+        )
+    if 0 in array.shape:
+        raise DataError(f"{name} is empty: its shape is {array.shape}.")
+    data = _channels_last(array, channel_axis, name)
+    valid = None
+    if type(data).__name__ == "MaskedArray":  # Naming the class would import numpy.ma.
+        data, valid = data.data, ~np.ma.getmaskarray(data).any(axis=-1)
+    n_channels = data.shape[-1]
+    picture = (n_channels in (1, 3) and data.dtype == np.uint8) or (n_channels == 1 and data.dtype == bool)
+    return Image(data, picture=picture, valid=valid, name=name)
+
+
+def _channels_last(array: Any, channel_axis: ChannelAxis, name: str) -> Any:
+    shape = array.shape
+    if isinstance(channel_axis, str) and channel_axis == "auto":
+        if len(shape) > 3 or (len(shape) == 3 and shape[-1] > _MOST_CHANNELS):
+            raise DataError(
+                f"Cannot tell which axis of {name}, of shape {shape}, holds the bands. Pass channel_axis=-1 "
+                "(--channel-axis -1) if the last, 0 if the first, or None if it is a volume with one band."
+            )
+        channel_axis = -1 if len(shape) == 3 else None
+    if len(shape) - (channel_axis is not None) < 2:
+        raise DataError(f"{name} has shape {shape}, but an image needs two axes besides that of its bands.")
+    if channel_axis is None:
+        return array[..., None]
+    if not isinstance(channel_axis, numbers.Integral) or not -len(shape) <= int(channel_axis) < len(shape):
+        raise OptionError(
+            f'channel_axis must be "auto", None or an axis of the shape {shape}, not {channel_axis!r}.'
+        )
+    return array if channel_axis in (-1, len(shape) - 1) else np.moveaxis(array, int(channel_axis), -1)
+
+
+def read_npy(source: Source, channel_axis: ChannelAxis) -> Image:
+    if isinstance(source.file, bytes):
+        return from_array(np.load(source.open()), channel_axis, source.name)
+    image = from_array(np.load(source.file, mmap_mode="r"), channel_axis, source.name)
+    return replace(image, data=memory_mapped(partial(_map_npy, source.file, channel_axis)))
+
+
+def _map_npy(path: Path, channel_axis: ChannelAxis) -> np.ndarray:
+    return _channels_last(np.load(path, mmap_mode="r"), channel_axis, path.name)

@@ -1,0 +1,126 @@
+"""Which reader a file goes to. Its first bytes decide, and its suffix only for formats that have none."""
+
+from pathlib import Path
+
+from pixclust.errors import FileError, OptionError
+from pixclust.image.arrays import ChannelAxis, read_npy
+from pixclust.image.image import Image
+from pixclust.image.selection import take_page
+from pixclust.image.source import Source, decoding
+
+#: The suffixes of the files that count as images in a folder.
+SUFFIXES = (
+    *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".gif", ".webp", ".avif", ".heic", ".heif", ".hif"),
+    *(".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".qoi", ".tga", ".tif", ".tiff", ".btf", ".lsm", ".npy"),
+    *(".jp2", ".vrt", ".img", ".bsq", ".bil", ".bip", ".nii", ".nii.gz"),
+)
+
+#: Each format, with a position and the bytes that may stand there. Capitals mark a plugin of Pillow.
+_SIGNATURES: tuple[tuple[str, int, tuple[bytes, ...]], ...] = (
+    ("png", 0, (b"\x89PNG",)),
+    ("jpeg", 0, (b"\xff\xd8\xff",)),
+    ("tiff", 0, (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
+    ("npy", 0, (b"\x93NUMPY",)),
+    ("Gif", 0, (b"GIF87a", b"GIF89a")),
+    ("WebP", 8, (b"WEBP",)),
+    ("Avif", 4, (b"ftypavif", b"ftypavis")),
+    ("heif", 4, (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")),
+    ("geo", 0, (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51", b"<VRTDataset", b"EHFA_HEADER_TAG")),
+    ("nifti", 344, (b"n+1\0",)),
+    ("nifti", 4, (b"n+2\0",)),
+    ("Qoi", 0, (b"qoif",)),
+    ("Bmp", 0, (b"BM",)),
+    ("Ppm", 0, tuple(b"P%d%c" % (kind, space) for kind in range(1, 7) for space in b" \t\r\n")),
+)
+_BY_SUFFIX = {".tga": "Tga", ".vrt": "geo", ".hdr": "geo"}
+_HEAD_BYTES = 352
+
+
+def read_file(source: Source, channel_axis: ChannelAxis = "auto") -> tuple[Image, bool]:
+    """Read a file. Also say whether it is a bare array, which does not tell what its channels are."""
+    with decoding(source.name):
+        format = _identify(source)
+        if format == "npy":
+            return take_page(read_npy(source, channel_axis), source.page), True
+        refuse_channel_axis(channel_axis, source.name)
+        if format == "tiff":
+            from pixclust.image.tiff import read_tiff
+
+            return read_tiff(source), False
+        if format == "heif":
+            from pixclust.image.heif import read_heif
+
+            return read_heif(source), False
+        return take_page(_read_whole(source, format), source.page), False
+
+
+def refuse_channel_axis(channel_axis: ChannelAxis, name: str) -> None:
+    if channel_axis != "auto":
+        raise OptionError(f"channel_axis is for arrays and .npy files: {name} says what its axes are.")
+
+
+def _read_whole(source: Source, format: str) -> Image:
+    """Read the formats that have no pages, or only frames. Each reader is imported when it is needed."""
+    if format == "png":
+        from pixclust.image.png import read_png
+
+        return read_png(source)
+    if format == "jpeg":
+        from pixclust.image.jpeg import read_jpeg
+
+        return read_jpeg(source)
+    if format == "geo":
+        from pixclust.image.geo import read_geo
+
+        return read_geo(source)
+    if format == "nifti":
+        from pixclust.image.nifti import read_nifti
+
+        return read_nifti(source)
+    from pixclust.image.pillow import read_with_pillow
+
+    return read_with_pillow(source, format)
+
+
+def _identify(source: Source) -> str:
+    with source.open() as stream:
+        head = stream.read(_HEAD_BYTES)
+    if not head:
+        raise FileError(f"{source.name} is empty.")
+    if head.startswith(b"\x1f\x8b"):
+        import gzip
+
+        with source.open() as stream, gzip.open(stream) as unpacked:
+            format = _by_signature(unpacked.read(_HEAD_BYTES))
+        if format == "nifti":
+            return format
+    format = _by_signature(head)
+    if format == "heif" and b"avif" in head[16:32]:
+        format = "Avif"
+    if isinstance(path := source.file, Path):
+        if format in ("png", "jpeg", "tiff", "Gif", "Bmp") and _has_world_file(path):
+            return "geo"
+        if format in (None, "Bmp", "Ppm") and _has_envi_header(path):  # Raw pixels may start with anything.
+            return "geo"
+        format = format or _BY_SUFFIX.get(path.suffix.lower())
+    if format is None:
+        raise FileError(f"{source.name} is not an image, or not in a format that pixclust reads.")
+    return format
+
+
+def _by_signature(head: bytes) -> str | None:
+    return next((format for format, start, marks in _SIGNATURES if head.startswith(marks, start)), None)
+
+
+def _has_envi_header(path: Path) -> bool:
+    return path.with_suffix(".hdr").is_file() or Path(f"{path}.hdr").is_file()
+
+
+def _has_world_file(path: Path) -> bool:
+    """Whether a file beside this picture puts it on a map."""
+    suffix = path.suffix
+    names = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld") if suffix else ()
+    if any(path.with_suffix(case).is_file() for name in names for case in (name.lower(), name.upper())):
+        return True
+    notes = Path(f"{path}.aux.xml")
+    return notes.is_file() and b"<GeoTransform" in notes.read_bytes()

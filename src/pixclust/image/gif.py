@@ -1,0 +1,60 @@
+"""Writing GIF, with one color table for all frames."""
+
+import struct
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import numpy as np
+
+from pixclust.errors import DataError
+from pixclust.image.image import Timing
+
+#: Sizes, delays and repeats are 16-bit numbers.
+_MOST = 0xFFFF
+
+#: What becomes of a frame's area before the next frame.
+_KEEP, _CLEAR = 1, 2
+
+
+def write_gif(
+    stream: BinaryIO, frames: Iterable[np.ndarray], palette: np.ndarray, timing: Timing | None = None
+) -> None:
+    """Write (height, width) uint8 `frames`, one at a time, as indices into a (K, 4) uint8 RGBA `palette`.
+
+    Without `timing` there must be one frame. The first entry with alpha 0 is transparent, the rest opaque.
+    """
+    depth = max(1, (len(palette) - 1).bit_length())
+    clear = np.flatnonzero(palette[:, 3] == 0)
+    transparent = int(clear[0]) if len(clear) else None
+    # Rounding the running time, not each delay, keeps the total right in GIF's hundredths of a second.
+    delays = np.diff(np.round(np.cumsum([0, *timing.durations]) / 10)) if timing else [0]
+    for index, frame in enumerate(frames):
+        if index == 0:
+            stream.write(_header(frame.shape, palette, depth, transparent, timing))
+        if timing or transparent is not None:
+            flags = _KEEP << 2 if transparent is None else _CLEAR << 2 | 1
+            delay = min(int(delays[index]), _MOST)
+            stream.write(b"!\xf9\x04" + struct.pack("<BHBx", flags, delay, transparent or 0))
+        stream.write(b"," + struct.pack("<4Hx", 0, 0, *frame.shape[::-1]) + _compress(frame, depth))
+    stream.write(b";")
+
+
+def _header(
+    shape: tuple[int, ...], palette: np.ndarray, depth: int, transparent: int | None, timing: Timing | None
+) -> bytes:
+    height, width = shape
+    if max(shape) > _MOST:
+        raise DataError(f"GIF holds at most {_MOST:,} pixels a side, not {width}x{height}. Save as .png.")
+    header = b"GIF89a" + struct.pack("<2H2Bx", width, height, 0xF0 | depth - 1, transparent or 0)
+    header += palette[:, :3].tobytes().ljust(3 << depth, b"\0")
+    if timing and timing.plays != 1:
+        repeats = min(max(timing.plays - 1, 0), _MOST)
+        header += b"!\xff\x0bNETSCAPE2.0\x03\x01" + struct.pack("<Hx", repeats)
+    return header
+
+
+def _compress(frame: np.ndarray, depth: int) -> bytes:
+    import PIL.Image
+
+    code_size = max(depth, 2)
+    return bytes([code_size]) + PIL.Image.fromarray(frame).tobytes("gif", "L", code_size) + b"\0"

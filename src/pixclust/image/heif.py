@@ -1,0 +1,27 @@
+"""Reading HEIF, as phones write it."""
+
+import numpy as np
+import pi_heif
+
+from pixclust.image import profiles
+from pixclust.image.image import Image
+from pixclust.image.selection import choose_page
+from pixclust.image.source import Source
+
+
+def read_heif(source: Source) -> Image:
+    """Read the primary image, or `source.page`. libheif turns it upright."""
+    file = pi_heif.open_heif(source.content(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    stored = file[choose_page(source, len(file), "images", file.primary_index)]
+    source.check_size(*stored.size)
+    pixels = np.atleast_3d(np.asarray(stored))[:, : stored.size[0]]
+    pixels = profiles.widen(pixels, stored.info["bit_depth"])
+    alpha = pixels.shape[-1] in (2, 4)
+    if stored.premultiplied_alpha:
+        pixels = profiles.straighten(pixels)
+    codes = stored.info.get("nclx_profile")
+    if codes and not stored.info.get("icc_profile"):
+        conversion = profiles.from_cicp(codes["color_primaries"], codes["transfer_characteristics"])
+    else:
+        conversion = profiles.from_icc(stored.info.get("icc_profile"), pixels.shape[-1] - alpha, source.name)
+    return Image(profiles.convert(pixels, conversion, alpha), picture=True, alpha=alpha, name=source.name)

@@ -1,0 +1,91 @@
+"""Where an image's pixels lie: the kinds of `Image.place`, and what follows from them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pixclust.errors import DataError
+from pixclust.image.image import Image
+
+#: Grids that differ by less than this share of a pixel differ by rounding.
+_ROUNDING = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """A place on a map, in rasterio's terms. A scene that is not rectified has `gcps` or `rpcs` instead."""
+
+    crs: Any
+    transform: Any
+    gcps: Any = None
+    rpcs: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Scanner:
+    """A place in a scanner or an atlas: a NIfTI header and the affine that it stands for."""
+
+    header: Any
+    affine: np.ndarray
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A microscope's stack, which is written back in its own `dialect` of TIFF: "ome" or "imagej"."""
+
+    dialect: str
+
+
+@dataclass(frozen=True, eq=False)
+class Labeled:
+    """The dimensions and coordinates of a DataArray, without its bands, and its place on a map."""
+
+    dims: tuple[Any, ...]
+    coords: Any
+    grid_mapping: str | None
+    ground: Ground | None
+
+
+def ground_of(image: Image) -> Ground | None:
+    place = image.place.ground if isinstance(image.place, Labeled) else image.place
+    return place if isinstance(place, Ground) else None
+
+
+def pixel_area(image: Image) -> tuple[float, str] | None:
+    """A pixel's area, or a voxel's volume, and its unit, such as (900.0, "m^2"); None if it is not known."""
+    if not image.spacing:
+        return None
+    ground = ground_of(image)
+    flat = ground and ground.transform and len(image.spacing) == 2
+    area = abs(ground.transform.determinant) if ground and flat else math.prod(image.spacing)
+    return area, f"{image.unit or 'unit'}^{len(image.spacing)}"
+
+
+def check_same_ground(image: Image, other: Image) -> None:
+    """Refuse two images that both say where they lie, and disagree. Their pixels may differ in size."""
+    if isinstance(image.place, Scanner) and isinstance(other.place, Scanner):
+        tolerance = _ROUNDING * min(image.spacing or (1,))
+        if not np.allclose(image.place.affine, other.place.affine, rtol=0, atol=tolerance):
+            raise DataError(
+                f"{other.name} and {image.name} have different affines. Resample one to the other."
+            )
+    first, second = ground_of(image), ground_of(other)
+    if not (first and second and first.transform and second.transform):
+        return
+    problem = f"{other.name} and {image.name} cover different ground"
+    if first.crs and second.crs and first.crs != second.crs:
+        names = [crs.to_string()[:60] for crs in (second.crs, first.crs)]
+        raise DataError(f"{problem}: their CRS are {names[0]} and {names[1]}. Reproject one with gdalwarp.")
+    to_pixels = ~first.transform * second.transform
+    corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+    size, other_size = np.array(image.shape[:-3:-1]), np.array(other.shape[:-3:-1])
+    offsets = np.array([to_pixels * tuple(corner) for corner in corners * other_size]) - corners * size
+    # Landsat lines up the centers of its corner pixels, so the edges differ by half the change in size.
+    tolerance = np.abs(np.array([to_pixels.a, to_pixels.e]) - 1) / 2 + _ROUNDING
+    if (np.abs(offsets) > tolerance).any():
+        raise DataError(
+            f"{problem}: their corners are up to {np.abs(offsets).max():.3g} pixels apart. "
+            "Clip them to one extent with gdalwarp."
+        )

@@ -1,0 +1,126 @@
+"""Reading PNG and APNG at their full depth."""
+
+import logging
+import struct
+import zlib
+from collections.abc import Iterator
+from functools import partial
+
+import imagecodecs
+import numpy as np
+
+from pixclust.image import png_chunks, profiles
+from pixclust.image.animation import read_animation
+from pixclust.image.image import Image
+from pixclust.image.orientation import exif_orientation, upright
+from pixclust.image.png_chunks import chunk
+from pixclust.image.source import Source
+
+#: The largest real ICC profiles are a few megabytes.
+_MOST_PROFILE_BYTES = 16 << 20
+
+Chunks = dict[bytes, memoryview]
+
+# libpng remarks on healthy files, such as every interlaced one. Without a handler that goes to stderr.
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
+
+
+def read_png(source: Source) -> Image:
+    content = source.content()
+    chunks = dict(png_chunks.split(content))
+    width, height, _, color_type = struct.unpack_from(">2I2B", chunks[b"IHDR"])
+    source.check_size(width, height)
+    conversion = None if source.codes else _conversion(chunks, 3 if color_type & 2 else 1, source.name)
+    orientation = exif_orientation(bytes(chunks.get(b"eXIf", b"")))
+    if source.codes and color_type == png_chunks.INDEXED:
+        content = _with_indices_as_colors(content)
+    if b"acTL" in chunks and b"fcTL" in chunks:
+        plays = int.from_bytes(chunks[b"acTL"][4:8])
+        return read_animation(source, partial(_play, content, conversion, orientation), plays)
+    pixels = _decode(content)
+    if source.codes and color_type == png_chunks.GRAY:
+        pixels = pixels[..., :1] // max(1, 255 // ((1 << chunks[b"IHDR"][8]) - 1))
+    alpha = pixels.shape[-1] in (2, 4)
+    pixels = upright(profiles.convert(pixels, conversion, alpha), orientation)
+    return Image(pixels, picture=True, alpha=alpha, name=source.name)
+
+
+def _decode(content: bytes) -> np.ndarray:
+    return np.atleast_3d(imagecodecs.png_decode(content))
+
+
+def _with_indices_as_colors(content: bytes) -> bytes:
+    """The same file with a table in which entry i is the gray i."""
+    parts = [
+        chunk(kind, (np.arange(len(body)) // 3).astype(np.uint8).tobytes() if kind == b"PLTE" else body)
+        for kind, body in png_chunks.split(content)
+    ]
+    return b"".join([png_chunks.SIGNATURE, *parts, chunk(b"IEND", b"")])
+
+
+def _conversion(chunks: Chunks, n_bands: int, name: str) -> profiles.Conversion | None:
+    """Follow the color chunk that the PNG specification ranks highest."""
+    if b"cICP" in chunks:
+        return profiles.from_cicp(*chunks[b"cICP"][:2])
+    if b"iCCP" in chunks:
+        packed = bytes(chunks[b"iCCP"]).partition(b"\0")[2][1:]
+        try:
+            profile = zlib.decompressobj().decompress(packed, _MOST_PROFILE_BYTES)
+        except zlib.error:
+            profile = b"?"
+        return profiles.from_icc(profile, n_bands, name)
+    gamma = int.from_bytes(chunks.get(b"gAMA", b"")) / 1e5
+    if b"sRGB" in chunks or not gamma:
+        return None
+    primaries = tuple(np.frombuffer(chunks.get(b"cHRM", b""), ">u4") / 1e5)
+    return profiles.from_gamma(gamma, primaries if any(primaries) else profiles.SRGB_PRIMARIES)
+
+
+def _play(
+    content: bytes, conversion: profiles.Conversion | None, orientation: int
+) -> Iterator[tuple[np.ndarray, float]]:
+    canvas = None
+    for control, pixels in _stored_frames(content):
+        _, width, height, left, top, ticks, per_second, disposal, blending = control
+        if canvas is None:
+            shape = struct.unpack_from(">2I", content, 16)[::-1]
+            canvas = np.zeros((*shape, pixels.shape[-1]), pixels.dtype)
+        area = canvas[top : top + height, left : left + width]
+        before = area.copy() if disposal == png_chunks.RESTORE else 0
+        area[...] = _over(pixels, area) if blending == png_chunks.OVER else pixels
+        shown = upright(profiles.convert(canvas.copy(), conversion, alpha=True), orientation)
+        yield shown, 1000 * ticks / (per_second or 100)
+        if disposal != png_chunks.KEEP:
+            area[...] = before
+
+
+def _stored_frames(content: bytes) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+    """Yield each frame's control fields and its rectangle of pixels, with alpha."""
+    shared: dict[bytes, bytes] = {}
+    frames: list[tuple[tuple[int, ...], list[memoryview]]] = []
+    for kind, body in png_chunks.split(content):
+        if kind == b"fcTL":
+            frames.append((png_chunks.FRAME_CONTROL.unpack(body), []))
+        elif kind in (b"IDAT", b"fdAT") and frames:  # An IDAT before any fcTL is only a stand-in.
+            frames[-1][1].append(body[4:] if kind == b"fdAT" else body)
+        elif kind in (b"PLTE", b"tRNS"):
+            shared[kind] = chunk(kind, body)
+    for control, data in frames:
+        header = chunk(b"IHDR", struct.pack(">2I", *control[1:3]) + content[24:29])
+        parts = [png_chunks.SIGNATURE, header, *shared.values(), chunk(b"IDAT", b"".join(data))]
+        pixels = _decode(b"".join([*parts, chunk(b"IEND", b"")]))
+        if pixels.shape[-1] % 2:
+            pixels = np.dstack([pixels, np.full_like(pixels[..., :1], profiles.full_scale(pixels.dtype))])
+        yield control, pixels
+
+
+def _over(front: np.ndarray, back: np.ndarray) -> np.ndarray:
+    """Composite two layers of straight alpha."""
+    top = profiles.full_scale(front.dtype)
+    result = np.where(front[..., -1:] == top, front, back)
+    partly = (front[..., -1] > 0) & (front[..., -1] < top)
+    front, back = front[partly] / top, back[partly] / top
+    near, far = front[:, -1:], back[:, -1:] * (1 - front[:, -1:])
+    color = (front[:, :-1] * near + back[:, :-1] * far) / (near + far)
+    result[partly] = np.round(np.hstack([color, near + far]) * top)
+    return result

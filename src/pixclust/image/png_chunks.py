@@ -1,0 +1,97 @@
+"""The PNG container: chunks, and the frames of an APNG."""
+
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from pixclust.image.image import Timing
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+
+#: Color types.
+GRAY, RGB, INDEXED, GRAY_ALPHA, RGB_ALPHA = 0, 2, 3, 4, 6
+
+#: What becomes of a frame's area before the next frame, and how a frame meets what is there.
+KEEP, CLEAR, RESTORE = 0, 1, 2
+REPLACE, OVER = 0, 1
+
+#: An fcTL chunk: sequence number, width, height, left, top, delay as a fraction, disposal, blending.
+FRAME_CONTROL = struct.Struct(">5I2H2B")
+
+#: Half of the longest chunk that PNG allows.
+_CHUNK_BYTES = 1 << 30
+
+
+class Frame(NamedTuple):
+    """A rectangle of compressed rows."""
+
+    data: bytes
+    width: int
+    height: int
+    left: int = 0
+    top: int = 0
+    disposal: int = KEEP
+    blending: int = REPLACE
+
+
+def split(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    """Yield the type and body of each chunk."""
+    view, position = memoryview(content), len(SIGNATURE)
+    while position + 12 <= len(content):
+        length, kind = struct.unpack_from(">I4s", content, position)
+        if kind == b"IEND":
+            return
+        yield kind, view[position + 8 : position + 8 + length]
+        position += 12 + length
+    raise EOFError("it ends early")
+
+
+def chunk(kind: bytes, body: bytes | memoryview) -> bytes:
+    checksum = zlib.crc32(body, zlib.crc32(kind))
+    return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
+
+
+def compress_rows(rows: np.ndarray, level: int) -> bytes:
+    """Deflate (height, bytes) rows with no filter, which suits pictures of few colors best."""
+    import imagecodecs
+
+    lines = np.zeros((len(rows), 1 + rows.shape[1]), np.uint8)
+    lines[:, 1:] = rows
+    return bytes(imagecodecs.deflate_encode(lines, level=level))
+
+
+def write_frames(
+    stream: BinaryIO,
+    frames: Iterable[Frame],
+    depth: int,
+    color_type: int,
+    chunks: bytes,
+    timing: Timing | None,
+) -> None:
+    """Write a PNG, or with `timing` an APNG. The first frame gives the size; `chunks` go before it."""
+    sequence = 0
+    for index, frame in enumerate(frames):
+        if index == 0:
+            header = struct.pack(">2I5B", frame.width, frame.height, depth, color_type, 0, 0, 0)
+            stream.write(SIGNATURE + chunk(b"IHDR", header) + chunks)
+            if timing:
+                stream.write(chunk(b"acTL", struct.pack(">2I", len(timing.durations), timing.plays)))
+        if timing:
+            from fractions import Fraction
+
+            seconds = min(timing.durations[index] / 1000, 0xFFFF)
+            delay = Fraction(seconds).limit_denominator(int(0xFFFF / max(seconds, 1)))
+            control = (sequence, *frame[1:5], delay.numerator, delay.denominator, *frame[5:])
+            stream.write(chunk(b"fcTL", FRAME_CONTROL.pack(*control)))
+            sequence += 1
+        for start in range(0, len(frame.data), _CHUNK_BYTES):
+            data = frame.data[start : start + _CHUNK_BYTES]
+            if index == 0:
+                stream.write(chunk(b"IDAT", data))
+            else:
+                stream.write(chunk(b"fdAT", struct.pack(">I", sequence) + data))
+                sequence += 1
+    stream.write(chunk(b"IEND", b""))

@@ -1,0 +1,205 @@
+"""From the color encoding that a file declares to sRGB, at the pixels' own depth."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from pixclust.errors import PixclustWarning
+from pixclust.image.image import Window, windows
+from pixclust.runtime.threads import parallel_map
+
+#: Takes (..., bands) pixels without alpha and gives them in sRGB, in the same type.
+Conversion = Callable[[np.ndarray], np.ndarray]
+
+#: The x and y of white, red, green and blue.
+Chromaticities = tuple[float, ...]
+
+_D65 = (0.3127, 0.3290)
+SRGB_PRIMARIES = (*_D65, 0.64, 0.33, 0.30, 0.60, 0.15, 0.06)
+
+#: By their code in ITU-T H.273. The rest are old television standards close to sRGB.
+_PRIMARIES = {
+    9: (*_D65, 0.708, 0.292, 0.170, 0.797, 0.131, 0.046),
+    11: (0.314, 0.351, 0.680, 0.320, 0.265, 0.690, 0.150, 0.060),
+    12: (*_D65, 0.680, 0.320, 0.265, 0.690, 0.150, 0.060),
+}
+_BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]])
+
+#: The luminance of diffuse white in HDR pictures, in cd/m2 (ITU-R BT.2408).
+_HDR_WHITE = 203.0
+
+#: HDR light is kept up to this share of white, and rolls off smoothly above it.
+_KNEE = 0.5
+
+#: Building a transform takes 2 ms, which a piece of this many pixels hides.
+_PIECE_PIXELS = 1 << 20
+
+
+def full_scale(dtype: np.dtype) -> float:
+    """The value of white, and of full opacity."""
+    return np.iinfo(dtype).max if dtype.kind in "iu" else 1
+
+
+def convert(pixels: np.ndarray, conversion: Conversion | None, alpha: bool) -> np.ndarray:
+    """Apply `conversion` to the bands of (*shape, channels) pixels, on every thread."""
+    if conversion is None:
+        return pixels
+    n_bands = pixels.shape[-1] - alpha
+    n_out = min(n_bands, 3)
+    result = np.empty((*pixels.shape[:-1], n_out + alpha), pixels.dtype.newbyteorder("="))
+    result[..., n_out:] = pixels[..., n_bands:]
+
+    def fill(window: Window) -> None:
+        result[window][..., :n_out] = conversion(pixels[window][..., :n_bands])
+
+    parallel_map(fill, windows(pixels.shape[:-1], _PIECE_PIXELS))
+    return result
+
+
+def from_icc(profile: bytes | None, n_bands: int, name: str) -> Conversion | None:
+    """The conversion for gray, RGB or CMYK pixels with this ICC profile; None if they are sRGB already."""
+    plain = _plain_cmyk if n_bands == 4 else None
+    space = {1: "gray", 3: "rgb", 4: "cmyk"}[n_bands]
+    # As in browsers, a profile for other channels than the picture's does not count.
+    if not profile or profile[16:20].strip().lower() not in (space.encode(), b""):
+        return plain
+    levels = np.arange(0, 256, 15, dtype=np.uint8)
+    probe = np.concatenate(
+        [np.outer(levels, row) for row in np.eye(n_bands)] + [np.outer(levels, [1] * n_bands)]
+    )
+    probe = probe.astype(np.uint8)
+    try:
+        shown = _transform(profile, space, probe, precise=True)
+    except RuntimeError:
+        message = f"{name} has a damaged color profile, which was ignored."
+        warnings.warn(message, PixclustWarning, stacklevel=2)
+        return plain
+    # The many sRGB profiles in use differ by rounding, most of all in the channels that should be 0.
+    if n_bands < 4 and np.abs(_decode_srgb(shown / 255) - _decode_srgb(probe / 255)).max() < 0.002:
+        return None
+    return partial(_transform, profile, space)
+
+
+def _transform(profile: bytes, space: str, pixels: np.ndarray, precise: bool = False) -> np.ndarray:
+    import imagecodecs
+
+    dtype = pixels.dtype.newbyteorder("=")
+    # Little CMS takes CMYK floats as percentages, and its 16-bit shortcuts are good to 8 bits only.
+    values = np.ascontiguousarray(pixels, np.float32 if dtype.kind == "f" else dtype)
+    values = values * 100 if dtype.kind == "f" and space == "cmyk" else values
+    flags = imagecodecs.CMS.FLAGS
+    shown = imagecodecs.cms_transform(
+        values.reshape((1, -1) if space == "gray" else (1, -1, pixels.shape[-1])),
+        profile,
+        imagecodecs.cms_profile("srgb"),
+        colorspace=space,
+        outcolorspace="rgb",
+        planar=False,
+        outplanar=False,
+        flags=flags.NOOPTIMIZE if precise or dtype != np.uint8 else 0,
+    ).reshape(*pixels.shape[:-1], 3)
+    shown = shown.clip(0, 1).astype(dtype) if dtype.kind == "f" else shown
+    return shown[..., 1:2] if space == "gray" else shown
+
+
+def _plain_cmyk(inks: np.ndarray) -> np.ndarray:
+    top = full_scale(inks.dtype)
+    light = top - inks.astype(np.float32)
+    shown = light[..., :3] * (light[..., 3:] / top)
+    return (shown if inks.dtype.kind == "f" else shown.round()).astype(inks.dtype)
+
+
+def from_gamma(gamma: float, primaries: Chromaticities = SRGB_PRIMARIES) -> Conversion | None:
+    """The conversion for values that are light to the power `gamma`."""
+    # Programs write 1/2.2 when they mean sRGB, and browsers take it so.
+    if abs(gamma * 2.2 - 1) < 0.05:
+        if np.allclose(primaries, SRGB_PRIMARIES, atol=0.01):
+            return None
+        return partial(_through_light, _decode_srgb, primaries)
+    return partial(_through_light, partial(_power, 1 / gamma), primaries)
+
+
+def from_cicp(primaries: int, transfer: int) -> Conversion | None:
+    """The conversion for the code points of ITU-T H.273, which PNG, HEIF and AVIF use."""
+    curves: dict[int, Conversion] = {
+        4: partial(_power, 2.2),
+        5: partial(_power, 2.8),
+        8: partial(_power, 1.0),
+        16: _decode_pq,
+        18: _decode_hlg,
+    }
+    if primaries not in _PRIMARIES and transfer not in curves:
+        return None
+    return partial(
+        _through_light, curves.get(transfer, _decode_srgb), _PRIMARIES.get(primaries, SRGB_PRIMARIES)
+    )
+
+
+def _through_light(decode: Conversion, primaries: Chromaticities, pixels: np.ndarray) -> np.ndarray:
+    top = np.float32(full_scale(pixels.dtype))
+    light = decode(pixels / top)
+    if pixels.shape[-1] == 3 and primaries != SRGB_PRIMARIES:
+        light = light @ np.linalg.solve(_to_cones(SRGB_PRIMARIES), _to_cones(primaries)).T.astype(np.float32)
+    return (_encode_srgb(light.clip(0, 1)) * top).round().astype(pixels.dtype)
+
+
+def _to_cones(primaries: Chromaticities) -> np.ndarray:
+    """The matrix from linear RGB to Bradford cone responses relative to white."""
+    x, y = np.reshape(primaries, (4, 2)).T
+    xyz = np.array([x, y, 1 - x - y])
+    white, colors = xyz[:, 0], xyz[:, 1:]
+    return _BRADFORD @ (colors * np.linalg.solve(colors, white)) / (_BRADFORD @ white)[:, None]
+
+
+def _power(exponent: float, values: np.ndarray) -> np.ndarray:
+    return values**exponent
+
+
+def _decode_srgb(values: np.ndarray) -> np.ndarray:
+    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
+
+
+def _encode_srgb(light: np.ndarray) -> np.ndarray:
+    return np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
+
+
+def _decode_pq(values: np.ndarray) -> np.ndarray:
+    root = values ** (1 / 78.84375)
+    nits = 10000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (1 / 0.1593017578125)
+    return _tone_map(nits)
+
+
+def _decode_hlg(values: np.ndarray) -> np.ndarray:
+    scene = np.where(
+        values <= 0.5, values**2 / 3, (np.exp((values - 0.55991073) / 0.17883277) + 0.28466892) / 12
+    )
+    luminance = (
+        scene @ np.array([[0.2627], [0.6780], [0.0593]], np.float32) if scene.shape[-1] == 3 else scene
+    )
+    return _tone_map(1000 * scene * luminance**0.2)
+
+
+def _tone_map(nits: np.ndarray) -> np.ndarray:
+    """Bring highlights below white, keeping their hue and their order."""
+    light = nits / _HDR_WHITE
+    peak = np.maximum(light.max(axis=-1, keepdims=True), _KNEE)
+    return light * (1 - (1 - _KNEE) ** 2 / (peak + 1 - 2 * _KNEE)) / peak
+
+
+def widen(pixels: np.ndarray, depth: int) -> np.ndarray:
+    """Stretch unsigned values of `depth` bits over the whole range of their type."""
+    top = int(full_scale(pixels.dtype))
+    if top == (1 << depth) - 1:
+        return pixels
+    return np.linspace(0, top, 1 << depth).round().astype(pixels.dtype)[pixels]
+
+
+def straighten(pixels: np.ndarray) -> np.ndarray:
+    """Divide premultiplied bands by the alpha in the last channel."""
+    top = full_scale(pixels.dtype)
+    opacity = pixels[..., -1:] / np.float32(top)
+    bands = np.minimum(pixels[..., :-1] / np.where(opacity > 0, opacity, 1), top)
+    bands = bands if pixels.dtype.kind == "f" else bands.round()
+    return np.concatenate([bands.astype(pixels.dtype), pixels[..., -1:]], axis=-1)

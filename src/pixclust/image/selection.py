@@ -1,0 +1,166 @@
+"""Keeping part of an image: some of its bands, or one of its pages."""
+
+import numbers
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pixclust.errors import DataError, OptionError, PixclustWarning
+from pixclust.image.image import Image, Window, windows
+from pixclust.image.profiles import full_scale
+from pixclust.image.rasters import WINDOW_PIXELS, is_dask, take_channels, take_plane, tile_shape_of
+from pixclust.image.source import Source
+
+#: The size of the windows in which a file is probed.
+_PROBE_PIXELS = 1 << 16
+
+
+def band_numbers(image: Image) -> tuple[int, ...]:
+    """Which bands of its source `image` holds, counting from 1."""
+    return image.band_numbers or tuple(range(1, image.n_bands + 1))
+
+
+def select_bands(image: Image, bands: int | Iterable[int]) -> Image:
+    """Keep these bands of the image's source, counting from 1, and its alpha."""
+    wanted = tuple(bands) if isinstance(bands, Iterable) else (bands,)
+    if not wanted or not all(isinstance(band, numbers.Integral) and band >= 1 for band in wanted):
+        raise OptionError(f"bands must be whole numbers that count from 1, such as [1, 2, 3], not {bands!r}.")
+    held = band_numbers(image)
+    if wanted == held:
+        return image
+    if missing := [band for band in wanted if band not in held]:
+        raise DataError(f"{image.name} has no band {missing[0]}: it has {_describe(held)}.")
+    channels = [held.index(band) for band in wanted]
+    is_color = len(wanted) == 3 and image.dtype == np.uint8
+    return replace(
+        image,
+        data=take_channels(image.data, channels + [image.n_bands] * image.alpha),
+        picture=is_color or (image.picture and len(wanted) in (1, 3)),
+        nodata=image.nodata and tuple(image.nodata[channel] for channel in channels),
+        band_numbers=tuple(map(int, wanted)),
+    )
+
+
+def drop_bands(image: Image, dropped: Sequence[int], reason: str) -> Image:
+    """Leave out these bands of the image's source, with a warning."""
+    warnings.warn(f"{image.name}: left out {_describe(dropped)} ({reason}).", PixclustWarning, stacklevel=2)
+    kept = select_bands(image, [band for band in band_numbers(image) if band not in dropped])
+    return replace(kept, picture=False)
+
+
+def _describe(bands: Sequence[int]) -> str:
+    """Such as "bands 1-3, 7"."""
+    starts = [band for band in sorted(set(bands)) if band - 1 not in bands]
+    ends = [band for band in sorted(set(bands)) if band + 1 not in bands]
+    runs = (str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True))
+    return f"band{'s' * (len(bands) > 1)} {', '.join(runs)}"
+
+
+def without_empty_bands(image: Image) -> Image:
+    """Drop the bands that are nodata or NaN everywhere, since they would leave out every pixel.
+
+    The search ends as soon as each band has shown a value, for most images at the first pixel tried.
+    """
+    if image.n_bands == 1 or not (image.nodata or image.dtype.kind == "f"):
+        return image
+    if isinstance(image.data, np.ndarray):
+        middle = tuple(length // 2 for length in image.shape)
+        if not is_missing(image.data[middle], image).any():
+            return image
+    empty = np.ones(image.n_bands, bool)
+    for window in probe_windows(image):
+        missing = is_missing(np.asarray(image.data[window]), image)
+        empty &= missing.all(axis=tuple(range(len(window))))
+        if not empty.any():
+            return image
+    if empty.all():
+        return image
+    return drop_bands(image, np.array(band_numbers(image))[empty].tolist(), "nothing but nodata")
+
+
+def is_missing(pixels: np.ndarray, image: Image) -> np.ndarray:
+    """Which of the (..., bands) values of `image` are NaN or nodata."""
+    missing = np.isnan(pixels[..., : image.n_bands])
+    for band, value in enumerate(image.nodata or ()):
+        if value is not None:
+            missing[..., band] |= pixels[..., band] == value
+    return missing
+
+
+def probe_windows(image: Image) -> list[Window]:
+    """Windows that cover the image, ordered so that the first few are spread all over it."""
+    parts = windows(image.shape, _PROBE_PIXELS, tile_shape_of(image.data, len(image.shape)))
+    golden_steps = (0.5 + np.arange(len(parts)) * 0.6180339887) % 1
+    return [parts[rank] for rank in golden_steps.argsort().argsort()]
+
+
+def with_alpha(image: Image, alpha: bool) -> Image:
+    """Take the last channel as opacity, or as a band, whatever the source said."""
+    if alpha == image.alpha:
+        return image
+    n_bands = image.data.shape[-1] - alpha
+    if n_bands == 0:
+        raise DataError(f"{image.name} has one channel, so none can be alpha.")
+    return replace(
+        image,
+        alpha=alpha,
+        picture=alpha and n_bands in (1, 3) and image.dtype == np.uint8,
+        nodata=image.nodata and (*image.nodata, None)[:n_bands],
+        band_numbers=None,
+    )
+
+
+def is_opaque(image: Image) -> bool:
+    """Whether the last channel is full everywhere."""
+    data: Any = image.data
+    top = full_scale(image.dtype)
+    if is_dask(data):
+        return bool(data[..., -1].min() == top)
+    parts = windows(image.shape, WINDOW_PIXELS, tile_shape_of(data, len(image.shape)))
+    return all(data[window][..., -1].min() == top for window in parts)
+
+
+def without_alpha(image: Image) -> Image:
+    return replace(image, data=take_channels(image.data, range(image.n_bands)), alpha=False)
+
+
+def choose_page(source: Source, count: int, kind: str, default: int = 0) -> int:
+    """The index of the one to read, of `count` images in a file that cannot be frames of one image."""
+    if source.page is not None:
+        return _page_index(source.page, count, source.name)
+    if count > 1:
+        warnings.warn(
+            f"{source.name} holds {count} {kind}; only number {default + 1} was read. "
+            "Choose one with page= (--page).",
+            PixclustWarning,
+            stacklevel=2,
+        )
+    return default
+
+
+def take_page(image: Image, page: int | None, slices: bool = False) -> Image:
+    """Keep one frame, counting from 1. With `slices`, those of a volume count as frames."""
+    if page is None:
+        return image
+    n_axes = len(image.shape)
+    has_pages = image.frames or (slices and n_axes > 2)
+    index = _page_index(page, image.shape[0] if has_pages else 1, image.name)
+    if not has_pages:
+        return image
+    return replace(
+        image,
+        data=take_plane(image.data, index, n_axes),
+        valid=None if image.valid is None else take_plane(image.valid, index, n_axes),
+        spacing=image.spacing and image.spacing[1 - n_axes :],
+        frames=False,
+        timing=None,
+    )
+
+
+def _page_index(page: int, count: int, name: str) -> int:
+    if page > count:
+        raise DataError(f"{name} has no page {page}: it has {count}.")
+    return page - 1

@@ -1,0 +1,69 @@
+"""An image file that is being read, and what its reader has been asked for."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from pixclust.errors import DataError, FileError, MissingFileError, PixclustError
+from pixclust.limits import MAX_PIXELS
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and the options that only its reader can apply.
+
+    Attributes:
+        file: an absolute path, or the bytes that came through a pipe.
+        page: the one page or frame wanted, counting from 1.
+        all_bands: keep the bands that the file lists as bad, since the user is choosing.
+        alpha: whether the user says that the last channel is opacity.
+        codes: give the stored numbers, with no color table or profile applied, as a mask needs.
+        min_side: the reader may shrink the picture until its shorter side is this long.
+    """
+
+    name: str
+    file: Path | bytes
+    page: int | None = None
+    max_pixels: int | None = MAX_PIXELS
+    all_bands: bool = False
+    alpha: bool | None = None
+    codes: bool = False
+    min_side: int | None = None
+
+    def open(self) -> BinaryIO:
+        return io.BytesIO(self.file) if isinstance(self.file, bytes) else self.file.open("rb")
+
+    def content(self) -> bytes:
+        return self.file if isinstance(self.file, bytes) else self.file.read_bytes()
+
+    def check_size(self, *lengths: int) -> None:
+        """Refuse to decode a piece of this shape in one go, if it is over the limit."""
+        size = 1
+        for length in lengths:
+            size *= length
+        if self.max_pixels and size > self.max_pixels:
+            raise DataError(
+                f"{self.name} declares {size:,} pixels, over the limit of {self.max_pixels:,}. "
+                f"If you trust it, pass max_pixels={size} (--max-pixels {size})."
+            )
+
+
+@contextmanager
+def decoding(name: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into one line about the file."""
+    try:
+        yield
+    except (PixclustError, Warning):
+        raise
+    except FileNotFoundError as error:
+        raise MissingFileError(f"{name} does not exist.") from error
+    except PermissionError as error:
+        raise FileError(f"Cannot read {name}: permission denied.") from error
+    except MemoryError as error:
+        raise DataError(f"{name} does not fit in memory.") from error
+    except Exception as error:  # Decoders raise anything from SyntaxError to struct.error.
+        detail = " ".join(str(error.__cause__ or error).split()).rstrip(".") or type(error).__name__
+        raise FileError(f"{name} is cut off or damaged ({detail}).") from error

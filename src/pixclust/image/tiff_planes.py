@@ -1,0 +1,140 @@
+"""The pixels of a TIFF's pages as one raster, decoded by strips or tiles."""
+
+import itertools
+import math
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from pixclust.image.image import Raster, Window
+from pixclust.image.rasters import Lazy, extent
+from pixclust.image.source import Source, decoding
+
+#: The letters that tifffile gives to axes of channels, wavelengths and lifetimes.
+_BAND_AXES = "CEH"
+
+
+def planes_raster(
+    source: Source, pages: list[Any], axes: dict[str, int], offset: int | None
+) -> tuple[Raster, str]:
+    """Arrange `pages`, which run along `axes`, as (frames, depth, height, width, channels).
+
+    Returns the raster, without the first two axes where their length is 1, and its letters of "TZYX".
+    `offset` is where the pixels start, if they are stored in one uncompressed run.
+    """
+    first = pages[0].keyframe
+    n_planar, depth, height, width, n_packed = first.shaped
+    if depth > 1:
+        raise NotImplementedError("pages that are volumes are not read")
+    groups = [
+        [index for index, axis in enumerate(axes) if axis != "Z" and axis not in _BAND_AXES],
+        [index for index, axis in enumerate(axes) if axis == "Z"],
+        [index for index, axis in enumerate(axes) if axis in _BAND_AXES],
+    ]
+    lengths = list(axes.values())
+    grid = np.arange(math.prod(lengths)).reshape(lengths).transpose(list(itertools.chain(*groups)))
+    grid = grid.reshape([math.prod(lengths[index] for index in group) for group in groups])
+    letters = "T" * (grid.shape[0] > 1) + "Z" * (grid.shape[1] > 1) + "YX"
+    grid = grid.reshape([length for length in grid.shape[:2] if length > 1] + [grid.shape[2]])
+    shape = (*grid.shape[:-1], height, width, grid.shape[-1] * n_planar * n_packed)
+
+    plane: Any
+    if offset is not None and isinstance(source.file, Path):
+        stored = np.dtype(first.dtype).newbyteorder(first.parent.byteorder)
+        open_map = partial(np.memmap, source.file, stored, "r", offset, (grid.size, *first.shaped))
+        open_map()  # Fails if the file is cut off.
+        plane, tiles = partial(_mapped_plane, open_map), (1, width)
+    else:
+        tiles = (
+            (first.tilelength, first.tilewidth)
+            if first.is_tiled
+            else (min(first.rowsperstrip, height), width)
+        )
+        source.check_size(*tiles)
+        plane = _Segments(source, pages, tiles).plane
+    fetch = partial(_fetch, source.name, plane, grid, first.dtype, shape[-1])
+    return Lazy(shape, first.dtype, (1,) * (len(letters) - 2) + tiles, fetch), letters
+
+
+def _fetch(
+    name: str, plane: Any, grid: np.ndarray, dtype: np.dtype, n_channels: int, window: Window
+) -> np.ndarray:
+    numbers = grid[window[:-2]]
+    pixels = np.empty((*extent(window), n_channels), dtype)
+    step = n_channels // grid.shape[-1]
+    with decoding(name):
+        for (*position, band), number in np.ndenumerate(numbers):
+            plane(number, *window[-2:], pixels[(*position, ..., slice(band * step, (band + 1) * step))])
+    return pixels
+
+
+def _mapped_plane(open_map: Any, number: int, rows: slice, columns: slice, out: np.ndarray) -> None:
+    # Mapped anew each time, so that the pages of a large file do not pile up in the process.
+    out[...] = np.moveaxis(open_map()[number, :, 0, rows, columns], 0, -1).reshape(out.shape)
+
+
+class _Segments:
+    """Decodes the strips or tiles of pages. It holds no open file, and pickles."""
+
+    def __init__(self, source: Source, pages: list[Any], tiles: tuple[int, int]) -> None:
+        self._tiles = tiles
+        self._pages = []
+        for page in pages:
+            handle = page.parent.filehandle
+            if len(page.dataoffsets) == 0 or max(np.add(page.dataoffsets, page.databytecounts)) > handle.size:
+                raise EOFError("it ends early")
+            # An OME-TIFF may keep its planes in several files.
+            home = replace(source, file=Path(handle.path)) if isinstance(source.file, Path) else source
+            self._pages.append((home, page.keyframe.offset, page.dataoffsets, page.databytecounts))
+        self._decoders: dict[int, Any] = {number: page.keyframe for number, page in enumerate(pages)}
+        for keyframe in self._decoders.values():
+            keyframe.decode  # noqa: B018  (It is built on first use, which may read the file.)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_decoders": {}}
+
+    def _keyframe(self, number: int) -> Any:
+        if number not in self._decoders:
+            home, offset = self._pages[number][:2]
+            with home.open() as stream, tifffile.TiffFile(stream) as file:
+                file.filehandle.seek(offset)
+                keyframe = tifffile.TiffPage(file, index=0)
+                keyframe.decode  # noqa: B018
+            self._decoders[number] = keyframe
+        return self._decoders[number]
+
+    def plane(self, number: int, rows: slice, columns: slice, out: np.ndarray) -> None:
+        """Fill `out`, of shape (rows, columns, samples), from one page."""
+        home, _, offsets, counts = self._pages[number]
+        page = self._keyframe(number)
+        n_planar, _, height, width, n_packed = page.shaped
+        tall, wide = self._tiles
+        down, across = -(-height // tall), -(-width // wide)
+        touched = itertools.product(
+            range(n_planar),
+            range(rows.start // tall, -(-rows.stop // tall)),
+            range(columns.start // wide, -(-columns.stop // wide)),
+        )
+        with home.open() as stream:
+            for sample, row, column in touched:
+                index = (sample * down + row) * across + column
+                in_y, out_y = _overlap(rows, row * tall, tall)
+                in_x, out_x = _overlap(columns, column * wide, wide)
+                part = out[out_y, out_x, sample * n_packed : (sample + 1) * n_packed]
+                if counts[index] == 0:
+                    part[...] = page.nodata
+                    continue
+                stream.seek(offsets[index])
+                data = stream.read(counts[index])
+                segment = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0]
+                part[...] = segment[0, in_y, in_x]
+
+
+def _overlap(wanted: slice, start: int, length: int) -> tuple[slice, slice]:
+    """Where a segment and a window overlap, as a slice of each."""
+    low, high = max(wanted.start, start), min(wanted.stop, start + length)
+    return slice(low - start, high - start), slice(low - wanted.start, high - wanted.start)

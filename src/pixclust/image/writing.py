@@ -1,0 +1,254 @@
+"""Saving labels, rendered pictures and planes of floats, in the format that a name asks for."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, BinaryIO, Literal
+
+import numpy as np
+
+from pixclust.errors import DataError, OptionError, PixclustWarning
+from pixclust.image import png_chunks
+from pixclust.image.atomic import Target, replacing, target_name
+from pixclust.image.image import Image, Raster, Timing
+from pixclust.image.places import Scanner, Stack, ground_of
+from pixclust.image.profiles import full_scale
+from pixclust.image.rasters import load, mapped, n_bytes, require_memory, slabs, take_plane
+
+#: What is being saved: class numbers, rendered pixels, or floats such as memberships.
+Kind = Literal["labels", "picture", "bands"]
+
+#: The format that each suffix stands for. Of two that fit a name, the first counts.
+_FORMATS = {
+    **{".ome.tif": "ome.tif", ".ome.tiff": "ome.tif", ".tif": "tif", ".tiff": "tif"},
+    **{".png": "png", ".apng": "png", ".gif": "gif", ".npy": "npy", ".nii": "nii", ".nii.gz": "nii.gz"},
+    **{".jpg": "jpg", ".jpeg": "jpg", ".webp": "webp"},
+}
+_FOR_ANY_DATA = ("tif", "ome.tif", "npy", "nii", "nii.gz")
+_ALLOWED = {
+    "labels": ("png", "gif", *_FOR_ANY_DATA),
+    "picture": ("png", "jpg", "webp", "gif", *_FOR_ANY_DATA),
+    "bands": _FOR_ANY_DATA,
+}
+_LONGEST_SIDE = {"jpg": 65_500, "webp": 16_383, "gif": 65_535}
+
+#: How long frames are shown that came with no timing, such as the pages of a TIFF.
+DEFAULT_FRAME_MS = 100
+
+#: At this level libdeflate comes within a few percent of its default size on labels, in half the time.
+_PNG_LEVEL = 3
+
+
+def default_suffix(image: Image, kind: Kind) -> str:
+    """The suffix of a format that keeps all that is known about `image`."""
+    if isinstance(image.place, Scanner):
+        return ".nii.gz"
+    if image.place == Stack("ome"):
+        return ".ome.tif"
+    is_plain = len(image.shape) == 2 + bool(image.timing) and not (image.place or image.spacing)
+    is_shown = kind == "labels" or (kind == "picture" and image.picture)
+    return ".png" if is_plain and is_shown else ".tif"
+
+
+def check_target(target: Target, kind: Kind, like: Image | None = None, format: str | None = None) -> str:
+    """Return the format to write, or refuse one that cannot hold this kind of result for this image.
+
+    `format` is a suffix, with or without its dot. A stream without one gets the default.
+    """
+    name = target_name(target)
+    if format is not None:
+        name = f".{format.lstrip('.')}"
+    elif not isinstance(target, str | os.PathLike) or name.startswith("/dev/std"):
+        name = default_suffix(like, kind) if like else f".{_ALLOWED[kind][0]}"
+    found = next((found for suffix, found in _FORMATS.items() if name.lower().endswith(suffix)), None)
+    choices = ", ".join(f".{allowed}" for allowed in _ALLOWED[kind])
+    if kind == "labels" and found in ("jpg", "webp"):
+        raise OptionError(
+            f"Cannot save labels as {name}: the format would alter them. Use {choices}; "
+            "or save the picture of the classes, with --render."
+        )
+    if found is None or found not in _ALLOWED[kind]:
+        raise OptionError(f"Cannot save as {name}: use one of {choices}.")
+    if like is not None and found not in _FOR_ANY_DATA:
+        if len(like.shape) > 2 + like.frames:
+            raise DataError(
+                f"{like.name} is a volume, which .{found} cannot hold. Save as .tif, .nii or .npy."
+            )
+        if like.frames and found == "jpg":
+            raise DataError(
+                f"{like.name} has {like.shape[0]} frames, but JPEG holds one. Save as .png or .tif."
+            )
+        if max(like.shape[-2:]) > (longest := _LONGEST_SIDE.get(found, 2**31 - 1)):
+            raise DataError(f".{found} holds at most {longest:,} pixels a side. Save as .png or .tif.")
+    return found
+
+
+def write_labels(
+    target: Target,
+    labels: Raster,
+    *,
+    like: Image,
+    colors: np.ndarray,
+    nodata: int | None,
+    names: Sequence[str] | None = None,
+    format: str | None = None,
+) -> None:
+    """Save unsigned `labels` of `like`'s shape exactly, with (K, 3) uint8 `colors` as their color table.
+
+    `nodata` is the label of the pixels left out, or None if there are none.
+    """
+    format = _prepare(target, "labels", like, format)
+    n_values = max(len(colors), (nodata or 0) + 1)
+    most = {"gif": 1 << 8, "png": 1 << 16}.get(format, n_values)
+    if n_values > most:
+        raise DataError(f".{format} cannot hold {len(colors):,} labels of type {labels.dtype}. Save as .tif.")
+    palette = None
+    if n_values <= 256 and (labels.dtype == np.uint8 or format in ("png", "gif")):
+        palette = np.full((n_values, 4), (0, 0, 0, 255), np.uint8)
+        palette[: len(colors), :3] = colors
+        if nodata is not None:
+            palette[nodata] = 0
+    with replacing(target) as stream:
+        if format in _FOR_ANY_DATA:
+            _write_data(stream, format, labels, like, palette=palette, nodata=nodata, names=names)
+        elif palette is None:
+            frames = (frame.astype(np.uint16)[..., None] for frame in _frames(labels, like))
+            key = b"" if nodata is None else png_chunks.chunk(b"tRNS", int(nodata).to_bytes(2))
+            _write_png(stream, frames, 16, png_chunks.GRAY, key, timing_of(like))
+        else:
+            frames = (frame.astype(np.uint8, copy=False) for frame in _frames(labels, like))
+            _write_indexed(stream, format, frames, palette, timing_of(like))
+
+
+def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | None = None) -> None:
+    """Save (*shape, channels) `pixels`, in the units of `like`. A channel beyond its bands is alpha."""
+    format = _prepare(target, "picture", like, format)
+    if len(pixels.shape) == len(like.shape):
+        pixels = mapped(pixels, len(like.shape), lambda gray: gray[..., None])
+    n_channels = pixels.shape[-1]
+    alpha = n_channels == like.n_bands + 1 or (like.picture and n_channels in (2, 4))
+    is_shown = n_channels - alpha in (1, 3) and (like.picture or pixels.dtype in (np.uint8, np.uint16))
+    if format not in _FOR_ANY_DATA and not is_shown:
+        raise DataError(
+            f"{like.name} is not a picture ({like.n_bands} bands of {like.dtype}), "
+            f"so .{format} cannot hold it. Save as .tif or .npy."
+        )
+    with replacing(target) as stream:
+        if format == "npy" and n_channels == 1:
+            _write_npy(stream, mapped(pixels, len(like.shape), lambda gray: gray[..., 0]), len(like.shape))
+        elif format in _FOR_ANY_DATA:
+            color = like.picture and n_channels - alpha == 3
+            nodata = like.nodata[0] if like.nodata and len(set(like.nodata)) == 1 else None
+            _write_data(stream, format, pixels, like, color=color, alpha=alpha, nodata=nodata)
+        elif format == "png":
+            dtype = np.dtype(np.uint8 if pixels.dtype.itemsize == 1 else np.uint16)
+            frames = (_rescaled(frame, dtype) for frame in _frames(pixels, like))
+            color_type = 2 * (n_channels > 2) + 4 * alpha
+            _write_png(stream, frames, 8 * dtype.itemsize, color_type, b"", timing_of(like))
+        else:
+            from pixclust.image.pillow_writer import write_with_pillow
+
+            frames = (_rescaled(frame, np.dtype(np.uint8)) for frame in _frames(pixels, like))
+            write_with_pillow(stream, format, frames, timing_of(like))
+
+
+def write_bands(
+    target: Target,
+    values: Raster,
+    *,
+    like: Image,
+    names: Sequence[str] | None = None,
+    format: str | None = None,
+) -> None:
+    """Save (*shape, bands) float32 `values`, such as memberships. NaN is tagged as nodata."""
+    format = _prepare(target, "bands", like, format)
+    with replacing(target) as stream:
+        _write_data(stream, format, values, like, nodata=float("nan"), names=names)
+
+
+def timing_of(image: Image) -> Timing | None:
+    """How the frames of `image` play when saved as an animation; None if it has none."""
+    return (image.timing or Timing((DEFAULT_FRAME_MS,) * image.shape[0])) if image.frames else None
+
+
+def warn_of_lost_place(target: Target, format: str, like: Image) -> None:
+    """Say so if `format` has no room for where `like` lies."""
+    if ground_of(like) and format not in ("tif", "ome.tif"):
+        lost, suffix = "map coordinates", ".tif"
+    elif isinstance(like.place, Scanner) and not format.startswith("nii"):
+        lost, suffix = "affine", ".nii.gz"
+    else:
+        return
+    message = f"{target_name(target)} does not keep the {lost} of {like.name}; {suffix} does."
+    warnings.warn(message, PixclustWarning, stacklevel=2)
+
+
+def _prepare(target: Target, kind: Kind, like: Image, format: str | None) -> str:
+    format = check_target(target, kind, like, format)
+    warn_of_lost_place(target, format, like)
+    return format
+
+
+def _frames(raster: Raster, like: Image) -> Iterator[np.ndarray]:
+    count = like.shape[0] if like.frames else 1
+    require_memory(3 * n_bytes(raster) // count, "Saving in this format", "Save as .tif.")
+    for index in range(count):
+        yield load(take_plane(raster, index, 3) if like.frames else raster, 2)
+
+
+def _rescaled(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if pixels.dtype == dtype:
+        return pixels
+    top = full_scale(dtype)
+    scaled = np.nan_to_num(pixels * np.float32(top / full_scale(pixels.dtype)))
+    return scaled.round().clip(0, top).astype(dtype)
+
+
+def _write_indexed(
+    stream: BinaryIO, format: str, frames: Iterator[np.ndarray], palette: np.ndarray, timing: Timing | None
+) -> None:
+    if format == "gif":
+        from pixclust.image.gif import write_gif
+
+        write_gif(stream, frames, palette, timing)
+    else:
+        from pixclust.image.indexed_png import write_indexed_png
+
+        write_indexed_png(stream, frames, palette, timing, level=_PNG_LEVEL)
+
+
+def _write_png(
+    stream: BinaryIO,
+    frames: Iterator[np.ndarray],
+    depth: int,
+    color_type: int,
+    chunks: bytes,
+    timing: Timing | None,
+) -> None:
+    def compress(frame: np.ndarray) -> png_chunks.Frame:
+        height, width, _ = frame.shape
+        rows = np.ascontiguousarray(frame, frame.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
+        return png_chunks.Frame(png_chunks.compress_rows(rows, _PNG_LEVEL), width, height)
+
+    png_chunks.write_frames(stream, map(compress, frames), depth, color_type, chunks, timing)
+
+
+def _write_data(stream: BinaryIO, format: str, raster: Raster, like: Image, **tags: Any) -> None:
+    """Write one of the formats that hold any shape and type. `tags` are those of `write_tiff`."""
+    if format == "npy":
+        _write_npy(stream, raster, len(like.shape))
+    elif format.startswith("nii"):
+        from pixclust.image.nifti import write_nifti
+
+        write_nifti(stream, raster, like, compress=format == "nii.gz")
+    else:
+        from pixclust.image.tiff_writer import write_tiff
+
+        write_tiff(stream, raster, like, ome=format == "ome.tif", **tags)
+
+
+def _write_npy(stream: BinaryIO, raster: Raster, n_axes: int) -> None:
+    header = {"descr": raster.dtype.str, "fortran_order": False, "shape": tuple(map(int, raster.shape))}
+    np.lib.format.write_array_header_1_0(stream, header)
+    for slab in slabs(raster, n_axes):
+        stream.write(np.ascontiguousarray(slab).data)
