@@ -7,7 +7,16 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from pixclust.cluster.kmeans import KMeans as KMeans
+    from pixclust.errors import PixclustError as PixclustError
+    from pixclust.errors import PixclustWarning as PixclustWarning
+    from pixclust.image.ignore import Ignore as Ignore
+    from pixclust.image.image import Image as Image
+    from pixclust.image.reading import read as read
+    from pixclust.segmenting.model import Model as Model
+    from pixclust.segmenting.model_file import load_model as load_model
+    from pixclust.segmenting.result import Segmentation as Segmentation
     from pixclust.segmenting.segment import segment as segment
+    from pixclust.segmenting.tables import save_table as save_table
 
 #: Each name is imported when it is first used, so that the command starts at once.
 _EXPORTS = {
@@ -18,6 +27,8 @@ _EXPORTS = {
     "cluster.kmeans": ["KMeans"],
     "segmenting.segment": ["segment"],
     "segmenting.model": ["Model"],
+    "segmenting.model_file": ["load_model"],
+    "segmenting.tables": ["save_table"],
     "segmenting.result": ["Segmentation"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}

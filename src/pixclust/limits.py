@@ -5,3 +5,9 @@ MAX_PIXELS = 1_000_000_000
 
 #: The most classes that a model may have. Fitting time grows with the square of K.
 MAX_CLASSES = 4096
+
+#: `smooth` must be less than this many pixels. Its time grows with it.
+MAX_SMOOTH = 256
+
+#: The largest model file that is read, in bytes.
+MAX_MODEL_BYTES = 256 << 20

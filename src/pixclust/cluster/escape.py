@@ -1,6 +1,6 @@
 """The escape from a local minimum of k-means.
 
-Each round adds centers where the error is largest, lets all settle, merges the pairs that cost least to merge,
+Each round adds centers where the error is largest, lets all settle, merges the cheapest pairs,
 and lets all settle again. A round that does not help is undone, and the next moves fewer centers. This
 follows Fritzke's breathing k-means, with Ward's criterion to choose what goes.
 """
@@ -56,10 +56,10 @@ def _add_centers(state: State, seed: int, failures: int, tallies: np.ndarray, ad
     errors, drawn = tallies[0], tallies[1]
     farthest = 0
     for point in range(len(state.labels)):
-        cluster, part = np.uint32(state.labels[point]), state.weights[point] * state.distances[point]
-        errors[cluster] += part
-        if np.int64(scramble(point + (seed << 32)) >> np.uint64(11)) * 2.0**-53 * errors[cluster] < part:
-            drawn[cluster] = point
+        own, part = np.uint32(state.labels[point]), state.weights[point] * state.distances[point]
+        errors[own] += part
+        if np.int64(scramble(point + (seed << 32)) >> np.uint64(11)) * 2.0**-53 * errors[own] < part:
+            drawn[own] = point
         farthest = point if state.distances[point] > state.distances[farthest] else farthest
     for cluster in range(len(errors) if failures else 0):
         errors[cluster] *= 1 + np.int64(scramble(cluster - (seed << 32)) >> np.uint64(11)) * 2.0**-52

@@ -52,9 +52,10 @@ def start(points: Points, k: int, init: Init, seed: Any) -> tuple[Points, np.nda
 def _plus_plus(points: Points, k: int, random: Any) -> np.ndarray:
     """Greedy k-means++: of a few points drawn by their squared distance, keep the one that helps most."""
     distances = np.full(len(points), np.inf, np.float32)
-    chances, chosen = points.weights, []
+    chances = points.weights
+    chosen: list[int] = []
     for _ in range(k):
-        running = chances.cumsum()
+        running: Any = chances.cumsum()
         if not running[-1]:
             break
         drawn = running.searchsorted(

@@ -55,8 +55,8 @@ def as_block(pixels: np.ndarray, n_bands: int | None = None) -> Block:
 
 
 def to_groups(pixels: np.ndarray, space: Space) -> np.ndarray:
-    """Convert (..., bands) finite pixels to local values, as (groups, dimensions, LANES) with spare lanes."""
-    block = as_block(pixels)
+    """Convert (..., channels) pixels to local values, as (groups, dimensions, LANES) with spare lanes."""
+    block = as_block(pixels, space.n_bands)
     groups = np.empty((-(-block.size // LANES), block.n_bands, LANES), np.float32)
     _convert(block, space.conversion(block.flat.dtype), groups)
     return np.ascontiguousarray(groups[:, : space.n_dims])

@@ -11,6 +11,7 @@ import numpy as np
 
 from pixclust.image.blocks import Block, as_block, kernel_dtype
 from pixclust.image.image import Image, Raster, Window, windows
+from pixclust.image.rasters import Lazy, is_dask, tile_shape_of
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, lane_numbers, load, store
 from pixclust.runtime.threads import parallel_map, thread_count
@@ -25,6 +26,9 @@ _SMALLEST_BLOCK_BYTES = 1 << 17
 
 #: Partial results are merged whenever this many wait, so memory does not grow with the image.
 _MOST_PARTS = 64
+
+#: A window is at least this many halos wide, so that little is computed twice.
+_HALOS_PER_WINDOW = 8
 
 #: What kernels are given in place of flags when every pixel counts.
 ALL_VALID = np.zeros(0, np.uint8)
@@ -102,12 +106,56 @@ class Scene:
         n_bytes = BLOCK_BYTES
         if shared:
             n_bytes = min(n_bytes, max(_SMALLEST_BLOCK_BYTES, -(-image.size * pixel_bytes // thread_count())))
-        return windows(image.shape, max(1, n_bytes // pixel_bytes), getattr(image.data, "tile_shape", None))
+        return windows(image.shape, max(1, n_bytes // pixel_bytes), self._tile_shape)
+
+    @property
+    def _tile_shape(self) -> tuple[int, ...] | None:
+        return tile_shape_of(self.image.data, len(self.image.shape))
+
+    def map(
+        self,
+        work: Callable[[Piece], np.ndarray],
+        dtype: Any,
+        channels: tuple[int, ...] = (),
+        halo: tuple[int, ...] = (),
+    ) -> Raster:
+        """The lazy raster, of the image's shape and then `channels`, whose windows `work` computes.
+
+        Each piece is widened by `halo` pixels along each axis, and the result is cut back.
+        """
+        shape = self.image.shape
+        halo = tuple(map(min, halo, shape)) or (0,) * len(shape)
+        if is_dask(self.image.data):
+            from pixclust.image.dask_scene import map_chunks
+
+            return map_chunks(self, work, np.dtype(dtype), channels, halo)
+        tiles = zip(self._tile_shape or (1,) * len(shape), halo, strict=True)
+        tile_shape = tuple(tile * max(1, -(-_HALOS_PER_WINDOW * reach // tile)) for tile, reach in tiles)
+        return Lazy(
+            shape + channels, np.dtype(dtype), tile_shape, functools.partial(self._with_halo, work, halo)
+        )
+
+    def _with_halo(
+        self, work: Callable[[Piece], np.ndarray], halo: tuple[int, ...], window: Window
+    ) -> np.ndarray:
+        wide = tuple(
+            slice(max(0, part.start - reach), min(length, part.stop + reach))
+            for part, reach, length in zip(window, halo, self.image.shape, strict=True)
+        )
+        inner = (
+            slice(part.start - outer.start, part.stop - outer.start)
+            for part, outer in zip(window, wide, strict=True)
+        )
+        return work(self.piece(wide))[tuple(inner)]
 
     def fold(
         self, work: Callable[[Piece], T], merge: Callable[[list[T]], T], stage: str, shared: bool = True
     ) -> T:
-        """Merge the results of `work` on every piece. `merge` must not care how they are grouped or ordered."""
+        """Merge the results of `work` on every piece. `merge` must accept any grouping and order."""
+        if is_dask(self.image.data):
+            from pixclust.image.dask_scene import fold_chunks
+
+            return fold_chunks(self, work, merge)
         parts: list[T] = []
         lock = threading.Lock()
 

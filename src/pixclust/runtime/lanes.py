@@ -2,8 +2,8 @@
 
 A loop over lanes keeps its running values in registers and is vectorized for any number of bands, which a
 compiler does not manage with plain loops. Lanes take the arithmetic, bit and comparison operators, `min`,
-`max` and (floats) `abs`; `lanes[i]` reads one. A plain number beside lanes is converted to their type; two sets
-of lanes must have the same type. Nothing is reordered, so every processor width gives the same sums.
+`max` and (floats) `abs`; `lanes[i]` reads one. A plain number beside lanes is converted to their
+type; two sets of lanes must have the same type. Sums keep their order on processors of every width.
 
 A *group* is a (bands, LANES) array: a row for each band of `LANES` pixels or points.
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from pixclust.cluster.method import Fit, Method, Outcome
 from pixclust.color.display import darkest_first
-from pixclust.color.spaces import Space, white_level
+from pixclust.color.spaces import COLOR_SPACES, Space, white_level
 from pixclust.errors import DataError
 from pixclust.image.blocks import as_block, to_working
 from pixclust.image.image import Image
 from pixclust.image.scene import ALL_VALID, Scene
+from pixclust.image.storage import room_for
 from pixclust.segmenting.labeling import Labeler, Tally, merge_tallies
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, merge_samples, summarize
@@ -23,6 +24,9 @@ from pixclust.summary.sample import Sample, merge_samples, summarize
 #: fitting is then a small part of the time, but never more than `_LARGEST_SAMPLE` values for that reason.
 _SMALL_IMAGE = 400_000
 _LARGEST_SAMPLE = 400_000
+
+#: Resampling overshoots white a little, and is clipped. More than this is not sRGB from 0 to 1.
+_BRIGHTEST_FLOAT = 1.5
 
 #: Cells are made finer if they hide this many times the share of the error that the method allows.
 _BLUR_SLACK = 3
@@ -87,6 +91,11 @@ def sample_size(scenes: Sequence[Scene], method: Method, k: int | None) -> int:
 
 def summary_of(sample: Sample, space: str, image: Image) -> Summary:
     """The sample of an image, in the space of that name."""
+    if space in COLOR_SPACES and image.dtype.kind == "f" and (top := sample.pixels.max()) > _BRIGHTEST_FLOAT:
+        raise DataError(
+            f"The space {space} takes floats from 0 to 1, but {image.name} reaches {top:g}. "
+            "Scale it, or use the space raw."
+        )
     return Summary(sample, Space.for_pixels(space, sample.pixels, sample.weights, image.dtype))
 
 
@@ -131,8 +140,9 @@ def label_scenes(scenes: Sequence[Scene], labeler: Labeler) -> tuple[list[Labele
         work = functools.partial(
             labeler.tally, validity=scene.validity, shape=scene.image.shape, offset=offset
         )
-        labels = np.empty(scene.image.shape, labeler.dtype)
-        tally = scene.fold(functools.partial(work, out=labels), merge_tallies, "Labeling")
+        out = room_for(scene.image, labeler.dtype)
+        tally = scene.fold(functools.partial(work, out=out), merge_tallies, "Labeling")
+        labels = labeler.lazily(scene) if out is None else out
         labeled.append(Labeled(labels, tally.counts, labeler.errors(tally)[0] * labeler.space.frame.unit**2))
         tallies.append(tally)
         offset += scene.image.size

@@ -3,19 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from pixclust.checks import one_of
 from pixclust.color.spaces import COLOR_SPACES, SPACES
 from pixclust.errors import DataError, OptionError
-from pixclust.image.ignore import Ignore
+from pixclust.image.conforming import alike
+from pixclust.image.ignore import BORDER, Ignore
 from pixclust.image.image import Image
 from pixclust.image.reading import as_image
 from pixclust.image.scene import Scene
 
 
 def open_images(image: Any, channel_axis: Any) -> list[Image]:
-    """The one image, or each of a list."""
+    """The one image, or each of a list, as they come."""
     sources = image if is_several(image) else [image]
     if not sources:
         raise OptionError("The list of images is empty.")
@@ -38,10 +37,26 @@ def space_for(space: str, image: Image) -> tuple[str, Image]:
         return space, image
     if image.n_bands not in (1, 3):
         raise DataError(
-            f"The space {space} needs gray or red, green and blue, but {image.name} has {image.n_bands} bands. "
+            f"The space {space} needs gray or RGB, but {image.name} has {image.n_bands} bands. "
             "Choose three bands, or the space raw, standard or chroma."
         )
+    if image.dtype.kind in "iu" and image.dtype.name not in ("uint8", "uint16"):
+        raise DataError(
+            f"The space {space} cannot tell which {image.dtype} value of {image.name} is white. "
+            "Convert it to uint8, uint16 or floats from 0 to 1."
+        )
     return space, replace(image, picture=True)
+
+
+def open_scenes(
+    image: Any, space: str, mask: Any, ignore: Ignore | None, channel_axis: Any
+) -> tuple[str, list[Scene]]:
+    """The name of the working space, and the images to fit one model to, with the pixels that count."""
+    images = open_images(image, channel_axis)
+    if space in COLOR_SPACES:
+        images = [space_for(space, each)[1] for each in images]
+    images = alike(images)
+    return space_for(space, images[0])[0], make_scenes(images, mask, ignore)
 
 
 def make_scenes(images: list[Image], mask: Any, ignore: Ignore | None) -> list[Scene]:
@@ -53,5 +68,12 @@ def make_scenes(images: list[Image], mask: Any, ignore: Ignore | None) -> list[S
 
 
 def _scene(image: Image, mask: Any, ignore: Ignore | None) -> Scene:
-    mask = None if mask is None else np.asarray(mask)
-    return Scene.of(image, mask, ignored=ignore.box(image) if ignore else None)
+    if mask is not None:
+        from pixclust.image.masks import read_mask
+
+        mask = read_mask(mask, image)
+    if not (ignore and ignore.value == BORDER):
+        return Scene.of(image, mask, ignored=ignore.box(image) if ignore else None)
+    from pixclust.segmenting.border import border_mask
+
+    return Scene.of(image, mask, border_mask(Scene.of(image, mask), ignore.tolerance))

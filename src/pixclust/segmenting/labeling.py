@@ -3,6 +3,7 @@
 Squared distances are summed as integers, so the totals are the same for any blocks and threads.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 
 from pixclust.color.spaces import Conversion, Space
 from pixclust.image.blocks import Block, read_group
-from pixclust.image.scene import Piece, Validity
+from pixclust.image.image import Raster
+from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -92,7 +94,7 @@ class Labeler:
     def label(
         self, block: Block, valid: np.ndarray, labels: np.ndarray, distances: np.ndarray = _NO_DISTANCES
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Fill flat `labels`, and `distances` if given. Return the sums, and the indices of the far pixels."""
+        """Fill flat `labels`, and `distances` if given. Return the sums, and the far pixels' indices."""
         sums = np.zeros(1 + 2 * _EXPONENTS + self.k, np.int64)
         far = np.empty(block.size if self.reach < math.inf else 0, np.uint32)
         group = np.empty((block.n_bands, LANES), np.float32)
@@ -126,6 +128,10 @@ class Labeler:
         labels = np.empty(piece.pixels.shape[:-1], self.dtype)
         self.label(*validity.block(piece.pixels, piece.mask), labels.reshape(-1))
         return labels
+
+    def lazily(self, scene: Scene) -> Raster:
+        """The labels of a scene, computed when they are asked for."""
+        return scene.map(functools.partial(self.labels, validity=scene.validity), self.dtype)
 
     def errors(self, tally: Tally) -> tuple[float, float]:
         """The local sum of squares of all the pixels, and of the far ones."""

@@ -1,6 +1,7 @@
 """A model: a fit, with all that is needed to label other images the same way."""
 
 import functools
+import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from pixclust.cluster.nearest import Regrouping, regrouped
 from pixclust.color.display import distinct_colors, picture_colors
 from pixclust.color.spaces import Space, white_level
 from pixclust.errors import OptionError
+from pixclust.image.blocks import to_groups
 from pixclust.image.ignore import Ignore
 from pixclust.segmenting.labeling import Labeler
 
@@ -148,6 +150,21 @@ class Model:
             centers = np.ascontiguousarray(frame.local(self.centers).T)
             classifier = regrouped, Regrouping(*classifier, np.array(self.classes, np.int32), centers)
         return Labeler(self.space, classifier, self.k, self.error / frame.unit**2)
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether a pixel can belong partly to several classes."""
+        return type(self.fit).memberships is not Fit.memberships
+
+    def memberships_of(self, pixels: np.ndarray) -> np.ndarray:
+        """The (..., K) float32 memberships of (..., channels) pixels, for a model that is soft."""
+        shares = np.empty((math.prod(pixels.shape[:-1]), len(self.values)), np.float32)
+        self.fit.memberships(to_groups(pixels, self.space), self.space.frame, shares)
+        if self.classes:
+            clusters, shares = shares, np.zeros((len(shares), self.k), np.float32)
+            for cluster, number in enumerate(self.classes):
+                shares[:, number] += clusters[:, cluster]
+        return shares.reshape(*pixels.shape[:-1], self.k)
 
     def _by_class(self, rows: np.ndarray) -> np.ndarray:
         """The mean of each class's clusters, weighted by their sizes."""

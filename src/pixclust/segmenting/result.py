@@ -1,14 +1,26 @@
 """What `segment` returns."""
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from pixclust.cluster.method import Outcome, Step
-from pixclust.image.image import Image
+from pixclust.color.names import hex_code
+from pixclust.errors import OptionError
+from pixclust.image import places
+from pixclust.image.atomic import Target
+from pixclust.image.image import Image, Raster
+from pixclust.image.rasters import is_dask, load, n_bytes, require_memory
+from pixclust.image.reducing import reduced
 from pixclust.image.scene import Scene
+from pixclust.image.writing import check_target, write_bands, write_labels, write_picture
+from pixclust.segmenting import rendering
+from pixclust.segmenting.fitting import label_scenes
 from pixclust.segmenting.model import Model
+from pixclust.segmenting.tidying import Tidying, class_counts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,18 +29,33 @@ class Segmentation:
 
     Attributes:
         model: labels other images the same way.
-        labels: the image's shape without bands; 0 to `k - 1`, darkest first, or `nodata`.
         counts: (K,), the pixels in each class.
         inertia: the sum of squared distances of all valid pixels from their centers, in the working space
             and before any smoothing.
+        choice: why K was chosen, if a rule chose it.
     """
 
     model: Model
     scene: Scene
-    labels: Any
+    raster: Raster
     counts: np.ndarray
     inertia: float
     outcome: Outcome | None = None
+    choice: Any = None
+    tidying: Tidying = field(default_factory=Tidying)
+
+    @functools.cached_property
+    def labels(self) -> Any:
+        """The image's shape without bands: 0 to `k - 1`, darkest class first, or `nodata`.
+
+        A Dask array gives a lazy Dask array, a DataArray a DataArray, and a very large file a memory map.
+        """
+        labels = self.raster if is_dask(self.raster) else np.asarray(self.raster)
+        if not isinstance(self.image.place, places.Labeled):
+            return labels
+        from pixclust.image.labeled import labels_like
+
+        return labels_like(labels, self.image, self.nodata)
 
     @property
     def image(self) -> Image:
@@ -42,12 +69,22 @@ class Segmentation:
     @property
     def nodata(self) -> int:
         """The label of pixels that were left out."""
-        return int(np.iinfo(self.labels.dtype).max)
+        return int(np.iinfo(self.raster.dtype).max)
 
     @property
     def centers(self) -> np.ndarray:
         """(K, bands), in the image's units."""
         return self.model.image_centers
+
+    @property
+    def colors(self) -> np.ndarray:
+        """(K, 3) uint8, the color table."""
+        return self.model.colors
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The names that `merge` gave the classes."""
+        return self.model.names
 
     @property
     def shares(self) -> np.ndarray:
@@ -56,10 +93,128 @@ class Segmentation:
 
     @property
     def history(self) -> tuple[Step, ...]:
-        """The `.centers` and `.objective` at the start and after each iteration; empty after `Model.apply`."""
+        """`.centers` and `.objective` at the start and after each iteration; empty after `Model.apply`."""
         return self.outcome.history if self.outcome else ()
 
     @property
     def converged(self) -> bool:
         """False if the fit was stopped by `max_iter`."""
         return self.outcome.converged if self.outcome else True
+
+    def render(self) -> Any:
+        """The image with each pixel at its class's center, bands last and with any alpha that it had.
+
+        Pixels that were left out are NaN in floats, and otherwise the image's nodata value or 0.
+        """
+        pixels = self._computed(rendering.rendered(self.model, self.image, self.raster, self.image.alpha))
+        return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
+
+    def memberships(self) -> Any:
+        """(*shape, K) float32: how much each pixel belongs to each class; NaN where it was left out."""
+        return self._computed(rendering.memberships(self.model, self.scene, self.raster))
+
+    def table(self) -> list[dict[str, Any]]:
+        """Rows of `class`, `pixels`, `share`, `color`, `center` and, if known, `name`, `area` and `unit`."""
+        area = places.pixel_area(self.image)
+        columns = zip(
+            self.counts.tolist(), self.shares.tolist(), self.colors, self.centers.tolist(), strict=True
+        )
+        return [
+            {"class": number}
+            | ({"name": self.names[number]} if self.names else {})
+            | {"pixels": pixels, "share": share}
+            | ({"area": pixels * area[0], "unit": area[1]} if area else {})
+            | {"color": hex_code(color), "center": center}
+            for number, (pixels, share, color, center) in enumerate(columns)
+        ]
+
+    def save(self, target: Target, *, render: bool = False, format: str | None = None) -> None:
+        """Write the labels with their color table (PNG, TIFF, GIF, NIfTI, .npy), replacing any file whole.
+
+        With `render`, write the picture of the classes instead, which may also be a JPEG or WebP.
+        """
+        gaps = bool(self.counts.sum() < self.image.size)
+        if not render:
+            nodata = self.nodata if gaps else None
+            write_labels(
+                target,
+                self.raster,
+                like=self.image,
+                colors=self.colors,
+                nodata=nodata,
+                names=self.names,
+                format=format,
+            )
+            return
+        format = check_target(target, "picture", self.image, format)
+        pixels, like = rendering.for_saving(self.model, self.image, self.raster, gaps, format)
+        write_picture(target, pixels, like=like, format=format)
+
+    def save_memberships(self, target: Target, *, format: str | None = None) -> None:
+        """Write `memberships()` as a float TIFF, NIfTI or .npy file, a window at a time."""
+        values = rendering.memberships(self.model, self.scene, self.raster)
+        write_bands(target, values, like=self.image, names=self.names, format=format)
+
+    def merge(self, groups: Mapping[str, Iterable[int] | int]) -> "Segmentation":
+        """This image under `model.merge(groups)`."""
+        return self._under(self.model.merge(groups))
+
+    def at(self, iteration: int) -> "Segmentation":
+        """This image under the fit of `history[iteration]`."""
+        if not -len(self.history) <= iteration < len(self.history):
+            raise OptionError(
+                f"There is no iteration {iteration}: the history has {len(self.history)} entries."
+            )
+        fit = self.history[iteration].fit
+        if fit is self.model.fit:
+            return self
+        values = self.model.space.to_image(fit.centers)
+        return self._under(
+            replace(self.model, fit=fit, values=self.model.values if values is None else values)
+        )
+
+    def preview(self, max_side: int = 1024) -> "Segmentation":
+        """Every n-th row and column of the first frame or the middle slice, for display."""
+        image = self.image
+        planes = tuple(
+            0 if image.frames and axis == 0 else length // 2 for axis, length in enumerate(image.shape[:-2])
+        )
+        step = -(-max(image.shape[-2:]) // max_side)
+        labels = reduced(self.raster, planes, step)
+        small = Image(
+            reduced(image.data, planes, step),
+            image.picture,
+            image.alpha,
+            nodata=image.nodata,
+            name=image.name,
+        )
+        scene, tidying = (
+            Scene.of(small, labels != self.nodata),
+            Tidying(self.tidying.smooth / step, self.tidying.min_region // step**2),
+        )
+        return replace(self, scene=scene, raster=labels, counts=class_counts(labels, self.k), tidying=tidying)
+
+    def __repr__(self) -> str:
+        shape = "x".join(map(str, self.image.shape))
+        classes = f"{self.k} class{'es' * (self.k > 1)} by {self.model.method} in {self.model.space.name}"
+        return f"<Segmentation of {self.image.name} ({shape}): {classes}>"
+
+    def _repr_html_(self) -> str:
+        from pixclust.image.notebook import PREVIEW_SIDE, html_card
+        from pixclust.image.paint import paint
+
+        picture = paint(self.preview(PREVIEW_SIDE).raster, rendering.color_table(self.model))  # type: ignore[arg-type]
+        rows = [(row["color"], row.get("name", row["class"]), f"{row['share']:.1%}") for row in self.table()]
+        return html_card(picture, repr(self)[1:-1] + (f". {self.choice.reason}" if self.choice else ""), rows)
+
+    def _under(self, model: Model) -> "Segmentation":
+        labeled = self.tidying.tidied(model, self.scene, label_scenes([self.scene], model.labeler)[0][0])
+        return replace(
+            self, model=model, raster=labeled.labels, counts=labeled.counts, inertia=labeled.inertia
+        )
+
+    def _computed(self, raster: Raster) -> Any:
+        if is_dask(raster):
+            return raster
+        require_memory(n_bytes(raster), "An array of the result", "Save it to a .tif file instead.")
+        return load(raster, len(self.image.shape))

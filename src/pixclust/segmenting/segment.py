@@ -6,15 +6,19 @@ from typing import Any
 from pixclust.checks import whole_number
 from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
+from pixclust.color.spaces import COLOR_SPACES
 from pixclust.errors import OptionError
+from pixclust.image.conforming import PixelKind, conformed
 from pixclust.image.ignore import Ignore, as_ignore
 from pixclust.image.image import Image
+from pixclust.image.scene import Scene
 from pixclust.limits import MAX_CLASSES
 from pixclust.runtime.threads import using_threads
 from pixclust.segmenting.fitting import Fitted, Labeled, fit_and_label, label_scenes
-from pixclust.segmenting.inputs import is_several, make_scenes, open_images, space_for
+from pixclust.segmenting.inputs import is_several, make_scenes, open_images, open_scenes, space_for
 from pixclust.segmenting.model import Model
 from pixclust.segmenting.result import Segmentation
+from pixclust.segmenting.tidying import Tidying
 
 
 def segment(
@@ -54,16 +58,12 @@ def segment(
     """
     method, ignore = as_method(method), as_ignore(ignore)
     k, seed = _class_count(k, method), whole_number("seed", seed, 0, 2**62)
+    tidying = Tidying(smooth, min_region)
     with using_threads(threads):
-        images = open_images(image, channel_axis)
-        space, images[0] = space_for(space, images[0])
-        scenes = make_scenes(images, mask, ignore)
+        space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
         fitted, labeled = fit_and_label(scenes, space, method, k, exact=exact, seed=seed)
-        model = model_of(fitted, labeled, images[0], ignore)
-        results = [
-            Segmentation(model, scene, *part, fitted.outcome)
-            for scene, part in zip(scenes, labeled, strict=True)
-        ]
+        model = model_of(fitted, labeled, scenes[0].image, ignore)
+        results = _results(model, scenes, labeled, tidying, outcome=fitted.outcome)
     return results if is_several(image) else results[0]
 
 
@@ -79,20 +79,44 @@ def apply_model(
 ) -> Any:
     """See `Model.apply`."""
     model = model if ignore is None else replace(model, ignore=as_ignore(ignore))
+    tidying = Tidying(smooth, min_region)
     with using_threads(threads):
-        scenes = make_scenes(open_images(image, channel_axis), mask, model.ignore)
-        labeled = label_scenes(scenes, model.labeler)[0]
-        results = [Segmentation(model, scene, *part) for scene, part in zip(scenes, labeled, strict=True)]
+        images = open_images(image, channel_axis)
+        if model.space.name in COLOR_SPACES:
+            images = [space_for("lab", each)[1] if each.n_bands in (1, 3) else each for each in images]
+        kind = PixelKind(model.space.n_bands, model.dtype, model.picture, model.band_numbers)
+        scenes = make_scenes(
+            [conformed(each, kind, "the model was fitted on") for each in images], mask, model.ignore
+        )
+        results = _results(model, scenes, label_scenes(scenes, model.labeler)[0], tidying)
     return results if is_several(image) else results[0]
 
 
 def model_of(fitted: Fitted, labeled: list[Labeled], image: Image, ignore: Ignore | None) -> Model:
+    """The model of a fit to images like `image`."""
     space = fitted.summary.space
     sizes: Any = sum(part.counts for part in labeled)
     error = fitted.error * space.frame.unit**2
     return Model(
-        space, fitted.outcome.fit, fitted.values, sizes, error, image.dtype, image.picture, ignore=ignore
+        space,
+        fitted.outcome.fit,
+        fitted.values,
+        sizes,
+        error,
+        image.dtype,
+        image.picture,
+        image.band_numbers,
+        ignore,
     )
+
+
+def _results(
+    model: Model, scenes: list[Scene], labeled: list[Labeled], tidying: Tidying, **found: Any
+) -> list[Segmentation]:
+    return [
+        Segmentation(model, scene, *tidying.tidied(model, scene, part), tidying=tidying, **found)
+        for scene, part in zip(scenes, labeled, strict=True)
+    ]
 
 
 def _class_count(k: Any, method: Method) -> int | None:

@@ -1,0 +1,155 @@
+"""Models as JSON. docs/models.md describes the format."""
+
+import json
+import math
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pixclust.cluster.method import Fit
+from pixclust.cluster.registry import method_type
+from pixclust.color.spaces import COLOR_SPACES, LARGEST_LOCAL, Space
+from pixclust.errors import DataError, FileError, MissingFileError
+from pixclust.image.atomic import Target, replacing
+from pixclust.image.ignore import Ignore
+from pixclust.limits import MAX_CLASSES, MAX_MODEL_BYTES
+from pixclust.segmenting.model import Model
+
+FORMAT = "pixclust-model"
+VERSION = 1
+
+
+def save_model(model: Model, target: Target) -> None:
+    """Write `model`, one field a line. Floats are written in full, so labels do not change."""
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "method": model.method,
+        "pixels": {"dtype": model.dtype.name, "picture": model.picture, "bands": model.band_numbers},
+        "space": {"name": model.space.name, "offset": model.space.offset, "scale": model.space.scale},
+        "ignore": model.ignore and {"value": model.ignore.value, "tolerance": model.ignore.tolerance},
+        "classes": model.classes,
+        "names": model.names,
+        "values": model.values,
+        "sizes": model.sizes,
+        "error": model.error,
+        "fit": {item.name: getattr(model.fit, item.name) for item in fields(model.fit)},
+    }
+    lines = (
+        f'  "{key}": {json.dumps(value, default=lambda array: array.tolist())}'
+        for key, value in document.items()
+    )
+    with replacing(target) as stream:
+        stream.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote."""
+    name = os.fspath(path)
+    try:
+        with Path(path).open("rb") as stream:
+            text = stream.read(MAX_MODEL_BYTES + 1)
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
+        raise kind(f"Cannot read the model {name}: {error.strerror}.") from error
+    if len(text) > MAX_MODEL_BYTES:
+        raise DataError(f"{name} is not a pixclust model: it is larger than {MAX_MODEL_BYTES >> 20} MB.")
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise DataError(
+            f"{name} is damaged, or is not a pixclust model: it is not JSON ({error})."
+        ) from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DataError(f"{name} is not a pixclust model.")
+    if isinstance(version := document.get("version"), int) and version > VERSION:
+        raise DataError(
+            f"{name} is from a newer pixclust: its version is {version}, "
+            f"and this one reads up to {VERSION}. Upgrade pixclust."
+        )
+    try:
+        _require(version == VERSION, "version")
+        return _model(document)
+    except KeyError as error:
+        raise DataError(f"The model {name} is damaged: it has no {error}.") from error
+    except (ValueError, TypeError, OverflowError, IndexError) as error:
+        raise DataError(f"The model {name} is damaged: {str(error).rstrip('.')}.") from error
+
+
+def _model(document: dict[str, Any]) -> Model:
+    space = _space(document["space"])
+    values = _array(document, "values", (None, space.n_bands))
+    k = len(values)
+    _require(1 <= k <= MAX_CLASSES, "values")
+    sizes, error = _array(document, "sizes", (k,)), float(_array(document, "error", ()))
+    _require(bool(sizes.min() >= 0), "sizes")
+    _require(error >= 0, "error")
+    pixels = document["pixels"]
+    dtype, picture, bands = np.dtype(str(pixels["dtype"])), pixels["picture"], pixels["bands"]
+    _require(
+        dtype.kind in "biuf" and isinstance(picture, bool) and (space.n_bands in (1, 3) or not picture),
+        "pixels",
+    )
+    _require(
+        bands is None or (len(bands) == space.n_bands and all(type(n) is int and n > 0 for n in bands)),
+        "bands",
+    )
+    classes, names = document["classes"], document["names"]
+    if classes is not None or names is not None:
+        _require(isinstance(names, list) and all(isinstance(name, str) for name in names), "names")
+        _require(
+            len(classes) == k and {*map(type, classes)} == {int} and {*classes} == {*range(len(names))},
+            "classes",
+        )
+    ignore = None if document["ignore"] is None else Ignore(**document["ignore"])
+    fit = _fit(method_type(document["method"]).fit_type, document["fit"], {"K": k, "D": space.n_dims})
+    _require(bool(abs(fit.centers - space.frame.origin).max() <= LARGEST_LOCAL * space.frame.unit), "centers")
+    bands, classes, names = (None if part is None else tuple(part) for part in (bands, classes, names))
+    return Model(space, fit, values, sizes, error, dtype, picture, bands, ignore, classes, names)
+
+
+def _space(stored: dict[str, Any]) -> Space:
+    name, offset = stored["name"], _array(stored, "offset", (None,))
+    scale = _array(stored, "scale", offset.shape)
+    n_bands = {"chroma": (3,)}.get(name, (1, 3)) if name in COLOR_SPACES else range(1, len(offset) + 1)
+    _require(name in (*COLOR_SPACES, "raw", "standard", "direction") and len(offset) in n_bands, "space")
+    _require(bool((scale > 1e-150).all() and (scale < 1e150).all()), "scale")
+    return Space(name, tuple(offset.tolist()), tuple(scale.tolist()))
+
+
+def _fit(kind: type[Fit], stored: dict[str, Any], sizes: dict[str, int]) -> Fit:
+    arguments = {}
+    for item in fields(kind):
+        shape, value = item.metadata.get("shape"), stored[item.name]
+        if shape:
+            value = _array(stored, item.name, tuple(sizes.get(axis) for axis in shape))
+        elif isinstance(value, list):
+            value = np.array(value)
+            _require(value.dtype.kind in "if" and bool(np.isfinite(value).all()), item.name)
+        else:
+            _require(not isinstance(value, float) or math.isfinite(value), item.name)
+        arguments[item.name] = value
+    fit = kind(**arguments)
+    getattr(fit, "check", lambda: None)()
+    return fit
+
+
+def _array(parent: dict[str, Any], key: str, shape: tuple[int | None, ...]) -> np.ndarray:
+    """The finite numbers under `key`. None in `shape` stands for any length."""
+    try:
+        array = np.array(parent[key], float)
+    except (ValueError, TypeError):
+        array = np.array(np.nan)
+    fits = array.ndim == len(shape) and all(
+        want in (None, got) for want, got in zip(shape, array.shape, strict=True)
+    )
+    _require(fits and bool(np.isfinite(array).all()), key)
+    return array
+
+
+def _require(condition: bool, key: str) -> None:
+    if not condition:
+        raise ValueError(f"its {key!r} field makes no sense")

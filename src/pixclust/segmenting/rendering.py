@@ -1,0 +1,88 @@
+"""The lazy rasters that follow from a scene's labels: its picture and its memberships."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pixclust.color.spaces import white_level
+from pixclust.image.image import Image, Raster, Window
+from pixclust.image.paint import paint
+from pixclust.image.rasters import Lazy, is_dask, tile_shape_of
+from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.segmenting.model import Model
+from pixclust.segmenting.tidying import label_scene
+
+#: The formats that hold only what a viewer can show.
+_PICTURE_FORMATS = ("png", "jpg", "webp", "gif")
+
+
+def rendered(model: Model, image: Image, labels: Raster, alpha: bool) -> Raster:
+    """(*shape, channels) centers in the image's type; with `alpha`, clear wherever it is left out."""
+    dtype = image.dtype.newbyteorder("=")
+    centers = model.image_centers
+    if dtype.kind != "f":
+        low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind != "b" else (0, 1)
+        centers = centers.round().clip(low, np.nextafter(high + 1.0, 0))
+    gap = [np.nan if dtype.kind == "f" else value or 0 for value in image.nodata or [0] * image.n_bands]
+    table = np.vstack([centers, gap])
+    if alpha:
+        table = np.column_stack([table, [white_level(dtype)] * model.k + [0]])
+    painted: Any = _painted(labels, table.astype(dtype))
+    if not (alpha and image.alpha):
+        return painted
+    if is_dask(painted):
+        return painted.map_blocks(_with_opacity, image.data.rechunk(painted.chunks), meta=painted._meta)  # type: ignore[attr-defined]
+    tiles = tile_shape_of(image.data, len(image.shape))
+    return Lazy(painted.shape, dtype, tiles, partial(_window_with_opacity, painted, image.data))
+
+
+def for_saving(model: Model, image: Image, labels: Raster, gaps: bool, format: str) -> tuple[Raster, Image]:
+    """The pixels to write as `format`, and an image like them. Other data than pictures shows its colors."""
+    if image.picture:
+        return rendered(model, image, labels, image.alpha or gaps), image
+    if format in _PICTURE_FORMATS:
+        pixels = _painted(labels, color_table(model)[:, : 3 + gaps])
+        return pixels, replace(image, data=pixels, picture=True, alpha=gaps, nodata=None)
+    untagged = gaps and not image.nodata and image.dtype.kind != "f"
+    return rendered(model, image, labels, image.alpha or untagged), image
+
+
+def color_table(model: Model) -> np.ndarray:
+    """(K + 1, 4) uint8: each class's color, then a clear one for the pixels left out."""
+    table = np.zeros((model.k + 1, 4), np.uint8)
+    table[:-1, :3], table[:-1, 3] = model.colors, 255
+    return table
+
+
+def memberships(model: Model, scene: Scene, labels: Raster) -> Raster:
+    """(*shape, K) float32. Those of a hard method follow the labels, smoothed or not."""
+    if model.is_soft:
+        return scene.map(partial(_soft, model=model, validity=scene.validity), np.float32, (model.k,))
+    return _painted(labels, np.vstack([np.eye(model.k), np.full(model.k, np.nan)]).astype(np.float32))
+
+
+def _painted(labels: Raster, table: np.ndarray) -> Raster:
+    return label_scene(labels).map(partial(_paint_piece, table=table), table.dtype, table.shape[1:])
+
+
+def _paint_piece(piece: Piece, table: np.ndarray) -> np.ndarray:
+    return paint(piece.pixels[..., 0], table)
+
+
+def _soft(piece: Piece, model: Model, validity: Validity) -> np.ndarray:
+    shares = model.memberships_of(piece.pixels)
+    if len(valid := validity.block(piece.pixels, piece.mask)[1]):
+        shares.reshape(-1, model.k)[valid == 0] = np.nan
+    return shares
+
+
+def _window_with_opacity(painted: Raster, original: Raster, window: Window) -> np.ndarray:
+    return _with_opacity(painted[window], original[window])
+
+
+def _with_opacity(painted: np.ndarray, original: np.ndarray) -> np.ndarray:
+    painted = painted.copy()
+    painted[..., -1] = np.minimum(painted[..., -1], original[..., -1])
+    return painted

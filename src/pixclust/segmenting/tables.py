@@ -1,0 +1,40 @@
+"""Per-class figures as CSV."""
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any
+
+from pixclust.image.atomic import Target, replacing
+from pixclust.segmenting.result import Segmentation
+
+_COLUMNS = ("input", "class", "name", "pixels", "share", "area", "unit", "color")
+
+#: A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def save_table(target: Target, results: Segmentation | Iterable[Segmentation | dict[str, Any]]) -> None:
+    """Write one CSV with a row for each class of each result, or for each row of a `table()`."""
+    rows = []
+    for result in [results] if isinstance(results, Segmentation) else results:
+        if isinstance(result, Segmentation):
+            rows += [{"input": result.image.name, **row} for row in result.table()]
+        else:
+            rows.append(result)
+    columns = [column for column in _COLUMNS if any(column in row for row in rows)]
+    n_bands = max((len(row["center"]) for row in rows), default=0)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow([*columns, *(f"center_{band + 1}" for band in range(n_bands))])
+    writer.writerows([*(_as_text(row.get(column, "")) for column in columns), *row["center"]] for row in rows)
+    with replacing(target) as stream:
+        stream.write(text.getvalue().encode(errors="backslashreplace"))
+
+
+def _as_text(cell: Any) -> Any:
+    return (
+        f"'{cell}"
+        if isinstance(cell, str) and (cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith("="))
+        else cell
+    )

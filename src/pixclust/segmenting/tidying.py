@@ -1,0 +1,105 @@
+"""`smooth` and `min_region`, applied to the labels of a scene wherever they are kept."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pixclust.checks import number, whole_number
+from pixclust.image.image import Image, Raster
+from pixclust.image.rasters import WINDOW_PIXELS, is_dask, load, mapped, require_memory
+from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.image.storage import stored
+from pixclust.limits import MAX_SMOOTH
+from pixclust.segmenting.fitting import Labeled
+from pixclust.segmenting.model import Model
+from pixclust.summary.sample import summarize
+
+#: Windows shrink so that their soft memberships take about this much.
+_MEMBERSHIP_BYTES = 16 << 20
+
+#: What finding small regions may hold for each pixel.
+_REGION_BYTES_PER_PIXEL = 16
+
+
+@dataclass(frozen=True)
+class Tidying:
+    """The options of `segment` that make labels coherent."""
+
+    smooth: float = 0
+    min_region: int = 0
+
+    def __post_init__(self) -> None:
+        number("smooth", self.smooth, below=MAX_SMOOTH)
+        whole_number("min_region", self.min_region)
+
+    def tidied(self, model: Model, scene: Scene, labeled: Labeled) -> Labeled:
+        """The labels after both steps, counted again."""
+        labels = labeled.labels
+        if not labeled.counts.any():
+            return labeled
+        if self.smooth:
+            labels = self._smoothed(model, scene, labels)
+        if self.min_region > 1:
+            labels = self._without_small(scene.image, labels)
+        return (
+            labeled
+            if labels is labeled.labels
+            else Labeled(labels, class_counts(labels, model.k), labeled.inertia)
+        )
+
+    def _smoothed(self, model: Model, scene: Scene, labels: Raster) -> Raster:
+        from pixclust.spatial.smoothing import reach
+
+        image = scene.image
+        spacing = image.spacing or (1.0,) * (len(image.shape) - image.frames)
+        sigmas = (0.0,) * image.frames + tuple(self.smooth * min(spacing) / size for size in spacing)
+        work, size = partial(_smooth_labels, k=model.k, sigmas=sigmas), WINDOW_PIXELS
+        if model.is_soft:
+            work = partial(_smooth_memberships, model=model, validity=scene.validity, sigmas=sigmas)
+            size = min(size, _MEMBERSHIP_BYTES // (4 * len(model.values)))
+        else:
+            scene = label_scene(labels)
+        return stored(scene.map(work, labels.dtype, halo=reach(sigmas)), image, "Smoothing", size)
+
+    def _without_small(self, image: Image, labels: Any) -> Raster:
+        from pixclust.spatial.small import without_small_regions
+
+        work = partial(without_small_regions, min_region=self.min_region, frames=image.frames)
+        if is_dask(labels):  # Regions cross chunks, so one worker takes all the labels.
+            return labels.rechunk(-1).map_blocks(work, meta=labels._meta).rechunk(labels.chunks)
+        require_memory(image.size * _REGION_BYTES_PER_PIXEL, "min_region", "Use smooth instead.")
+        return work(load(labels, len(image.shape)))
+
+
+def label_scene(labels: Any) -> Scene:
+    """Labels as an image of one band, to be worked on block by block."""
+    data = labels[..., None] if is_dask(labels) else mapped(labels, len(labels.shape), _with_channel)
+    return Scene.of(Image(data))
+
+
+def class_counts(labels: Raster, k: int) -> np.ndarray:
+    """The number of pixels in each class."""
+    census = summarize([label_scene(labels)], None, 0)
+    return np.bincount(census.pixels[:, 0], census.weights, k)[:k].astype(np.int64)
+
+
+def _with_channel(labels: np.ndarray) -> np.ndarray:
+    return labels[..., None]
+
+
+def _smooth_labels(piece: Piece, k: int, sigmas: tuple[float, ...]) -> np.ndarray:
+    from pixclust.spatial.smoothing import smoothed
+
+    return smoothed(np.ascontiguousarray(piece.pixels[..., 0]), k, sigmas)
+
+
+def _smooth_memberships(
+    piece: Piece, model: Model, validity: Validity, sigmas: tuple[float, ...]
+) -> np.ndarray:
+    from pixclust.spatial.smoothing import smoothed
+
+    return smoothed(
+        model.labeler.labels(piece, validity), model.k, sigmas, model.memberships_of(piece.pixels)
+    )
