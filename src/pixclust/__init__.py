@@ -30,6 +30,8 @@ _EXPORTS = {
     "segmenting.model_file": ["load_model"],
     "segmenting.tables": ["save_table"],
     "segmenting.result": ["Segmentation"],
+    "quantizing.palette": ["Palette"],
+    "quantizing.palette_files": ["load_palette"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)

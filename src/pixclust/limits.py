@@ -11,3 +11,9 @@ MAX_SMOOTH = 256
 
 #: The largest model file that is read, in bytes.
 MAX_MODEL_BYTES = 256 << 20
+
+#: The most colors in a palette that is extracted or loaded. The largest swatch books have about 2,400.
+MAX_PALETTE_COLORS = 4096
+
+#: The largest palette file that is not a picture: 1 kB for each color.
+MAX_PALETTE_BYTES = 4 << 20

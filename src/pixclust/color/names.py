@@ -4,7 +4,17 @@ import difflib
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
+from pixclust.color.spaces import OKLAB_AXES, OKLAB_CONES
+from pixclust.color.transforms import decode_srgb
 from pixclust.errors import OptionError
+
+#: Names are sparse, and people forgive a wrong lightness sooner than a wrong hue or a color called gray.
+_NAMING_WEIGHTS = (1, 3, 3)
+
+#: No way of writing a color is longer, and a message quotes no more than this.
+_LONGEST = 40
 
 
 def named_colors() -> dict[str, tuple[int, ...]]:
@@ -18,18 +28,37 @@ def parse_color(text: str) -> tuple[int, ...]:
     """The 8-bit (red, green, blue), and alpha if it is given, of a hex code, CSS name or `rgb(...)`."""
     from PIL import ImageColor
 
-    plain = "".join(text.lower().split())
+    plain = "".join(text.lower().split())[:_LONGEST]
+    if plain == "transparent":
+        return (0, 0, 0, 0)
+    # CSS gives opacity from 0 to 1, where Pillow would read 1 as all but invisible.
+    if css := re.fullmatch(r"(rgb|hsl)a?\(([^,]+,[^,]+,[^,]+),(0?\.[0-9]+|0\.?|1\.?0*)\)", plain):
+        return (*parse_color(f"{css[1]}({css[2]})"), round(255 * float(css[3])))
     try:
         color = ImageColor.getrgb("#" + plain if re.fullmatch("[0-9a-f]{6}([0-9a-f]{2})?", plain) else plain)
     except ValueError:
         color = None
-    if color is None or max(color) > 255:
+    if color is None or not 0 <= min(color) <= max(color) <= 255:
         close = difflib.get_close_matches(plain, ImageColor.colormap, 1, 0.5)
         hint = f"Did you mean {close[0]!r}?" if close else "Give a CSS name, or a hex code such as #008080."
-        raise OptionError(f"{text!r} is not a color. {hint}")
+        raise OptionError(f"{text[:_LONGEST]!r} is not a color. {hint}")
     return color
 
 
 def hex_code(color: Iterable[int]) -> str:
     """`#rrggbb`, or `#rrggbbaa`, for 8-bit channels."""
     return "#" + bytes(map(int, color)).hex()
+
+
+def nearest_names(colors: np.ndarray) -> list[str]:
+    """The CSS name that looks most like each of (n, 3 or 4) uint8 colors."""
+    known = named_colors()
+    names = sorted(known)
+    ours, theirs = _oklab(colors[:, :3]), _oklab(np.array([known[name] for name in names]))
+    nearest = (((ours[:, None] - theirs) * _NAMING_WEIGHTS) ** 2).sum(axis=2).argmin(axis=1)
+    clear = (colors[:, 3:] == 0).any(axis=1)
+    return ["transparent" if gone else names[index] for index, gone in zip(nearest, clear, strict=True)]
+
+
+def _oklab(colors: np.ndarray) -> np.ndarray:
+    return np.cbrt(decode_srgb(colors / 255) @ OKLAB_CONES.T) @ OKLAB_AXES.T

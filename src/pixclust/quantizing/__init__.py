@@ -1,0 +1,1 @@
+"""Fewer colors: palettes, dithering and their files."""

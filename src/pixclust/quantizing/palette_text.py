@@ -1,0 +1,209 @@
+"""Reading palettes that are text: GIMP's, JSON, CSS, and lists of colors as people type and export them."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pixclust.color.names import parse_color
+from pixclust.errors import DataError, OptionError
+from pixclust.quantizing.palette import Swatch
+
+#: The version of the JSON that we write. Other programs' JSON has none, or its own.
+JSON_FORMAT, JSON_VERSION = "pixclust-palette", 1
+
+#: Quotes and separators between colors. A hyphen is one only between codes, as in the address of a palette.
+_SEPARATORS = re.compile(r"""[\s,;:=|"'\[\]{}()]+|(?<=[0-9a-fA-F]{6})-(?=[0-9a-fA-F]{6})""")
+_FUNCTION = re.compile(r"\b(?:rgb|hsl)a?\([^()]*\)", re.IGNORECASE)
+
+#: A word that is meant as a code, even if mistyped: it has a prefix, or is hex with a digit in it.
+_CODE = re.compile(r"(?:#|0x).*|(?=.*[0-9])[0-9a-f]{5,9}|[0-9a-f]{6}|[0-9a-f]{8}", re.IGNORECASE)
+
+#: `#` starts a comment, unless it starts what may be a mistyped code, such as #ff00gg.
+_COMMENT = re.compile(r"(?:^|\s)(?://|#(?![0-9a-f]{3}|\w*[0-9])).*|^;.*|\s;\s+(?!#|[0-9a-f]{6}).*", re.I)
+_HEADINGS = {"hex", "color", "colors", "colour", "colours", "code", "name", "r", "g", "b", "rgb", "palette"}
+
+_JSON_LISTS = ("colors", "colours", "palette", "swatches")
+_JSON_COLORS = ("hex", "color", "colour", "value", "rgb", "rgba")
+
+
+def read_text(text: str, name: str) -> tuple[list[Swatch], str]:
+    """The swatches, and the palette's title if it has one."""
+    lines = [line.strip() for line in re.split(r"\r\n?|\n", text)]
+    first = next(filter(None, lines), "")
+    if first.lower().startswith("gimp palette"):
+        return _read_gpl(lines, name)
+    if first.startswith(("[", "{")) and not re.match(r"\[\s*['(#]", text.lstrip()):
+        return _read_json(text, name)
+    if re.search(r"--[\w-]{1,200}\s*:", text):
+        return _read_css(text, name), ""
+    if first == "JASC-PAL":
+        lines[: lines.index(first) + 3] = [""] * (lines.index(first) + 3)
+    alpha_first = first.startswith(";") and "paint.net" in text.lower()
+    return _by_line(lines, name, lambda line: _listed(line, alpha_first)), ""
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except OptionError as error:
+        raise DataError(f"{place}: {error}") from error
+
+
+def _by_line(lines: list[str], name: str, read_line: Callable[[str], list[Swatch]]) -> list[Swatch]:
+    swatches = []
+    for number, line in enumerate(lines, 1):
+        if line:
+            with _at(f"{name}, line {number}"):
+                swatches += read_line(line)
+    return swatches
+
+
+def _channels(values: list[Any], counts: tuple[int, ...] = (3, 4)) -> tuple[int, ...]:
+    if len(values) in counts and all(re.fullmatch(r"[0-9]{1,3}", str(value)) for value in values):
+        if max(color := tuple(map(int, values))) <= 255:
+            return color
+    shown = " ".join(map(str, values[:5]))[:40]
+    raise OptionError(f"{shown!r} is not a color. Give {counts[0]} whole numbers from 0 to 255.")
+
+
+def _read_gpl(lines: list[str], name: str) -> tuple[list[Swatch], str]:
+    header = {"channels": "RGB", "name": ""}
+
+    def read_line(line: str) -> list[Swatch]:
+        key, colon, value = line.partition(":")
+        if colon and key.strip().lower() in ("name", "columns", "channels"):
+            header[key.strip().lower()] = value.strip()
+        elif not line.lower().startswith(("#", "gimp palette")):
+            # Aseprite adds a fourth number, and says so in the header.
+            count = 4 if header["channels"].upper() == "RGBA" else 3
+            words = line.split(None, count)
+            label = "".join(words[count:])
+            return [Swatch(_channels(words[:count], (count,)), "" if label == "Untitled" else label)]
+        return []
+
+    return _by_line(lines, name, read_line), header["name"]
+
+
+def _read_css(text: str, name: str) -> list[Swatch]:
+    """The custom properties. Those that hold something else than a color, such as a length, are passed over."""
+
+    def read_line(line: str) -> list[Swatch]:
+        swatches = []
+        for label, value in re.findall(r"--([\w-]{1,200})\s*:\s*([^;}!]+)", line):
+            try:
+                swatches.append(
+                    Swatch(parse_color(value), "" if re.fullmatch(r"color-\d+", label) else label)
+                )
+            except OptionError:
+                if re.match(r"#|(rgb|hsl|hwb|lab|lch|okl|color)\w*\(", value):
+                    raise
+        return swatches
+
+    bare = re.sub(r"/\*.*?(\*/|\Z)", lambda comment: "\n" * comment[0].count("\n"), text, flags=re.DOTALL)
+    return _by_line(bare.split("\n"), name, read_line)
+
+
+def _listed(line: str, alpha_first: bool) -> list[Swatch]:
+    """A line holds colors and nothing else, or one color and its name."""
+    line = _COMMENT.sub("", line)
+    line = _FUNCTION.sub(lambda call: " #" + bytes(parse_color(call[0])).hex() + " ", line)
+    words = list(filter(None, _SEPARATORS.split(line)))
+    if all(word.lower() in _HEADINGS for word in words):
+        return []
+    codes = [word for word in words if _CODE.fullmatch(word)]
+    if len(codes) == 2 and codes[0].startswith("#") != codes[1].startswith("#"):
+        codes = [word for word in codes if not word.isalpha()]  # "facade" is a name.
+    if len(codes) == 1:
+        return [Swatch(_code(codes[0], alpha_first), " ".join(word for word in words if word != codes[0]))]
+    if not codes and words[0][-1].isdigit():
+        numbers = [word for word in words if word[-1].isdigit()]
+        return [Swatch(_channels(numbers), " ".join(words[len(numbers) :]))]
+    if not codes:  # "light blue, navy" is two colors.
+        words = [part for cell in re.split("[,;\t|]", line) for part in _names_in(cell)]
+    return [Swatch(_code(word, alpha_first)) for word in words]
+
+
+def _names_in(cell: str) -> list[str]:
+    words = list(filter(None, _SEPARATORS.split(cell)))
+    try:
+        parse_color("".join(words))
+    except OptionError:
+        return words
+    return ["".join(words)]
+
+
+def _code(word: str, alpha_first: bool = False) -> tuple[int, ...]:
+    bare = word.lower().removeprefix("0x")
+    if not re.fullmatch("[0-9a-f]{8}", bare):
+        return parse_color(bare if re.fullmatch("[0-9a-f]{6}", bare) else word)
+    if not alpha_first:
+        raise OptionError(f"{word!r} may have its opacity first or last. Write it as #rrggbbaa.")
+    return parse_color(bare[2:] + bare[:2])
+
+
+def _read_json(text: str, name: str) -> tuple[list[Swatch], str]:
+    try:
+        data = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise DataError(f"{name}, line {error.lineno}: this is not valid JSON ({error.msg}).") from error
+    except (RecursionError, ValueError) as error:
+        raise DataError(f"{name}, line 1: this JSON is not a list of colors.") from error
+    title = ""
+    if isinstance(data, dict):
+        if data.get("format") == JSON_FORMAT and data.get("version") != JSON_VERSION:
+            raise DataError(
+                f"{name} is not in version {JSON_VERSION} of the palette format. Upgrade pixclust."
+            )
+        fields = {key.lower(): value for key, value in data.items()}
+        if key := next((key for key in _JSON_LISTS if isinstance(fields.get(key), list | dict)), None):
+            data, title = fields[key], fields.get("name") or ""
+    swatches = []
+    entries = data.items() if isinstance(data, dict) else (("", entry) for entry in data)
+    for label, entry in entries:
+        try:
+            swatches.append(_json_swatch(entry, label))
+        except OptionError as error:
+            line = _line_of(entry, text)
+            raise DataError(f"{name}, line {line}, color {len(swatches) + 1}: {error}") from error
+    return swatches, title if isinstance(title, str) else ""
+
+
+def _json_swatch(entry: Any, label: str) -> Swatch:
+    if not isinstance(entry, dict):
+        return Swatch(_json_color(entry), label)
+    fields = {key.lower(): value for key, value in entry.items()}
+    color = _json_color(next((fields[key] for key in _JSON_COLORS if key in fields), fields))
+    label, share = fields.get("name", label), fields.get("share")
+    is_share = isinstance(share, int | float) and 0 <= share <= 1
+    return Swatch(color, label if isinstance(label, str) else "", share if is_share else None)
+
+
+def _json_color(value: Any) -> tuple[int, ...]:
+    if isinstance(value, str):
+        return _code(value.strip())
+    if isinstance(value, dict):
+        for keys in ("rgba", "rgb", ("red", "green", "blue")):
+            if all(key in value for key in keys):
+                channels = [value[key] for key in keys]
+                # An opacity from 0 to 1, as CSS and JavaScript have it.
+                if keys == "rgba" and isinstance(value["a"], int | float) and 0 <= value["a"] <= 1:
+                    channels[3] = round(255 * value["a"])
+                return _channels(channels)
+        raise OptionError('this entry has no "hex" or "rgb".')
+    return _channels(value if isinstance(value, list) else [value])
+
+
+def _line_of(entry: Any, text: str) -> int:
+    """Where a parsed entry stands: `json` keeps no positions, so parse from each place where it may start."""
+    decoder = json.JSONDecoder()
+    opening = re.escape(json.dumps(entry)[0])
+    for start in re.finditer(rf"(?<=[\s,:\[]){opening}", text):
+        try:
+            if decoder.raw_decode(text, start.start())[0] == entry:
+                return text.count("\n", 0, start.start()) + 1
+        except ValueError:
+            continue
+    return 1

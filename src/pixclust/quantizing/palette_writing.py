@@ -1,0 +1,101 @@
+"""Saving a palette in the format that a name asks for."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from pixclust.errors import DataError, OptionError
+from pixclust.image.atomic import Target, replacing, target_name
+from pixclust.image.image import Image
+from pixclust.quantizing.palette import Palette
+from pixclust.quantizing.palette_ase import ase_bytes
+from pixclust.quantizing.palette_picture import draw_swatches
+from pixclust.quantizing.palette_text import JSON_FORMAT, JSON_VERSION
+
+PALETTE_FORMATS = ("gpl", "ase", "json", "css", "hex", "txt", "png")
+
+
+def palette_format(target: Target, format: str | None = None) -> str:
+    """The format to write: `format`, or the suffix of a path, or for a stream a hex list."""
+    name = target_name(target)
+    if format is None and (not isinstance(target, str | os.PathLike) or name.startswith("/dev/std")):
+        return "hex"
+    chosen = (Path(name).suffix if format is None else format).lower().lstrip(".")
+    if chosen not in PALETTE_FORMATS:
+        choices = ", ".join(f".{known}" for known in PALETTE_FORMATS)
+        raise OptionError(f"Cannot save a palette as {format or name}: use one of {choices}.")
+    return chosen
+
+
+def save_palette(palette: Palette, target: Target, format: str | None) -> None:
+    """See `Palette.save`."""
+    format = palette_format(target, format)
+    if format == "png":
+        from pixclust.image.writing import write_picture
+
+        pixels = draw_swatches(palette)
+        like = Image(pixels, picture=True, alpha=pixels.shape[-1] == 4)
+        write_picture(target, pixels, like=like, format=format)
+        return
+    if format == "ase":
+        if _has_opacity(palette):
+            raise DataError(".ase has no opacity, which this palette needs. Save as .gpl, .json or .png.")
+        content = ase_bytes(palette)
+    else:
+        title = palette.title or (Path(target).stem if isinstance(target, str | os.PathLike) else "Palette")
+        content = "".join(f"{line}\n" for line in _LINES[format](palette, title)).encode(errors="replace")
+    with replacing(target) as stream:
+        stream.write(content)
+
+
+def _has_opacity(palette: Palette) -> bool:
+    return bool((palette.colors[:, 3:] < 255).any())
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
+def _gpl(palette: Palette, title: str) -> list[str]:
+    n_channels = 3 + _has_opacity(palette)
+    # GIMP has no opacity; this is how Aseprite extends its format.
+    header = ["GIMP Palette", *["Channels: RGBA"] * (n_channels == 4), f"Name: {_one_line(title)}"]
+    rows = [
+        " ".join(f"{channel:3d}" for channel in color[:n_channels]) + f"\t{_one_line(name)}"
+        for color, name in zip(palette.colors.tolist(), palette.names, strict=True)
+    ]
+    return [*header, f"Columns: {min(len(palette), 16)}", "#", *rows]
+
+
+def _json(palette: Palette, title: str) -> list[str]:
+    header = json.dumps({"format": JSON_FORMAT, "version": JSON_VERSION, "name": title})
+    return [
+        f'{header[:-1]}, "colors": [',
+        ",\n".join(f"  {json.dumps(row)}" for row in palette.table()),
+        "]}",
+    ]
+
+
+def _css(palette: Palette, title: str) -> list[str]:
+    lines = []
+    for number, row in enumerate(palette.table(), 1):
+        # Without these marks a name can end neither its comment nor a <style> element.
+        note = re.sub(r"[*<>\\]", "_", _one_line(row["name"]))
+        share = f", {row['share']:.1%}" if "share" in row else ""
+        lines.append(f"  --color-{number}: {row['hex']}; /* {note}{share} */")
+    return [":root {", *lines, "}"]
+
+
+def _hex(palette: Palette, title: str) -> list[str]:
+    return palette.hex
+
+
+_LINES: dict[str, Callable[[Palette, str], list[str]]] = {
+    "gpl": _gpl,
+    "json": _json,
+    "css": _css,
+    "hex": _hex,
+    "txt": _hex,
+}
