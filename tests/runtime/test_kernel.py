@@ -1,0 +1,100 @@
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pixclust
+from pixclust.cluster.lloyd import Lloyd, _settle
+from pixclust.runtime.threads import parallel_map, using_threads
+from pixclust.summary.points import Points
+
+pytestmark = pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") == "1", reason="checked kernels are not cached")
+
+PAINT = """
+import sys, numpy as np
+from pixclust.image.paint import paint
+print(paint(np.array([1, 0, 9], np.uint8), np.array([[5], [7]], np.uint8)).ravel(), "numba" in sys.modules)
+"""
+
+
+def start(code, cwd=None, **variables):
+    environment = {key: str(value) for key, value in (os.environ | variables).items() if value is not None}
+    return subprocess.Popen([sys.executable, "-B", "-c", code], env=environment, cwd=cwd, stdout=subprocess.PIPE, text=True)
+
+
+def output(process):
+    text = process.communicate(timeout=300)[0]
+    assert process.returncode == 0
+    return text.strip()
+
+
+def test_cold_processes_share_a_cache_that_spares_numba_and_heals(tmp_path):
+    cold = [start(PAINT, NUMBA_CACHE_DIR=tmp_path) for _ in range(4)]
+    assert all(output(process).startswith("[7 5 7]") for process in cold)
+    assert output(start(PAINT, NUMBA_CACHE_DIR=tmp_path)) == "[7 5 7] False"
+    (cached,) = tmp_path.rglob("*.kernel")
+    cached.write_bytes(cached.read_bytes()[:-200] + bytes(200))
+    assert output(start(PAINT, NUMBA_CACHE_DIR=tmp_path)) == "[7 5 7] True"
+    assert output(start(PAINT, NUMBA_CACHE_DIR=tmp_path)) == "[7 5 7] False"
+
+
+def test_runs_with_nowhere_to_write(tmp_path):
+    # Permissions do not stop root, so files stand where the folders would be made.
+    package = shutil.copytree(Path(pixclust.__file__).parent, tmp_path / "pixclust", ignore=shutil.ignore_patterns("__pycache__"))
+    blocker = package / "runtime" / "__pycache__"
+    blocker.touch()
+    process = start(PAINT, PYTHONPATH=tmp_path, HOME=blocker, XDG_CACHE_HOME=None, NUMBA_CACHE_DIR=None)
+    assert output(process) == "[7 5 7] True"
+    assert not list(tmp_path.rglob("*.kernel"))
+
+
+def test_a_change_to_a_constant_in_another_file_is_compiled(tmp_path):
+    header = "from pixclust.runtime.kernel import kernel\n"
+    (tmp_path / "outer.py").write_text(header + "from inner import scaled\nrun = kernel(lambda x: scaled(x) + 1)")
+    for factor in (2, 3):
+        (tmp_path / "inner.py").write_text(header + f"FACTOR = {factor}\nscaled = kernel(lambda x: FACTOR * x)")
+        process = start("import outer; print(outer.run(10))", tmp_path, NUMBA_CACHE_DIR=tmp_path)
+        assert output(process) == str(10 * factor + 1)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_calls_from_a_fork_pool_and_from_threads_agree():
+    code = """
+import multiprocessing, numpy as np, pixclust
+from concurrent.futures import ThreadPoolExecutor
+image = np.random.default_rng(0).integers(0, 256, (600, 600, 3), dtype=np.uint8)
+def labels(_):
+    return pixclust.segment(image, 5).labels.tobytes()
+first = labels(0)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    forked = pool.map(labels, range(4))
+print({first} == set(forked) == set(ThreadPoolExecutor(8).map(labels, range(16))))
+"""
+    assert output(start(code)) == "True"
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="reads x86 assembly")
+def test_the_distance_loop_is_vectorized():
+    values = np.zeros((9, 3), np.float32)
+    assembly = _settle.assembly(Lloyd(Points(values, np.ones(9)), values).state, 0, 0, 0.0)
+    assert re.search(r"subps.*%[xyz]mm", assembly) and re.search(r"minps.*%[xyz]mm", assembly)
+
+
+def test_an_error_in_one_thread_stops_the_rest_and_is_raised():
+    seen = []
+
+    def work(item):
+        seen.append(item)
+        return 1 / item
+
+    with using_threads(4):
+        assert parallel_map(lambda row: parallel_map(abs, row), [[-1, -2]] * 9) == [[1, 2]] * 9
+        with pytest.raises(ZeroDivisionError):
+            parallel_map(work, range(1_000_000))
+    assert len(seen) < 1_000_000
