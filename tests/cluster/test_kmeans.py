@@ -30,12 +30,16 @@ def test_nearest_equals_brute_force_and_ties_go_to_the_first(n_dims, k, size, sp
     assert np.array_equal(lloyd.state.labels, distances.argmin(axis=1))
 
 
-@given(st.dictionaries(st.integers(-300, 300), st.integers(1, 50), min_size=1, max_size=11), st.integers(1, 6))
+@given(
+    st.dictionaries(st.integers(-300, 300), st.integers(1, 50), min_size=1, max_size=11), st.integers(1, 6)
+)
 def test_one_band_gets_the_global_optimum(counts, k):
     values, weights = list(counts), list(counts.values())
     outcome = KMeans().fit(points_of(values, weights), k, 0)
     assert len(outcome.fit.centers) == min(k, len(values))
-    assert outcome.error == pytest.approx(least_error_in_one_dimension(values, weights, min(k, len(values))), abs=1e-4)
+    assert outcome.error == pytest.approx(
+        least_error_in_one_dimension(values, weights, min(k, len(values))), abs=1e-4
+    )
 
 
 def test_a_huge_outlier_does_not_blur_the_optimum_of_the_rest():
@@ -69,7 +73,10 @@ def test_weights_act_as_repeats():
     rng = np.random.default_rng(0)
     values, counts = rng.random((300, 3)), rng.integers(1, 6, 300)
     method = KMeans(init=values[:5])
-    weighted, repeated = method.fit(points_of(values, counts), 5, 0), method.fit(points_of(values.repeat(counts, 0)), 5, 0)
+    weighted, repeated = (
+        method.fit(points_of(values, counts), 5, 0),
+        method.fit(points_of(values.repeat(counts, 0)), 5, 0),
+    )
     np.testing.assert_allclose(weighted.fit.centers, repeated.fit.centers, atol=1e-6)
 
 
@@ -133,7 +140,15 @@ def test_trim_keeps_hot_voxels_from_taking_a_class(init, dtype):
 
 @pytest.mark.parametrize(
     "options",
-    [{"init": "kmeans++"}, {"init": [[np.nan]]}, {"n_init": 0}, {"max_iter": 0.5}, {"tol": -1}, {"trim": 1}, {"n_init": 2, "init": [1, 2]}],
+    [
+        {"init": "kmeans++"},
+        {"init": [[np.nan]]},
+        {"n_init": 0},
+        {"max_iter": 0.5},
+        {"tol": -1},
+        {"trim": 1},
+        {"n_init": 2, "init": [1, 2]},
+    ],
 )
 def test_a_wrong_option_is_named(options):
     with pytest.raises(pixclust.PixclustError, match=next(iter(options))):

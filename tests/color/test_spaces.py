@@ -14,14 +14,22 @@ def convert(pixels, name):
     return to_working(pixels, Space.for_pixels(name, pixels))
 
 
-@pytest.mark.parametrize("pixels", [COLORS, COLORS * np.uint16(257), COLORS / 255], ids=lambda p: p.dtype.name)
+@pytest.mark.parametrize(
+    "pixels", [COLORS, COLORS * np.uint16(257), COLORS / 255], ids=lambda p: p.dtype.name
+)
 def test_lab_equals_scikit_image_at_every_depth(pixels):
     np.testing.assert_allclose(convert(pixels, "lab"), rgb2lab(COLORS), atol=0.02)
 
 
 def test_oklab_has_the_published_primaries():
     primaries = np.array([[255, 255, 255], [255, 0, 0], [0, 255, 0], [0, 0, 255], [0, 0, 0]], np.uint8)
-    published = [[1, 0, 0], [0.628, 0.2249, 0.1258], [0.8664, -0.2339, 0.1795], [0.452, -0.0325, -0.3115], [0, 0, 0]]
+    published = [
+        [1, 0, 0],
+        [0.628, 0.2249, 0.1258],
+        [0.8664, -0.2339, 0.1795],
+        [0.452, -0.0325, -0.3115],
+        [0, 0, 0],
+    ]
     np.testing.assert_allclose(convert(primaries, "oklab"), published, atol=2e-4)
 
 

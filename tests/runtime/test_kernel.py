@@ -14,7 +14,9 @@ from pixclust.cluster.lloyd import Lloyd, _settle
 from pixclust.runtime.threads import parallel_map, using_threads
 from pixclust.summary.points import Points
 
-pytestmark = pytest.mark.skipif(os.environ.get("NUMBA_BOUNDSCHECK") == "1", reason="checked kernels are not cached")
+pytestmark = pytest.mark.skipif(
+    os.environ.get("NUMBA_BOUNDSCHECK") == "1", reason="checked kernels are not cached"
+)
 
 PAINT = """
 import sys, numpy as np
@@ -25,7 +27,9 @@ print(paint(np.array([1, 0, 9], np.uint8), np.array([[5], [7]], np.uint8)).ravel
 
 def start(code, cwd=None, **variables):
     environment = {key: str(value) for key, value in (os.environ | variables).items() if value is not None}
-    return subprocess.Popen([sys.executable, "-B", "-c", code], env=environment, cwd=cwd, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-B", "-c", code], env=environment, cwd=cwd, stdout=subprocess.PIPE, text=True
+    )
 
 
 def output(process):
@@ -46,7 +50,9 @@ def test_cold_processes_share_a_cache_that_spares_numba_and_heals(tmp_path):
 
 def test_runs_with_nowhere_to_write(tmp_path):
     # Permissions do not stop root, so files stand where the folders would be made.
-    package = shutil.copytree(Path(pixclust.__file__).parent, tmp_path / "pixclust", ignore=shutil.ignore_patterns("__pycache__"))
+    package = shutil.copytree(
+        Path(pixclust.__file__).parent, tmp_path / "pixclust", ignore=shutil.ignore_patterns("__pycache__")
+    )
     blocker = package / "runtime" / "__pycache__"
     blocker.touch()
     process = start(PAINT, PYTHONPATH=tmp_path, HOME=blocker, XDG_CACHE_HOME=None, NUMBA_CACHE_DIR=None)
@@ -56,9 +62,13 @@ def test_runs_with_nowhere_to_write(tmp_path):
 
 def test_a_change_to_a_constant_in_another_file_is_compiled(tmp_path):
     header = "from pixclust.runtime.kernel import kernel\n"
-    (tmp_path / "outer.py").write_text(header + "from inner import scaled\nrun = kernel(lambda x: scaled(x) + 1)")
+    (tmp_path / "outer.py").write_text(
+        header + "from inner import scaled\nrun = kernel(lambda x: scaled(x) + 1)"
+    )
     for factor in (2, 3):
-        (tmp_path / "inner.py").write_text(header + f"FACTOR = {factor}\nscaled = kernel(lambda x: FACTOR * x)")
+        (tmp_path / "inner.py").write_text(
+            header + f"FACTOR = {factor}\nscaled = kernel(lambda x: FACTOR * x)"
+        )
         process = start("import outer; print(outer.run(10))", tmp_path, NUMBA_CACHE_DIR=tmp_path)
         assert output(process) == str(10 * factor + 1)
 

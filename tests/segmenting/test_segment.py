@@ -19,14 +19,22 @@ def assert_same(one, other):
     assert one.inertia == other.inertia
 
 
-@given(st.sampled_from(["u1", "f4"]), st.sampled_from([1, 3, 6]), st.integers(1, 90), st.integers(1, 80), st.booleans())
+@given(
+    st.sampled_from(["u1", "f4"]),
+    st.sampled_from([1, 3, 6]),
+    st.integers(1, 90),
+    st.integers(1, 80),
+    st.booleans(),
+)
 def test_labels_shares_and_inertia_are_those_of_the_centers(dtype, n_bands, width, k, masked):
     rng = np.random.default_rng(width)
     image = (rng.random((37, width, n_bands)) * 255).astype(dtype)
     mask = rng.random((37, width)) < (0.6 if masked else 2)
     seg = segment(image, k, space="raw", mask=mask if masked else None, channel_axis=-1)
     distances = squared_distances(image[mask], seg.centers)
-    np.testing.assert_allclose(distances[np.arange(mask.sum()), seg.labels[mask]], distances.min(axis=1), atol=1e-2)
+    np.testing.assert_allclose(
+        distances[np.arange(mask.sum()), seg.labels[mask]], distances.min(axis=1), atol=1e-2
+    )
     assert seg.inertia == pytest.approx(distances.min(axis=1).sum(), rel=1e-5, abs=1e-6)
     assert np.array_equal(seg.counts, np.bincount(seg.labels[mask]))
     assert seg.k == min(k, len(np.unique(image[mask], axis=0))) and seg.counts.all()
@@ -55,7 +63,9 @@ def test_every_type_of_pixel(dtype):
     assert seg.render().dtype == image.dtype and np.array_equal(seg.render(), image)
 
 
-@pytest.mark.parametrize(("offset", "scale"), [(0, 1e-30), (0, 1e30), (1e12, 1), (-1e9, 1e-3), (1e-20, 1e-30)])
+@pytest.mark.parametrize(
+    ("offset", "scale"), [(0, 1e-30), (0, 1e30), (1e12, 1), (-1e9, 1e-3), (1e-20, 1e-30)]
+)
 @pytest.mark.parametrize("n_bands", [1, 2])
 def test_values_that_float32_cannot_hold_or_square(offset, scale, n_bands):
     rng = np.random.default_rng(0)
@@ -132,7 +142,9 @@ def test_a_fit_stopped_early_is_still_consistent(photo):
 @pytest.mark.parametrize("init", ["split", "random"])
 def test_sixteen_colors_give_k_classes_or_sixteen(k, init):
     rng = np.random.default_rng(k)
-    colors = rng.integers(0, 255, (8, 3), dtype=np.uint8).repeat(2, axis=0) + np.tile(np.eye(2, 3, dtype="u1"), (8, 1))
+    colors = rng.integers(0, 255, (8, 3), dtype=np.uint8).repeat(2, axis=0) + np.tile(
+        np.eye(2, 3, dtype="u1"), (8, 1)
+    )
     indices = rng.integers(0, 13, (400, 500))
     indices[7, 7:10] = 13, 14, 15
     seg = segment(colors[indices], k, method=KMeans(init=init))
@@ -191,7 +203,15 @@ def test_nodata_may_differ_by_band(photo):
 
 @pytest.mark.parametrize(
     ("ignore", "left_out"),
-    [(0, [0]), ((255, 0, 0), [1]), ("red", [1]), (("#ff0000", 5), [1, 2]), (Ignore(255, 1), [3]), (-1, []), (0.5, [])],
+    [
+        (0, [0]),
+        ((255, 0, 0), [1]),
+        ("red", [1]),
+        (("#ff0000", 5), [1, 2]),
+        (Ignore(255, 1), [3]),
+        (-1, []),
+        (0.5, []),
+    ],
 )
 def test_ignore_and_the_model_remembers_it(ignore, left_out):
     image = np.array([[[0, 0, 0], [255, 0, 0], [251, 4, 0], [254, 255, 255], [9, 99, 9]]], np.uint8)
@@ -202,7 +222,9 @@ def test_ignore_and_the_model_remembers_it(ignore, left_out):
 
 def test_chroma_sees_through_shading():
     light = np.linspace(0.3, 1, 50)[:, None, None]
-    spectra = (light * np.array([[900, 100, 50, 50, 9], [100, 900, 50, 9, 900]]).repeat(5, axis=0)).astype(np.uint16)
+    spectra = (light * np.array([[900, 100, 50, 50, 9], [100, 900, 50, 9, 900]]).repeat(5, axis=0)).astype(
+        np.uint16
+    )
     seg = segment(spectra, 2, space="chroma", channel_axis=-1)
     assert (seg.labels == [0] * 5 + [1] * 5).all()
     np.testing.assert_allclose(seg.centers[0], spectra[:, 0].mean(axis=0))

@@ -40,7 +40,9 @@ def test_a_census_counts_every_valid_value(dtype, n_bands, monkeypatch):
     pixels, mask = rng.integers(-1, 2, (80, 70, n_bands)).astype(dtype), rng.random((80, 70)) < 0.7
     census = summarize([Scene.of(Image(pixels), mask)], None, 0)
     values, counts = np.unique(pixels[mask], axis=0, return_counts=True)
-    assert dict(zip(map(tuple, census.pixels), census.weights, strict=True)) == dict(zip(map(tuple, values), counts, strict=True))
+    assert dict(zip(map(tuple, census.pixels), census.weights, strict=True)) == dict(
+        zip(map(tuple, values), counts, strict=True)
+    )
 
 
 @pytest.mark.parametrize("width", [0, 3, 40])

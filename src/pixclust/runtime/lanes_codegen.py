@@ -192,14 +192,16 @@ def _take(call: _Call) -> Any:
     array = call.context.make_array(call.kinds[0])(call.context, builder, call.args[0])
     indices = cgutils.alloca_once_value(builder, call.args[1])
     found = cgutils.alloca_once(builder, call.context.get_value_type(call.result))
+
+    def lane(vector: Any, number: Any) -> Any:
+        return builder.gep(builder.bitcast(vector, vector.allocated_type.element.as_pointer()), [number])
+
     with cgutils.for_range(builder, _I64(LANES)) as loop:
-        index = builder.load(builder.gep(indices, [_I32(0), loop.index]))
+        index = builder.load(lane(indices, loop.index))
         index = call.context.cast(builder, index, call.kinds[1].dtype, types.int64)
         if call.context.enable_boundscheck:
             cgutils.do_boundscheck(call.context, builder, index, array.nitems)
-        builder.store(
-            builder.load(builder.gep(array.data, [index])), builder.gep(found, [_I32(0), loop.index])
-        )
+        builder.store(builder.load(builder.gep(array.data, [index])), lane(found, loop.index))
     return builder.load(found)
 
 
