@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pixclust.color.spaces import white_level
 from pixclust.image.image import Image, Timing, Window, whole
-from pixclust.image.profiles import full_scale
 from pixclust.image.source import Source, decoding
 from pixclust.runtime.threads import thread_count
 
@@ -27,7 +27,7 @@ def read_animation(source: Source, play: Player, plays: int) -> Image:
         if source.min_side:
             return Image(frame, picture=True, alpha=True, name=source.name)
         durations.append(duration)
-        alpha = alpha or bool(frame[..., -1].min() < full_scale(frame.dtype))
+        alpha = alpha or bool(frame[..., -1].min() < white_level(frame.dtype))
         _keep(kept, index, frame)
     if len(durations) == 1:
         return Image(frame, picture=True, alpha=True, name=source.name)

@@ -29,7 +29,7 @@ def from_array(array: Any, channel_axis: ChannelAxis, name: str = "the image") -
     if 0 in array.shape:
         raise DataError(f"{name} is empty: its shape is {array.shape}.")
     data = _channels_last(array, channel_axis, name)
-    valid = None
+    valid: Any = None
     if type(data).__name__ == "MaskedArray":  # Naming the class would import numpy.ma.
         data, valid = data.data, ~np.ma.getmaskarray(data).any(axis=-1)
     n_channels = data.shape[-1]

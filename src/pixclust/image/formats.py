@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from pixclust.errors import FileError, OptionError
-from pixclust.image.arrays import ChannelAxis, read_npy
+from pixclust.image.arrays import ChannelAxis, from_array, read_npy
 from pixclust.image.image import Image
+from pixclust.image.rasters import load
 from pixclust.image.selection import take_page
 from pixclust.image.source import Source, decoding
 
@@ -42,16 +43,26 @@ def read_file(source: Source, channel_axis: ChannelAxis = "auto") -> tuple[Image
         format = _identify(source)
         if format == "npy":
             return take_page(read_npy(source, channel_axis), source.page), True
-        refuse_channel_axis(channel_axis, source.name)
         if format == "tiff":
             from pixclust.image.tiff import read_tiff
 
-            return read_tiff(source), False
+            image = read_tiff(source)
+            # tifffile and scikit-image save a (height, width, bands) array as pages, one for each row.
+            if channel_axis != "auto" and image.frames and image.data.shape[-1] == 1 and not image.place:
+                return from_array(load(image.data, 3)[..., 0], channel_axis, source.name), True
+            refuse_channel_axis(channel_axis, source.name)
+            return image, False
+        refuse_channel_axis(channel_axis, source.name)
         if format == "heif":
             from pixclust.image.heif import read_heif
 
             return read_heif(source), False
-        return take_page(_read_whole(source, format), source.page), False
+        image = take_page(_read_whole(source, format), source.page)
+        if format in ("png", "jpeg", "Gif", "Bmp") and not source.min_side and source.has_world_file():
+            from pixclust.image.geo import with_world_file
+
+            image = with_world_file(image, source)
+        return image, False
 
 
 def refuse_channel_axis(channel_axis: ChannelAxis, name: str) -> None:
@@ -98,8 +109,6 @@ def _identify(source: Source) -> str:
     if format == "heif" and b"avif" in head[16:32]:
         format = "Avif"
     if isinstance(path := source.file, Path):
-        if format in ("png", "jpeg", "tiff", "Gif", "Bmp") and _has_world_file(path):
-            return "geo"
         if format in (None, "Bmp", "Ppm") and _has_envi_header(path):  # Raw pixels may start with anything.
             return "geo"
         format = format or _BY_SUFFIX.get(path.suffix.lower())
@@ -114,13 +123,3 @@ def _by_signature(head: bytes) -> str | None:
 
 def _has_envi_header(path: Path) -> bool:
     return path.with_suffix(".hdr").is_file() or Path(f"{path}.hdr").is_file()
-
-
-def _has_world_file(path: Path) -> bool:
-    """Whether a file beside this picture puts it on a map."""
-    suffix = path.suffix
-    names = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld") if suffix else ()
-    if any(path.with_suffix(case).is_file() for name in names for case in (name.lower(), name.upper())):
-        return True
-    notes = Path(f"{path}.aux.xml")
-    return notes.is_file() and b"<GeoTransform" in notes.read_bytes()

@@ -44,7 +44,8 @@ def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     result = np.empty(cells.shape, cells.dtype)
 
     def fill(window: Window) -> None:
-        result[(..., *window)] = cells[(..., *window)]
+        rows, columns = window
+        result[..., rows, columns] = cells[..., rows, columns]
 
     parallel_map(fill, windows(cells.shape[-2:], 1, _TILE))
     return result[..., None].view(pixels.dtype)

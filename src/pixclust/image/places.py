@@ -12,6 +12,9 @@ from pixclust.image.image import Image
 #: Grids that differ by less than this share of a pixel differ by rounding.
 _ROUNDING = 0.01
 
+#: The length of each unit of OME, in micrometers.
+MICROMETERS = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+
 
 @dataclass(frozen=True, eq=False)
 class Ground:

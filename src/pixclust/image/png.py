@@ -9,6 +9,7 @@ from functools import partial
 import imagecodecs
 import numpy as np
 
+from pixclust.color.spaces import white_level
 from pixclust.image import png_chunks, profiles
 from pixclust.image.animation import read_animation
 from pixclust.image.image import Image
@@ -40,6 +41,8 @@ def read_png(source: Source) -> Image:
     pixels = _decode(content)
     if source.codes and color_type == png_chunks.GRAY:
         pixels = pixels[..., :1] // max(1, 255 // ((1 << chunks[b"IHDR"][8]) - 1))
+    elif source.codes and color_type == png_chunks.INDEXED:
+        pixels = pixels[..., ::3]
     alpha = pixels.shape[-1] in (2, 4)
     pixels = upright(profiles.convert(pixels, conversion, alpha), orientation)
     return Image(pixels, picture=True, alpha=alpha, name=source.name)
@@ -110,13 +113,13 @@ def _stored_frames(content: bytes) -> Iterator[tuple[tuple[int, ...], np.ndarray
         parts = [png_chunks.SIGNATURE, header, *shared.values(), chunk(b"IDAT", b"".join(data))]
         pixels = _decode(b"".join([*parts, chunk(b"IEND", b"")]))
         if pixels.shape[-1] % 2:
-            pixels = np.dstack([pixels, np.full_like(pixels[..., :1], profiles.full_scale(pixels.dtype))])
+            pixels = np.dstack([pixels, np.full_like(pixels[..., :1], white_level(pixels.dtype))])
         yield control, pixels
 
 
 def _over(front: np.ndarray, back: np.ndarray) -> np.ndarray:
     """Composite two layers of straight alpha."""
-    top = profiles.full_scale(front.dtype)
+    top = white_level(front.dtype)
     result = np.where(front[..., -1:] == top, front, back)
     partly = (front[..., -1] > 0) & (front[..., -1] < top)
     front, back = front[partly] / top, back[partly] / top

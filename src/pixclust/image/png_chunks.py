@@ -3,7 +3,7 @@
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def compress_rows(rows: np.ndarray, level: int) -> bytes:
     """Deflate (height, bytes) rows with no filter, which suits pictures of few colors best."""
     import imagecodecs
 
-    lines = np.zeros((len(rows), 1 + rows.shape[1]), np.uint8)
+    lines: Any = np.zeros((len(rows), 1 + rows.shape[1]), np.uint8)
     lines[:, 1:] = rows
     return bytes(imagecodecs.deflate_encode(lines, level=level))
 

@@ -6,6 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from pixclust.color.spaces import white_level
+from pixclust.color.transforms import decode_srgb, encode_srgb
 from pixclust.errors import PixclustWarning
 from pixclust.image.image import Window, windows
 from pixclust.runtime.threads import parallel_map
@@ -35,11 +37,6 @@ _KNEE = 0.5
 
 #: Building a transform takes 2 ms, which a piece of this many pixels hides.
 _PIECE_PIXELS = 1 << 20
-
-
-def full_scale(dtype: np.dtype) -> float:
-    """The value of white, and of full opacity."""
-    return np.iinfo(dtype).max if dtype.kind in "iu" else 1
 
 
 def convert(pixels: np.ndarray, conversion: Conversion | None, alpha: bool) -> np.ndarray:
@@ -77,9 +74,17 @@ def from_icc(profile: bytes | None, n_bands: int, name: str) -> Conversion | Non
         warnings.warn(message, PixclustWarning, stacklevel=2)
         return plain
     # The many sRGB profiles in use differ by rounding, most of all in the channels that should be 0.
-    if n_bands < 4 and np.abs(_decode_srgb(shown / 255) - _decode_srgb(probe / 255)).max() < 0.002:
+    if n_bands < 4 and np.abs(decode_srgb(shown / 255) - decode_srgb(probe / 255)).max() < 0.002:
         return None
-    return partial(_transform, profile, space)
+    return partial(_transform_gray, profile) if n_bands == 1 else partial(_transform, profile, space)
+
+
+def _transform_gray(profile: bytes, pixels: np.ndarray) -> np.ndarray:
+    """Little CMS's shortcut for gray is ten levels off in the shadows; a table is exact and as quick."""
+    if pixels.dtype.kind == "f":
+        return _transform(profile, "gray", pixels)
+    levels = np.arange(int(white_level(pixels.dtype)) + 1, dtype=pixels.dtype)[:, None]
+    return _transform(profile, "gray", levels, precise=True)[pixels, 0]
 
 
 def _transform(profile: bytes, space: str, pixels: np.ndarray, precise: bool = False) -> np.ndarray:
@@ -105,7 +110,7 @@ def _transform(profile: bytes, space: str, pixels: np.ndarray, precise: bool = F
 
 
 def _plain_cmyk(inks: np.ndarray) -> np.ndarray:
-    top = full_scale(inks.dtype)
+    top = white_level(inks.dtype)
     light = top - inks.astype(np.float32)
     shown = light[..., :3] * (light[..., 3:] / top)
     return (shown if inks.dtype.kind == "f" else shown.round()).astype(inks.dtype)
@@ -117,7 +122,7 @@ def from_gamma(gamma: float, primaries: Chromaticities = SRGB_PRIMARIES) -> Conv
     if abs(gamma * 2.2 - 1) < 0.05:
         if np.allclose(primaries, SRGB_PRIMARIES, atol=0.01):
             return None
-        return partial(_through_light, _decode_srgb, primaries)
+        return partial(_through_light, decode_srgb, primaries)
     return partial(_through_light, partial(_power, 1 / gamma), primaries)
 
 
@@ -133,16 +138,16 @@ def from_cicp(primaries: int, transfer: int) -> Conversion | None:
     if primaries not in _PRIMARIES and transfer not in curves:
         return None
     return partial(
-        _through_light, curves.get(transfer, _decode_srgb), _PRIMARIES.get(primaries, SRGB_PRIMARIES)
+        _through_light, curves.get(transfer, decode_srgb), _PRIMARIES.get(primaries, SRGB_PRIMARIES)
     )
 
 
 def _through_light(decode: Conversion, primaries: Chromaticities, pixels: np.ndarray) -> np.ndarray:
-    top = np.float32(full_scale(pixels.dtype))
+    top = np.float32(white_level(pixels.dtype))
     light = decode(pixels / top)
     if pixels.shape[-1] == 3 and primaries != SRGB_PRIMARIES:
         light = light @ np.linalg.solve(_to_cones(SRGB_PRIMARIES), _to_cones(primaries)).T.astype(np.float32)
-    return (_encode_srgb(light.clip(0, 1)) * top).round().astype(pixels.dtype)
+    return (encode_srgb(light) * top).round().astype(pixels.dtype)
 
 
 def _to_cones(primaries: Chromaticities) -> np.ndarray:
@@ -155,14 +160,6 @@ def _to_cones(primaries: Chromaticities) -> np.ndarray:
 
 def _power(exponent: float, values: np.ndarray) -> np.ndarray:
     return values**exponent
-
-
-def _decode_srgb(values: np.ndarray) -> np.ndarray:
-    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
-
-
-def _encode_srgb(light: np.ndarray) -> np.ndarray:
-    return np.where(light <= 0.0031308, light * 12.92, 1.055 * light ** (1 / 2.4) - 0.055)
 
 
 def _decode_pq(values: np.ndarray) -> np.ndarray:
@@ -190,7 +187,7 @@ def _tone_map(nits: np.ndarray) -> np.ndarray:
 
 def widen(pixels: np.ndarray, depth: int) -> np.ndarray:
     """Stretch unsigned values of `depth` bits over the whole range of their type."""
-    top = int(full_scale(pixels.dtype))
+    top = int(white_level(pixels.dtype))
     if top == (1 << depth) - 1:
         return pixels
     return np.linspace(0, top, 1 << depth).round().astype(pixels.dtype)[pixels]
@@ -198,7 +195,7 @@ def widen(pixels: np.ndarray, depth: int) -> np.ndarray:
 
 def straighten(pixels: np.ndarray) -> np.ndarray:
     """Divide premultiplied bands by the alpha in the last channel."""
-    top = full_scale(pixels.dtype)
+    top = white_level(pixels.dtype)
     opacity = pixels[..., -1:] / np.float32(top)
     bands = np.minimum(pixels[..., :-1] / np.where(opacity > 0, opacity, 1), top)
     bands = bands if pixels.dtype.kind == "f" else bands.round()

@@ -96,6 +96,22 @@ def _plane(raster: Raster, index: int, window: Window) -> np.ndarray:
     return raster[(slice(index, index + 1), *window)][0]
 
 
+def resampled(raster: Raster, shape: tuple[int, ...]) -> Raster:
+    """Stretch the first axes to `shape`. Each pixel takes its nearest value, so codes and nodata survive."""
+    return Lazy((*shape, *raster.shape[len(shape) :]), raster.dtype, None, partial(_nearest, raster, shape))
+
+
+def _nearest(raster: Raster, shape: tuple[int, ...], window: Window) -> np.ndarray:
+    indices = [
+        (2 * np.arange(part.start, part.stop) + 1) * stored // (2 * length)
+        for part, stored, length in zip(window, raster.shape, shape, strict=False)
+    ]
+    pixels = np.asarray(raster[tuple(slice(int(index[0]), int(index[-1]) + 1) for index in indices)])
+    for axis, index in reversed(list(enumerate(indices))):
+        pixels = pixels.take(index - index[0], axis)
+    return pixels
+
+
 def memory_mapped(open_map: Callable[[], np.ndarray]) -> Raster:
     """The (*shape, channels) memory map that `open_map` gives.
 

@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -54,8 +54,15 @@ def read(
         raise OptionError(f"alpha must be True, False or None, not {alpha!r}.")
     # Whoever chooses bands has said what the fourth channel is for.
     fourth = "ask" if alpha is None and bands is None else "band"
-    options = {"page": page, "max_pixels": max_pixels, "alpha": alpha, "all_bands": bands is not None}
-    open_one = partial(open_image, channel_axis=channel_axis, fourth=fourth, **options)
+    options: dict[str, Any] = {
+        "page": page,
+        "max_pixels": max_pixels,
+        "alpha": alpha,
+        "all_bands": bands is not None,
+    }
+    open_one: Callable[[Any], Image] = partial(
+        open_image, channel_axis=channel_axis, fourth=fourth, **options
+    )
     if stack is None:
         image = open_one(source)
     else:

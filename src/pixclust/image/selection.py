@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image.image import Image, Window, windows
-from pixclust.image.profiles import full_scale
 from pixclust.image.rasters import WINDOW_PIXELS, is_dask, take_channels, take_plane, tile_shape_of
 from pixclust.image.source import Source
 
@@ -81,6 +81,20 @@ def without_empty_bands(image: Image) -> Image:
     return drop_bands(image, np.array(band_numbers(image))[empty].tolist(), "nothing but nodata")
 
 
+def nodata_values(values: Iterable[float | None], dtype: np.dtype) -> tuple[float | None, ...] | None:
+    """A file's nodata tags as `Image.nodata`. NaN needs no tag, and no pixel has a value beyond its type."""
+    limits: Any = (
+        np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype if dtype.kind in "iu" else np.uint8)
+    )
+    low, high = float(limits.min), float(limits.max)
+    kept = tuple(
+        # The largest float32 is often written with too few digits, which rounds it out of range.
+        float(np.clip(value, low, high)) if value is not None and low <= value / 1.000001 <= high else None
+        for value in values
+    )
+    return kept if any(value is not None for value in kept) else None
+
+
 def is_missing(pixels: np.ndarray, image: Image) -> np.ndarray:
     """Which of the (..., bands) values of `image` are NaN or nodata."""
     missing = np.isnan(pixels[..., : image.n_bands])
@@ -116,7 +130,7 @@ def with_alpha(image: Image, alpha: bool) -> Image:
 def is_opaque(image: Image) -> bool:
     """Whether the last channel is full everywhere."""
     data: Any = image.data
-    top = full_scale(image.dtype)
+    top = white_level(image.dtype)
     if is_dask(data):
         return bool(data[..., -1].min() == top)
     parts = windows(image.shape, WINDOW_PIXELS, tile_shape_of(data, len(image.shape)))

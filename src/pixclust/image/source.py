@@ -1,6 +1,7 @@
 """An image file that is being read, and what its reader has been asked for."""
 
 import io
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -39,11 +40,19 @@ class Source:
     def content(self) -> bytes:
         return self.file if isinstance(self.file, bytes) else self.file.read_bytes()
 
+    def has_world_file(self) -> bool:
+        """Whether a file beside this picture puts it on a map."""
+        if not isinstance(path := self.file, Path) or not (suffix := path.suffix):
+            return False
+        names = (f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld")
+        if any(path.with_suffix(case).is_file() for name in names for case in (name.lower(), name.upper())):
+            return True
+        notes = Path(f"{path}.aux.xml")
+        return notes.is_file() and b"<GeoTransform" in notes.read_bytes()
+
     def check_size(self, *lengths: int) -> None:
         """Refuse to decode a piece of this shape in one go, if it is over the limit."""
-        size = 1
-        for length in lengths:
-            size *= length
+        size = math.prod(lengths)
         if self.max_pixels and size > self.max_pixels:
             raise DataError(
                 f"{self.name} declares {size:,} pixels, over the limit of {self.max_pixels:,}. "

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from pixclust.color.spaces import white_level
 from pixclust.errors import FileError
 from pixclust.image import profiles
 from pixclust.image.image import Image
 from pixclust.image.orientation import ORIENTATION_TAG, upright
-from pixclust.image.places import Stack
+from pixclust.image.places import MICROMETERS, Stack
 from pixclust.image.rasters import IN_MEMORY_BYTES, load, mapped, n_bytes
-from pixclust.image.selection import choose_page, take_page
+from pixclust.image.selection import choose_page, nodata_values, take_page
 from pixclust.image.source import Source
 from pixclust.image.tiff_planes import planes_raster
 
@@ -27,16 +28,13 @@ NODATA_TAG = 42113
 _PHOTOMETRIC = tifffile.PHOTOMETRIC
 _GRAY = (_PHOTOMETRIC.MINISBLACK, _PHOTOMETRIC.MINISWHITE)
 
-#: The length of each unit of OME, in micrometers.
-_MICROMETERS = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
-
 # tifffile logs damage and carries on. What matters of it is raised here, as one line.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def read_tiff(source: Source) -> Image:
     with tifffile.TiffFile(source.file if isinstance(source.file, Path) else source.open()) as file:
-        if any(tag in file.pages.first.tags for tag in GEO_TAGS):
+        if any(tag in file.pages.first.tags for tag in GEO_TAGS) or source.has_world_file():
             from pixclust.image.geo import read_geo
 
             return take_page(read_geo(source), source.page)
@@ -109,7 +107,9 @@ def _read_part(
         data = upright(load(data, len(letters)), orientation)
     image = Image(data, frames=letters[0] == "T", name=source.name)
     if NODATA_TAG in first.tags:
-        image = replace(image, nodata=(float(first.tags.valueof(NODATA_TAG)),) * image.n_bands)
+        image = replace(
+            image, nodata=nodata_values([float(first.tags.valueof(NODATA_TAG))] * image.n_bands, image.dtype)
+        )
     if is_stack:
         image = replace(
             image, place=Stack("imagej" if file.is_imagej else "ome"), **_spacing(file, first, letters)
@@ -181,12 +181,8 @@ def _look_up(table: np.ndarray, nodata: tuple[float | None, ...] | None, pixels:
     colors = table.take(pixels[..., 0], axis=0, mode="clip")
     if not nodata and pixels.shape[-1] == 1:
         return colors
-    opacity = (
-        (pixels[..., :1] != nodata[0]) if nodata else pixels[..., 1:] / profiles.full_scale(pixels.dtype)
-    )
-    return np.concatenate(
-        [colors, np.round(opacity * profiles.full_scale(table.dtype)).astype(table.dtype)], -1
-    )
+    opacity = (pixels[..., :1] != nodata[0]) if nodata else pixels[..., 1:] / white_level(pixels.dtype)
+    return np.concatenate([colors, np.round(opacity * white_level(table.dtype)).astype(table.dtype)], -1)
 
 
 def _spacing(file: Any, page: Any, letters: str) -> dict[str, Any]:
@@ -199,8 +195,8 @@ def _spacing(file: Any, page: Any, letters: str) -> dict[str, Any]:
         unit = pixels.get("PhysicalSizeXUnit", "µm") if "PhysicalSizeX" in pixels else None
         sizes = {
             axis: float(pixels.get(f"PhysicalSize{axis}", 0))
-            * _MICROMETERS.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 1)
-            / _MICROMETERS.get(unit or "µm", 1)
+            * MICROMETERS.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 1)
+            / MICROMETERS.get(unit or "µm", 1)
             for axis in "ZYX"
         }
     elif file.is_imagej:

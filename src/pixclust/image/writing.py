@@ -7,12 +7,12 @@ from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
+from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image import png_chunks
 from pixclust.image.atomic import Target, replacing, target_name
 from pixclust.image.image import Image, Raster, Timing
 from pixclust.image.places import Scanner, Stack, ground_of
-from pixclust.image.profiles import full_scale
 from pixclust.image.rasters import load, mapped, n_bytes, require_memory, slabs, take_plane
 
 #: What is being saved: class numbers, rendered pixels, or floats such as memberships.
@@ -98,24 +98,23 @@ def write_labels(
     `nodata` is the label of the pixels left out, or None if there are none.
     """
     format = _prepare(target, "labels", like, format)
+    nodata = None if nodata is None else int(nodata)
     n_values = max(len(colors), (nodata or 0) + 1)
     most = {"gif": 1 << 8, "png": 1 << 16}.get(format, n_values)
     if n_values > most:
         raise DataError(f".{format} cannot hold {len(colors):,} labels of type {labels.dtype}. Save as .tif.")
-    palette = None
-    if n_values <= 256 and (labels.dtype == np.uint8 or format in ("png", "gif")):
-        palette = np.full((n_values, 4), (0, 0, 0, 255), np.uint8)
-        palette[: len(colors), :3] = colors
-        if nodata is not None:
-            palette[nodata] = 0
     with replacing(target) as stream:
         if format in _FOR_ANY_DATA:
-            _write_data(stream, format, labels, like, palette=palette, nodata=nodata, names=names)
-        elif palette is None:
+            _write_data(stream, format, labels, like, colors=colors, nodata=nodata, names=names)
+        elif n_values > 256:
             frames = (frame.astype(np.uint16)[..., None] for frame in _frames(labels, like))
-            key = b"" if nodata is None else png_chunks.chunk(b"tRNS", int(nodata).to_bytes(2))
+            key = b"" if nodata is None else png_chunks.chunk(b"tRNS", nodata.to_bytes(2))
             _write_png(stream, frames, 16, png_chunks.GRAY, key, timing_of(like))
         else:
+            palette = np.full((n_values, 4), (0, 0, 0, 255), np.uint8)
+            palette[: len(colors), :3] = colors
+            if nodata is not None:
+                palette[nodata] = 0
             frames = (frame.astype(np.uint8, copy=False) for frame in _frames(labels, like))
             _write_indexed(stream, format, frames, palette, timing_of(like))
 
@@ -137,9 +136,9 @@ def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | 
         if format == "npy" and n_channels == 1:
             _write_npy(stream, mapped(pixels, len(like.shape), lambda gray: gray[..., 0]), len(like.shape))
         elif format in _FOR_ANY_DATA:
-            color = like.picture and n_channels - alpha == 3
+            rgb = like.picture and n_channels - alpha == 3
             nodata = like.nodata[0] if like.nodata and len(set(like.nodata)) == 1 else None
-            _write_data(stream, format, pixels, like, color=color, alpha=alpha, nodata=nodata)
+            _write_data(stream, format, pixels, like, rgb=rgb, alpha=alpha, nodata=nodata)
         elif format == "png":
             dtype = np.dtype(np.uint8 if pixels.dtype.itemsize == 1 else np.uint16)
             frames = (_rescaled(frame, dtype) for frame in _frames(pixels, like))
@@ -199,8 +198,8 @@ def _frames(raster: Raster, like: Image) -> Iterator[np.ndarray]:
 def _rescaled(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
     if pixels.dtype == dtype:
         return pixels
-    top = full_scale(dtype)
-    scaled = np.nan_to_num(pixels * np.float32(top / full_scale(pixels.dtype)))
+    top = white_level(dtype)
+    scaled = np.nan_to_num(pixels * np.float32(top / white_level(pixels.dtype)))
     return scaled.round().clip(0, top).astype(dtype)
 
 

@@ -1,0 +1,212 @@
+"""Reading maps and satellite scenes through rasterio: GeoTIFF, VRT, ENVI and JPEG 2000."""
+
+import math
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pixclust.errors import DataError, FileError, PixclustWarning, require
+from pixclust.image.image import Image, Window
+from pixclust.image.places import Ground
+from pixclust.image.rasters import Lazy, mapped
+from pixclust.image.selection import drop_bands, nodata_values, probe_windows
+from pixclust.image.source import Source, decoding
+
+#: Opening a file takes half a millisecond, which reading this much hides.
+_LEAST_READ_BYTES = 6 << 20
+
+#: Listing a large folder is slow, and a strip that GDAL splits is decoded from its start for each window.
+_GDAL_OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE", "GDAL_ENABLE_TIFF_SPLIT": "NO"}
+
+_ENVI_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin")
+
+#: How many windows with data are looked at to tell opacity from infrared.
+_ALPHA_PROBES = 8
+
+_warnings_lock = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class GdalRaster:
+    """Some bands of a file. It pickles, and any thread may index it.
+
+    The file is opened for each window. Closing it frees its blocks, so GDAL's cache never fills, and its
+    size, which the whole process shares, can stay as it is.
+    """
+
+    source: Source
+    bands: tuple[int, ...]
+    size: tuple[int, int]
+    dtype: np.dtype
+    tile_shape: tuple[int, int]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.size, len(self.bands))
+
+    def take_channels(self, channels: Sequence[int]) -> "GdalRaster":
+        return replace(self, bands=tuple(self.bands[channel] for channel in channels))
+
+    def __getitem__(self, window: Window) -> np.ndarray:
+        with _opened(self.source) as file:
+            read = partial(file.read, window=_bounds(window), out_dtype=self.dtype)
+            is_uniform = len(set(file.dtypes)) == 1
+            planes = read(self.bands) if is_uniform else np.stack([read(band) for band in self.bands])
+        return np.moveaxis(planes, 0, -1)
+
+
+def read_geo(source: Source) -> Image:
+    source = _with_envi_data(source)
+    with _opened(source) as file:
+        if file.count == 0 or any("complex" in name for name in file.dtypes):
+            raise DataError(f"{source.name} holds no bands of real numbers. Convert it with gdal_translate.")
+        dtype, roles = np.result_type(*file.dtypes), [role.name for role in file.colorinterp]
+        tiles = _tile_shape(source, file, dtype)
+        image = Image(GdalRaster(source, file.indexes, file.shape, dtype, tiles), name=source.name)
+        if roles[-1] == "alpha" and file.count > 1 and source.alpha is None:
+            image = replace(image, alpha=_holds_opacity(image))
+        masked = [band for band, flags in enumerate(file.mask_flag_enums, 1) if _has_mask_band(flags)]
+        if masked:
+            masked = masked[:1] if file.mask_flag_enums[masked[0] - 1] else masked
+            valid = Lazy(file.shape, np.dtype(bool), tiles, partial(_read_valid, source, masked))
+            image = replace(image, valid=valid)
+        shown_roles = roles[: image.n_bands]
+        image = replace(
+            _placed(image, file),
+            nodata=nodata_values(file.nodatavals[: image.n_bands], dtype),
+            picture=dtype == np.uint8 and shown_roles == ["red", "green", "blue"],
+        )
+        if roles == ["palette"] and not source.codes:
+            image = _in_table_colors(image, file.colormap(1))
+        good = file.tags(ns="ENVI").get("bbl", "").strip("{} ").replace(",", " ").split()
+    bad = [band for band, flag in enumerate(good[: image.n_bands], 1) if float(flag) == 0]
+    if bad and len(bad) < image.n_bands and not source.all_bands:
+        return drop_bands(image, bad, "in its header's list of bad bands")
+    return image
+
+
+def with_world_file(image: Image, source: Source) -> Image:
+    """Put a picture where the files beside it say that it lies."""
+    with _opened(source) as file:
+        return _placed(image, file) if file.shape == image.shape[-2:] else image
+
+
+def import_rasterio(name: str) -> Any:
+    return require("rasterio", "geo", f"{name} is a map or a satellite scene. Reading it")
+
+
+def on_ground(image: Image, ground: Ground) -> Image:
+    """Set the place, and the pixel size that follows from it."""
+    if not (grid := ground.transform):
+        return replace(image, place=ground)
+    unit = ground.crs.units_factor[0] if ground.crs else None
+    spacing = (math.hypot(grid.b, grid.e), math.hypot(grid.a, grid.d))
+    return replace(image, place=ground, spacing=spacing, unit="m" if unit in ("metre", "meter") else unit)
+
+
+@contextmanager
+def quietly(rasterio: Any) -> Iterator[None]:
+    """A raster need not be on a map, so rasterio's warning about that is noise."""
+    with _warnings_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+        yield
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Any]:
+    rasterio = import_rasterio(source.name)
+    with decoding(source.name), rasterio.Env(**_GDAL_OPTIONS), ExitStack() as stack:
+        with quietly(rasterio):
+            if isinstance(source.file, bytes):
+                file = stack.enter_context(rasterio.MemoryFile(source.file)).open()
+            else:
+                file = rasterio.open(source.file)
+        yield stack.enter_context(file)
+
+
+def _with_envi_data(source: Source) -> Source:
+    """Users name an ENVI cube by its header as often as by its data."""
+    if not isinstance(header := source.file, Path) or header.suffix.lower() != ".hdr":
+        return source
+    for suffix in _ENVI_SUFFIXES:
+        if (data := header.with_suffix(suffix)).is_file():
+            return replace(source, file=data)
+    raise FileError(f"{source.name} is a header with no data file beside it.")
+
+
+def _tile_shape(source: Source, file: Any, dtype: np.dtype) -> tuple[int, int]:
+    height, width = file.block_shapes[0]
+    if file.driver == "VRT" and len(file.files) > 1 and Path(file.files[1]).is_file():
+        with _opened(replace(source, file=Path(file.files[1]))) as part:
+            height, width = part.block_shapes[0]
+    elif file.driver == "ENVI":  # GDAL would fill in the rest of a short file with zeros.
+        needed = file.count * math.prod(file.shape) * dtype.itemsize
+        is_packed = file.tags(ns="ENVI").get("file_compression") == "1"
+        if not is_packed and Path(file.name).stat().st_size < needed:
+            raise EOFError("it is shorter than its header says")
+    source.check_size(height, width)
+    count = max(1, _LEAST_READ_BYTES // (height * width * file.count * dtype.itemsize))
+    across = min(count, -(-file.width // width))
+    return min(height * (count // across), file.height), min(width * across, file.width)
+
+
+def _bounds(window: Window) -> tuple[tuple[int, int], ...]:
+    return tuple((part.start, part.stop) for part in window)
+
+
+def _has_mask_band(flags: Any) -> bool:
+    return not {flag.name for flag in flags} & {"all_valid", "alpha", "nodata"}
+
+
+def _read_valid(source: Source, bands: list[int], window: Window) -> np.ndarray:
+    with _opened(source) as file:
+        return file.read_masks(bands, window=_bounds(window)).all(axis=0)
+
+
+def _placed(image: Image, file: Any) -> Image:
+    points, points_crs = file.gcps
+    transform = None if file.transform.is_identity else file.transform
+    if not (transform or file.crs or points or file.rpcs):
+        return image
+    return on_ground(image, Ground(file.crs or points_crs, transform, points or None, file.rpcs))
+
+
+def _holds_opacity(image: Image) -> bool:
+    """Writers tag any fourth band as alpha. Real opacity is mostly full wherever it is not 0."""
+    data: Any = image.data
+    last = data.take_channels([-1])
+    seen = []
+    for window in probe_windows(image):
+        values = last[window]
+        if values.any():
+            seen.append(values[values != 0])
+        if len(seen) == _ALPHA_PROBES:
+            break
+    values = np.concatenate(seen) if seen else np.array([255])
+    if np.isin(values, (1, 255, 0x7FFF, 0xFFFF)).mean() >= 0.5:
+        return True
+    warnings.warn(
+        f"The last band of {image.name} is tagged as alpha but holds measurements, so it is used as a band. "
+        "If it is opacity, pass alpha=True (--alpha).",
+        PixclustWarning,
+        stacklevel=2,
+    )
+    return False
+
+
+def _in_table_colors(image: Image, colormap: dict[int, tuple[int, ...]]) -> Image:
+    """GDAL makes the entry for nodata transparent."""
+    table = np.array([colormap[index] for index in range(len(colormap))], np.uint8)
+    data = mapped(image.data, 2, partial(_look_up, table))
+    return replace(image, data=data, picture=True, alpha=True, nodata=None)
+
+
+def _look_up(table: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    return table.take(pixels[..., 0], axis=0, mode="clip")

@@ -1,0 +1,105 @@
+"""xarray in and out, with its coordinates and CRS."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pixclust.errors import OptionError
+from pixclust.image.arrays import ChannelAxis, from_array
+from pixclust.image.image import Image, Raster
+from pixclust.image.places import Ground, Labeled
+from pixclust.image.rasters import is_dask, load
+from pixclust.image.selection import nodata_values
+
+_BAND_DIMS = {"band", "bands", "c", "channel", "channels", "rgb", "variable", "wavelength"}
+_FRAME_DIMS = {"frame", "frames", "t", "time"}
+_NORTH_DIMS = {"y", "lat", "latitude"}
+_SPACE_DIMS = {"x", "lon", "longitude", "z", "depth", *_NORTH_DIMS}
+
+
+def from_xarray(array: Any, channel_axis: ChannelAxis) -> Image:
+    """View a DataArray as an image. The names of its dimensions say which are bands and frames."""
+    if not hasattr(array, "dtype"):
+        raise OptionError('A Dataset is not one image. Pass one variable, or dataset.to_dataarray("band").')
+    name = "the image" if array.name is None else str(array.name)
+    if channel_axis == "auto":
+        names = [str(dim).lower() for dim in array.dims]
+        if bands := [axis for axis, dim in enumerate(names) if dim in _BAND_DIMS]:
+            channel_axis = bands[0]
+        elif set(names) <= _SPACE_DIMS | _FRAME_DIMS:
+            channel_axis = None
+    elif channel_axis in array.dims:
+        channel_axis = array.dims.index(channel_axis)
+    image = from_array(array.data if is_dask(array.data) else array.values, channel_axis, name)
+
+    dims = list(array.dims)
+    if len(dims) > len(image.shape):
+        dims.pop(channel_axis if isinstance(channel_axis, int) else -1)
+    times = [axis for axis, dim in enumerate(dims) if str(dim).lower() in _FRAME_DIMS]
+    if times and len(dims) > 2:
+        dims.insert(0, dims.pop(times[0]))
+        data: Any = image.data
+        image = replace(image, data=np.moveaxis(data, times[0], 0), frames=True)
+    fill = array.attrs.get("_FillValue", array.attrs.get("nodata"))
+    image = replace(image, nodata=nodata_values([fill] * image.n_bands, image.dtype))
+
+    coords = {key: coord.variable for key, coord in array.coords.items() if set(coord.dims) <= set(dims)}
+    mapping = next(
+        (key for key, coord in coords.items() if {"crs_wkt", "spatial_ref"} & set(coord.attrs)), None
+    )
+    steps = [_step(coords.get(dim)) for dim in dims[image.frames :]]
+    ground = None
+    if mapping is not None:
+        from pixclust.image.geo import on_ground
+
+        ground = _ground(coords[mapping].attrs, dims[-2:], coords, name)
+        image = on_ground(image, ground) if len(steps) == 2 else image
+    elif all(steps):
+        image = replace(image, spacing=tuple(map(abs, steps)), unit=coords[dims[-1]].attrs.get("units"))
+    return replace(image, place=Labeled(tuple(dims), coords, mapping, ground))
+
+
+def labels_like(labels: Raster, image: Image, nodata: float | None, last_dim: str = "class") -> Any:
+    """Give `labels` the coordinates and CRS of `image`, if that came from a DataArray.
+
+    An axis beyond the image's shape, as memberships have, is called `last_dim`.
+    """
+    if not isinstance(place := image.place, Labeled):
+        return labels
+    import xarray
+
+    data = labels if is_dask(labels) else load(labels, len(image.shape))
+    dims = (*place.dims, last_dim)[: len(labels.shape)]
+    attrs = {} if nodata is None else {"_FillValue": labels.dtype.type(nodata)}
+    result = xarray.DataArray(data, dims=dims, coords=place.coords, attrs=attrs)
+    if place.grid_mapping is not None:
+        result.encoding["grid_mapping"] = place.grid_mapping
+    return result
+
+
+def _step(coord: Any) -> float:
+    """The distance between evenly spaced coordinates, or 0 if they are not that."""
+    if coord is None or coord.dtype.kind not in "iuf" or coord.size < 2:
+        return 0.0
+    values = coord.values.astype(float)
+    step = (values[-1] - values[0]) / (len(values) - 1)
+    return float(step) if np.allclose(np.diff(values), step, rtol=0.01, atol=0) else 0.0
+
+
+def _ground(attrs: dict[str, Any], dims: list[Any], coords: dict[Any, Any], name: str) -> Ground:
+    """The coordinates decide the grid, since slicing an array leaves its stored transform behind."""
+    from pixclust.image.geo import import_rasterio
+
+    rasterio = import_rasterio(name)
+    crs = rasterio.CRS.from_wkt(attrs.get("crs_wkt") or attrs["spatial_ref"])
+    down, across = (_step(coords.get(dim)) for dim in dims)
+    if not (down and across):
+        stored = [float(number) for number in attrs.get("GeoTransform", "").split()]
+        return Ground(crs, rasterio.Affine.from_gdal(*stored) if stored else None)
+    top, left = (
+        float(coords[dim].values[0]) - step / 2 for dim, step in zip(dims, (down, across), strict=True)
+    )
+    if str(dims[1]).lower() in _NORTH_DIMS:
+        return Ground(crs, rasterio.Affine(0, down, top, across, 0, left))
+    return Ground(crs, rasterio.Affine(across, 0, left, 0, down, top))

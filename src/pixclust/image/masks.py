@@ -1,0 +1,94 @@
+"""Masks, from arrays and from files."""
+
+import numbers
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pixclust.color.spaces import white_level
+from pixclust.errors import DataError, OptionError
+from pixclust.image.image import Image, Raster, Window
+from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask, load, n_bytes, tile_shape_of
+from pixclust.image.reading import open_image
+from pixclust.image.selection import is_missing, take_page
+from pixclust.image.stacking import on_grid
+
+
+def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -> Raster:
+    """A boolean raster of `like`'s shape that is true where pixels count.
+
+    Pixels count where the mask is not 0 or, given `values` such as the codes for cloud, where it has none of
+    them. They never count where it is nodata or transparent. A mask for one frame serves for all.
+    """
+    codes = None if values is None else list(values) if isinstance(values, Iterable) else [values]
+    if codes is not None and not (codes and all(isinstance(code, numbers.Real) for code in codes)):
+        raise OptionError(f"Mask values must be one or more numbers, such as [3, 8, 9], not {values!r}.")
+    if type(source) is np.ndarray and source.dtype == bool and source.shape == like.shape and not codes:
+        return source
+    mask = _open(source, codes)
+    if mask.n_bands > 1 and (codes or not mask.picture):
+        raise DataError(f"{mask.name} has {mask.n_bands} bands, but a mask has one.")
+    if len(mask.shape) == len(like.shape) + 1 and mask.shape[0] == 1:
+        mask = take_page(mask, 1, slices=True)
+    for_each_frame = like.frames and len(mask.shape) < len(like.shape)
+    counted = on_grid(_counted(mask, codes), mask, take_page(like, 1) if for_each_frame else like)
+    if not for_each_frame:
+        return counted
+    if isinstance(counted, Lazy):
+        return Lazy(like.shape, counted.dtype, None, partial(_repeat, counted))
+    array: Any = counted
+    return np.broadcast_to(array, like.shape)
+
+
+def _open(source: Any, codes: list[float] | None) -> Image:
+    if isinstance(source, str | os.PathLike):
+        if os.fspath(source).lower().endswith(".npy"):
+            return open_image(source, None)
+        # Programs number the black and the white of a color table in either order.
+        shown = open_image(source, fourth="alpha")
+        return shown if not codes and _is_black_and_white(shown) else open_image(source, codes=True)
+    if isinstance(source, Image):
+        return source
+    is_described = hasattr(source, "getbands") or hasattr(source, "dims")
+    mask = open_image(
+        np.asarray(source) if isinstance(source, list) else source, "auto" if is_described else None
+    )
+    return replace(mask, name="the mask")
+
+
+def _is_black_and_white(image: Image) -> bool:
+    if not (image.picture and isinstance(image.data, np.ndarray)):
+        return False
+    bands = image.data[..., : image.n_bands]
+    return bool(((bands == 0).all(axis=-1) | (bands == white_level(image.dtype)).all(axis=-1)).all())
+
+
+def _counted(mask: Image, codes: list[float] | None) -> Raster:
+    n_axes, data = len(mask.shape), mask.data
+    if is_dask(data):
+        chunks: Any = data
+        decide = partial(_decide, replace(mask, data=np.zeros((1, 1, data.shape[-1]))), codes)
+        return chunks.rechunk({n_axes: -1}).map_blocks(decide, drop_axis=n_axes, dtype=bool)
+    counted = Lazy(mask.shape, np.dtype(bool), tile_shape_of(data, n_axes), partial(_fetch, mask, codes))
+    is_small = isinstance(data, np.ndarray) or n_bytes(data) <= IN_MEMORY_BYTES
+    return load(counted, n_axes) if is_small else counted
+
+
+def _fetch(mask: Image, codes: list[float] | None, window: Window) -> np.ndarray:
+    counted = _decide(mask, codes, np.asarray(mask.data[window]))
+    return counted if mask.valid is None else counted & mask.valid[window]
+
+
+def _decide(mask: Image, codes: list[float] | None, pixels: np.ndarray) -> np.ndarray:
+    bands = pixels[..., : mask.n_bands]
+    counted = ~np.isin(bands, codes) if codes else bands != 0
+    counted = (counted & ~is_missing(pixels, mask)).any(axis=-1)
+    return counted & (pixels[..., -1] != 0) if mask.alpha else counted
+
+
+def _repeat(mask: Raster, window: Window) -> np.ndarray:
+    return np.broadcast_to(mask[window[1:]], extent(window))

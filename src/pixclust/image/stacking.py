@@ -1,0 +1,190 @@
+"""One image from several: as its bands, as the slices of a volume, or as its frames."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pixclust.color.spaces import white_level
+from pixclust.errors import DataError, FileError, OptionError
+from pixclust.image.formats import SUFFIXES
+from pixclust.image.image import Image, Raster, Window, whole
+from pixclust.image.places import check_same_ground, ground_of
+from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, n_bytes, resampled, tile_shape_of
+from pixclust.image.selection import band_numbers, is_opaque, take_page, without_alpha
+from pixclust.runtime.threads import parallel_map
+
+#: Opens one source. It pickles.
+Opener = Callable[[Any], Image]
+
+
+def stacked(source: Any, stack: str, open_one: Opener) -> Image:
+    """Join a list of sources, the images in a folder, or the pages of one file."""
+    if stack not in ("bands", "z", "frames"):
+        raise OptionError(f'stack must be "bands", "z" or "frames", not {stack!r}.')
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    if not sources:
+        raise OptionError("There are no images to stack.")
+    name = None
+    if len(sources) == 1 and isinstance(sources[0], str | os.PathLike) and Path(sources[0]).is_dir():
+        name, sources = os.fspath(sources[0]), _images_in(Path(sources[0]))
+    first = open_one(sources[0])
+    if len(sources) == 1 and (first.frames or len(first.shape) > 2):
+        return _restacked(first, stack)
+    name = name or (first.name if len(sources) == 1 else f"the stack of {len(sources)} images")
+    if stack == "bands":
+        return replace(_as_bands([first, *parallel_map(open_one, sources[1:])]), name=name)
+    return replace(_as_planes(first, sources, open_one, frames=stack == "frames"), name=name)
+
+
+def numeric_order(path: Path) -> list[Any]:
+    """A key that sorts slice2 before slice10."""
+    parts = re.split(r"([0-9]+)", path.name.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _images_in(folder: Path) -> list[Path]:
+    paths = [path for path in folder.iterdir() if path.name.lower().endswith(SUFFIXES) and path.is_file()]
+    paths = [path for path in paths if not path.name.startswith(".")]
+    if not paths:
+        raise FileError(f"{folder} holds no images.")
+    return sorted(sorted(paths), key=numeric_order)
+
+
+def _restacked(image: Image, stack: str) -> Image:
+    """Give the first axis of one image another meaning."""
+    if stack == "bands":
+        pages = [take_page(image, page + 1, slices=True) for page in range(image.shape[0])]
+        return _as_bands(pages)
+    if stack == "frames":
+        return replace(image, frames=True, spacing=image.spacing and image.spacing[1 - len(image.shape) :])
+    if not image.frames:
+        return image
+    return replace(image, frames=False, timing=None, spacing=_with_depth(image.spacing))
+
+
+def _with_depth(spacing: tuple[float, ...] | None) -> tuple[float, ...] | None:
+    """Slices do not say how far apart they are, so voxels are taken to be as deep as they are wide."""
+    return spacing and (spacing[-1], *spacing)
+
+
+def _as_bands(parts: Sequence[Image]) -> Image:
+    finest = max(parts, key=lambda part: (part.size, part.place is not None))
+    layers, masks = [], []
+    for part in parts:
+        layers.append(on_grid(without_alpha(part).data if part.alpha else part.data, part, finest))
+        if part.valid is not None:
+            masks.append(on_grid(part.valid, part, finest))
+        if part.alpha:
+            opacity = Lazy(part.shape, np.dtype(bool), None, partial(_is_visible, part.data))
+            masks.append(on_grid(opacity, part, finest))
+    n_axes = len(finest.shape)
+    tilings = [tiles for layer in layers if (tiles := tile_shape_of(layer, n_axes))]
+    tiles = tuple(map(max, zip(*tilings, strict=True))) or None
+    dtype = np.result_type(*(part.dtype for part in parts))
+    shape = (*finest.shape, sum(part.n_bands for part in parts))
+    nodata = tuple(value for part in parts for value in part.nodata or (None,) * part.n_bands)
+    return replace(
+        finest,
+        data=Lazy(shape, dtype, tiles, partial(_join_bands, layers, shape[-1], dtype)),
+        valid=Lazy(finest.shape, np.dtype(bool), tiles, partial(_join_masks, masks)) if masks else None,
+        nodata=nodata if any(value is not None for value in nodata) else None,
+        picture=False,
+        alpha=False,
+        band_numbers=None,
+    )
+
+
+def on_grid(raster: Raster, owner: Image, like: Image) -> Raster:
+    """`raster`, which has the pixels of `owner`, on those of `like`. Only maps may differ in pixel size."""
+    check_same_ground(like, owner)
+    if owner.shape == like.shape:
+        return raster
+    grounds = [ground_of(owner), ground_of(like)]
+    if owner.shape[:-2] != like.shape[:-2] or not all(ground and ground.transform for ground in grounds):
+        raise DataError(f"{owner.name} has shape {owner.shape}, but {like.name} has {like.shape}.")
+    return resampled(raster, like.shape)
+
+
+def _is_visible(data: Raster, window: Window) -> np.ndarray:
+    return np.asarray(data[window])[..., -1] != 0
+
+
+def _join_bands(layers: list[Raster], n_bands: int, dtype: np.dtype, window: Window) -> np.ndarray:
+    planes = np.empty((n_bands, *extent(window)), dtype)
+    np.concatenate([np.moveaxis(np.asarray(layer[window]), -1, 0) for layer in layers], out=planes)
+    return np.moveaxis(planes, 0, -1)
+
+
+def _join_masks(masks: list[Raster], window: Window) -> np.ndarray:
+    return np.logical_and.reduce([np.asarray(mask[window]) for mask in masks])
+
+
+def _as_planes(first: Image, sources: list[Any], open_one: Opener, frames: bool) -> Image:
+    """Check every source. Decoded ones are kept if all fit in memory, and else decoded again when needed."""
+    keep = len(sources) * n_bytes(first.data) <= IN_MEMORY_BYTES
+
+    def survey(index: int) -> tuple[Any, int, bool, bool]:
+        part = open_one(sources[index]) if index else first
+        _check_plane(part, index, first, frames)
+        is_read_once = not isinstance(sources[index], str | os.PathLike | bytes)
+        kept = part if keep or is_read_once or not isinstance(part.data, np.ndarray) else sources[index]
+        return kept, part.n_bands, part.alpha and not is_opaque(part), part.valid is not None
+
+    planes, n_bands, alphas, masked = zip(*parallel_map(survey, range(len(sources)), "Reading"), strict=True)
+    shape = (len(planes), *first.shape)
+    tiles = (1, *(tile_shape_of(first.data, len(first.shape)) or first.shape))
+    fetch = partial(_join_planes, planes, open_one)
+    pixels = partial(_plane_pixels, max(n_bands), any(alphas))
+    return replace(
+        first,
+        data=Lazy((*shape, max(n_bands) + any(alphas)), first.dtype, tiles, partial(fetch, pixels)),
+        valid=Lazy(shape, np.dtype(bool), tiles, partial(fetch, _plane_valid)) if any(masked) else None,
+        alpha=any(alphas),
+        frames=frames,
+        spacing=first.spacing if frames else _with_depth(first.spacing),
+        place=first.place if ground_of(first) is None else ground_of(first),
+    )
+
+
+def _check_plane(part: Image, index: int, first: Image, frames: bool) -> None:
+    name = f"Image {index + 1}" if part.name == first.name and index else part.name
+    if part.frames or len(part.shape) > 2 + frames:
+        raise DataError(f"{name} has {part.shape[0]} frames or slices of its own, so it cannot be stacked.")
+    are_pictures = part.picture and first.picture
+    for what, own, expected in (
+        ("shape", part.shape, first.shape),
+        ("type", part.dtype.name, first.dtype.name),
+        ("bands", are_pictures or band_numbers(part), are_pictures or band_numbers(first)),
+        ("nodata", part.nodata, first.nodata),
+    ):
+        if own != expected:
+            raise DataError(f"{name} has {what} {own}, but the first of the stack has {expected}.")
+    check_same_ground(first, part)
+
+
+def _join_planes(
+    planes: Sequence[Any], open_one: Opener, take: Callable[[Image, Window], np.ndarray], window: Window
+) -> np.ndarray:
+    parts = (plane if isinstance(plane, Image) else open_one(plane) for plane in planes[window[0]])
+    return np.stack([take(part, window[1:] or whole(part.shape)) for part in parts])
+
+
+def _plane_pixels(n_bands: int, alpha: bool, part: Image, window: Window) -> np.ndarray:
+    """Gray frames among colored ones become RGB, and opaque ones among transparent ones gain alpha."""
+    pixels = np.asarray(part.data[window])
+    if (part.n_bands, part.alpha) == (n_bands, alpha):
+        return pixels
+    result = np.empty((*pixels.shape[:-1], n_bands + alpha), pixels.dtype)
+    result[..., :n_bands] = pixels[..., : part.n_bands]
+    result[..., n_bands:] = pixels[..., -1:] if part.alpha else white_level(pixels.dtype)
+    return result
+
+
+def _plane_valid(part: Image, window: Window) -> np.ndarray:
+    return np.ones(extent(window), bool) if part.valid is None else np.asarray(part.valid[window])

@@ -1,0 +1,18 @@
+import sys
+
+import pytest
+
+
+@pytest.fixture(params=["in memory", "by windows"])
+def either_size(request, monkeypatch):
+    """Run a test as it is, and again as if every file were too large for memory."""
+    if request.param == "by windows":
+        import pixclust.image.masks
+        import pixclust.image.tiff
+
+        for name, module in list(sys.modules.items()):
+            if name.startswith("pixclust.image.") and hasattr(module, "IN_MEMORY_BYTES"):
+                monkeypatch.setattr(module, "IN_MEMORY_BYTES", 0)
+        monkeypatch.setattr(pixclust.image.rasters, "WINDOW_PIXELS", 5000)
+        monkeypatch.setattr(pixclust.image.rasters, "_SLAB_BYTES", 1)
+    return request.param == "by windows"

@@ -1,0 +1,230 @@
+import pickle
+import sys
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from pixclust.errors import DataError, FileError, MissingExtraError, PixclustWarning
+from pixclust.image import geo
+from pixclust.image.masks import read_mask
+from pixclust.image.places import pixel_area
+from pixclust.image.rasters import load
+from pixclust.image.reading import read
+from pixclust.image.writing import default_suffix, write_bands, write_labels
+
+rasterio = pytest.importorskip("rasterio")
+pytestmark = pytest.mark.usefixtures("either_size")
+
+
+def noise(*shape, dtype=np.uint16, top=200):
+    return np.random.default_rng(0).integers(1, top, shape).astype(dtype)
+
+
+def grid(size=10, left=500_000):
+    return rasterio.Affine(size, 0, left, 0, -size, 4_000_000)
+
+
+@pytest.fixture
+def scene(tmp_path):
+    def write(planes, name="scene.tif", mask=None, **options):
+        count, height, width = planes.shape
+        profile = {
+            "driver": "GTiff",
+            "crs": "EPSG:32633",
+            "transform": grid(),
+            "dtype": planes.dtype,
+            **options,
+        }
+        with rasterio.open(tmp_path / name, "w", count=count, height=height, width=width, **profile) as file:
+            file.write(planes)
+            if mask is not None:
+                file.write_mask(mask)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.tif", {"tiled": True, "blockxsize": 16, "blockysize": 16, "compress": "deflate"}),
+        ("a.tif", {"driver": "COG"}),
+        ("a.img", {"driver": "ENVI"}),
+        ("a.jp2", {"driver": "JP2OpenJPEG", "quality": 100, "reversible": True}),
+    ],
+)
+def test_formats_give_their_bands_and_place(scene, either_size, name, options):
+    planes = noise(5, 40, 50)
+    image = pickle.loads(pickle.dumps(read(scene(planes, name, **options), bands=[5, 1])))
+    assert isinstance(image.data, np.ndarray) != either_size
+    np.testing.assert_array_equal(
+        image.data[slice(3, 40), slice(17, 30)], np.dstack(planes[[4, 0], 3:, 17:30])
+    )
+    assert image.place.transform == grid() and image.place.crs.to_epsg() == 32633
+    assert pixel_area(image) == (100, "m^2") and not image.picture
+
+
+def test_a_geotiff_through_a_pipe(scene):
+    planes = noise(2, 9, 9)
+    np.testing.assert_array_equal(read(scene(planes).read_bytes()), np.dstack(planes))
+
+
+def test_a_vrt_with_nodata_and_types_that_differ_by_band(scene, tmp_path):
+    planes = noise(2, 8, 8)
+    scene(planes)
+    band = (
+        '<VRTRasterBand dataType="{}" band="{n}"><NoDataValue>{}</NoDataValue><SimpleSource><SourceFilename '
+        'relativeToVRT="1">scene.tif</SourceFilename><SourceBand>{n}</SourceBand></SimpleSource></VRTRasterBand>'
+    )
+    bands = band.format("Byte", 7, n=1) + band.format("Float32", -3.40282e38, n=2)
+    (tmp_path / "a.vrt").write_text(f'<VRTDataset rasterXSize="8" rasterYSize="8">{bands}</VRTDataset>')
+    image = read(tmp_path / "a.vrt")
+    np.testing.assert_array_equal(image, np.dstack(planes))
+    assert image.nodata == pytest.approx((7, -3.40282e38), rel=1e-5) and image.place is None
+
+
+def test_envi_bad_bands_are_dropped_unless_chosen(scene):
+    path = scene(noise(4, 8, 8), "cube.dat", driver="ENVI")
+    header = path.with_suffix(".hdr")
+    header.write_text(header.read_text() + "bbl = {1, 0,\n 0.0, 1}\n")
+    path.with_suffix(".dat.aux.xml").unlink(missing_ok=True)
+    with pytest.warns(PixclustWarning, match="bands 2-3"):
+        assert read(header).band_numbers == (1, 4)
+    assert read(path, bands=[2]).band_numbers == (2,)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(FileError, match="cut off"):
+        read(path)
+
+
+def test_an_empty_band_is_dropped_and_a_healthy_file_is_only_probed(scene, either_size, monkeypatch):
+    monkeypatch.setattr(geo, "_LEAST_READ_BYTES", 0)
+    planes = noise(3, 700, 600)
+    planes[:, :50] = 0
+    asked, fetch = [], geo.GdalRaster.__getitem__
+    monkeypatch.setattr(
+        geo.GdalRaster, "__getitem__", lambda self, part: asked.append(part) or fetch(self, part)
+    )
+    assert read(scene(planes, nodata=0)).n_bands == 3
+    assert len(asked) == 1 or not either_size
+    planes[1] = 0
+    with pytest.warns(PixclustWarning, match="left out band 2"):
+        image = read(scene(planes, nodata=0))
+    assert image.band_numbers == (1, 3) and image.nodata == (0, 0)
+
+
+def test_mask_bands_alpha_and_infrared_tagged_as_alpha(scene):
+    planes = noise(4, 20, 20, dtype=np.uint8)
+    with pytest.warns(PixclustWarning, match="alpha=True"):
+        assert read(scene(planes)).n_bands == 4
+    assert read(scene(planes), alpha=True).picture
+    planes[3] = 255 * (planes[3] > 150)
+    assert read(scene(planes)).alpha and read(scene(planes)).picture
+    np.testing.assert_array_equal(load(read(scene(planes[:2], mask=planes[3])).valid, 2), planes[3] > 0)
+
+
+def test_a_damaged_tile_is_one_line(scene, capfd):
+    path = scene(noise(1, 64, 64), tiled=True, blockxsize=16, blockysize=16, compress="deflate")
+    content = bytearray(path.read_bytes())
+    content[2000:2600] = bytes(600)
+    path.write_bytes(content)
+    with pytest.raises(FileError, match=r"^\S+scene.tif is cut off or damaged .*\.$"):
+        np.asarray(read(path))
+    assert capfd.readouterr().err == ""
+
+
+def test_without_rasterio_a_map_says_what_to_install(scene, monkeypatch):
+    path = scene(noise(1, 4, 4))
+    monkeypatch.setitem(sys.modules, "rasterio", None)
+    with pytest.raises(MissingExtraError, match=r"\[geo\]"):
+        read(path)
+
+
+def test_bands_are_stacked_on_the_finest_grid(scene):
+    fine, coarse = noise(1, 12, 18), noise(1, 4, 6, dtype=np.uint8)
+    paths = [scene(coarse, "b1.tif", transform=grid(30), nodata=0), scene(fine, "b2.tif")]
+    image = pickle.loads(pickle.dumps(read(paths, stack="bands")))
+    expected = np.dstack([coarse[0].repeat(3, 0).repeat(3, 1), fine[0]])
+    np.testing.assert_array_equal(image.data[slice(1, 12), slice(4, 17)], expected[1:, 4:17])
+    assert image.place.transform == grid() and image.nodata == (0, None)
+
+
+def test_landsats_panchromatic_band_covers_the_same_ground(scene):
+    pan = scene(noise(1, 7, 7), "b8.tif", transform=rasterio.Affine(15, 0, 500_007.5, 0, -15, 3_999_992.5))
+    assert read([scene(noise(1, 4, 4), transform=grid(30)), pan], stack="bands").shape == (7, 7)
+
+
+@pytest.mark.parametrize("elsewhere", [{"transform": grid(left=500_005)}, {"crs": "EPSG:32634"}])
+def test_other_ground_is_refused(scene, elsewhere):
+    here, there = scene(noise(1, 8, 8)), scene(noise(1, 8, 8), "other.tif", **elsewhere)
+    for stack in ("bands", "frames"):
+        with pytest.raises(DataError, match="different ground"):
+            read([here, there], stack=stack)
+    with pytest.raises(DataError, match="different ground"):
+        read_mask(there, read(here))
+
+
+def test_a_coarse_cloud_mask_leaves_out_its_codes_and_its_nodata(scene):
+    codes = noise(1, 5, 5, dtype=np.uint8, top=11) - 1
+    path = scene(codes, "scl.tif", transform=grid(20), nodata=0)
+    with rasterio.open(path, "r+") as file:
+        file.write_colormap(1, {code: (9 * code, 0, 0, 255) for code in range(10)})
+    mask = read_mask(path, read(scene(noise(2, 10, 10))), values=[3, 8])
+    np.testing.assert_array_equal(load(mask, 2), ~np.isin(codes[0], [0, 3, 8]).repeat(2, 0).repeat(2, 1))
+
+
+@pytest.mark.parametrize(("dtype", "k"), [(np.uint8, 3), (np.uint16, 256)])
+def test_labels_open_in_gdal_with_all_that_a_gis_needs(scene, tmp_path, dtype, k):
+    image = read(scene(noise(1, 601, 530)))
+    labels, colors, nodata = (
+        noise(601, 530, dtype=dtype, top=k),
+        noise(k, 3, dtype=np.uint8),
+        np.iinfo(dtype).max,
+    )
+    labels[:9] = nodata
+    names = ["forêt & <bois>", *map(str, range(1, k))]
+    path = tmp_path / f"classes{default_suffix(image, 'labels')}"
+    write_labels(path, labels, like=image, colors=colors, nodata=nodata, names=names)
+    with rasterio.open(path) as file:
+        np.testing.assert_array_equal(file.read(1), labels)
+        assert (file.crs.to_epsg(), file.transform, file.nodata) == (32633, grid(), nodata)
+        assert file.block_shapes == [(256, 256)] and file.compression.name == "deflate"
+        assert file.colormap(1)[2] == (*colors[2], 255) and file.colormap(1)[nodata][3] == 0
+        assert file.tags(1)["CLASS_0"] == names[0] and file.overviews(1) == [2, 4]
+    with rasterio.open(path, overview_level=1) as file:
+        np.testing.assert_array_equal(file.read(1), labels[::4, ::4])
+    np.testing.assert_array_equal(np.asarray(read(path))[9:, :, :3], colors[labels[9:]])
+
+
+def test_memberships_and_dates_become_bands(scene, tmp_path):
+    source = scene(noise(1, 300, 20))
+    values = noise(300, 20, 3, dtype=np.float32)
+    write_bands(tmp_path / "m.tif", values, like=read(source), names=["a", "b", "c"])
+    with rasterio.open(tmp_path / "m.tif") as file:
+        np.testing.assert_array_equal(np.dstack(file.read()), values)
+        assert file.descriptions == ("a", "b", "c") and np.isnan(file.nodata)
+    labels, series = noise(2, 300, 20, dtype=np.uint8, top=3), read([source, source], stack="frames")
+    write_labels(tmp_path / "s.tif", labels, like=series, colors=noise(3, 3, dtype=np.uint8), nodata=None)
+    with rasterio.open(tmp_path / "s.tif") as file:
+        np.testing.assert_array_equal(file.read(), labels)
+        assert file.transform == grid()
+
+
+def test_a_place_is_never_lost_silently(scene, tmp_path):
+    labels = noise(4, 4, dtype=np.uint8, top=2)
+    options = {"colors": noise(2, 3, dtype=np.uint8), "nodata": None}
+    PIL.Image.fromarray(labels).save(tmp_path / "map.png")
+    (tmp_path / "map.pgw").write_text("10\n0\n0\n-10\n500005\n3999995\n")
+    image = read(tmp_path / "map.png")
+    assert image.place.transform == grid()
+    with pytest.warns(PixclustWarning, match="map coordinates"):
+        write_labels(tmp_path / "a.png", labels, like=image, **options)
+
+    points = [
+        rasterio.control.GroundControlPoint(row, col, col + 9, row) for row, col in [(0, 0), (4, 0), (0, 4)]
+    ]
+    write_labels(
+        tmp_path / "a.tif", labels, like=read(scene(labels[None], transform=None, gcps=points)), **options
+    )
+    with rasterio.open(tmp_path / "a.tif") as file:
+        assert [point.x for point in file.gcps[0]] == [9, 9, 13] and file.gcps[1].to_epsg() == 32633
