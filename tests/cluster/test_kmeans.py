@@ -38,7 +38,7 @@ def test_one_band_gets_the_global_optimum(counts, k):
     outcome = KMeans().fit(points_of(values, weights), k, 0)
     assert len(outcome.fit.centers) == min(k, len(values))
     assert outcome.error == pytest.approx(
-        least_error_in_one_dimension(values, weights, min(k, len(values))), abs=1e-4
+        least_error_in_one_dimension(values, weights, min(k, len(values))), rel=1e-6, abs=1e-9
     )
 
 

@@ -1,7 +1,7 @@
 """The escape from a local minimum of k-means.
 
 Each round adds centers where the error is largest, lets all settle, merges the cheapest pairs,
-and lets all settle again. A round that does not help is undone, and the next moves fewer centers. This
+and lets all settle again. A round that does not help is undone. This
 follows Fritzke's breathing k-means, with Ward's criterion to choose what goes.
 """
 
@@ -15,19 +15,19 @@ from pixclust.summary.sample import scramble
 #: A trial settles until an iteration gains less than this share of the error.
 _GAIN = 0.002
 _MOST_ITERATIONS = 20
-
-#: The search ends after this many rounds, or after this many that gained less than `_GAIN`.
 _MOST_ROUNDS = 10
-_MOST_FAILURES = 3
 
 
 def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
     """Local centers with less error than `centers`, or None if none were found."""
     k = len(centers)
     best = first = Lloyd(points, centers)
-    least = best.assign()
-    moves, failures = min(2 + k // 8, k, len(points) - k), 0
-    for round_ in range(_MOST_ROUNDS if moves > 0 and k > 1 else 0):
+    least, failures = best.assign(), 0
+    # How many centers move, after each number of rounds that gained too little. Moving several finds a
+    # class that hides in a cluster with little error; moving few disturbs less.
+    sizes = (2 + k // 8, 8, 1 + k // 16, 4 + k // 16)
+    for round_ in range(_MOST_ROUNDS if 1 < k < len(points) else 0):
+        moves = min(sizes[failures], k, len(points) - k)
         more = np.concatenate([best.centers, best.centers[:moves]])
         _add_centers(best.state, seed + round_, failures, np.zeros((2, k)), more[k:])
         trial = Lloyd(points, more)
@@ -37,11 +37,10 @@ def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
         )
         trial = Lloyd(points, trial.centers[:k])
         error = trial.settle(_MOST_ITERATIONS, _GAIN)
-        if error > least * (1 - _GAIN):
-            moves, failures = max(1, moves * 2 // 3), failures + 1
+        failures += error > least * (1 - _GAIN)
         if error < least:
             best, least = trial, error
-        if failures == _MOST_FAILURES:
+        if failures == len(sizes):
             break
     return None if best is first else best.centers
 

@@ -94,7 +94,7 @@ class Method:
 
     def blur(self, n_dims: int, complete: bool) -> float:
         """The share of the squared error that cells may hide. `complete` says that no pixel was skipped."""
-        return 0.07 if n_dims > 1 else 0.002
+        return 0.035 if n_dims > 1 else 0.002
 
     def fit(self, points: Points, k: Any, seed: int) -> Outcome:
         """Find `k` classes, or as many as there are points if that is fewer."""

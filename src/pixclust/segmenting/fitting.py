@@ -35,10 +35,10 @@ _BLUR_SLACK = 3
 _FAR_SHARE = 0.001
 _MOST_FAR = 16_384
 
-#: The model is fitted again if the sample misjudged the far pixels by this share of the whole error,
+#: The model is fitted again if the sample misjudged, by this share of the whole error, either the far pixels
+#: or the worth of a class that it drew only a few pixels of.
 _SURPRISE = 0.02
-#: or if it drew fewer than this many pixels of some class, and that overstated the class more than twice.
-_FEW_DRAWN = 16
+_FEW_DRAWN = 64
 
 
 class Labeled(NamedTuple):
@@ -193,9 +193,16 @@ def _misjudged(fitted: Fitted, labeler: Labeler, tally: Tally, k: int | None) ->
     stride = fitted.summary.sample.stride
     error, far_error = labeler.errors(tally)
     expected = stride * float(fitted.distances[fitted.distances > labeler.reach].sum(dtype=float))
-    overstated = (fitted.drawn < _FEW_DRAWN * stride) & (fitted.drawn > 2 * tally.counts)
+    excess = np.where(fitted.drawn < _FEW_DRAWN * stride, fitted.drawn - tally.counts, 0)
+    centers = labeler.space.frame.local(fitted.outcome.fit.centers).astype(float)
+    # Without a class of their own, its pixels would add their distance to the next center.
+    gaps = {
+        rare: np.sort(((centers - centers[rare]) ** 2).sum(axis=1))[:2].max()
+        for rare in np.flatnonzero(excess > 0)
+    }
+    overstated = max((excess[rare] * gap for rare, gap in gaps.items()), default=0)
     short = tally.far is not None and len(fitted.drawn) < (k or 0)
-    return short or bool(overstated.any()) or abs(far_error - expected) > _SURPRISE * error
+    return short or max(overstated, abs(far_error - expected)) > _SURPRISE * error
 
 
 def _corrected(fitted: Fitted, labeler: Labeler, tally: Tally) -> Sample:
