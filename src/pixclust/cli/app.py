@@ -1,0 +1,88 @@
+"""The table of commands, and the way from a command line to an exit status."""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from pixclust import __version__
+from pixclust.cli import messages
+from pixclust.errors import OptionError
+
+#: Each command's module is imported only when it runs, so its line in the help stands here.
+COMMANDS = {
+    "segment": "Sort pixels into classes by color or value.",
+}
+
+FAILED, WRONG_USAGE = 1, 2
+#: What a shell reports for a process that these signals ended.
+INTERRUPTED, CLOSED_PIPE = 130, 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            ctx.fail(f"There is no command {cmd_name!r}. The commands are {', '.join(COMMANDS)}.")
+        command: click.Command = importlib.import_module(f"pixclust.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Start with: pixclust segment photo.jpg\n\nFor options and examples: pixclust COMMAND --help",
+)
+@click.version_option(__version__, message="pixclust %(version)s")
+def _pixclust() -> None:
+    """Cluster the pixels of images, from icons to satellite scenes."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Carry out a command line, and return its exit status."""
+    try:
+        with messages.reporting(), _pixclust.make_context("pixclust", list(arguments)) as context:
+            _pixclust.invoke(context)
+    except click.exceptions.Exit as ending:
+        return ending.exit_code
+    except click.exceptions.NoArgsIsHelpError as ending:
+        ending.show()
+        return WRONG_USAGE
+    except KeyboardInterrupt:
+        messages.error("Interrupted.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        return CLOSED_PIPE
+    except Exception as error:
+        if messages.is_closed_pipe(error):
+            return CLOSED_PIPE
+        messages.error(messages.describe(error))
+        return WRONG_USAGE if isinstance(error, OptionError | click.UsageError) else FAILED
+    return 0
+
+
+def main() -> NoReturn:
+    """Run the process's command line, and exit."""
+    # OpenBLAS would start a spinning thread for each core, though no large matrix is ever multiplied here.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage.
+    gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = run(sys.argv[1:])
+    if status in (INTERRUPTED, CLOSED_PIPE):
+        os._exit(status)  # A normal exit would wait for the threads that are still at work.
+    gc.freeze()  # Spares the exit a search of every module for garbage.
+    sys.exit(status)

@@ -1,0 +1,67 @@
+"""A segmentation as a record for --json, and as a table for people."""
+
+from typing import Any
+
+from pixclust.cli.text import Swatch, counted, plain, table
+from pixclust.segmenting.result import Segmentation
+
+#: A center with more bands than this is cut short in the table; --json and --csv have them all.
+_BANDS_SHOWN = 6
+
+
+def record_of(result: Segmentation) -> dict[str, Any]:
+    """What the command reports about one image."""
+    rows = result.table()
+    record = {
+        "k": result.k,
+        "centers": result.centers.tolist(),
+        "shares": result.shares.tolist(),
+        "pixels": result.counts.tolist(),
+        "colors": [row["color"] for row in rows],
+        "method": result.model.method,
+        "space": result.model.space.name,
+        "converged": bool(result.converged),
+        "_rows": rows,
+    }
+    if result.names:
+        record["names"] = list(result.names)
+    if "area" in rows[0]:
+        record |= {"areas": [row["area"] for row in rows], "unit": rows[0]["unit"]}
+    if result.choice:
+        record["reason"] = result.choice.reason
+    return record
+
+
+def headline(record: dict[str, Any]) -> str:
+    """One line: the input, the output and the number of classes."""
+    classes = counted(record["k"], "class", "classes")
+    return plain(
+        f"{record['input']} -> {record['output']}: {classes} ({record['method']}, {record['space']})"
+    )
+
+
+def class_table(record: dict[str, Any]) -> str:
+    """The headline, why K was chosen, and a row for each class."""
+    columns: dict[str, Any] = {">class": range(record["k"])}
+    if "names" in record:
+        columns["name"] = record["names"]
+    columns["color"] = [Swatch(bytes.fromhex(color[1:])) for color in record["colors"]]
+    columns[">share"] = [f"{share:.1%}" if not 0 < share < 0.001 else "<0.1%" for share in record["shares"]]
+    columns[">pixels"] = [f"{count:,}" for count in record["pixels"]]
+    if "areas" in record:
+        columns[f">area ({record['unit']})"] = [
+            f"{area:,.0f}" if area >= 1000 else f"{area:.4g}" for area in record["areas"]
+        ]
+    columns["center"] = _centers(record["centers"])
+    reason = [plain(record["reason"])] if "reason" in record else []
+    return "\n".join([headline(record), *reason, table(list(columns), zip(*columns.values(), strict=True))])
+
+
+def _centers(centers: list[list[float]]) -> list[str]:
+    shown = [center[:_BANDS_SHOWN] for center in centers]
+    largest = max(abs(value) for center in shown for value in center)
+    style = ".1f" if 20 <= largest < 1e9 else ".4g"
+    cells = [[format(value, style) for value in center] for center in shown]
+    width = max(len(cell) for row in cells for cell in row)
+    more = " ..." * (len(centers[0]) > _BANDS_SHOWN)
+    return [" ".join(cell.rjust(width) for cell in row) + more for row in cells]

@@ -1,0 +1,139 @@
+"""What the command says on stderr: errors, warnings, notes and progress. Any thread may speak."""
+
+import os
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from pixclust.cli.text import plain
+from pixclust.errors import PixclustError, PixclustWarning
+from pixclust.runtime.progress import COMPILING, listening
+
+#: Work that ends sooner than this shows no progress. A log gets a line this rarely.
+_TERMINAL_DELAY, _TERMINAL_INTERVAL, _LOG_INTERVAL = 0.5, 0.1, 5.0
+_BAR_WIDTH = 24
+
+
+class _Screen:
+    """What has been said so far, and the progress bar that may stand on the last line."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.said: set[str] = set()
+        self.quiet = False
+        self.has_bar = False
+        self.is_terminal = bool(sys.stderr) and sys.stderr.isatty()
+        self.next_update = time.monotonic() + (_TERMINAL_DELAY if self.is_terminal else _LOG_INTERVAL)
+
+
+_screen = _Screen()
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Show the warnings and the progress of the work inside the block."""
+    global _screen
+    _screen = _Screen()
+    with warnings.catch_warnings(), listening(progress):
+        warnings.simplefilter("always", PixclustWarning)
+        warnings.showwarning = _show_warning
+        try:
+            yield
+        finally:
+            _erase_bar()
+
+
+def be_quiet() -> None:
+    """From now on, give only errors and warnings."""
+    _screen.quiet = True
+
+
+def error(message: str) -> None:
+    _say(f"{click.style('Error:', 'red', bold=True)} {plain(message)}")
+
+
+def warning(message: str) -> None:
+    _say(f"{click.style('Warning:', 'yellow', bold=True)} {plain(message)}")
+
+
+def note(message: str) -> None:
+    if not _screen.quiet:
+        _say(plain(message))
+
+
+def result(text: str, *, to_stderr: bool = False) -> None:
+    """Print a result, in which users' text has been made `plain`."""
+    with _screen.lock:
+        _erase_bar()
+        click.echo(text, err=to_stderr, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def describe(error: BaseException) -> str:
+    """The one line that reports `error`."""
+    if os.environ.get("PIXCLUST_TRACEBACK"):
+        sys.excepthook(type(error), error, error.__traceback__)
+    if isinstance(error, click.ClickException):
+        return " ".join(error.format_message().split())
+    if isinstance(error, PixclustError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"Unexpected {type(error).__name__}: {error}. Set PIXCLUST_TRACEBACK=1 to see where."
+
+
+def is_closed_pipe(error: BaseException) -> bool:
+    """Whether `error` only means that the program which reads our output has had enough."""
+    return isinstance(error, BrokenPipeError) or isinstance(error.__cause__, BrokenPipeError)
+
+
+def progress(stage: str, done: int, total: int) -> None:
+    """The listener for `runtime.progress`."""
+    if _screen.quiet:
+        return
+    if stage == COMPILING:
+        _say("Compiling for this processor. That happens once; later runs start at once.", once=True)
+        return
+    with _screen.lock:
+        if done >= total:
+            _erase_bar()
+        elif (now := time.monotonic()) >= _screen.next_update:
+            _screen.next_update = now + (_TERMINAL_INTERVAL if _screen.is_terminal else _LOG_INTERVAL)
+            if _screen.is_terminal:
+                bar = ("#" * (_BAR_WIDTH * done // total)).ljust(_BAR_WIDTH, "-")
+                click.echo(f"\r{stage} [{bar}] {done / total:.0%}\x1b[K", err=True, nl=False)
+                _screen.has_bar = True
+            else:
+                _say(f"{stage}: {done / total:.0%}")
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    # A file may be read twice, and so warn twice.
+    if _is_new(text := " ".join(str(message).split())):
+        warning(text)
+
+
+def _is_new(message: str) -> bool:
+    with _screen.lock:
+        is_new = message not in _screen.said
+        _screen.said.add(message)
+        return is_new
+
+
+def _say(line: str, *, once: bool = False) -> None:
+    if not once or _is_new(line):
+        result(line, to_stderr=True)
+
+
+def _erase_bar() -> None:
+    with _screen.lock:
+        if _screen.has_bar:
+            click.echo("\r\x1b[K", err=True, nl=False)
+            _screen.has_bar = False

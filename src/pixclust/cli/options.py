@@ -1,0 +1,199 @@
+"""The options that commands share, and the layout of their help. Nothing here imports NumPy."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from pixclust.errors import OptionError
+
+Decorator = Callable[[Any], Any]
+
+
+class _Command(click.Command):
+    """A command whose help has its options in sections, and then its examples."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
+        for title, records in sorted(sections.items(), key=lambda item: item[0] == "Options"):
+            with formatter.section(title):
+                formatter.write_dl(records)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            for line in (self.epilog or "").splitlines():
+                formatter.write(f"  {line}\n")
+
+
+def subcommand(*examples: str) -> Callable[[Any], click.Command]:
+    """Make a function a command. Its docstring is its help, which ends with `examples`, a line each."""
+    return click.command(cls=_Command, epilog="\n".join(examples), no_args_is_help=True)
+
+
+def section(title: str, *options: Decorator) -> Decorator:
+    """Several options as one decorator, under a heading in the help."""
+
+    def decorate(function: Any) -> Any:
+        for option in reversed(options):
+            function = option(function)
+            function.__click_params__[-1].section = title
+        return function
+
+    return decorate
+
+
+def number(text: str) -> int | float:
+    """A whole number if `text` is one, and otherwise a float."""
+    try:
+        return int(text)
+    except ValueError:
+        return float(text)
+
+
+def numbers(text: str) -> tuple[int | float, ...]:
+    """Such as "2,0.5,0.5"."""
+    try:
+        return tuple(number(part) for part in re.split(r"\s*,\s*|\s+", text.strip(" ,()[]")))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a list of numbers, such as 2,0.5,0.5.") from None
+
+
+def whole_numbers(text: str) -> tuple[int, ...]:
+    """Such as "1,3,5-8"."""
+    found: list[int] = []
+    for part in re.split(r"\s*,\s*|\s+", text.strip(" ,()[]")):
+        # Five digits cover every band and class, and keep a slip from asking for billions.
+        if span := re.fullmatch(r"(\d{1,5})-(\d{1,5})", part):
+            first, last = map(int, span.groups())
+            step = 1 if first <= last else -1
+            found += range(first, last + step, step)
+        elif re.fullmatch(r"-?\d+", part):
+            found.append(int(part))
+        else:
+            raise ValueError(f"{text!r} is not a list of whole numbers, such as 1,3,5-8.")
+    return tuple(found)
+
+
+def ignore_of(ignore: str | None, tolerance: float | None) -> Any:
+    """The library's `ignore`, from --ignore and --ignore-tolerance."""
+    from pixclust.image.ignore import Ignore
+
+    if ignore is None:
+        if tolerance is not None:
+            raise OptionError("--ignore-tolerance cannot apply without --ignore.")
+        return None
+    if re.fullmatch(r"0\d{5}", ignore):  # No one pads a number so: it is a hex code that lost its #.
+        return Ignore(f"#{ignore}", tolerance)
+    try:
+        values = numbers(ignore)
+    except ValueError:
+        return Ignore(ignore.lower(), tolerance)
+    return Ignore(values if len(values) > 1 else values[0], tolerance)
+
+
+def _channel_axis(text: str) -> int | str | None:
+    if not re.fullmatch(r"auto|none|-?\d+", text := str(text).lower()):
+        raise ValueError(f"{text!r} is not a number, none or auto.")
+    return {"auto": "auto", "none": None}[text] if text.isalpha() else int(text)
+
+
+#: The arguments of `Batch`, in groups. A command passes on those that it has, as keywords.
+inputs = click.argument("inputs", metavar="IN...", nargs=-1, required=True)
+
+output_options = section(
+    "Output",
+    click.option(
+        "-o", "--output", metavar="OUT", help="A file, or - for stdout. For several inputs, a folder."
+    ),
+    click.option("--format", metavar="SUFFIX", help="The format of outputs that you do not name in full."),
+    click.option("--overwrite", is_flag=True, help="Replace outputs that exist."),
+    click.option("--in-place", is_flag=True, help="Replace each input by its result."),
+)
+
+run_options = section(
+    "Options",
+    click.option("--json", "as_json", is_flag=True, help="Print results for programs, one object a line."),
+    click.option("-q", "--quiet", is_flag=True, help="Print only errors and warnings, and --json."),
+    click.option("--threads", type=int, metavar="N", help="The most threads to use. Default: one a core."),
+)
+
+reading_options = section(
+    "Reading",
+    click.option("--bands", type=whole_numbers, metavar="LIST", help="The bands to use, such as 1,3,5-8."),
+    click.option(
+        "--alpha/--no-alpha", default=None, help="Whether the last channel is opacity. Default: as stored."
+    ),
+    click.option("--page", type=int, metavar="N", help="The one page or frame to read, counting from 1."),
+    click.option(
+        "--stack",
+        type=click.Choice(["bands", "z", "frames"]),
+        help="Make one image of all the inputs, or of the pages of one.",
+    ),
+    click.option("--spacing", type=numbers, metavar="Z,Y,X", help="A pixel's size along each axis."),
+    click.option(
+        "--channel-axis",
+        type=_channel_axis,
+        default="auto",
+        metavar="N|none",
+        help="The axis of a .npy file that holds its bands.",
+    ),
+    click.option(
+        "--max-pixels",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Decode files that declare up to this many pixels. Default: a billion.",
+    ),
+)
+
+#: `Batch` takes --mask and --mask-values; `ignore_of` takes the others.
+mask_options = section(
+    "Leaving pixels out",
+    click.option(
+        "--mask",
+        metavar="PATH",
+        help="An image that is not 0 where pixels count, or a folder of them, by name.",
+    ),
+    click.option(
+        "--mask-values",
+        type=whole_numbers,
+        metavar="LIST",
+        help="Instead of 0, the mask's codes to leave out.",
+    ),
+    click.option(
+        "--ignore",
+        metavar="VALUE",
+        help="A value (0), one for each band (0,0,255), a color (white, '#00ff00'), "
+        "or 'border' for a plain background.",
+    ),
+    click.option(
+        "--ignore-tolerance", type=float, metavar="X", help="How far each band may be from that value."
+    ),
+)
+
+space_option = click.option(
+    "--space",
+    metavar="NAME",
+    help="Where distance is measured: raw, lab, oklab, ycbcr, standard or chroma. "
+    "Default: lab for color pictures, otherwise raw.",
+)
+
+seed_option = click.option(
+    "--seed", type=int, metavar="N", help="For the sample and random starts. Default: 0."
+)
+
+cleaning_options = section(
+    "Removing speckle",
+    click.option("--smooth", type=float, default=0, metavar="PX", help="Let neighbors this near vote."),
+    click.option(
+        "--min-region", type=int, default=0, metavar="PX", help="Join smaller regions to a neighbor."
+    ),
+)
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user set, so that the library's defaults hold for the rest."""
+    return {name: value for name, value in options.items() if value is not None}

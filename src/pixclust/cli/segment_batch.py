@@ -1,0 +1,172 @@
+"""What `pixclust segment` does with its options: which library calls it makes, and what it saves."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pixclust.cli import messages, settings
+from pixclust.cli.batch import Batch, Job, Record
+from pixclust.cli.classes import class_table, headline, record_of
+from pixclust.cli.options import given, ignore_of
+from pixclust.cli.outputs import is_stdout
+from pixclust.cluster.registry import method_type
+from pixclust.errors import OptionError, require
+from pixclust.image.atomic import Target
+from pixclust.image.image import Image
+from pixclust.image.writing import Kind, check_target, default_suffix
+from pixclust.segmenting.model import Model
+from pixclust.segmenting.result import Segmentation
+from pixclust.segmenting.segment import segment
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to segment: with a saved `model`, or by `fitting` one. `options` go to either."""
+
+    model: Model | None
+    options: dict[str, Any]
+    fitting: dict[str, Any]
+    groups: dict[str, tuple[int, ...]]
+
+    def segment(self, images: list[Image], masks: list[Any]) -> list[Segmentation]:
+        if self.model:
+            return list(self.model.apply(images, mask=masks, **self.options))
+        results = segment(images, mask=masks, **self.options, **self.fitting)
+        return [result.merge(self.groups) if self.groups else result for result in results]
+
+
+class Targets(NamedTuple):
+    """Where one image's results go."""
+
+    classes: Target
+    memberships: Target | None
+    plot: Target | None
+    model: Target | None
+
+
+@dataclass(frozen=True)
+class Saving:
+    """The options that say what to save for each image."""
+
+    render: bool
+    format: str | None
+    memberships: str | None
+    plot: str | None
+    model: str | None
+
+    def claim(self, job: Job, image: Image) -> Targets:
+        """Settle every name before the work starts."""
+        kind: Kind = "picture" if self.render else "labels"
+        classes = job.output(default_suffix(image, kind))
+        check_target(classes, kind, image, self.format)
+        memberships = job.other_output(self.memberships, ".memberships" + default_suffix(image, "bands"))
+        if memberships:
+            check_target(memberships, "bands", image)
+        plot, model = job.other_output(self.plot, ".plot.png"), job.other_output(self.model, ".model.json")
+        return Targets(classes, memberships, plot, model)
+
+    def save(self, result: Segmentation, targets: Targets) -> Record:
+        # These may still read the input, which the classes may replace.
+        if targets.plot:
+            from pixclust import plot
+
+            plot.save(plot.summary(result), targets.plot)
+        if targets.memberships:
+            result.save_memberships(targets.memberships)
+        if targets.model:
+            result.model.save(targets.model)  # type: ignore[arg-type]
+        result.save(targets.classes, render=self.render, format=self.format)
+        return record_of(result)
+
+
+def segment_files(
+    *,
+    render: bool,
+    memberships: str | None,
+    csv: str | None,
+    plot: str | None,
+    shared_model: bool,
+    save_model: str | None,
+    scheduler: str | None,
+    **options: Any,
+) -> None:
+    """Carry out the command."""
+    model_file = options["model"]
+    recipe = _take_recipe(options)
+    if any(map(is_stdout, (memberships, csv, plot, save_model))):
+        raise OptionError("Only -o may be standard output. For figures that a program reads, use --json.")
+    if recipe.model and shared_model:
+        raise OptionError("--shared-model cannot apply: with --model, the inputs already share one.")
+    if plot:
+        require("matplotlib", "plot", "--plot")
+    batch = Batch("classes", also=(memberships, plot), **options)
+    batch.guard.protect([model_file], "the model")
+    has_one_model = batch.several and bool(shared_model or recipe.model)
+    if batch.several and not has_one_model:
+        if recipe.groups:
+            raise OptionError("--merge needs --shared-model or --model: class numbers differ between fits.")
+        if save_model and save_model.lower().endswith(".json"):
+            raise OptionError(
+                "Each input has its own model. Add --shared-model, or give --save-model a folder."
+            )
+    saving = Saving(render, batch.format, memberships, plot, None if has_one_model else save_model)
+    table_target = batch.claim(csv)
+    model_target = batch.claim(save_model) if has_one_model else None
+    show = headline if batch.several else class_table
+
+    if shared_model:
+        records, model = _run_shared(batch, recipe, saving, show)
+    else:
+
+        def work(job: Job) -> Record:
+            image = job.read()
+            targets = saving.claim(job, image)
+            return saving.save(recipe.segment([image], [job.mask(image)])[0], targets)
+
+        records, model = batch.run(work, show), recipe.model
+    for record in records:
+        if not record["converged"]:
+            messages.warning(f"The fit to {record['input']} had not settled when it reached --max-iter.")
+    if model and model_target:
+        model.save(model_target)  # type: ignore[arg-type]
+    if records and table_target:
+        from pixclust.segmenting.tables import save_table
+
+        save_table(
+            table_target, [{"input": each["input"], **row} for each in records for row in each["_rows"]]
+        )
+
+
+def _run_shared(batch: Batch, recipe: Recipe, saving: Saving, show: Any) -> tuple[list[Record], Model | None]:
+    images = batch.read_all()
+    ready = dict(batch.map(lambda job: (saving.claim(job, images[job]), job.mask(images[job]))))
+    if not ready:
+        return [], None
+    fitted = recipe.segment([images[job] for job in ready], [mask for _, mask in ready.values()])
+    results = dict(zip(ready, fitted, strict=True))
+    return batch.run(lambda job: saving.save(results[job], ready[job][0]), show), fitted[0].model
+
+
+def _take_recipe(options: dict[str, Any]) -> Recipe:
+    """Remove from the command's options those that say how to segment."""
+    flagged = settings.take_flags(options)
+    fitting = given(**{name: options.pop(name) for name in ("k", "method", "space", "exact", "seed")})
+    labeling = {name: options.pop(name) for name in ("smooth", "min_region")}
+    labeling["ignore"] = ignore_of(options.pop("ignore"), options.pop("ignore_tolerance"))
+    groups: dict[str, tuple[int, ...]] = {}
+    for name, classes in options.pop("merge"):
+        groups[name] = groups.get(name, ()) + classes
+    if model_file := options.pop("model"):
+        from pixclust.segmenting.model_file import load_model
+
+        settings.refuse_unused(fitting | flagged, "a saved model")
+        model = load_model(model_file)
+        return Recipe(model.merge(groups) if groups else model, labeling, {}, groups)
+
+    method, k = fitting.get("method", "kmeans"), fitting.get("k", "auto").strip()
+    n_flags, configured = len(flagged), settings.configured(method, method_type, flagged)
+    # With no method asked for, a rule's own fit stands.
+    if "method" in fitting or len(flagged) < n_flags:
+        fitting["method"] = configured
+    fitting["k"] = int(k) if k.lstrip("+-").isdecimal() else k
+    settings.refuse_unused(flagged, f"--method {method} with -k {k}")
+    return Recipe(None, labeling, fitting, groups)
