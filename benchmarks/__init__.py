@@ -1,0 +1,1 @@
+"""Speed, quality and memory beside other tools. Each module is one area; see `harness`."""
