@@ -86,7 +86,7 @@ class Batch:
         self.tag, self.in_place, self.as_json, self.quiet = tag, in_place, as_json, quiet
         self.format = format and format.lower().lstrip(".")
         self.max_pixels = max_pixels or MAX_PIXELS
-        self.read = partial(read, max_pixels=self.max_pixels, **reading)
+        self.read: Callable[..., Image] = partial(read, max_pixels=self.max_pixels, **reading)
         self.n_failed = 0
         self.large = threading.Lock()
         self.threads = thread_count()

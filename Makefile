@@ -1,0 +1,37 @@
+# Every target sets up .venv by itself. It needs only Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/has-base
+	$(BIN)/pixclust segment examples/photo.jpg -o demo/ --overwrite
+
+test: .venv/has-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/has-test .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+ifneq ($(filter bench,$(MAKECMDGOALS)),)
+ifndef DATA
+$(error Say where the images are: make bench DATA=folder [ONLY=area]. See benchmarks/README.md)
+endif
+endif
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks "$(patsubst ~/%,$(HOME)/%,$(DATA))" $(ONLY)
+
+clean:
+	rm -rf .venv demo dist site
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "pixclust needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+# The package, with the extra that the name ends in.
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".$(if $(filter-out base,$*),[$*])"
+	@touch $@
