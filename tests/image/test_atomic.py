@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from pixclust.errors import FileError
-from pixclust.image.atomic import replacing
+from pixclust.image.atomic import discard_drafts, replacing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -25,6 +25,14 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(tmp_path, failure, raise
     assert path.read_bytes() == b"old"
     assert list(tmp_path.iterdir()) == [path]
     assert raised is not FileError or str(caught.value) == f"Cannot write {path}: No space left on device."
+
+
+@pytest.mark.skipif(os.name != "posix", reason="deletes an open file")
+def test_drafts_can_be_discarded_from_outside(tmp_path):
+    with pytest.raises(KeyboardInterrupt), replacing(tmp_path / "out.png"):
+        discard_drafts()
+        assert not list(tmp_path.iterdir())
+        raise KeyboardInterrupt
 
 
 def test_a_stream_gets_all_or_nothing():

@@ -38,6 +38,7 @@ def test_a_file_with_a_color_table_gives_its_codes(tmp_path, suffix):
     picture.save(path := tmp_path / f"mask{suffix}", optimize=False)
     np.testing.assert_array_equal(load(read_mask(path, LIKE), 2), CODES != 0)
     np.testing.assert_array_equal(load(read_mask(path, LIKE, values=[2]), 2), CODES != 2)
+    np.testing.assert_array_equal(load(read_mask(read_mask(path, LIKE), LIKE), 2), CODES != 0)
 
 
 def test_in_a_black_and_white_picture_white_counts(tmp_path):

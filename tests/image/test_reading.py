@@ -1,6 +1,7 @@
 import io
 import pickle
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -80,8 +81,6 @@ def test_a_transparent_key_becomes_alpha_and_opaque_alpha_goes():
 
 
 def test_a_profile_is_applied_as_littlecms_does_at_both_depths():
-    import zlib
-
     pixels, profile = noise(20, 20, 3), bytes(imagecodecs.cms_profile("adobergb"))
     srgb = PIL.ImageCms.createProfile("sRGB")
     expected = np.asarray(

@@ -15,6 +15,8 @@ Target = str | os.PathLike[str] | BinaryIO
 #: These name an open descriptor, which must be written through even if it leads to a regular file.
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
+_drafts: set[Path] = set()
+
 
 @contextmanager
 def replacing(target: Target) -> Iterator[BinaryIO]:
@@ -37,6 +39,12 @@ def replacing(target: Target) -> Iterator[BinaryIO]:
     except OSError as error:
         cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
         raise FileError(f"Cannot write {target_name(target)}: {cause or error}.") from error
+
+
+def discard_drafts() -> None:
+    """Delete the unfinished files of every thread, before a process ends without waiting for them."""
+    for draft in list(_drafts):
+        _discard(draft)
 
 
 def target_name(target: Target) -> str:
@@ -66,6 +74,7 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
     if exists and not os.access(path, os.W_OK):
         raise PermissionError("the file is read-only")
     draft = path.with_name(f".pixclust-{os.urandom(6).hex()}.part")
+    _drafts.add(draft)
     try:
         with draft.open("x+b") as stream:
             if exists:
@@ -73,7 +82,11 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
                     draft.chmod(stat.S_IMODE(path.stat().st_mode))
             yield stream
         draft.replace(path)
-    except BaseException:
-        with suppress(OSError):
-            draft.unlink()
-        raise
+    finally:
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    with suppress(OSError):
+        draft.unlink()
+    _drafts.discard(draft)

@@ -4,6 +4,7 @@ import numpy as np
 import pi_heif
 
 from pixclust.image import profiles
+from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
 from pixclust.image.selection import choose_page
 from pixclust.image.source import Source
@@ -23,5 +24,7 @@ def read_heif(source: Source) -> Image:
     if codes and not stored.info.get("icc_profile"):
         conversion = profiles.from_cicp(codes["color_primaries"], codes["transfer_characteristics"])
     else:
-        conversion = profiles.from_icc(stored.info.get("icc_profile"), pixels.shape[-1] - alpha, source.name)
+        conversion = from_icc(
+            stored.info.get("icc_profile"), pixels.shape[-1] - alpha, pixels.dtype, source.name
+        )
     return Image(profiles.convert(pixels, conversion, alpha), picture=True, alpha=alpha, name=source.name)

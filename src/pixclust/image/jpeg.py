@@ -7,6 +7,7 @@ import imagecodecs
 import numpy as np
 
 from pixclust.image import profiles
+from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
 from pixclust.image.orientation import exif_orientation, upright
 from pixclust.image.source import Source
@@ -34,7 +35,7 @@ def read_jpeg(source: Source) -> Image:
         return read_with_pillow(source, "Jpeg")
     pixels = profiles.widen(np.atleast_3d(imagecodecs.jpeg8_decode(content)), depth)
     profile = b"".join(part[14:] for part in sorted(profile_parts))
-    pixels = profiles.convert(pixels, profiles.from_icc(profile, n_bands, source.name), alpha=False)
+    pixels = profiles.convert(pixels, from_icc(profile, n_bands, pixels.dtype, source.name), alpha=False)
     return Image(upright(pixels, exif_orientation(exif)), picture=True, name=source.name)
 
 

@@ -27,7 +27,12 @@ def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -
     codes = None if values is None else list(values) if isinstance(values, Iterable) else [values]
     if codes is not None and not (codes and all(isinstance(code, numbers.Real) for code in codes)):
         raise OptionError(f"Mask values must be one or more numbers, such as [3, 8, 9], not {values!r}.")
-    if type(source) is np.ndarray and source.dtype == bool and source.shape == like.shape and not codes:
+    if (
+        type(source) in (np.ndarray, Lazy)
+        and source.dtype == bool
+        and source.shape == like.shape
+        and not codes
+    ):
         return source
     mask = _open(source, codes)
     if mask.n_bands > 1 and (codes or not mask.picture):

@@ -4,14 +4,14 @@ import struct
 
 import numpy as np
 
-from pixclust.image.image import Window, windows
+from pixclust.runtime.kernel import Const, kernel
 from pixclust.runtime.threads import parallel_map
 
 #: The TIFF and EXIF tag that holds the orientation.
 ORIENTATION_TAG = 274
 
-#: A square this size stays in cache while it is transposed.
-_TILE = (256, 256)
+#: A patch this size stays in the cache while it is transposed.
+_ROWS, _COLUMNS = 256, 64
 
 
 def exif_orientation(exif: bytes | None) -> int:
@@ -34,18 +34,36 @@ def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """Undo an EXIF orientation on (..., height, width, channels) pixels."""
     if not 2 <= orientation <= 8:
         return pixels
-    # Moving whole pixels is several times faster than moving each channel.
-    cells = np.ascontiguousarray(pixels).view(f"V{pixels.shape[-1] * pixels.itemsize}")[..., 0]
+    if pixels.ndim > 3:
+        return np.stack([upright(plane, orientation) for plane in pixels])
+    height, width, n_channels = pixels.shape
+    size = n_channels * pixels.itemsize
+    down, across = width * size, size
     if orientation >= 5:
-        cells = cells.swapaxes(-1, -2)
-    cells = cells[
-        ..., :: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1
-    ]
-    result = np.empty(cells.shape, cells.dtype)
+        height, width, down, across = width, height, across, down
+    start = 0
+    if orientation in (3, 4, 7, 8):
+        start, down = start + (height - 1) * down, -down
+    if orientation in (2, 3, 6, 7):
+        start, across = start + (width - 1) * across, -across
+    stored = np.ascontiguousarray(pixels).reshape(-1).view(np.uint8)
+    result = np.empty((height, width * size), np.uint8)
 
-    def fill(window: Window) -> None:
-        rows, columns = window
-        result[..., rows, columns] = cells[..., rows, columns]
+    def fill(top: int) -> None:
+        _gather(stored, start + top * down, down, across, Const(size), result[top : top + _ROWS])
 
-    parallel_map(fill, windows(cells.shape[-2:], 1, _TILE))
-    return result[..., None].view(pixels.dtype)
+    parallel_map(fill, range(0, height, _ROWS))
+    return result.view(pixels.dtype).reshape(height, width, n_channels)
+
+
+@kernel
+def _gather(stored: np.ndarray, start: int, down: int, across: int, size: int, rows: np.ndarray) -> None:
+    """Copy pixels of `size` bytes, which lie `down` and `across` bytes apart from `start` on, into `rows`."""
+    width = rows.shape[1] // size
+    for left in range(0, width, _COLUMNS):
+        for y in range(len(rows)):
+            for x in range(left, min(left + _COLUMNS, width)):
+                # Unsigned indices spare the test for a negative one.
+                source, target = np.uint64(start + y * down + x * across), np.uint64(x * size)
+                for byte in range(size):
+                    rows[y, target + np.uint64(byte)] = stored[source + np.uint64(byte)]

@@ -12,6 +12,7 @@ import numpy as np
 from pixclust.errors import PixclustWarning
 from pixclust.image import profiles
 from pixclust.image.animation import read_animation
+from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
 from pixclust.image.orientation import exif_orientation, upright
 from pixclust.image.source import Source
@@ -62,7 +63,9 @@ def _shown(picture: Any, name: str) -> Image:
     pixels, alpha = _pixels(picture)
     is_picture = picture.mode not in ("I", "F")
     if is_picture:
-        pixels = profiles.convert(pixels, _conversion(picture, pixels.shape[-1] - alpha, name), alpha)
+        pixels = profiles.convert(
+            pixels, _conversion(picture, pixels.shape[-1] - alpha, pixels.dtype, name), alpha
+        )
     pixels = upright(pixels, exif_orientation(picture.info.get("exif")))
     return Image(pixels, picture=is_picture, alpha=alpha, name=name)
 
@@ -78,16 +81,16 @@ def _pixels(picture: Any) -> tuple[np.ndarray, bool]:
     return np.atleast_3d(np.asarray(picture)), alpha
 
 
-def _conversion(picture: Any, n_bands: int, name: str) -> profiles.Conversion | None:
+def _conversion(picture: Any, n_bands: int, dtype: np.dtype, name: str) -> profiles.Conversion | None:
     info = picture.info
     if info.get("gamma") and "srgb" not in info and not info.get("icc_profile"):
         return profiles.from_gamma(info["gamma"], info.get("chromaticity", profiles.SRGB_PRIMARIES))
-    return profiles.from_icc(info.get("icc_profile"), n_bands, name)
+    return from_icc(info.get("icc_profile"), n_bands, dtype, name)
 
 
 def _play(content: bytes, format: str, name: str) -> Iterator[tuple[np.ndarray, float]]:
     picture = _open(content, format)
-    conversion = _conversion(picture, 3, name)
+    conversion = _conversion(picture, 3, np.dtype(np.uint8), name)
     orientation = exif_orientation(picture.info.get("exif"))
     for index in range(picture.n_frames):
         picture.seek(index)
@@ -104,7 +107,7 @@ def _read_avif(source: Source, content: bytes, picture: Any) -> Image:
         twelve_bits = content[content.index(b"av1C") + 6] & 0x20
         pixels = profiles.widen(pixels, 12 if twelve_bits else 10)
     alpha = pixels.shape[-1] in (2, 4)
-    conversion = _conversion(picture, pixels.shape[-1] - alpha, source.name)
+    conversion = _conversion(picture, pixels.shape[-1] - alpha, pixels.dtype, source.name)
     if not picture.info.get("icc_profile") and (box := content.find(b"colrnclx")) > 0:
         conversion = profiles.from_cicp(content[box + 9], content[box + 11])
     pixels = upright(profiles.convert(pixels, conversion, alpha), exif_orientation(picture.info.get("exif")))

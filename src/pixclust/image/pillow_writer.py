@@ -14,7 +14,7 @@ from pixclust.image.image import Timing
 _JPEG_OPTIONS = {"quality": 95, "subsampling": 0}
 
 #: Lossless is also the smaller WebP for a picture of few colors. `quality` is then effort.
-_WEBP_OPTIONS = {"lossless": True, "quality": 25, "method": 2}
+_WEBP_OPTIONS = {"lossless": True, "quality": 25, "method": 1}
 
 
 def write_with_pillow(
@@ -49,9 +49,10 @@ def _write_exact_gif(stream: BinaryIO, pictures: Iterator[PIL.Image.Image], timi
     frames = []
     for picture in pictures:
         pixels = np.asarray(picture.convert("RGBA")).view("<u4")[..., 0]
-        colors, indices = np.unique(np.where(pixels >> 31, pixels | 0xFF000000, 0), return_inverse=True)
+        pixels = (pixels | 0xFF000000) * (pixels >> 31)
+        colors = np.unique(np.append(pixels[:, 0], pixels[:, 1:][pixels[:, 1:] != pixels[:, :-1]]))
         table = [numbers.setdefault(color, len(numbers)) for color in colors.tolist()]
         if len(numbers) > 256:
             raise DataError("The picture has more colors than the 256 of a GIF. Save as .png.")
-        frames.append(np.array(table, np.uint8)[indices])
+        frames.append(np.array(table, np.uint8)[colors.searchsorted(pixels)])
     write_gif(stream, frames, np.array(list(numbers), "<u4").view(np.uint8).reshape(-1, 4), timing)

@@ -81,13 +81,15 @@ def check_same_ground(image: Image, other: Image) -> None:
     if first.crs and second.crs and first.crs != second.crs:
         names = [crs.to_string()[:60] for crs in (second.crs, first.crs)]
         raise DataError(f"{problem}: their CRS are {names[0]} and {names[1]}. Reproject one with gdalwarp.")
-    to_pixels = ~first.transform * second.transform
+    to_pixels = np.linalg.solve(
+        np.reshape(first.transform[:], (3, 3)), np.reshape(second.transform[:], (3, 3))
+    )
     corners = np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
     size, other_size = np.array(image.shape[:-3:-1]), np.array(other.shape[:-3:-1])
-    offsets = np.array([to_pixels * tuple(corner) for corner in corners * other_size]) - corners * size
+    offsets = (corners * other_size) @ to_pixels[:2, :2].T + to_pixels[:2, 2] - corners * size
     # Landsat lines up the centers of its corner pixels, so the edges differ by half the change in size.
-    tolerance = np.abs(np.array([to_pixels.a, to_pixels.e]) - 1) / 2 + _ROUNDING
-    if (np.abs(offsets) > tolerance).any():
+    slack = np.abs(to_pixels.diagonal()[:2] - 1) / 2 + _ROUNDING
+    if (np.abs(offsets) > slack).any():
         raise DataError(
             f"{problem}: their corners are up to {np.abs(offsets).max():.3g} pixels apart. "
             "Clip them to one extent with gdalwarp."

@@ -12,6 +12,7 @@ import numpy as np
 from pixclust.color.spaces import white_level
 from pixclust.image import png_chunks, profiles
 from pixclust.image.animation import read_animation
+from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
 from pixclust.image.orientation import exif_orientation, upright
 from pixclust.image.png_chunks import chunk
@@ -71,7 +72,7 @@ def _conversion(chunks: Chunks, n_bands: int, name: str) -> profiles.Conversion 
             profile = zlib.decompressobj().decompress(packed, _MOST_PROFILE_BYTES)
         except zlib.error:
             profile = b"?"
-        return profiles.from_icc(profile, n_bands, name)
+        return from_icc(profile, n_bands, np.dtype(np.uint16 if chunks[b"IHDR"][8] == 16 else np.uint8), name)
     gamma = int.from_bytes(chunks.get(b"gAMA", b"")) / 1e5
     if b"sRGB" in chunks or not gamma:
         return None

@@ -1,6 +1,5 @@
 """From the color encoding that a file declares to sRGB, at the pixels' own depth."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.color.transforms import decode_srgb, encode_srgb
-from pixclust.errors import PixclustWarning
 from pixclust.image.image import Window, windows
 from pixclust.runtime.threads import parallel_map
 
@@ -35,7 +33,7 @@ _HDR_WHITE = 203.0
 #: HDR light is kept up to this share of white, and rolls off smoothly above it.
 _KNEE = 0.5
 
-#: Building a transform takes 2 ms, which a piece of this many pixels hides.
+#: Little CMS takes 2 ms to build a transform, which a piece of this many pixels hides.
 _PIECE_PIXELS = 1 << 20
 
 
@@ -53,67 +51,6 @@ def convert(pixels: np.ndarray, conversion: Conversion | None, alpha: bool) -> n
 
     parallel_map(fill, windows(pixels.shape[:-1], _PIECE_PIXELS))
     return result
-
-
-def from_icc(profile: bytes | None, n_bands: int, name: str) -> Conversion | None:
-    """The conversion for gray, RGB or CMYK pixels with this ICC profile; None if they are sRGB already."""
-    plain = _plain_cmyk if n_bands == 4 else None
-    space = {1: "gray", 3: "rgb", 4: "cmyk"}[n_bands]
-    # As in browsers, a profile for other channels than the picture's does not count.
-    if not profile or profile[16:20].strip().lower() not in (space.encode(), b""):
-        return plain
-    levels = np.arange(0, 256, 15, dtype=np.uint8)
-    probe = np.concatenate(
-        [np.outer(levels, row) for row in np.eye(n_bands)] + [np.outer(levels, [1] * n_bands)]
-    )
-    probe = probe.astype(np.uint8)
-    try:
-        shown = _transform(profile, space, probe, precise=True)
-    except RuntimeError:
-        message = f"{name} has a damaged color profile, which was ignored."
-        warnings.warn(message, PixclustWarning, stacklevel=2)
-        return plain
-    # The many sRGB profiles in use differ by rounding, most of all in the channels that should be 0.
-    if n_bands < 4 and np.abs(decode_srgb(shown / 255) - decode_srgb(probe / 255)).max() < 0.002:
-        return None
-    return partial(_transform_gray, profile) if n_bands == 1 else partial(_transform, profile, space)
-
-
-def _transform_gray(profile: bytes, pixels: np.ndarray) -> np.ndarray:
-    """Little CMS's shortcut for gray is ten levels off in the shadows; a table is exact and as quick."""
-    if pixels.dtype.kind == "f":
-        return _transform(profile, "gray", pixels)
-    levels = np.arange(int(white_level(pixels.dtype)) + 1, dtype=pixels.dtype)[:, None]
-    return _transform(profile, "gray", levels, precise=True)[pixels, 0]
-
-
-def _transform(profile: bytes, space: str, pixels: np.ndarray, precise: bool = False) -> np.ndarray:
-    import imagecodecs
-
-    dtype = pixels.dtype.newbyteorder("=")
-    # Little CMS takes CMYK floats as percentages, and its 16-bit shortcuts are good to 8 bits only.
-    values = np.ascontiguousarray(pixels, np.float32 if dtype.kind == "f" else dtype)
-    values = values * 100 if dtype.kind == "f" and space == "cmyk" else values
-    flags = imagecodecs.CMS.FLAGS
-    shown = imagecodecs.cms_transform(
-        values.reshape((1, -1) if space == "gray" else (1, -1, pixels.shape[-1])),
-        profile,
-        imagecodecs.cms_profile("srgb"),
-        colorspace=space,
-        outcolorspace="rgb",
-        planar=False,
-        outplanar=False,
-        flags=flags.NOOPTIMIZE if precise or dtype != np.uint8 else 0,
-    ).reshape(*pixels.shape[:-1], 3)
-    shown = shown.clip(0, 1).astype(dtype) if dtype.kind == "f" else shown
-    return shown[..., 1:2] if space == "gray" else shown
-
-
-def _plain_cmyk(inks: np.ndarray) -> np.ndarray:
-    top = white_level(inks.dtype)
-    light = top - inks.astype(np.float32)
-    shown = light[..., :3] * (light[..., 3:] / top)
-    return (shown if inks.dtype.kind == "f" else shown.round()).astype(inks.dtype)
 
 
 def from_gamma(gamma: float, primaries: Chromaticities = SRGB_PRIMARIES) -> Conversion | None:

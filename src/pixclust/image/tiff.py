@@ -13,6 +13,7 @@ import tifffile
 from pixclust.color.spaces import white_level
 from pixclust.errors import FileError
 from pixclust.image import profiles
+from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
 from pixclust.image.orientation import ORIENTATION_TAG, upright
 from pixclust.image.places import MICROMETERS, Stack
@@ -149,11 +150,11 @@ def _shown(source: Source, image: Image, page: Any, is_stack: bool) -> Image:
         steps.append(profiles.straighten)
     if photometric == _PHOTOMETRIC.MINISWHITE and dtype.kind != "f":
         steps.append(partial(profiles.convert, conversion=np.invert, alpha=alpha))
-    conversion = profiles.from_icc(page.iccprofile, n_bands, source.name)
-    steps.append(partial(profiles.convert, conversion=conversion, alpha=alpha))
     data = image.data
     for step in steps:
         data = mapped(data, n_axes, step)
+    if conversion := from_icc(page.iccprofile, n_bands, data.dtype, source.name):
+        data = mapped(data, n_axes, partial(profiles.convert, conversion=conversion, alpha=alpha))
     nodata = image.nodata and image.nodata[: data.shape[-1] - alpha]
     return replace(image, data=data, alpha=alpha, nodata=nodata, picture=_is_picture(data, page, is_stack))
 

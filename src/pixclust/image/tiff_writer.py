@@ -22,7 +22,7 @@ _TILE = 256
 
 _STRIP_ROWS = 64
 
-#: libdeflate's fastest level. Labels shrink a tenth more at level 6, in five times as long.
+#: libdeflate's fastest level. At level 6 labels are a seventh smaller, and take three times as long.
 _LEVEL = 1
 
 #: Plain TIFF has 32-bit offsets. This leaves room for overviews, and for data that does not compress.

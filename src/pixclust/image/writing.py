@@ -35,7 +35,7 @@ _LONGEST_SIDE = {"jpg": 65_500, "webp": 16_383, "gif": 65_535}
 #: How long frames are shown that came with no timing, such as the pages of a TIFF.
 DEFAULT_FRAME_MS = 100
 
-#: At this level libdeflate comes within a few percent of its default size on labels, in half the time.
+#: On labels this is as fast as libdeflate's level 1, and within 6% of the size at level 6.
 _PNG_LEVEL = 3
 
 
