@@ -66,6 +66,9 @@ def test_sixteen_bit_png_keeps_every_bit(channels):
 def test_deep_ppm_and_avif_keep_every_bit():
     pixels = noise(8, 8, 3, dtype=np.uint16)
     np.testing.assert_array_equal(read(b"P6 8 8 65535\n" + pixels.astype(">u2").tobytes()), pixels)
+    np.testing.assert_array_equal(
+        read(b"P5 24 8 65535\n" + pixels.astype(">u2").tobytes()), pixels.reshape(8, 24)
+    )
     content = imagecodecs.avif_encode(pixels >> 6, level=100, bitspersample=10)
     np.testing.assert_array_equal(np.asarray(read(content)) >> 6, pixels >> 6)
 

@@ -12,7 +12,7 @@ from pixclust.image.source import Source, decoding
 #: The suffixes of the files that count as images in a folder.
 SUFFIXES = (
     *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".gif", ".webp", ".avif", ".heic", ".heif", ".hif"),
-    *(".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".qoi", ".tga", ".tif", ".tiff", ".btf", ".lsm", ".npy"),
+    *(".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".qoi", ".tga", ".tif", ".tiff", ".btf", ".npy"),
     *(".jp2", ".vrt", ".img", ".bsq", ".bil", ".bip", ".nii", ".nii.gz"),
 )
 

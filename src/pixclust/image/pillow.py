@@ -37,10 +37,10 @@ def read_with_pillow(source: Source, format: str) -> Image:
         return Image(np.asarray(picture)[..., None].astype(np.uint8), name=source.name)
     if format == "Avif":
         return _read_avif(source, content, picture)
-    if format == "Ppm" and content.startswith(b"P6") and (top := picture.tile[0].args[-1]) not in ("B", 1):
-        values = np.frombuffer(content, ">u2" if top > 255 else "u1", offset=picture.tile[0].offset)
-        pixels = values[: picture.width * picture.height * 3].reshape(picture.height, picture.width, 3)
-        return Image((pixels * (0xFFFF / top)).round().astype(np.uint16), picture=True, name=source.name)
+    if format == "Ppm" and (
+        picture.mode == "I" or (picture.mode, picture.tile[0].codec_name) == ("RGB", "ppm")
+    ):
+        return Image(_deep_pnm(content, picture), picture=True, name=source.name)
     return _shown(picture, source.name)
 
 
@@ -112,3 +112,13 @@ def _read_avif(source: Source, content: bytes, picture: Any) -> Image:
         conversion = profiles.from_cicp(content[box + 9], content[box + 11])
     pixels = upright(profiles.convert(pixels, conversion, alpha), exif_orientation(picture.info.get("exif")))
     return Image(pixels, picture=True, alpha=alpha, name=source.name)
+
+
+def _deep_pnm(content: bytes, picture: Any) -> np.ndarray:
+    """Pillow would give gray as 32 bits, and cut color to 8."""
+    if picture.mode == "I":
+        return np.asarray(picture).astype(np.uint16)[..., None]
+    tile = picture.tile[0]
+    top, shape = tile.args[-1], (picture.height, picture.width, 3)
+    values = np.ndarray(shape, ">u2" if top > 255 else "u1", content, tile.offset)
+    return (values * (0xFFFF / top)).round().astype(np.uint16)

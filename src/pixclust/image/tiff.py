@@ -40,7 +40,7 @@ def read_tiff(source: Source) -> Image:
 
             return take_page(read_geo(source), source.page)
         _check_complete(file)
-        is_stack = file.is_ome or file.is_imagej or file.is_lsm
+        is_stack = file.is_ome or file.is_imagej
         parts = _stacks(file) if is_stack else _pages(file)
         if len(parts) > 1:
             kind = "separate images" if is_stack else "pages that differ in size or type"
@@ -64,7 +64,7 @@ def _stacks(file: Any) -> list[_Part]:
     """The images of a file whose metadata names their axes."""
     if file.is_imagej and file.series[0].kind != "imagej" and file.imagej_metadata.get("images", 1) > 1:
         raise EOFError("it has fewer images than it declares")
-    return [_series(series) for series in file.series[: 1 if file.is_lsm else None]]
+    return [_series(series) for series in file.series]
 
 
 def _series(series: Any) -> _Part:
@@ -200,7 +200,7 @@ def _spacing(file: Any, page: Any, letters: str) -> dict[str, Any]:
             / MICROMETERS.get(unit or "µm", 1)
             for axis in "ZYX"
         }
-    elif file.is_imagej:
+    else:
         unit = file.imagej_metadata.get("unit")
         unit = "µm" if unit in ("um", "micron", "microns", "\\u00B5m") else unit
         across, down = page.resolution
@@ -209,8 +209,6 @@ def _spacing(file: Any, page: Any, letters: str) -> dict[str, Any]:
             "Y": down and 1 / down,
             "X": across and 1 / across,
         }
-    else:
-        unit, sizes = "µm", {axis: file.lsm_metadata[f"VoxelSize{axis}"] * 1e6 for axis in "ZYX"}
     if not sizes["X"] > 0 or (unit is None and set(sizes.values()) == {1}):
         return {}
     return {

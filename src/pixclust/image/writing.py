@@ -106,7 +106,7 @@ def write_labels(
     with replacing(target) as stream:
         if format in _FOR_ANY_DATA:
             _write_data(stream, format, labels, like, colors=colors, nodata=nodata, names=names)
-        elif n_values > 256:
+        elif format == "png" and (n_values > 256 or len(colors) > 255):
             frames = (frame.astype(np.uint16)[..., None] for frame in _frames(labels, like))
             key = b"" if nodata is None else png_chunks.chunk(b"tRNS", nodata.to_bytes(2))
             _write_png(stream, frames, 16, png_chunks.GRAY, key, timing_of(like))
