@@ -77,6 +77,7 @@ def command_usage(command: Sequence[Any], env: Mapping[str, Any] | None = None) 
     """Run a command once, with `env` added to the environment. It must succeed."""
     settle()
     environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # Installed packages have their bytecode.
     done = _python(["-S", "-c", _LAUNCHER, *map(str, command)], environment)
     seconds, peak = map(float, done.stdout.split())
     return Usage(seconds, peak * _MAXRSS_UNIT / 1e6, done.stderr)
