@@ -83,6 +83,9 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     status = run(sys.argv[1:])
     if status in (INTERRUPTED, CLOSED_PIPE):
+        from pixclust.image.atomic import discard_drafts
+
+        discard_drafts()
         os._exit(status)  # A normal exit would wait for the threads that are still at work.
     gc.freeze()  # Spares the exit a search of every module for garbage.
     sys.exit(status)

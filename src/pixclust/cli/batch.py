@@ -27,11 +27,11 @@ from typing import Any, TypeVar
 import click
 
 from pixclust.cli import messages
-from pixclust.cli.inputs import PIPE, Input, find_inputs, named, split_suffix
+from pixclust.cli.inputs import PIPE, Input, beside, find_inputs, named, split_suffix, stack_of
 from pixclust.cli.masks import Masks, open_mask
-from pixclust.cli.outputs import Guard, is_stdout
+from pixclust.cli.outputs import INPUT, Guard, is_stdout, make_folder
 from pixclust.cli.workers import in_order
-from pixclust.errors import DataError, FileError, OptionError
+from pixclust.errors import DataError, OptionError
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image
 from pixclust.image.reading import SUFFIXES, read
@@ -50,13 +50,18 @@ _LARGE_PIXELS = 1 << 25
 _FILE_SUFFIXES = (*SUFFIXES, ".json", ".svg", ".pdf")
 
 
+#: The usual file systems of macOS and Windows ignore case.
+_same_name = str.casefold if sys.platform in ("darwin", "win32") else str
+
+
 class Batch:
     """A command's inputs and outputs.
 
     Args:
         tag: one of `inputs.TAGS`, to name results that are saved beside their input; None if the command
             makes no file for each input, and claims its `output` itself.
-        also: the other paths that the command reads or writes, which are no inputs even inside a folder.
+        also: the other files that the command uses, which are no inputs even inside a folder.
+        other_outputs: the options that go to `Job.other_output`.
         The rest are the options of `options.py`; `reading` goes to `pixclust.read`.
     """
 
@@ -66,6 +71,7 @@ class Batch:
         *,
         inputs: Sequence[str],
         also: Sequence[str | None] = (),
+        other_outputs: Sequence[str | None] = (),
         output: str | None = None,
         format: str | None = None,
         overwrite: bool = False,
@@ -91,9 +97,11 @@ class Batch:
         self.large = threading.Lock()
         self.threads = thread_count()
 
-        found = find_inputs(inputs, [path for path in (output, mask, *also) if path])
+        # A file named as output stays among the inputs, where the guard sees it.
+        folders = [path for path in (output, *other_outputs) if path and Path(path).is_dir()]
+        found = find_inputs(inputs, [path for path in (*folders, mask, *also) if path])
         self.guard = Guard(overwrite)
-        self.guard.protect((item.name for item in found.inputs), "an input")
+        self.guard.protect((item.name for item in found.inputs), INPUT)
         self.masks = Masks(mask, mask_values, self.guard)
         stacked = reading.get("stack") is not None
         #: Whether outputs go into folders, which does not depend on how many files a folder happens to hold.
@@ -101,7 +109,8 @@ class Batch:
         self.output = PIPE if tag and output is None and list(inputs) == [PIPE] else output
         self._check(inputs, stacked)
         if stacked:
-            self.jobs = [Job(self, named(inputs[0]), list(inputs) if len(inputs) > 1 else inputs[0])]
+            files = stack_of(inputs, found)
+            self.jobs = [Job(self, named(inputs[0]), files if len(files) > 1 else files[0])]
         else:
             self.jobs = [Job(self, item, item.name) for item in found.inputs]
             for problem in found.problems:
@@ -138,7 +147,16 @@ class Batch:
 
     def claim(self, path: str | None) -> Target | None:
         """Claim a file that the whole batch has one of, if it was asked for."""
-        return None if path is None else self.guard.claim(path)
+        if path is None:
+            return None
+        if (
+            self.tag
+            and self.output
+            and self.is_folder(self.output)
+            and Path(path).parent == Path(self.output)
+        ):
+            make_folder(Path(self.output))
+        return self.guard.claim(path)
 
     def is_folder(self, path: str) -> bool:
         """Whether `path`, given for an output that each input has, means a folder to put those in."""
@@ -163,7 +181,7 @@ class Batch:
         for job in self.jobs:
             stem = job.stem if self.output else Path(job.name).absolute().with_name(job.stem.name)
             job.known_suffix = suffix_of(job) if suffix_of else job.known_suffix
-            sharing[stem, job.known_suffix].append(job)
+            sharing[_same_name(f"{stem}/{job.known_suffix}")].append(job)
         for jobs in sharing.values():
             if len(jobs) > 1:
                 names = " and ".join(job.name for job in jobs)
@@ -279,7 +297,7 @@ class Job:
         elif batch.in_place:
             path = self.name
         else:
-            path = Path(os.path.normpath(self.name)).parent / f"{self.stem.name}.{batch.tag}{suffix}"
+            path = beside(self.name) / f"{self.stem.name}.{batch.tag}{suffix}"
         self.saved_as = str(path)
         return batch.guard.claim(path, replaces=self.name if batch.in_place else None)
 
@@ -291,10 +309,7 @@ class Job:
         if not self.batch.is_folder(option):
             return option
         path = Path(option, f"{self.stem}{suffix}")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise FileError(f"Cannot make the folder {path.parent}: {error.strerror}.") from error
+        make_folder(path.parent)
         return path
 
 

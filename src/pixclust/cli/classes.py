@@ -20,6 +20,7 @@ def record_of(result: Segmentation) -> dict[str, Any]:
         "colors": [row["color"] for row in rows],
         "method": result.model.method,
         "space": result.model.space.name,
+        "inertia": float(result.inertia),
         "converged": bool(result.converged),
         "_rows": rows,
     }

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from pixclust.cli import messages
 from pixclust.cli.text import counted
+from pixclust.errors import FileError
 from pixclust.image.formats import SUFFIXES
 
 PIPE = "-"
 
 #: A result saved beside its input is called STEM.TAG.SUFFIX, with one of these tags.
-TAGS = ("classes", "binary", "regions", "quantized", "palette")
+TAGS = ("classes", "binary", "regions", "quantized", "palette", "memberships", "plot")
 
 _DOUBLE_SUFFIXES = (".nii.gz", ".ome.tif", ".ome.tiff")
 
@@ -40,7 +41,24 @@ def split_suffix(name: str) -> tuple[str, str]:
 
 def named(name: str) -> Input:
     """The input for one argument, taken as it stands."""
-    return Input(name, PurePath("stdin" if name == PIPE else split_suffix(Path(name).absolute().name)[0]))
+    return Input(name, PurePath("stdin" if name == PIPE else split_suffix(_in_full(name).name)[0]))
+
+
+def stack_of(arguments: Sequence[str], found: Found) -> list[str]:
+    """The files to stack: those given, or the ones found directly in the one folder, in numeric order."""
+    if len(arguments) > 1 or arguments[0] == PIPE or not Path(arguments[0]).is_dir():
+        return list(arguments)
+    from pixclust.image.stacking import numeric_order
+
+    paths = [Path(item.name) for item in found.inputs if len(item.stem.parts) == 1]
+    if not paths:
+        raise FileError(f"There are no images directly in {arguments[0]}.")
+    return [str(path) for path in sorted(paths, key=numeric_order)]
+
+
+def beside(name: str) -> Path:
+    """The folder that holds the file or folder `name`."""
+    return _in_full(name).parent if PurePath(name).name in ("", "..") else Path(name).parent
 
 
 def find_inputs(arguments: Sequence[str], excluded: Collection[str] = ()) -> Found:
@@ -55,9 +73,15 @@ def find_inputs(arguments: Sequence[str], excluded: Collection[str] = ()) -> Fou
         found.inputs.extend(inside)
         if not inside:
             found.problems.append(f"There are no images in {argument}.")
-    first = {os.path.normpath(Path(item.name).absolute()): item for item in reversed(found.inputs)}
-    kept = set(first.values())
-    return found._replace(inputs=[item for item in dict.fromkeys(found.inputs) if item in kept])
+    first: dict[Path, Input] = {}
+    for item in found.inputs:
+        first.setdefault(_in_full(item.name), item)
+    return found._replace(inputs=list(first.values()))
+
+
+def _in_full(name: str) -> Path:
+    """The absolute path, with no link followed."""
+    return Path(os.path.normpath(Path(name).absolute()))
 
 
 def _search(folder: Path, below: PurePath, skipped: set[str], problems: list[str]) -> Iterator[Input]:
@@ -67,7 +91,9 @@ def _search(folder: Path, below: PurePath, skipped: set[str], problems: list[str
     except OSError as error:
         problems.append(f"Cannot list {folder}: {error.strerror}.")
         return
-    entries = [entry for entry in entries if not skipped or os.path.realpath(entry) not in skipped]
+    for entry in [entry for entry in entries if skipped and os.path.realpath(entry) in skipped]:
+        messages.note(f"Skipping {folder / entry.name}, which an option names.")
+        entries.remove(entry)
     names = {entry.name for entry in entries}
     stems = {e.name: split_suffix(e.name)[0] for e in entries if not e.is_dir() and _is_image(e.name, names)}
     results = {f"{stem}.{tag}" for stem in stems.values() for tag in TAGS}

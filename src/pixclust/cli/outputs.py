@@ -11,6 +11,9 @@ from pixclust.cli.inputs import PIPE
 from pixclust.errors import FileError, OptionError
 from pixclust.image.atomic import Target
 
+#: The role of the only files that --in-place may replace.
+INPUT = "an input"
+
 
 class Guard:
     """Knows the files that a command reads and those that it is going to write, through any link."""
@@ -40,14 +43,25 @@ class Guard:
         path, identity = Path(path), _identity(path)
         if path.is_dir():
             raise FileError(f"Cannot write {path}: it is a folder.")
-        if identity is None or (replaces and identity == _identity(replaces)):
+        if not path.parent.is_dir():
+            raise FileError(f"Cannot write {path}: its folder does not exist.")
+        if identity is None:
             return path
         if role := self._read.get(identity):
-            remedy = ", or replace each input by its own result with --in-place" * (role == "an input")
+            if role == INPUT and replaces and identity == _identity(replaces):
+                return path
+            remedy = ", or replace each input by its own result with --in-place" * (role == INPUT)
             raise FileError(f"{path} is {role}. Choose another name{remedy}.")
         if not self._overwrite and identity != _identity(1):
             raise FileError(f"{path} exists. Pass --overwrite to replace it.")
         return path
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FileError(f"Cannot make the folder {folder}: {error.strerror}.") from error
 
 
 def is_stdout(path: str | None) -> bool:

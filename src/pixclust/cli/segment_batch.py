@@ -1,11 +1,15 @@
 """What `pixclust segment` does with its options: which library calls it makes, and what it saves."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pixclust.cli import messages, settings
 from pixclust.cli.batch import Batch, Job, Record
 from pixclust.cli.classes import class_table, headline, record_of
+from pixclust.cli.masks import open_mask
 from pixclust.cli.options import given, ignore_of
 from pixclust.cli.outputs import is_stdout
 from pixclust.cluster.registry import method_type
@@ -13,6 +17,7 @@ from pixclust.errors import OptionError, require
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image
 from pixclust.image.writing import Kind, check_target, default_suffix
+from pixclust.segmenting.distributed import as_dask, connect
 from pixclust.segmenting.model import Model
 from pixclust.segmenting.result import Segmentation
 from pixclust.segmenting.segment import segment
@@ -98,7 +103,7 @@ def segment_files(
         raise OptionError("--shared-model cannot apply: with --model, the inputs already share one.")
     if plot:
         require("matplotlib", "plot", "--plot")
-    batch = Batch("classes", also=(memberships, plot), **options)
+    batch = Batch("classes", other_outputs=(memberships, plot), **options)
     batch.guard.protect([model_file], "the model")
     has_one_model = batch.several and bool(shared_model or recipe.model)
     if batch.several and not has_one_model:
@@ -111,18 +116,14 @@ def segment_files(
     saving = Saving(render, batch.format, memberships, plot, None if has_one_model else save_model)
     table_target = batch.claim(csv)
     model_target = batch.claim(save_model) if has_one_model else None
-    show = headline if batch.several else class_table
 
-    if shared_model:
-        records, model = _run_shared(batch, recipe, saving, show)
-    else:
-
-        def work(job: Job) -> Record:
-            image = job.read()
-            targets = saving.claim(job, image)
-            return saving.save(recipe.segment([image], [job.mask(image)])[0], targets)
-
-        records, model = batch.run(work, show), recipe.model
+    with connect(scheduler) if scheduler else nullcontext() as client:
+        if shared_model:
+            records, model = _run_shared(batch, recipe, saving, bool(client))
+        elif client and batch.several:
+            records, model = _run_on_workers(batch, recipe, saving, client), recipe.model
+        else:
+            records, model = _run_each(batch, recipe, saving, bool(client)), recipe.model
     for record in records:
         if not record["converged"]:
             messages.warning(f"The fit to {record['input']} had not settled when it reached --max-iter.")
@@ -136,14 +137,46 @@ def segment_files(
         )
 
 
-def _run_shared(batch: Batch, recipe: Recipe, saving: Saving, show: Any) -> tuple[list[Record], Model | None]:
+def _run_each(batch: Batch, recipe: Recipe, saving: Saving, on_dask: bool) -> list[Record]:
+    def work(job: Job) -> Record:
+        image = job.read()
+        targets, mask = saving.claim(job, image), job.mask(image)
+        return saving.save(recipe.segment([as_dask(image) if on_dask else image], [mask])[0], targets)
+
+    return batch.run(work, headline if batch.several else class_table)
+
+
+def _run_shared(
+    batch: Batch, recipe: Recipe, saving: Saving, on_dask: bool
+) -> tuple[list[Record], Model | None]:
     images = batch.read_all()
     ready = dict(batch.map(lambda job: (saving.claim(job, images[job]), job.mask(images[job]))))
     if not ready:
         return [], None
-    fitted = recipe.segment([images[job] for job in ready], [mask for _, mask in ready.values()])
+    sources = [as_dask(images[job]) if on_dask else images[job] for job in ready]
+    fitted = recipe.segment(sources, [mask for _, mask in ready.values()])
     results = dict(zip(ready, fitted, strict=True))
+    show = headline if batch.several else class_table
     return batch.run(lambda job: saving.save(results[job], ready[job][0]), show), fitted[0].model
+
+
+def _run_on_workers(batch: Batch, recipe: Recipe, saving: Saving, client: Any) -> list[Record]:
+    from pixclust.cli.cluster import Cluster
+
+    cluster = Cluster(client)
+
+    def work(job: Job) -> Record:
+        handle, outline = cluster.read(batch.read, job.name)
+        paths = (*saving.claim(job, outline), batch.masks.path_for(job.stem))
+        *targets, mask = (Path(path).absolute() if isinstance(path, str | Path) else None for path in paths)
+        finish = partial(_finish, recipe, saving, Targets._make(targets), mask, batch.masks.values)
+        return dict(cluster.call(finish, handle))
+
+    return batch.run(work, headline, cluster.capacity)
+
+
+def _finish(recipe: Recipe, saving: Saving, targets: Targets, mask: Any, codes: Any, image: Image) -> Record:
+    return saving.save(recipe.segment([image], [open_mask(mask, image, codes)])[0], targets)
 
 
 def _take_recipe(options: dict[str, Any]) -> Recipe:
