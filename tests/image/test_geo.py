@@ -228,3 +228,24 @@ def test_a_place_is_never_lost_silently(scene, tmp_path):
     )
     with rasterio.open(tmp_path / "a.tif") as file:
         assert [point.x for point in file.gcps[0]] == [9, 9, 13] and file.gcps[1].to_epsg() == 32633
+
+
+def test_a_second_page_is_not_left_out_silently(scene):
+    path = scene(noise(1, 4, 4))
+    scene(noise(1, 6, 6), append_subdataset="YES", transform=grid(30))
+    with pytest.warns(PixclustWarning, match="page="):
+        assert read(path).shape == (4, 4)
+    assert read(path, page=2).place.transform == grid(30)
+
+
+@pytest.mark.filterwarnings("ignore:.*no geotransform")
+def test_a_mask_band_counts_without_a_map_too(scene):
+    planes = noise(1, 8, 8)
+    image = read(scene(planes, mask=planes[0] > 99, crs=None, transform=None))
+    np.testing.assert_array_equal(load(image.valid, 2), planes[0] > 99)
+
+
+def test_float32_nodata_still_matches_in_a_wider_stack(scene):
+    gap = scene(np.array([[[-3.4e38, 1]]], np.float32), "a.tif", nodata=-3.4e38)
+    image = read([gap, scene(np.ones((1, 1, 2)))], stack="bands")
+    assert np.asarray(image)[0, 0, 0] == image.nodata[0]

@@ -47,3 +47,9 @@ def test_in_a_black_and_white_picture_white_counts(tmp_path):
     for mode in ("P", "1", "RGBA"):
         picture.convert(mode).save(tmp_path / "mask.png")
         np.testing.assert_array_equal(read_mask(tmp_path / "mask.png", LIKE), CODES % 2 == 0)
+
+
+def test_a_jpeg_mask_has_no_halo(tmp_path):
+    disc = np.hypot(*np.mgrid[-20:20, -20:20]) < 13
+    PIL.Image.fromarray(disc).convert("L").save(tmp_path / "mask.jpg")
+    np.testing.assert_array_equal(read_mask(tmp_path / "mask.jpg", Image(disc[..., None])), disc)

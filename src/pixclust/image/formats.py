@@ -53,6 +53,10 @@ def read_file(source: Source, channel_axis: ChannelAxis = "auto") -> tuple[Image
             refuse_channel_axis(channel_axis, source.name)
             return image, False
         refuse_channel_axis(channel_axis, source.name)
+        if format == "geo":
+            from pixclust.image.geo import read_geo
+
+            return read_geo(source), False
         if format == "heif":
             from pixclust.image.heif import read_heif
 
@@ -80,10 +84,6 @@ def _read_whole(source: Source, format: str) -> Image:
         from pixclust.image.jpeg import read_jpeg
 
         return read_jpeg(source)
-    if format == "geo":
-        from pixclust.image.geo import read_geo
-
-        return read_geo(source)
     if format == "nifti":
         from pixclust.image.nifti import read_nifti
 

@@ -16,7 +16,7 @@ from pixclust.errors import DataError, FileError, PixclustWarning, require
 from pixclust.image.image import Image, Window
 from pixclust.image.places import Ground
 from pixclust.image.rasters import Lazy, mapped
-from pixclust.image.selection import drop_bands, nodata_values, probe_windows
+from pixclust.image.selection import choose_page, drop_bands, nodata_values, probe_windows
 from pixclust.image.source import Source, decoding
 
 #: Opening a file takes half a millisecond, which reading this much hides.
@@ -63,7 +63,7 @@ class GdalRaster:
 
 
 def read_geo(source: Source) -> Image:
-    source = _with_envi_data(source)
+    source = _one_raster(_with_envi_data(source))
     with _opened(source) as file:
         if file.count == 0 or any("complex" in name for name in file.dtypes):
             raise DataError(f"{source.name} holds no bands of real numbers. Convert it with gdal_translate.")
@@ -139,6 +139,18 @@ def _with_envi_data(source: Source) -> Source:
         if (data := header.with_suffix(suffix)).is_file():
             return replace(source, file=data)
     raise FileError(f"{source.name} is a header with no data file beside it.")
+
+
+def _one_raster(source: Source) -> Source:
+    """The pages of a GeoTIFF may each lie elsewhere, so they are not frames."""
+    with _opened(source) as file:
+        pages = file.subdatasets
+    index = choose_page(source, len(pages) or 1, "maps")
+    if index and isinstance(source.file, bytes):
+        raise FileError(
+            f"Only the first page of a map can be read from a pipe. Save {source.name} as a file."
+        )
+    return replace(source, file=Path(pages[index])) if index else source
 
 
 def _tile_shape(source: Source, file: Any, dtype: np.dtype) -> tuple[int, int]:

@@ -53,8 +53,11 @@ def _open(source: Any, codes: list[float] | None) -> Image:
     if isinstance(source, str | os.PathLike):
         if os.fspath(source).lower().endswith(".npy"):
             return open_image(source, None)
-        # Programs number the black and the white of a color table in either order.
         shown = open_image(source, fourth="alpha")
+        if os.fspath(source).lower().endswith((".jpg", ".jpeg")) and not codes:
+            # Compression leaves a halo of dark grays around every edge.
+            return replace(shown, data=np.asarray(shown.data) > white_level(shown.dtype) / 2)
+        # Programs number the black and the white of a color table in either order.
         return shown if not codes and _is_black_and_white(shown) else open_image(source, codes=True)
     if isinstance(source, Image):
         return source

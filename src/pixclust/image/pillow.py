@@ -1,11 +1,12 @@
 """Pillow images, and the formats that are read through Pillow."""
 
 import importlib
-import io
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -20,27 +21,36 @@ from pixclust.image.source import Source
 #: The modes that NumPy takes as they are. The rest are converted to RGB or RGBA.
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "CMYK", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
+#: The largest animation whose file is kept in memory.
+_HELD_BYTES = 8 << 20
+
 
 def read_with_pillow(source: Source, format: str) -> Image:
     """Read a file of the format that `PIL.{format}ImagePlugin` reads."""
-    content = source.content()
-    picture = _open(content, format)
+    with source.open() as stream:
+        return _read(source, _open(stream, format), format)
+
+
+def _read(source: Source, picture: Any, format: str) -> Image:
     source.check_size(*picture.size)
     if format in ("Gif", "WebP", "Avif") and picture.is_animated:
         loop = picture.info.get("loop")
         # GIF counts the repeats after the first play, and has no count if there are none.
         plays = 1 if loop is None and format == "Gif" else (loop + (format == "Gif") if loop else 0)
-        return read_animation(source, partial(_play, content, format, source.name), plays)
+        # A short file is held, so that its frames outlive saving over it. A long one is played from disk.
+        if isinstance(source.file, Path) and source.file.stat().st_size <= _HELD_BYTES:
+            source = replace(source, file=source.content())
+        return read_animation(source, partial(_play, source, format), plays)
     if source.min_side:
         picture.draft(None, (source.min_side, source.min_side))
     if source.codes and picture.mode in ("P", "1"):
         return Image(np.asarray(picture)[..., None].astype(np.uint8), name=source.name)
     if format == "Avif":
-        return _read_avif(source, content, picture)
+        return _read_avif(source, picture)
     if format == "Ppm" and (
         picture.mode == "I" or (picture.mode, picture.tile[0].codec_name) == ("RGB", "ppm")
     ):
-        return Image(_deep_pnm(content, picture), picture=True, name=source.name)
+        return Image(_deep_pnm(source.content(), picture), picture=True, name=source.name)
     return _shown(picture, source.name)
 
 
@@ -53,10 +63,10 @@ def from_pillow(picture: Any) -> Image:
     return _shown(picture, name)
 
 
-def _open(content: bytes, format: str) -> Any:
+def _open(stream: BinaryIO, format: str) -> Any:
     # Unlike `PIL.Image.open`, this imports one plugin only, and leaves the limit on size to us.
     plugin = importlib.import_module(f"PIL.{format}ImagePlugin")
-    return getattr(plugin, f"{format}ImageFile")(io.BytesIO(content))
+    return getattr(plugin, f"{format}ImageFile")(stream)
 
 
 def _shown(picture: Any, name: str) -> Image:
@@ -88,20 +98,22 @@ def _conversion(picture: Any, n_bands: int, dtype: np.dtype, name: str) -> profi
     return from_icc(info.get("icc_profile"), n_bands, dtype, name)
 
 
-def _play(content: bytes, format: str, name: str) -> Iterator[tuple[np.ndarray, float]]:
-    picture = _open(content, format)
-    conversion = _conversion(picture, 3, np.dtype(np.uint8), name)
-    orientation = exif_orientation(picture.info.get("exif"))
-    for index in range(picture.n_frames):
-        picture.seek(index)
-        pixels = profiles.convert(np.asarray(picture.convert("RGBA")), conversion, alpha=True)
-        yield upright(pixels, orientation), picture.info.get("duration", 0)
+def _play(source: Source, format: str) -> Iterator[tuple[np.ndarray, float]]:
+    with source.open() as stream:
+        picture = _open(stream, format)
+        conversion = _conversion(picture, 3, np.dtype(np.uint8), source.name)
+        orientation = exif_orientation(picture.info.get("exif"))
+        for index in range(picture.n_frames):
+            picture.seek(index)
+            pixels = profiles.convert(np.asarray(picture.convert("RGBA")), conversion, alpha=True)
+            yield upright(pixels, orientation), picture.info.get("duration", 0)
 
 
-def _read_avif(source: Source, content: bytes, picture: Any) -> Image:
+def _read_avif(source: Source, picture: Any) -> Image:
     """Pillow reads the metadata, but would cut 10 and 12 bits to 8 and ignore the color code points."""
     import imagecodecs
 
+    content = source.content()
     pixels = np.atleast_3d(imagecodecs.avif_decode(content))
     if pixels.dtype != np.uint8:
         twelve_bits = content[content.index(b"av1C") + 6] & 0x20

@@ -1,5 +1,6 @@
 """From anything that users call an image to an `Image`."""
 
+import io
 import math
 import numbers
 import os
@@ -140,6 +141,8 @@ def _from_memory(source: Any, channel_axis: ChannelAxis) -> tuple[Image, bool]:
 
 def _source(file: Any, options: dict[str, Any]) -> Source:
     if not isinstance(file, str | os.PathLike):
+        if isinstance(file, io.TextIOBase):
+            raise OptionError('An image file must be opened in binary mode, as by open(path, "rb").')
         name = getattr(file, "name", None)
         name = name if isinstance(name, str) and not name.startswith("<") else "the input"
         with decoding(name):

@@ -83,16 +83,20 @@ def without_empty_bands(image: Image) -> Image:
 
 def nodata_values(values: Iterable[float | None], dtype: np.dtype) -> tuple[float | None, ...] | None:
     """A file's nodata tags as `Image.nodata`. NaN needs no tag, and no pixel has a value beyond its type."""
-    limits: Any = (
-        np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype if dtype.kind in "iu" else np.uint8)
-    )
-    low, high = float(limits.min), float(limits.max)
-    kept = tuple(
-        # The largest float32 is often written with too few digits, which rounds it out of range.
-        float(np.clip(value, low, high)) if value is not None and low <= value / 1.000001 <= high else None
-        for value in values
-    )
+    kept = tuple(None if value is None else _as_stored(value, dtype) for value in values)
     return kept if any(value is not None for value in kept) else None
+
+
+def _as_stored(value: float, dtype: np.dtype) -> float | None:
+    if dtype.kind != "f":
+        return (
+            float(value)
+            if dtype.kind != "b" and np.iinfo(dtype).min <= value <= float(np.iinfo(dtype).max)
+            else None
+        )
+    # The largest float32 is often written with too few digits, which rounds it out of range.
+    top = float(np.finfo(dtype).max)
+    return float(dtype.type(np.clip(value, -top, top))) if abs(float(value)) / 1.00001 <= top else None
 
 
 def is_missing(pixels: np.ndarray, image: Image) -> np.ndarray:

@@ -35,10 +35,10 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 def read_tiff(source: Source) -> Image:
     with tifffile.TiffFile(source.file if isinstance(source.file, Path) else source.open()) as file:
-        if any(tag in file.pages.first.tags for tag in GEO_TAGS) or source.has_world_file():
+        if _is_for_gdal(file) or source.has_world_file():
             from pixclust.image.geo import read_geo
 
-            return take_page(read_geo(source), source.page)
+            return read_geo(source)
         _check_complete(file)
         is_stack = file.is_ome or file.is_imagej
         parts = _stacks(file) if is_stack else _pages(file)
@@ -46,6 +46,12 @@ def read_tiff(source: Source) -> Image:
             kind = "separate images" if is_stack else "pages that differ in size or type"
             return _read_part(source, file, *parts[choose_page(source, len(parts), kind)], is_stack)
         return take_page(_read_part(source, file, *parts[0], is_stack), source.page, slices=True)
+
+
+def _is_for_gdal(file: Any) -> bool:
+    """Whether it is a map, or has a mask band as only GDAL writes them."""
+    has_mask = len(file.pages) > 1 and file.pages[1].aspage().is_mask
+    return has_mask or any(tag in file.pages.first.tags for tag in GEO_TAGS)
 
 
 def _check_complete(file: Any) -> None:
