@@ -2,6 +2,7 @@ import io
 import pickle
 import struct
 import zlib
+from functools import partial
 
 import imagecodecs
 import numpy as np
@@ -292,13 +293,15 @@ def test_bands_count_from_one_and_keep_their_numbers():
         read(cube, channel_axis=-1, bands=[10])
 
 
-def test_a_band_of_nothing_but_nan_is_dropped():
+@pytest.mark.parametrize("chunks", [None, (7, 40, 2)])
+def test_a_band_of_nothing_but_nan_is_dropped(chunks):
+    wrap = partial(pytest.importorskip("dask.array").from_array, chunks=chunks) if chunks else np.asarray
     cube = noise(40, 40, 3).astype(np.float32)
     cube[1:, :, 0] = np.nan
-    assert as_image(cube).n_bands == 3
+    assert as_image(wrap(cube)).n_bands == 3
     cube[..., 1] = np.nan
     with pytest.warns(PixclustWarning, match="left out band 2"):
-        assert as_image(cube).band_numbers == (1, 3)
+        assert as_image(wrap(cube)).band_numbers == (1, 3)
 
 
 @pytest.mark.parametrize(

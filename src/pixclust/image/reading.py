@@ -157,9 +157,8 @@ def _source(file: Any, options: dict[str, Any]) -> Source:
 
 def _settled(image: Image) -> Image:
     """Bring a small file into memory, and drop the channels that say nothing."""
-    if is_dask(image.data):
-        return image
-    if not isinstance(image.data, np.ndarray) and not image.timing and n_bytes(image.data) <= IN_MEMORY_BYTES:
+    is_file = not (isinstance(image.data, np.ndarray) or is_dask(image.data))
+    if is_file and not image.timing and n_bytes(image.data) <= IN_MEMORY_BYTES:
         n_axes = len(image.shape)
         valid = None if image.valid is None else load(image.valid, n_axes)
         image = replace(image, data=load(image.data, n_axes), valid=valid)

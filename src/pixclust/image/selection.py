@@ -10,7 +10,7 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
-from pixclust.image.image import Image, Window, windows
+from pixclust.image.image import Image, Window, whole, windows
 from pixclust.image.rasters import WINDOW_PIXELS, is_dask, take_channels, take_plane, tile_shape_of
 from pixclust.image.source import Source
 
@@ -71,9 +71,10 @@ def without_empty_bands(image: Image) -> Image:
         if not is_missing(image.data[middle], image).any():
             return image
     empty = np.ones(image.n_bands, bool)
-    for window in probe_windows(image):
-        missing = is_missing(np.asarray(image.data[window]), image)
-        empty &= missing.all(axis=tuple(range(len(window))))
+    parts = probe_windows(image)
+    # Dask reduces a window on its workers, and the rest of the image on all of them at once.
+    for window in [parts[0], whole(image.shape)] if is_dask(image.data) else parts:
+        empty &= np.asarray(is_missing(image.data[window], image).all(axis=tuple(range(len(window)))))
         if not empty.any():
             return image
     if empty.all():
@@ -101,11 +102,12 @@ def _as_stored(value: float, dtype: np.dtype) -> float | None:
 
 def is_missing(pixels: np.ndarray, image: Image) -> np.ndarray:
     """Which of the (..., bands) values of `image` are NaN or nodata."""
-    missing = np.isnan(pixels[..., : image.n_bands])
-    for band, value in enumerate(image.nodata or ()):
-        if value is not None:
-            missing[..., band] |= pixels[..., band] == value
-    return missing
+    bands = pixels[..., : image.n_bands]
+    if not image.nodata:
+        return np.isnan(bands)
+    return np.isnan(bands) | (
+        bands == np.array([np.nan if value is None else value for value in image.nodata])
+    )
 
 
 def probe_windows(image: Image) -> list[Window]:
