@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from pixclust.image.ignore import Ignore as Ignore
     from pixclust.image.image import Image as Image
     from pixclust.image.reading import read as read
+    from pixclust.quantizing.dominant import palette as palette
+    from pixclust.quantizing.palette import Palette as Palette
+    from pixclust.quantizing.palette_files import load_palette as load_palette
+    from pixclust.search.index import ColorIndex as ColorIndex
     from pixclust.segmenting.model import Model as Model
     from pixclust.segmenting.model_file import load_model as load_model
     from pixclust.segmenting.result import Segmentation as Segmentation
@@ -32,6 +36,8 @@ _EXPORTS = {
     "segmenting.result": ["Segmentation"],
     "quantizing.palette": ["Palette"],
     "quantizing.palette_files": ["load_palette"],
+    "quantizing.dominant": ["palette"],
+    "search.index": ["ColorIndex"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)

@@ -17,6 +17,9 @@ from pixclust.errors import OptionError
 #: Each command's module is imported only when it runs, so its line in the help stands here.
 COMMANDS = {
     "segment": "Sort pixels into classes by color or value.",
+    "palette": "Show or save the dominant colors.",
+    "index": "Record the colors of the pictures in folders.",
+    "search": "Find indexed pictures by an example or by colors.",
 }
 
 FAILED, WRONG_USAGE = 1, 2

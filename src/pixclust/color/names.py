@@ -10,8 +10,8 @@ from pixclust.color.spaces import OKLAB_AXES, OKLAB_CONES
 from pixclust.color.transforms import decode_srgb
 from pixclust.errors import OptionError
 
-#: Names are sparse, and people forgive a wrong lightness sooner than a wrong hue or a color called gray.
-_NAMING_WEIGHTS = (1, 3, 3)
+#: A chroma in Oklab below about this is a tint of gray.
+_TINT = 0.005
 
 #: No way of writing a color is longer, and a message quotes no more than this.
 _LONGEST = 40
@@ -54,11 +54,14 @@ def nearest_names(colors: np.ndarray) -> list[str]:
     """The CSS name that looks most like each of (n, 3 or 4) uint8 colors."""
     known = named_colors()
     names = sorted(known)
-    ours, theirs = _oklab(colors[:, :3]), _oklab(np.array([known[name] for name in names]))
-    nearest = (((ours[:, None] - theirs) * _NAMING_WEIGHTS) ** 2).sum(axis=2).argmin(axis=1)
+    ours, theirs = _for_naming(colors[:, :3]), _for_naming(np.array([known[name] for name in names]))
+    nearest = ((ours[:, None] - theirs) ** 2).sum(axis=2).argmin(axis=1)
     clear = (colors[:, 3:] == 0).any(axis=1)
     return ["transparent" if gone else names[index] for index, gone in zip(nearest, clear, strict=True)]
 
 
-def _oklab(colors: np.ndarray) -> np.ndarray:
-    return np.cbrt(decode_srgb(colors / 255) @ OKLAB_CONES.T) @ OKLAB_AXES.T
+def _for_naming(colors: np.ndarray) -> np.ndarray:
+    """Oklab with the root of chroma. Few names are muted, so plain Oklab would call a dull brown gray."""
+    values = np.cbrt(decode_srgb(colors / 255) @ OKLAB_CONES.T) @ OKLAB_AXES.T
+    values[:, 1:] /= np.sqrt(np.hypot(values[:, 1:2], values[:, 2:]) + _TINT)
+    return values

@@ -1,7 +1,6 @@
 """The palette type."""
 
 import functools
-import html
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -86,8 +85,8 @@ class Palette:
         return f"<Palette of {len(self)}: {' '.join(self.hex[:8])}{' ...' * (len(self) > 8)}>"
 
     def _repr_html_(self) -> str:
-        return "".join(
-            f'<span title="{html.escape(name)}" style="display:inline-block;margin:2px;padding:0 6px;'
-            f'font-family:monospace;border-top:48px solid {code}">{code}</span>'
-            for code, name in zip(self.hex, self.names, strict=True)
-        )
+        from pixclust.image.notebook import html_card
+
+        shares = [""] * len(self) if self.shares is None else [f"{share:.1%}" for share in self.shares]
+        rows = list(zip(self.hex, self.hex, shares, self.names, strict=True))
+        return html_card(None, self.title or "Palette", rows)

@@ -62,9 +62,9 @@ def _by_line(lines: list[str], name: str, read_line: Callable[[str], list[Swatch
 
 
 def _channels(values: list[Any], counts: tuple[int, ...] = (3, 4)) -> tuple[int, ...]:
-    if len(values) in counts and all(re.fullmatch(r"[0-9]{1,3}", str(value)) for value in values):
-        if max(color := tuple(map(int, values))) <= 255:
-            return color
+    are_numbers = len(values) in counts and all(re.fullmatch(r"[0-9]{1,3}", str(value)) for value in values)
+    if are_numbers and max(color := tuple(map(int, values))) <= 255:
+        return color
     shown = " ".join(map(str, values[:5]))[:40]
     raise OptionError(f"{shown!r} is not a color. Give {counts[0]} whole numbers from 0 to 255.")
 
@@ -88,7 +88,7 @@ def _read_gpl(lines: list[str], name: str) -> tuple[list[Swatch], str]:
 
 
 def _read_css(text: str, name: str) -> list[Swatch]:
-    """The custom properties. Those that hold something else than a color, such as a length, are passed over."""
+    """The custom properties. Those that hold no color, such as a length, are passed over."""
 
     def read_line(line: str) -> list[Swatch]:
         swatches = []

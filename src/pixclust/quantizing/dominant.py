@@ -1,0 +1,134 @@
+"""`palette`: the dominant colors of one image or many."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pixclust.checks import whole_number
+from pixclust.cluster.method import Fit, Method
+from pixclust.cluster.registry import as_method
+from pixclust.color.display import picture_colors
+from pixclust.color.spaces import white_level
+from pixclust.errors import DataError, OptionError
+from pixclust.image.blocks import to_working
+from pixclust.image.ignore import as_ignore
+from pixclust.image.image import Image
+from pixclust.image.rasters import mapped
+from pixclust.image.reading import as_image
+from pixclust.image.scene import Scene
+from pixclust.limits import MAX_PALETTE_COLORS
+from pixclust.quantizing.palette import Palette
+from pixclust.runtime.threads import using_threads
+from pixclust.segmenting.fitting import Fitted, fit_and_label, label_scenes
+from pixclust.segmenting.inputs import is_several, open_scenes, space_for
+from pixclust.segmenting.labeling import Labeler
+
+
+def palette(
+    image_or_images: Any,
+    colors: int = 6,
+    *,
+    method: Method | str | None = None,
+    space: str = "auto",
+    mask: Any = None,
+    ignore: Any = None,
+    channel_axis: Any = "auto",
+    exact: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Palette:
+    """Find the dominant colors of a picture, or of a list of pictures taken together, largest share first.
+
+    There are exactly `colors` of them, unless the pixels have fewer. Pixels that are more than half
+    transparent do not count. The other options are those of `segment`.
+    """
+    k = whole_number("colors", colors, 1, MAX_PALETTE_COLORS)
+    method, ignore, seed = as_method(method), as_ignore(ignore), whole_number("seed", seed, 0, 2**62)
+    if not method.takes_k:
+        raise OptionError(f"The method {method.fit_type.kind} cannot apply: it takes no number of colors.")
+    if isinstance(init := getattr(method, "init", None), tuple) and len(init) != k:
+        raise OptionError(f"colors={k} contradicts init, which has {len(init)} centers.")
+    with using_threads(threads):
+        sources = image_or_images if is_several(image_or_images) else [image_or_images]
+        pictures = [as_picture(as_image(source, channel_axis, fourth_is_alpha=True)) for source in sources]
+        space, scenes = open_scenes(pictures, space, mask, ignore, "auto")
+        scenes = [_without_faint_pixels(scene) for scene in scenes]
+        fitted, labeled = fit_and_label(scenes, space, method, k, exact=exact, seed=seed)
+        counts = np.sum([part.counts for part in labeled], axis=0)
+        found, counts = _distinct(_class_colors(fitted, scenes[0].image), counts)
+        if len(found) < k:
+            found, counts = _filled_up(found, counts, k, fitted, scenes)
+    order = np.argsort(-counts, kind="stable")
+    return Palette(found[order], counts[order] / counts.sum())
+
+
+def as_picture(image: Image) -> Image:
+    """The image as gray or sRGB, or an error that says how to make it so."""
+    if image.n_bands not in (1, 3):
+        raise DataError(
+            f"{image.name} has {image.n_bands} bands, so it is not a picture. "
+            "Choose red, green and blue with pixclust.read(image, bands=(3, 2, 1)) or --bands 3,2,1."
+        )
+    return space_for("lab", image)[1]
+
+
+def _without_faint_pixels(scene: Scene) -> Scene:
+    """Shadows and soft edges have colors that no one sees. In a picture that is all faint, half as faint."""
+    image = scene.image
+    if not image.alpha:
+        return scene
+    top = 0.0
+    for window in scene.windows():
+        top = max(top, float(np.nanmax(np.asarray(image.data[window])[..., -1], initial=0)))
+        if top == white_level(image.dtype):
+            break
+    half = np.ceil(top / 2).astype(image.dtype) if image.dtype.kind == "u" else top / 2
+    solid = mapped(image.data, len(image.shape), lambda pixels: pixels[..., -1] >= half)
+    return replace(scene, masks=(*scene.masks, solid))
+
+
+def _class_colors(fitted: Fitted, image: Image) -> np.ndarray:
+    """Each class's center; but a color that makes up most of a class is not blended with its soft edges."""
+    sample, white = fitted.summary.sample, white_level(image.dtype)
+    if image.dtype.kind == "f" and fitted.values.max() > 2:
+        raise DataError(f"The colors of floats run from 0 to 1, but {image.name} goes far beyond. Scale it.")
+    colors = picture_colors(fitted.values, white)
+    keys = fitted.labels.astype(np.int64) << 24 | _packed(picture_colors(sample.pixels, white))
+    keys, inverse = np.unique(keys, return_inverse=True)
+    most = keys[2 * np.bincount(inverse, sample.weights) > fitted.drawn[keys >> 24]]
+    colors[most >> 24] = _unpacked(most)
+    return colors
+
+
+def _distinct(colors: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Join the classes that are one color at 8 bits, and drop those that hold nothing."""
+    keys, inverse = np.unique(_packed(colors[counts > 0]), return_inverse=True)
+    return _unpacked(keys), np.bincount(inverse, counts[counts > 0])
+
+
+def _filled_up(
+    colors: np.ndarray, counts: np.ndarray, k: int, fitted: Fitted, scenes: list[Scene]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Make up for such classes with the most common colors that are missing, and count again."""
+    sample, image = fitted.summary.sample, scenes[0].image
+    white = white_level(image.dtype)
+    others, weights = _distinct(picture_colors(sample.pixels, white), sample.weights)
+    others = others[np.argsort(-weights, kind="stable")]
+    others = others[~np.isin(_packed(others), _packed(colors))][: k - len(colors)]
+    if not len(others):
+        return colors, counts
+    colors, space = np.concatenate([colors, others]), fitted.summary.space
+    fit = Fit(to_working(colors[:, : image.n_bands] * (white / 255), space))
+    return _distinct(
+        colors, label_scenes(scenes, Labeler(space, fit.classifier(space.frame), len(colors)))[1].counts
+    )
+
+
+def _packed(colors: np.ndarray) -> np.ndarray:
+    red, green, blue = colors.T.astype(np.int64)
+    return red << 16 | green << 8 | blue
+
+
+def _unpacked(keys: np.ndarray) -> np.ndarray:
+    return (keys[:, None] >> (16, 8, 0)).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""Finding pictures by color: signatures on a fixed codebook, their index, and how they are ranked."""

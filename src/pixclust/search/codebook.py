@@ -1,0 +1,84 @@
+"""The fixed colors that every picture is reduced to. `tools/make_codebook.py` made them."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from pixclust.cluster.method import Fit
+from pixclust.color.spaces import Space
+from pixclust.image.blocks import as_block, to_working
+from pixclust.image.scene import ALL_VALID
+from pixclust.segmenting.labeling import Labeler
+
+N_COLORS = 256
+
+#: The table of nearest colors knows this many bits of each channel. Its cells are far finer than the colors.
+TABLE_BITS = 6
+
+#: A pixel also counts for the colors about this near in Lab, so that a slight shift changes little.
+_SPREAD = 5
+
+#: A color that is asked for matches those about this near, in CIE94.
+_TOLERANCE = 10
+
+#: A picture is shown by up to this many colors, each standing for those within this distance in Lab.
+_N_MAIN, _MAIN_RADIUS = 5, 18
+
+_LAB = Space.for_pictures("lab", 3, np.uint8)
+
+
+@functools.cache
+def codebook() -> np.ndarray:
+    """(N_COLORS, 3) uint8 sRGB."""
+    codes = Path(__file__).with_name("codebook-1.txt").read_text().replace("#", "")
+    return np.frombuffer(bytes.fromhex(codes), np.uint8).reshape(N_COLORS, 3)
+
+
+@functools.cache
+def nearest_table() -> np.ndarray:
+    """The nearest color in Lab, by the top `TABLE_BITS` of red, green and blue in that order."""
+    step, side = 1 << 8 - TABLE_BITS, 1 << TABLE_BITS
+    middles = np.indices((side,) * 3, np.uint8).reshape(3, -1).T * step + step // 2
+    labeler = Labeler(_LAB, Fit(to_working(codebook(), _LAB)).classifier(_LAB.frame), N_COLORS)
+    labels = np.empty(len(middles), labeler.dtype)
+    labeler.label(as_block(middles), ALL_VALID, labels)
+    return labels.astype(np.uint8)
+
+
+@functools.cache
+def spreading() -> np.ndarray:
+    """(N_COLORS, N_COLORS) float32: how each color's pixels are shared out. Rows sum to 1."""
+    nearness = np.exp(_squared_distances() / (-2 * _SPREAD**2))
+    nearness[nearness < 1e-6] = 0  # Subnormal floats are slow.
+    return (nearness / nearness.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def likeness(color: tuple[int, ...]) -> np.ndarray:
+    """(N_COLORS,), how well each color of the codebook passes for `color`: 1 for its nearest."""
+    lab, wanted = to_working(codebook(), _LAB), to_working(np.array([color], np.uint8), _LAB)[0]
+    chromas, chroma = np.hypot(*lab[:, 1:].T), np.hypot(*wanted[1:])
+    plain = (lab - wanted) ** 2
+    chroma_gaps, middle = (chromas - chroma) ** 2, np.sqrt(chromas * chroma)
+    hue_gaps = plain[:, 1:].sum(axis=1) - chroma_gaps
+    # CIE94: vivid colors may differ by more and still look alike.
+    gaps = plain[:, 0] + chroma_gaps / (1 + 0.045 * middle) ** 2 + hue_gaps / (1 + 0.015 * middle) ** 2
+    own = gaps[plain.sum(axis=1).argmin()]
+    return np.exp(np.minimum(own - gaps, 0) / (2 * _TOLERANCE**2))
+
+
+def main_colors(shares: np.ndarray) -> list[tuple[np.ndarray, float]]:
+    """A few colors that stand for the (N_COLORS,) `shares`, each with its own; largest first."""
+    near, left = _squared_distances() < _MAIN_RADIUS**2, shares / max(shares.sum(), 1e-9)
+    found: list[tuple[np.ndarray, float]] = []
+    while len(found) < _N_MAIN and left.any():
+        group = left * near[(near * left).sum(axis=1).argmax()]
+        found.append(((group @ codebook() / group.sum()).round(), float(group.sum())))
+        left = left - group
+    return found
+
+
+@functools.cache
+def _squared_distances() -> np.ndarray:
+    lab = to_working(codebook(), _LAB)
+    return ((lab[:, None] - lab) ** 2).sum(axis=2)

@@ -1,0 +1,104 @@
+"""Finding the pictures in folders, and telling a deleted file from one on a drive that is not there."""
+
+import functools
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pixclust.errors import OptionError
+from pixclust.image.formats import SUFFIXES
+from pixclust.search.store import Entry
+
+#: Arrays, volumes and cubes of measurements are images too, but have no colors.
+_NOT_PICTURES = (".npy", ".nii", ".nii.gz", ".img", ".bsq", ".bil", ".bip", ".vrt", ".lsm")
+_PICTURE_SUFFIXES = tuple(suffix for suffix in SUFFIXES if suffix not in _NOT_PICTURES)
+
+#: One path or several.
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+def resolved(paths: Any) -> list[Path]:
+    """Each path in the one spelling that the index uses: absolute, and through no link to a folder."""
+    listed = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    for path in listed:
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
+            shown = repr(path) if isinstance(path, str) else type(path).__name__
+            raise OptionError(f"An index takes the paths of files and folders, not {shown}.")
+    real = functools.cache(os.path.realpath)
+    return [
+        Path(real(path)) if os.path.isdir(path) else Path(real(path.parent), path.name)  # noqa: PTH112
+        for path in map(Path, listed)
+    ]
+
+
+def find_pictures(paths: Paths, problems: dict[Path, str]) -> list[Entry]:
+    """The named files, and the pictures in and below the folders, once each. The rest go to `problems`."""
+    found: dict[tuple[str, str], Entry] = {}
+    for path in resolved(paths):
+        try:
+            status = path.stat()
+        except OSError as error:
+            problems[path] = _problem(path, error)
+            continue
+        if stat.S_ISDIR(status.st_mode):
+            entries = list(_walk(str(path), problems))
+        elif stat.S_ISREG(status.st_mode):
+            entries = [Entry(str(path.parent), path.name, str(path.parent), _stamp(status))]
+        else:
+            entries, problems[path] = [], f"{path} is not a regular file."
+        found.update((entry[:2], entry) for entry in entries)
+    return list(found.values())
+
+
+def sort_missing(entries: list[Entry]) -> tuple[list[Entry], dict[Path, int]]:
+    """The entries whose files are gone; and for each root that has lost them all, how many it had.
+
+    That is how an unplugged drive looks, whether its mount point is gone, empty or taken by another drive.
+    """
+    missing, reachable = defaultdict(list), set()
+    for entry in entries:
+        try:
+            os.lstat(entry.path)
+            reachable.add(entry.root)
+        except (FileNotFoundError, NotADirectoryError):
+            missing[entry.root].append(entry)
+        except OSError:  # A file that cannot be looked at may well be there.
+            continue
+    gone = [entry for root in missing if root in reachable for entry in missing[root]]
+    return gone, {Path(root): len(lost) for root, lost in missing.items() if root not in reachable}
+
+
+def _walk(top: str, problems: dict[Path, str]) -> Iterator[Entry]:
+    """Hidden names and links to folders are passed over. A drive mounted inside is a root of its own."""
+    waiting = [(top, top)]
+    while waiting:
+        folder, root = waiting.pop()
+        root = folder if os.path.ismount(folder) else root
+        try:
+            with os.scandir(folder) as listing:
+                items = sorted((item for item in listing if item.name[0] != "."), key=lambda item: item.name)
+        except OSError as error:
+            problems[Path(folder)] = _problem(folder, error)
+            continue
+        waiting += [(item.path, root) for item in reversed(items) if item.is_dir(follow_symlinks=False)]
+        for item in items:
+            if item.name.lower().endswith(_PICTURE_SUFFIXES):
+                try:
+                    status = item.stat()
+                except OSError as error:
+                    problems[Path(item)] = _problem(item.path, error)
+                else:
+                    if stat.S_ISREG(status.st_mode):
+                        yield Entry(folder, item.name, root, _stamp(status))
+
+
+def _stamp(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _problem(path: str | Path, error: OSError) -> str:
+    missing = isinstance(error, FileNotFoundError)
+    return f"{path} does not exist." if missing else f"Cannot read {path}: {error.strerror}."
