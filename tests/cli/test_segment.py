@@ -103,7 +103,7 @@ def test_render_and_memberships(cli, halves):
 
 
 def test_a_shared_model_is_saved_merged_and_applied(cli, halves):
-    flags = "-k 4 --shared-model --merge dark=0 --merge =light=2-3 --merge dark=1".split()
+    flags = ["-k", "4", "--shared-model", "--merge", "dark=0", "--merge", "=light=2-3", "--merge", "dark=1"]
     ran = cli(
         "segment", "in", "-o", "out", *flags, "--save-model", "m.json", "--csv", "out/all.csv", "--json"
     )
