@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from pixclust.quantizing.dominant import palette as palette
     from pixclust.quantizing.palette import Palette as Palette
     from pixclust.quantizing.palette_files import load_palette as load_palette
+    from pixclust.quantizing.quantize import quantize as quantize
+    from pixclust.quantizing.result import Quantized as Quantized
     from pixclust.search.index import ColorIndex as ColorIndex
     from pixclust.segmenting.model import Model as Model
     from pixclust.segmenting.model_file import load_model as load_model
@@ -34,6 +36,8 @@ _EXPORTS = {
     "segmenting.model_file": ["load_model"],
     "segmenting.tables": ["save_table"],
     "segmenting.result": ["Segmentation"],
+    "quantizing.quantize": ["quantize"],
+    "quantizing.result": ["Quantized"],
     "quantizing.palette": ["Palette"],
     "quantizing.palette_files": ["load_palette"],
     "quantizing.dominant": ["palette"],

@@ -20,3 +20,6 @@ MAX_PALETTE_BYTES = 4 << 20
 
 #: The most colors in one search. Each is a pass over the index.
 MAX_SEARCH_COLORS = 32
+
+#: The most entries of a quantized picture, as GIF and indexed PNG hold no more.
+MAX_COLORS = 256

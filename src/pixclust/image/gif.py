@@ -7,6 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from pixclust.errors import DataError
+from pixclust.image.changes import Patch, patches, transparent_entry
 from pixclust.image.image import Timing
 
 #: Sizes, delays and repeats are 16-bit numbers.
@@ -17,25 +18,33 @@ _KEEP, _CLEAR = 1, 2
 
 
 def write_gif(
-    stream: BinaryIO, frames: Iterable[np.ndarray], palette: np.ndarray, timing: Timing | None = None
+    stream: BinaryIO,
+    frames: Iterable[np.ndarray],
+    palette: np.ndarray,
+    timing: Timing | None = None,
+    *,
+    changes_only: bool = False,
 ) -> None:
     """Write (height, width) uint8 `frames`, one at a time, as indices into a (K, 4) uint8 RGBA `palette`.
 
     Without `timing` there must be one frame. The first entry with alpha 0 is transparent, the rest opaque.
+    With `changes_only`, a frame stores only what differs from the one before.
     """
     depth = max(1, (len(palette) - 1).bit_length())
-    clear = np.flatnonzero(palette[:, 3] == 0)
-    transparent = int(clear[0]) if len(clear) else None
+    transparent = transparent_entry(palette)
     # Rounding the running time, not each delay, keeps the total right in GIF's hundredths of a second.
     delays = np.diff(np.round(np.cumsum([0, *timing.durations]) / 10)) if timing else [0]
-    for index, frame in enumerate(frames):
+    whole = (Patch(frame, erased=transparent is not None) for frame in frames)
+    for index, patch in enumerate(patches(frames, transparent) if changes_only else whole):
         if index == 0:
-            stream.write(_header(frame.shape, palette, depth, transparent, timing))
+            stream.write(_header(patch.indices.shape, palette, depth, transparent, timing))
         if timing or transparent is not None:
-            flags = _KEEP << 2 if transparent is None else _CLEAR << 2 | 1
+            flags = (_CLEAR if patch.erased else _KEEP) << 2 | (transparent is not None)
             delay = min(int(delays[index]), _MOST)
             stream.write(b"!\xf9\x04" + struct.pack("<BHBx", flags, delay, transparent or 0))
-        stream.write(b"," + struct.pack("<4Hx", 0, 0, *frame.shape[::-1]) + _compress(frame, depth))
+        versions = (patch.indices, patch.with_holes(transparent))
+        data = min((_compress(each, depth) for each in versions if each is not None), key=len)
+        stream.write(b"," + struct.pack("<4Hx", patch.left, patch.top, *patch.indices.shape[::-1]) + data)
     stream.write(b";")
 
 

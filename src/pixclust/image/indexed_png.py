@@ -5,8 +5,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from pixclust.image.changes import Patch, patches, transparent_entry
 from pixclust.image.image import Timing
-from pixclust.image.png_chunks import INDEXED, Frame, chunk, compress_rows, write_frames
+from pixclust.image.png_chunks import INDEXED, KEEP, OVER, REPLACE, Frame, chunk, compress_rows, write_frames
 
 
 def write_indexed_png(
@@ -16,17 +17,35 @@ def write_indexed_png(
     timing: Timing | None = None,
     *,
     level: int = 6,
+    changes_only: bool = False,
 ) -> None:
     """Write (height, width) uint8 `frames`, one at a time, as indices into a (K, 4) uint8 RGBA `palette`.
 
     Without `timing` there must be one frame. `level` is libdeflate's, from 1 to 12.
+    With `changes_only`, a frame stores only what differs from the one before.
     """
     depth = next(bits for bits in (1, 2, 4, 8) if len(palette) <= 1 << bits)
     chunks = chunk(b"PLTE", palette[:, :3].tobytes())
     if opacities := palette[:, 3].tobytes().rstrip(b"\xff"):
         chunks += chunk(b"tRNS", opacities)
-    compressed = (Frame(compress_rows(_pack(frame, depth), level), *frame.shape[::-1]) for frame in frames)
-    write_frames(stream, compressed, depth, INDEXED, chunks, timing)
+    transparent = transparent_entry(palette)
+
+    def compress(patch: Patch) -> Frame:
+        versions = {REPLACE: patch.indices}
+        holed = patch.with_holes(transparent)
+        # Drawn over the frame before, a pixel that is not opaque would blend with it.
+        if holed is not None and (palette[patch.indices[patch.changed], 3] == 255).all():
+            versions[OVER] = holed
+        height, width = patch.indices.shape
+        place = width, height, patch.left, patch.top
+        stored = (
+            Frame(compress_rows(_pack(each, depth), level), *place, KEEP, how)
+            for how, each in versions.items()
+        )
+        return min(stored, key=lambda frame: len(frame.data))
+
+    parts = patches(frames) if changes_only and timing else map(Patch, frames)
+    write_frames(stream, map(compress, parts), depth, INDEXED, chunks, timing)
 
 
 def _pack(indices: np.ndarray, depth: int) -> np.ndarray:

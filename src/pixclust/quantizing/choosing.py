@@ -1,0 +1,142 @@
+"""The step that all mapping and fitting share: choose entries for 64 pixels, given the error owed to each."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixclust.cluster.nearest import Codebook, nearest
+from pixclust.quantizing.pictures import OPAQUE, unpacked
+from pixclust.quantizing.space import Optics, PaletteSpace, from_light, to_light
+from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.lanes import LANES, bitmask, cast, fma, load, scratch, splat, store, take, where
+
+#: The rows of the work space of `choose`: the pixel's light, its working values, and the shift that the error
+#: owed to it makes in those.
+LIGHT, VALUES, SHIFT = 0, 4, 8
+WORK_ROWS = 12
+
+#: A pixel follows only this share of a shift in hue, since colored speckle shows more than it mends.
+_HUE_RESPONSE = 0.65
+
+#: Error that the palette can never repay stops growing here, so that it does not bleed far into neighbors.
+_MOST_BRIGHTNESS_ERROR = 1.0
+_MOST_HUE_ERROR = 0.5
+
+#: A few hundred colors fit a table of 2 ** 16 slots without a collision about every other try.
+_SLOT_BITS = 16
+
+
+class Entries(NamedTuple):
+    """A palette as kernels take it.
+
+    Attributes:
+        opaque: the codebook with every entry that is not opaque moved out of reach.
+        light: (4, K), each entry's light.
+        carried: the shares of an error in brightness and in hue that are passed on.
+        response: for each dimension, the share of a shift that a pixel follows.
+    """
+
+    optics: Optics
+    codebook: Codebook
+    opaque: Codebook
+    light: np.ndarray
+    carried: np.ndarray
+    response: np.ndarray
+
+    @classmethod
+    def of(cls, colors: np.ndarray, space: PaletteSpace, strength: float) -> "Entries":
+        values = space.values(colors)
+        codebook = opaque = Codebook.of(values)
+        if (colors < OPAQUE).any() and (colors >= OPAQUE).any():
+            opaque = Codebook.of(np.where((colors < OPAQUE)[:, None], np.float32(1e3), values))
+        has_hue = np.ptp(unpacked(colors)[:, :3], axis=1).any()
+        carried = np.array([strength, strength**2 * has_hue], np.float32)
+        response = np.array([1, _HUE_RESPONSE, _HUE_RESPONSE, 1], np.float32)
+        return cls(space.optics, codebook, opaque, space.light(colors), carried, response)
+
+
+class Settled(NamedTuple):
+    """Colors that always get the same entry and are never dithered, in a hash table without collisions.
+
+    Attributes:
+        slots: for each hash, a row of `pairs`.
+        pairs: int64, a packed color times 256 plus its entry.
+    """
+
+    multiplier: np.uint32
+    slots: np.ndarray
+    pairs: np.ndarray
+
+    @classmethod
+    def of(cls, colors: np.ndarray, indices: np.ndarray) -> "Settled":
+        """Of a color that is given twice, the first counts."""
+        colors, first = np.unique(colors, return_index=True)
+        for attempt in itertools.count(1):
+            multiplier = np.uint32((attempt * 0x9E3779B1 ^ attempt**2 * 0x85EBCA6B) % 2**32 | 1)
+            hashes = colors * multiplier >> 32 - _SLOT_BITS
+            if len(set(hashes.tolist())) == len(colors):
+                break
+        slots = np.zeros(1 << _SLOT_BITS, np.uint16)
+        slots[hashes] = np.arange(len(colors))
+        return cls(multiplier, slots, colors.astype(np.int64) << 8 | indices[first])
+
+
+@inline
+def look_up(pixels: Any, settled: Settled) -> tuple[Any, Any]:
+    """Which lanes are settled, and the int32 entries of those."""
+    pair = take(settled.pairs, take(settled.slots, pixels * settled.multiplier >> 32 - _SLOT_BITS))
+    return cast(pair >> 8, np.uint32) == pixels, cast(pair & 255, np.int32)
+
+
+@kernel
+def choose(
+    pixels: np.ndarray, errors: np.ndarray, entries: Entries, work: np.ndarray, labels: np.ndarray
+) -> None:
+    """Write the entry of each of `LANES` packed pixels, and replace the errors owed to them by their own.
+
+    An opaque pixel gets an opaque entry. `errors` is a group of light, and `work` has `WORK_ROWS`.
+    """
+    light, values, shift = work[LIGHT:VALUES], work[VALUES:SHIFT], work[SHIFT:]
+    aim = scratch((4, LANES), np.float32)
+    color = load(pixels, 0)
+    for band in range(4):
+        store(light, band, cast(cast(color >> 8 * band & 255, np.int32), np.float32) * (1 / 255))
+    to_light(light, entries.optics)
+    opaque = color >= OPAQUE
+    store(errors, 3, where(opaque, 0, load(errors, 3)))
+    dithers = entries.carried[0] > 0
+    for band in range(4):
+        store(values, band, load(light, band))
+        store(shift, band, load(light, band) + load(errors, band))
+    for part in range(1 + dithers):
+        from_light(work[VALUES + 4 * part :], entries.optics)
+    for dim in range(4):
+        moved = load(shift, dim) - load(values, dim) if dithers else splat(np.float32(0))
+        store(shift, dim, moved)
+        store(aim, dim, fma(moved, entries.response[dim], load(values, dim)))
+    label = splat(np.int32(0))
+    for is_opaque in range(2):
+        theirs = opaque if is_opaque else ~opaque
+        if bitmask(theirs):
+            label = where(theirs, nearest(aim, entries.opaque if is_opaque else entries.codebook)[0], label)
+    store(labels, 0, label)
+    if dithers:
+        _pass_on(light, label, entries, errors)
+
+
+@inline
+def _pass_on(light: np.ndarray, label: Any, entries: Entries, errors: np.ndarray) -> None:
+    for band in range(len(entries.codebook.rows[0])):
+        store(errors, band, load(light, band) + load(errors, band) - take(entries.light[band], label))
+    brightness = (load(errors, 0) + load(errors, 1)) * 0.5
+    kept = _within(brightness * entries.carried[0], _MOST_BRIGHTNESS_ERROR)
+    for band in range(3):
+        hue = (load(errors, band) - brightness) * entries.carried[1]
+        store(errors, band, kept + _within(hue, _MOST_HUE_ERROR))
+    store(errors, 3, _within(load(errors, 3) * entries.carried[0], _MOST_HUE_ERROR))
+
+
+@inline
+def _within(lanes: Any, most: float) -> Any:
+    return min(max(lanes, -most), most)

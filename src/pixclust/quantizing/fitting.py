@@ -1,0 +1,158 @@
+"""Fitting a palette: k-means on a survey, then a rehearsal of the dithering, which moves the entries.
+
+Dithering can mix only what lies between entries, and k-means puts every entry inside its cluster. So each
+point is dithered as if it filled a flat area, and an entry moves to the mean of what it was asked to stand
+for. That draws the outer entries outward, until the palette spans the picture's colors.
+"""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from pixclust.cluster.kmeans import KMeans
+from pixclust.cluster.lloyd import Lloyd
+from pixclust.quantizing.choosing import SHIFT, VALUES, WORK_ROWS, Entries, choose
+from pixclust.quantizing.options import Options
+from pixclust.quantizing.pictures import OPAQUE, packed, unpacked
+from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, load, scratch, store, where
+from pixclust.summary.points import Points
+
+#: A cell's weight is its count to this power, so that small details get more than their share of entries.
+_WEIGHT_POWER = 0.7
+
+#: A speck in a flat area shows, and so does a wrong color all over one.
+_SOLID_BOOST = 4
+
+_KMEANS_ITERATIONS = 10
+_REHEARSALS = 8
+
+#: An entry follows this share of the shifts. All of them would drive it outward without end.
+_PULL = 0.5
+
+
+def fit_colors(
+    points: Points, solids: np.ndarray, k: int, pinned: np.ndarray, space: PaletteSpace, options: Options
+) -> np.ndarray:
+    """Up to `k` distinct packed colors, the `pinned` ones among them.
+
+    The last of the points stand for the packed `solids`, one each.
+    """
+    if k == len(pinned):
+        return pinned
+    pixels = packed(np.rint(255 * space.channels(points.values)))
+    is_solid = np.arange(len(points)) >= len(points) - len(solids)
+    pixels[is_solid] = solids
+    if space.name != "raw":
+        points = replace(points, weights=points.weights**_WEIGHT_POWER * np.where(is_solid, _SOLID_BOOST, 1))
+    kmeans = KMeans(max_iter=_KMEANS_ITERATIONS, refine=False)
+    centers = kmeans.fit(points, k - len(pinned), 0).fit.centers
+    if len(pinned):
+        centers = np.concatenate([space.values(pinned), centers])
+    colors = _rehearsed(points, pixels, is_solid, centers, pinned, space, options)
+    return _filled(points, pixels, colors, k, space, options)
+
+
+def assigned(points: Points, colors: np.ndarray, space: PaletteSpace) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's nearest of the packed colors, and its squared distance."""
+    lloyd = Lloyd(points, space.values(colors))
+    lloyd.assign()
+    return lloyd.state.labels, lloyd.state.distances
+
+
+def _rehearsed(
+    points: Points,
+    pixels: np.ndarray,
+    is_solid: np.ndarray,
+    centers: np.ndarray,
+    pinned: np.ndarray,
+    space: PaletteSpace,
+    options: Options,
+) -> np.ndarray:
+    """Lloyd's iteration under the real conditions: dithered, rounded, and with some entries held."""
+    k, n_pinned = len(centers), len(pinned)
+    labels = assigned(points, packed(options.rounded(space.channels(centers))), space)[0]
+    is_opaque = _opaque_entries(labels, points.weights, pixels, k, pinned)
+    # Neighbors in the lanes then share their candidates, which makes the search several times faster.
+    order = labels.argsort(kind="stable")
+    pixels, weights, is_solid = pixels[order], points.weights[order], is_solid[order]
+    errors = np.zeros((-(-len(pixels) // LANES), 4, LANES), np.float32)
+    labels, pull = np.empty(len(pixels), np.int32), np.float32(_PULL)
+
+    def realized() -> np.ndarray:
+        if space.alpha:
+            centers[is_opaque, 3] = ALPHA_WEIGHT
+        return np.concatenate([pinned, packed(options.rounded(space.channels(centers[n_pinned:])))])
+
+    for _ in range(_REHEARSALS):
+        sums = np.zeros((k, 5))
+        entries = Entries.of(realized(), space, options.strength)
+        _rehearse(pixels, weights, is_solid.view(np.uint8), entries, pull, errors, labels, sums)
+        used = sums[:, 4] > 0
+        centers[used] = sums[used, : space.n_dims] / sums[used, 4:]
+    colors = realized()
+    for point in np.flatnonzero(is_solid):
+        entry = labels[point]
+        if entry >= n_pinned and weights[point] > sums[entry, 4] / 2:
+            channels = options.rounded(unpacked(pixels[point : point + 1]) / 255)
+            colors[entry] = packed(channels)[0] | OPAQUE * is_opaque[entry]
+    return np.unique(np.concatenate([pinned, colors[used]]))
+
+
+def _opaque_entries(
+    labels: np.ndarray, weights: np.ndarray, pixels: np.ndarray, k: int, pinned: np.ndarray
+) -> np.ndarray:
+    """Which entries must be opaque: those whose pixels mostly are, and one at least if any pixel is."""
+    opaque = np.bincount(labels, weights * (pixels >= OPAQUE), k)
+    is_opaque = opaque > np.bincount(labels, weights, k) / 4
+    is_opaque[: len(pinned)] = pinned >= OPAQUE
+    if opaque.any() and not is_opaque.any():
+        is_opaque[len(pinned) + opaque[len(pinned) :].argmax()] = True
+    return is_opaque
+
+
+def _filled(
+    points: Points, pixels: np.ndarray, colors: np.ndarray, k: int, space: PaletteSpace, options: Options
+) -> np.ndarray:
+    """Give the entries that rounding merged to the points with most error, then to what dithers with them."""
+    if len(colors) == k:
+        return colors
+    channels = unpacked(pixels) / 255
+    corners = itertools.product(*[(-0.5, 0.5)] * 3, [0]) if options.strength else ()
+    for offset in [(0, 0, 0, 0), *corners]:
+        candidates = packed(options.rounded((channels + offset / options.levels).clip(0, 1)))
+        while len(colors) < k and (is_new := ~np.isin(candidates, colors)).any():
+            errors = points.weights * assigned(points, colors, space)[1]
+            new, inverse = np.unique(candidates[is_new], return_inverse=True)
+            worst = np.argsort(-np.bincount(inverse, errors[is_new]), kind="stable")
+            colors = np.concatenate([colors, new[worst[: 1 + (k - len(colors)) // 4]]])
+        if len(colors) == k:
+            break
+    return colors
+
+
+@kernel
+def _rehearse(
+    pixels: np.ndarray,
+    weights: np.ndarray,
+    is_solid: np.ndarray,
+    entries: Entries,
+    pull: np.float32,
+    errors: np.ndarray,
+    labels: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Dither each point once, owing its error to itself. Add up each entry's shifted points, then weights."""
+    work = scratch((WORK_ROWS, LANES), np.float32)
+    for index in range(len(errors)):
+        start = index * LANES
+        choose(pixels[start:], errors[index], entries, work, labels[start:])
+        for band in range(4):
+            store(errors[index], band, where(load(is_solid, start) != 0, 0, load(errors[index], band)))
+        for lane in range(min(LANES, len(pixels) - start)):
+            entry, weight = np.uint32(labels[start + lane]), weights[start + lane]
+            for dim in range(4):
+                sums[entry, dim] += weight * (work[VALUES + dim, lane] + pull * work[SHIFT + dim, lane])
+            sums[entry, 4] += weight

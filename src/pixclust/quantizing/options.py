@@ -1,0 +1,158 @@
+"""The options of `quantize`, checked once."""
+
+import numbers
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pixclust.checks import one_of, whole_number
+from pixclust.color.names import hex_code, parse_color
+from pixclust.errors import OptionError
+from pixclust.limits import MAX_COLORS
+
+DITHERS = ("none", "diffusion", "ordered")
+SPACES = ("auto", "raw", "lab", "oklab", "ycbcr")
+
+#: Passing on all of the error adds grain and bytes, and much less than this lets bands show.
+DEFAULT_STRENGTH = 0.85
+
+#: The quality that `colors="auto"` aims for.
+AUTO_QUALITY = 80
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """What to make of a picture.
+
+    Attributes:
+        colors: the most entries; None for all of a given palette.
+        strength: of the dithering; 0 if there is none.
+        palette, keep: (n, 4) uint8.
+        quality: if given, the fewest entries that reach it are used.
+        insists: the caller named that quality, and is told if it is out of reach.
+        levels: (4,), the largest code of each channel.
+    """
+
+    colors: int | None
+    dither: str
+    strength: float
+    palette: np.ndarray | None
+    keep: np.ndarray
+    quality: float | None
+    insists: bool
+    levels: np.ndarray
+    space: str
+
+    @classmethod
+    def of(
+        cls,
+        colors: Any = None,
+        *,
+        dither: Any = "diffusion",
+        strength: Any = None,
+        palette: Any = None,
+        keep: Any = (),
+        quality: Any = None,
+        bits: Any = 8,
+        space: Any = "auto",
+    ) -> "Options":
+        """Check the arguments of `quantize`."""
+        insists = quality is not None
+        if insists:
+            quality = _in_range("quality", quality, 100)
+        if isinstance(colors, str):
+            if colors != "auto":
+                raise OptionError(
+                    f'colors must be "auto" or a number from 2 to {MAX_COLORS}, not {colors!r}.'
+                )
+            colors, quality = MAX_COLORS, quality if insists else AUTO_QUALITY
+        elif colors is not None:
+            colors = whole_number("colors", colors, 2, MAX_COLORS)
+        elif palette is None or insists:
+            colors = MAX_COLORS
+        if one_of("dither", dither, DITHERS) == "none" and strength is not None:
+            raise OptionError('strength cannot apply when dither is "none".')
+        strength = _in_range("strength", DEFAULT_STRENGTH if strength is None else strength, 1)
+        if dither == "none" or not strength:
+            dither, strength = "none", 0.0
+        palette, keep = None if palette is None else _given_palette(palette), color_rows("keep", keep)
+        space = one_of("space", space, SPACES)
+        options = cls(colors, dither, strength, palette, keep, quality, insists, _levels(bits), space)
+        options._check_together()
+        return options
+
+    @property
+    def is_free(self) -> bool:
+        """Nothing was asked of the palette but its size."""
+        return self.palette is None and not len(self.keep) and bool((self.levels == 255).all())
+
+    def rounded(self, channels: np.ndarray) -> np.ndarray:
+        """The nearest bytes that `bits` allows to (n, 4) channels from 0 to 1."""
+        return np.rint(np.rint(channels * self.levels) * (255 / self.levels)).astype(np.uint8)
+
+    def _check_together(self) -> None:
+        if self.palette is not None and (self.levels < 255).any():
+            raise OptionError("bits cannot apply: a given palette is used as it is.")
+        if self.palette is not None and self.colors is None and len(self.palette) > MAX_COLORS:
+            raise OptionError(
+                f"The palette has {len(self.palette)} colors, but a picture holds {MAX_COLORS}. "
+                f"To use the best of them, pass colors={MAX_COLORS} (--colors {MAX_COLORS})."
+            )
+        if len(self.keep) > (most := self.colors or MAX_COLORS):
+            raise OptionError(f"Cannot keep {len(self.keep)} colors in a palette of {most}.")
+        for color, nearest in zip(self.keep, self.rounded(self.keep / 255), strict=True):
+            if (color != nearest).any():
+                shown = slice(3 + (color[3] < 255))
+                raise OptionError(
+                    f"Cannot keep {hex_code(color[shown])} with so few bits. "
+                    f"The nearest that they allow is {hex_code(nearest[shown])}."
+                )
+
+
+def color_rows(name: str, colors: Any) -> np.ndarray:
+    """(n, 4) uint8 RGBA for one color or several: names, hex codes, or 3 or 4 numbers from 0 to 255."""
+    colors = np.asarray(colors).tolist() if hasattr(colors, "__array__") else colors
+    colors = list(colors) if isinstance(colors, Iterable) and not isinstance(colors, str) else [colors]
+    if colors and all(isinstance(item, numbers.Number) for item in colors):
+        colors = [colors]
+    rows = np.full((len(colors), 4), 255, np.uint8)
+    for row, color in zip(rows, colors, strict=True):
+        channels = parse_color(color) if isinstance(color, str) else color
+        channels = list(channels) if isinstance(channels, Iterable) else []
+        if len(channels) not in (3, 4) or not all(
+            isinstance(value, numbers.Integral) and 0 <= int(value) <= 255 for value in channels
+        ):
+            raise OptionError(
+                f"{name} takes names, hex codes, or 3 or 4 whole numbers from 0 to 255, not {color!r}."
+            )
+        row[: len(channels)] = channels
+    return rows
+
+
+def _given_palette(palette: Any) -> np.ndarray:
+    if isinstance(palette, str | os.PathLike):
+        from pixclust.quantizing.palette_files import load_palette
+
+        palette = load_palette(palette)
+    rows = color_rows("palette", palette)
+    if not len(rows):
+        raise OptionError("The palette is empty.")
+    return rows
+
+
+def _in_range(name: str, value: Any, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= most:
+        raise OptionError(f"{name} must be a number from 0 to {most}, not {value!r}.")
+    return float(value)
+
+
+def _levels(bits: Any) -> np.ndarray:
+    each = list(bits) if isinstance(bits, Iterable) and not isinstance(bits, str) else [bits] * 4
+    if len(each) not in (3, 4):
+        raise OptionError(
+            f"bits must be one number, or one for each channel such as (5, 6, 5), not {bits!r}."
+        )
+    return np.array([2 ** whole_number("bits", count, 1, 8) - 1 for count in [*each, 8][:4]])

@@ -1,0 +1,143 @@
+"""From a survey and the options to the palette that pictures are mapped to."""
+
+import bisect
+import functools
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.color.display import darkest_first
+from pixclust.errors import DataError, PixclustWarning
+from pixclust.limits import MAX_COLORS
+from pixclust.quantizing.fitting import assigned, fit_colors
+from pixclust.quantizing.mapping import Mapper
+from pixclust.quantizing.options import Options
+from pixclust.quantizing.pictures import CLEAR, OPAQUE, hardened, packed, unpacked
+from pixclust.quantizing.space import PaletteSpace
+from pixclust.quantizing.subset import best_entries
+from pixclust.quantizing.survey import Survey
+from pixclust.summary.points import Points, Summary
+from pixclust.summary.sample import Sample
+
+#: The share of the squared error that the cells of the summary may hide.
+_BLUR = 0.1
+
+#: Entries of a given palette are chosen on cells for at most this many, to bound the table of costs.
+_SUBSET_CLASSES = 32
+
+#: The root mean square error (black to white is 1) at which quality is 50, and how fast it falls there.
+_HALF_QUALITY_ERROR = 0.028
+_QUALITY_SLOPE = 1.6
+
+
+class Plan(NamedTuple):
+    """A palette, and how pixels get there.
+
+    Attributes:
+        palette: (K, 4) uint8.
+        quality: from 0 to 100, which means that no pixel changes.
+    """
+
+    palette: np.ndarray
+    mapper: Mapper
+    quality: float
+
+
+def make_plan(survey: Survey, options: Options, name: str, *, animated: bool = False) -> Plan:
+    """Choose the palette for the pictures that were surveyed, which messages call `name`."""
+    planner = _Planner(survey, options, name, animated)
+    most, wanted = options.colors, options.quality
+    if most is not None and wanted is not None:
+        counts = range(min(most, max(2, planner.fewest)), most)
+        most = counts.start + bisect.bisect_left(counts, wanted, key=lambda k: planner.attempt(k)[1])
+    palette, quality = planner.attempt(most)
+    if options.insists and wanted is not None and quality < wanted:
+        message = f"With {len(palette)} colors, {name} reaches quality {int(quality)}, not {wanted:g}."
+        warnings.warn(message, PixclustWarning, stacklevel=2)
+    dither = "none" if quality == 100 else options.dither
+    # A given palette may have nothing like a flat area's color, which must then be mixed like any other.
+    solids = planner.solids if options.palette is None else planner.solids[:0]
+    return Plan(palette, Mapper.of(packed(palette), planner.space, dither, options.strength, solids), quality)
+
+
+class _Planner:
+    def __init__(self, survey: Survey, options: Options, name: str, animated: bool) -> None:
+        self.survey, self.options, self.name, self.animated = survey, options, name, animated
+        self.visible, self.solids = survey.visible(), survey.solids()
+        translucent = self.visible.colors[self.visible.colors < OPAQUE]
+        self.pinned, self.given = np.unique(packed(options.keep)), options.palette
+        if self.given is not None:
+            self.given = np.concatenate([self.given, unpacked(np.setdiff1d(self.pinned, packed(self.given)))])
+        is_hard = options.levels[3] == 1 or (
+            self.given is not None and np.isin(self.given[:, 3], (0, 255)).all()
+        )
+        if survey.has_clear or (is_hard and not hardened(translucent).all()):
+            self.pinned = np.union1d(self.pinned, [CLEAR])
+            if self.given is not None and self.given[:, 3].all():
+                self.given = np.concatenate([self.given, np.zeros((1, 4), np.uint8)])
+        others = self.pinned if self.given is None else packed(self.given)
+        self.space = PaletteSpace.named(options.space, bool(len(translucent) or (others < OPAQUE).any()))
+        needs_opaque = (self.visible.colors >= OPAQUE).any() and not (self.pinned >= OPAQUE).any()
+        self.fewest = len(self.pinned) + bool(needs_opaque)
+        self.attempt = functools.cache(self._attempt)
+
+    def _attempt(self, k: int | None) -> tuple[np.ndarray, float]:
+        """A palette of at most `k` entries, or all that was given; and its quality."""
+        n_needed = self.fewest if k or self.given is None else len(self.given)
+        if n_needed > (k or MAX_COLORS):
+            raise DataError(
+                f"{self.name} needs {n_needed} entries, for the colors that were asked for and for any "
+                f"transparency, but the palette has room for {k or MAX_COLORS}."
+            )
+        if self.given is None:
+            palette = self._fitted(k or MAX_COLORS)
+        elif k is None or k >= len(self.given):
+            palette = self.given
+        elif len(self.visible.colors):
+            points = self._points(min(k, _SUBSET_CLASSES))
+            palette = self.given[best_entries(points, packed(self.given), k, self.pinned, self.space)]
+        else:
+            palette = self.given[np.sort(np.unique(packed(self.given), return_index=True)[1][:k])]
+        return palette, self._quality(packed(palette))
+
+    def _fitted(self, k: int) -> np.ndarray:
+        counted = self.survey.census.counts.colors
+        colors = np.union1d(counted, self.pinned)
+        fits = self.survey.census.exact and len(colors) <= k
+        if not fits or (self.options.rounded(unpacked(colors) / 255) != unpacked(colors)).any():
+            # An animation needs a transparent entry for the pixels that stay as they were.
+            spare = self.animated and k == MAX_COLORS > self.fewest and CLEAR not in self.pinned
+            colors = fit_colors(
+                self._points(k), self.solids, k - spare, self.pinned, self.space, self.options
+            )
+        palette = unpacked(colors)
+        palette = palette[darkest_first(palette[:, :3], 255)]
+        # PNG then lists opacities for the first few entries only.
+        return palette[palette[:, 3].argsort(kind="stable")]
+
+    @functools.cached_property
+    def _summary(self) -> Summary | None:
+        """Of all but the solid colors."""
+        rest = self.visible.take(~np.isin(self.visible.colors, self.solids, kind="sort"))
+        sample = Sample(unpacked(rest.colors), rest.weights, rest.colors)
+        return Summary(sample, self.space) if len(rest.colors) else None
+
+    def _points(self, k: int) -> Points:
+        """Cells fine enough for `k` entries, and after them the solid colors."""
+        empty = Points(np.zeros((0, self.space.n_dims), np.float32), np.zeros(0))
+        cells = self._summary.points(k, _BLUR) if self._summary else empty
+        if not len(self.solids):
+            return cells
+        weights = [max(1, self.visible.weights[self.visible.colors == solid].sum()) for solid in self.solids]
+        values = np.concatenate([cells.values, self.space.values(self.solids)])
+        return replace(cells, values=values, weights=np.concatenate([cells.weights, weights]))
+
+    def _quality(self, colors: np.ndarray) -> float:
+        if self.survey.census.exact and np.isin(self.visible.colors, colors).all():
+            return 100.0
+        points = self._points(len(colors))
+        squares = (assigned(points, colors, self.space)[1] * points.weights).sum() + points.hidden
+        error = np.sqrt(max(squares, 0) / points.weights.sum())
+        return min(99.9, float(100 / (1 + (error / _HALF_QUALITY_ERROR) ** _QUALITY_SLOPE)))

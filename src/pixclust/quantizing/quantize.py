@@ -1,0 +1,101 @@
+"""`quantize`: a picture, an animation or several pictures, in few colors."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pixclust.errors import OptionError
+from pixclust.image.arrays import ChannelAxis
+from pixclust.image.image import Image
+from pixclust.quantizing.options import Options
+from pixclust.quantizing.pictures import open_picture
+from pixclust.quantizing.planning import Plan, make_plan
+from pixclust.quantizing.result import Quantized, QuantizedList
+from pixclust.quantizing.survey import SAMPLE_SIZE, Survey, merge_surveys, survey_image
+from pixclust.runtime.threads import parallel_map, using_threads
+
+#: Surveys of files are merged whenever this many wait.
+_FILES_AT_ONCE = 32
+
+
+def quantize(
+    image: Any,
+    colors: int | str | None = None,
+    *,
+    dither: str = "diffusion",
+    strength: float | None = None,
+    palette: Any = None,
+    keep: Any = (),
+    quality: float | None = None,
+    bits: int | Sequence[int] = 8,
+    space: str = "auto",
+    channel_axis: ChannelAxis = "auto",
+    threads: int | None = None,
+) -> Any:
+    """Reduce a picture to a palette. One that already fits is unchanged.
+
+    Args:
+        image: a path, an array, a Pillow image or what `read` returns; or a list, which shares one palette.
+        colors: the most entries, from 2 to 256 (the default); or "auto", the fewest that look right.
+        dither: "diffusion", "ordered" or "none".
+        strength: of the dithering, from 0 to 1. The default is 0.85.
+        palette: a `Palette`, a palette file or a list of colors to use, in order; with `colors`, its best.
+        keep: colors that the palette must hold exactly.
+        quality: from 0 to 100. The fewest colors that reach it are used.
+        bits: per channel, such as 5, (5, 6, 5) or (5, 5, 5, 1).
+        space: where colors are compared. "auto" looks best and "raw" has the least RGB error;
+            also "lab", "oklab" and "ycbcr".
+        channel_axis: the axis of an array that holds its channels.
+        threads: the most threads to use. The result does not depend on it.
+
+    Returns:
+        A `Quantized`. For a list, a list of them, whose `save` writes them as the frames of an animation.
+    """
+    options = Options.of(
+        colors,
+        dither=dither,
+        strength=strength,
+        palette=palette,
+        keep=keep,
+        quality=quality,
+        bits=bits,
+        space=space,
+    )
+    with using_threads(threads):
+        if not isinstance(image, list | tuple):
+            return quantize_one(open_picture(image, channel_axis), options, image)
+        if not image:
+            raise OptionError("The list of images is empty.")
+        images = parallel_map(lambda source: open_picture(source, channel_axis), image)
+        plan = shared_plan(images, lambda opened: opened, options)
+        assert plan is not None
+        return QuantizedList(parallel_map(lambda opened: Quantized.of(opened, plan), images, "Quantizing"))
+
+
+def quantize_one(image: Image, options: Options, source: Any = None) -> Quantized:
+    """Quantize a picture by itself. `source` is what it was opened from."""
+    plan = make_plan(survey_image(image), options, image.name, animated=image.frames)
+    is_unchanged_file = (
+        plan.quality == 100 and options.is_free and isinstance(source, str | os.PathLike | bytes)
+    )
+    return Quantized.of(image, plan, source if is_unchanged_file else None)
+
+
+def shared_plan(
+    sources: Sequence[Any], open_one: Callable[[Any], Image | None], options: Options
+) -> Plan | None:
+    """One palette for many pictures, opened a few at a time. None if `open_one` gives None for them all."""
+    animated = False
+
+    def survey(source: Any) -> Survey | None:
+        nonlocal animated
+        if (image := open_one(source)) is None:
+            return None
+        animated |= image.frames
+        return survey_image(image, 4 * SAMPLE_SIZE // max(4, len(sources)))
+
+    parts: list[Survey] = []
+    for start in range(0, len(sources), _FILES_AT_ONCE):
+        parts += filter(None, parallel_map(survey, sources[start : start + _FILES_AT_ONCE]))
+        parts = [merge_surveys(parts)] if parts else []
+    return make_plan(parts[0], options, "the set of images", animated=animated) if parts else None

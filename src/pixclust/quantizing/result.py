@@ -1,0 +1,150 @@
+"""What `quantize` returns."""
+
+import functools
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pixclust.color.names import hex_code
+from pixclust.errors import DataError
+from pixclust.image.atomic import Target
+from pixclust.image.image import Image, Timing
+from pixclust.image.paint import paint
+from pixclust.image.rasters import require_memory
+from pixclust.image.reading import read
+from pixclust.image.writing import timing_of
+from pixclust.quantizing import saving
+from pixclust.quantizing.animation import mapped_frames
+from pixclust.quantizing.pictures import packed_frames
+from pixclust.quantizing.planning import Plan
+
+#: An animation file with more pixels than this is mapped as it is saved, a frame at a time.
+_HELD_PIXELS = 8 << 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantized:
+    """A picture or an animation as indices into a palette.
+
+    Attributes:
+        image: what was quantized.
+    """
+
+    image: Image
+    _plan: Plan
+    _held: np.ndarray | None
+    _original: bytes | None
+
+    @classmethod
+    def of(
+        cls, image: Image, plan: Plan, original: str | os.PathLike[str] | bytes | None = None
+    ) -> "Quantized":
+        """Map `image`. `original` is a file with the very same pixels, which no saved PNG will exceed."""
+        held = None
+        if not image.frames:
+            held = plan.mapper.indices(next(packed_frames(image)))
+        elif isinstance(image.data, np.ndarray) or image.size <= _HELD_PIXELS:
+            held = _stacked(image, mapped_frames(image, plan.mapper))
+        if isinstance(original, str | os.PathLike):
+            original = Path(original).read_bytes() if Path(original).is_file() else None
+        return cls(image, plan, held, original)
+
+    @functools.cached_property
+    def indices(self) -> np.ndarray:
+        """uint8, (height, width) or (frames, height, width)."""
+        return _stacked(self.image, self.frames()) if self._held is None else self._held
+
+    @functools.cached_property
+    def palette(self) -> np.ndarray:
+        """(K, 3) uint8 sRGB, or (K, 4) if any entry is not opaque."""
+        palette = self._plan.palette
+        return palette[:, : 3 + (palette[:, 3] < 255).any()].copy()
+
+    @property
+    def quality(self) -> float:
+        """From 0 to 100, on the scale of the option. 100 means that no 8-bit pixel changed."""
+        return self._plan.quality
+
+    @property
+    def timing(self) -> Timing | None:
+        """An animation's `durations` in milliseconds, and how many times it `plays` (0 is for ever)."""
+        return timing_of(self.image)
+
+    def frames(self) -> Iterator[np.ndarray]:
+        """Yield the (height, width) indices of each frame, without holding them all."""
+        if self._held is None:
+            return mapped_frames(self.image, self._plan.mapper)
+        return iter(self._held.reshape(-1, *self._held.shape[-2:]))
+
+    def render(self) -> np.ndarray:
+        """Each pixel in its entry's color: `palette[indices]`."""
+        return paint(self.indices, self.palette)
+
+    def to_pil(self) -> Any:
+        """A Pillow image of mode "P"; for an animation, a list of them with `info["duration"]` set."""
+        pictures = [saving.as_pillow(frame, saving.rgba(self.palette)) for frame in self.frames()]
+        if self.timing is None:
+            return pictures[0]
+        for picture, duration in zip(pictures, self.timing.durations, strict=True):
+            picture.info["duration"] = duration
+        return pictures
+
+    def save(
+        self,
+        path: Target,
+        format: str | None = None,
+        *,
+        matte: Any = None,
+        duration: Any = None,
+        plays: int | None = None,
+    ) -> None:
+        """Write an indexed PNG or APNG, a GIF, a lossless WebP or a BMP. An existing file is replaced.
+
+        Args:
+            path: a file name, or a stream that takes bytes.
+            format: "png", "gif", "webp" or "bmp", to overrule the name. A stream gets PNG by default.
+            matte: for GIF and BMP, the color that partly transparent pixels are blended with. Without it, GIF
+                makes those less than half opaque transparent and the rest opaque; BMP blends with white.
+            duration: the milliseconds of every frame, or of each, in place of the animation's own.
+            plays: how many times the animation plays; 0 is for ever.
+        """
+        format = saving.output_format(path, format, matte)
+        timing = saving.retimed(self.image, duration, plays)
+        palette = saving.rgba(self.palette)
+        saving.save(path, format, self.frames(), palette, self.image, timing, matte, self._original)
+
+    def __repr__(self) -> str:
+        shape, k = "x".join(map(str, self.image.shape)), len(self.palette)
+        return (
+            f"<Quantized {self.image.name} ({shape}): {k} color{'s' * (k > 1)}, quality {int(self.quality)}>"
+        )
+
+    def _repr_html_(self) -> str:
+        from pixclust.image.notebook import PREVIEW_SIDE, html_card
+
+        frame = next(self.frames())
+        picture = saving.as_pillow(frame, saving.rgba(self.palette)).convert("RGBA")
+        picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
+        return html_card(
+            np.asarray(picture), repr(self)[1:-1], [(hex_code(color),) * 2 for color in self.palette]
+        )
+
+
+class QuantizedList(list[Quantized]):
+    """Pictures that share one palette."""
+
+    def save(self, path: Target, format: str | None = None, **options: Any) -> None:
+        """Write them as the frames of an animation. The options are those of `Quantized.save`."""
+        if any(each._plan is not self[0]._plan for each in self):
+            raise DataError("The frames of an animation must have been quantized together.")
+        frames = read([each.image for each in self], stack="frames")
+        Quantized(frames, self[0]._plan, None, None).save(path, format, **options)
+
+
+def _stacked(image: Image, frames: Iterator[np.ndarray]) -> np.ndarray:
+    require_memory(image.size, "An array of all the frames", "Use frames() or save().")
+    return np.fromiter(frames, np.dtype((np.uint8, image.shape[1:])), image.shape[0])

@@ -1,0 +1,165 @@
+"""Writing indices and a palette as PNG, GIF, WebP or BMP."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from pixclust.checks import number, whole_number
+from pixclust.errors import DataError, OptionError
+from pixclust.image import png_chunks
+from pixclust.image.atomic import Target, replacing, target_name
+from pixclust.image.gif import write_gif
+from pixclust.image.image import Image, Timing
+from pixclust.image.indexed_png import write_indexed_png
+from pixclust.image.paint import paint
+from pixclust.image.writing import check_target, timing_of, warn_of_lost_place
+from pixclust.limits import MAX_COLORS
+from pixclust.quantizing.options import color_rows
+from pixclust.quantizing.pictures import open_picture, packed_frames
+
+FORMATS = ("png", "gif", "webp", "bmp")
+
+#: From this level libdeflate searches for the best parse, which makes dithered pictures 4% smaller.
+_PNG_LEVEL = 10
+
+#: The chunks of a PNG that say what its pixels are.
+_ESSENTIAL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
+
+
+def output_format(target: Target, format: str | None = None, matte: Any = None) -> str:
+    """The one of `FORMATS` that `format`, or else the name, asks for."""
+    name = target_name(target)
+    if format is None:
+        is_named = isinstance(target, str | os.PathLike) and not name.startswith("/dev/std")
+        format = Path(name).suffix if is_named else "png"
+    else:
+        name = str(format)
+    format = str(format).lower().lstrip(".").replace("apng", "png")
+    if format not in FORMATS:
+        raise OptionError(f"Cannot save a quantized picture as {name}: use .png, .gif, .webp or .bmp.")
+    if matte is not None:
+        if format not in ("gif", "bmp"):
+            raise OptionError(
+                f"matte cannot apply: .{format} keeps partial transparency. It is for .gif and .bmp."
+            )
+        _matte_color(matte)
+    return format
+
+
+def retimed(image: Image, duration: Any, plays: int | None) -> Timing | None:
+    """The image's timing, with whichever of these is given in place of its own."""
+    timing = timing_of(image)
+    if duration is None and plays is None:
+        return timing
+    if timing is None:
+        raise DataError(f"duration and plays cannot apply: {image.name} is not an animation.")
+    if duration is not None:
+        n_frames = len(timing.durations)
+        each = list(duration) if isinstance(duration, Iterable) else [duration] * n_frames
+        if len(each) != n_frames:
+            raise OptionError(f"There are {n_frames} frames, but {len(each)} durations.")
+        timing = timing._replace(durations=tuple(number("duration", one) for one in each))
+    return timing if plays is None else timing._replace(plays=whole_number("plays", plays, 0, 0xFFFF))
+
+
+def rgba(palette: np.ndarray) -> np.ndarray:
+    """A palette with four channels."""
+    return palette if palette.shape[1] == 4 else np.insert(palette, 3, 255, axis=1)
+
+
+def as_pillow(indices: np.ndarray, palette: np.ndarray) -> Any:
+    """One frame as a Pillow image of mode "P"."""
+    import PIL.Image
+
+    picture = PIL.Image.fromarray(indices)
+    picture.putpalette(palette[:, :3].tobytes())
+    if opacities := palette[:, 3].tobytes().rstrip(b"\xff"):
+        is_one_key = opacities.lstrip(b"\xff") == b"\0"
+        picture.info["transparency"] = len(opacities) - 1 if is_one_key else opacities
+    return picture
+
+
+def save(
+    target: Target,
+    format: str,
+    frames: Iterator[np.ndarray],
+    palette: np.ndarray,
+    like: Image,
+    timing: Timing | None,
+    matte: Any,
+    original: bytes | None,
+) -> None:
+    """Write `frames` of indices into an RGBA `palette`. `original` may be a file of the same pixels."""
+    if format != "bmp":
+        check_target(target, "picture", like, format)
+    elif timing:
+        raise DataError(f"{like.name} has {like.shape[0]} frames, but BMP holds one. Save as .gif or .png.")
+    warn_of_lost_place(target, format, like)
+    with replacing(target) as stream:
+        if format == "bmp":
+            as_pillow(next(frames), _on_matte(palette, "white" if matte is None else matte)).save(
+                stream, "BMP"
+            )
+        elif format == "webp":
+            from pixclust.image.pillow_writer import write_with_pillow
+
+            shown = palette[:, : 3 + (palette[:, 3] < 255).any()]
+            write_with_pillow(stream, format, (paint(frame, shown) for frame in frames), timing)
+        elif format == "gif":
+            _write_gif(stream, frames, palette, timing, matte)
+        else:
+            write_indexed_png(
+                stream, frames, _with_spare(palette, timing), timing, level=_PNG_LEVEL, changes_only=True
+            )
+            if original and original.startswith(png_chunks.SIGNATURE) and timing == timing_of(like):
+                _prefer_original(stream, original, like)
+
+
+def _write_gif(
+    stream: BinaryIO, frames: Iterator[np.ndarray], palette: np.ndarray, timing: Timing | None, matte: Any
+) -> None:
+    """GIF has one transparent entry, and the others are opaque."""
+    is_clear = palette[:, 3] < (128 if matte is None else 1)
+    palette = palette.copy() if matte is None else _on_matte(palette, matte)
+    palette[:, 3] = np.where(is_clear, 0, 255)
+    if is_clear.sum() > 1:
+        table = np.where(is_clear, is_clear.argmax(), np.arange(len(palette))).astype(np.uint8)
+        frames = (table.take(frame) for frame in frames)
+    write_gif(stream, frames, _with_spare(palette, timing), timing, changes_only=True)
+
+
+def _with_spare(palette: np.ndarray, timing: Timing | None) -> np.ndarray:
+    """An animation stores the pixels that do not change as a transparent entry, if there is room for one."""
+    if timing and palette[:, 3].all() and len(palette) < MAX_COLORS:
+        return np.concatenate([palette, np.zeros((1, 4), np.uint8)])
+    return palette
+
+
+def _matte_color(matte: Any) -> np.ndarray:
+    colors = color_rows("matte", matte)
+    if len(colors) != 1 or colors[0, 3] < 255:
+        raise OptionError(f"matte must be one opaque color, not {matte!r}.")
+    return colors[0, :3]
+
+
+def _on_matte(palette: np.ndarray, matte: Any) -> np.ndarray:
+    opacity = palette[:, 3:] / 255
+    return rgba(np.rint(palette[:, :3] * opacity + _matte_color(matte) * (1 - opacity)).astype(np.uint8))
+
+
+def _prefer_original(stream: BinaryIO, original: bytes, like: Image) -> None:
+    """Write the original without its metadata instead, if that is smaller and looks the same."""
+    kept = [
+        png_chunks.chunk(kind, body) for kind, body in png_chunks.split(original) if kind in _ESSENTIAL_CHUNKS
+    ]
+    bare = b"".join([png_chunks.SIGNATURE, *kept, png_chunks.chunk(b"IEND", b"")])
+    if len(bare) >= stream.tell():
+        return
+    again = open_picture(bare)
+    if again.shape == like.shape and all(map(np.array_equal, packed_frames(again), packed_frames(like))):
+        stream.seek(0)
+        stream.truncate()
+        stream.write(bare)

@@ -1,0 +1,143 @@
+"""Where a picture's colors are compared, opacity included, and where their errors add up.
+
+A pixel is taken as it looks over middle gray, and its opacity is a fourth dimension. A squared distance is
+then the mean of those over black and over white.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixclust.color.spaces import NO_TOE, OKLAB_AXES, OKLAB_CONES, Frame, Space
+from pixclust.color.transforms import (
+    Opponent,
+    about_middle,
+    cube_root,
+    decode_srgb,
+    from_opponent,
+    linear_light,
+    mix,
+    unmix,
+)
+from pixclust.image.blocks import to_groups, ungrouped
+from pixclust.quantizing.pictures import unpacked
+from pixclust.runtime.kernel import Const, Kernel, inline
+from pixclust.runtime.lanes import fma, load, store, where
+
+#: "auto" is Oklab with this much stray light added, without which the darkest tones take too many colors,
+_GLARE = 0.005
+#: and with its axes weighted so: a wrong hue over a wide area shows more than Oklab's distance says.
+_AXIS_WEIGHTS = (1.0, 1.2, 1.45)
+
+#: Over black and over white, a change of opacity shows half as much as it does between the two.
+ALPHA_WEIGHT = 0.5
+
+#: A rotation of RGB, so that in every space the first axis is brightness.
+_RAW_AXES = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]]) / np.sqrt(3)
+_NO_CURVE = np.float32(np.inf), np.float32(1), np.float32(0)
+
+
+class Optics(NamedTuple):
+    """An `Opponent`, whose cones see linear light or, if not `linear`, the sRGB values themselves."""
+
+    opponent: Opponent
+    linear: bool
+
+
+@dataclass(frozen=True)
+class PaletteSpace(Space):
+    """A space for RGBA bytes in which black and white are 1 apart. `alpha` adds the fourth dimension."""
+
+    alpha: bool = False
+
+    @classmethod
+    def named(cls, name: str, alpha: bool) -> "PaletteSpace":
+        return cls(name, (0.0,) * 4, (1 / 255,) * 4, alpha)
+
+    @property
+    def n_dims(self) -> int:
+        return 3 + self.alpha
+
+    @functools.cached_property
+    def frame(self) -> Frame:
+        return Frame()
+
+    @property
+    def optics(self) -> Optics:
+        return _optics(self.name)
+
+    @functools.cached_property
+    def transform(self) -> tuple[Kernel, Any]:
+        return _to_working, self.optics
+
+    def level_step(self, pixels: np.ndarray) -> float:
+        return 1 / 255
+
+    def values(self, colors: np.ndarray) -> np.ndarray:
+        """The (n, dimensions) float32 values of packed colors."""
+        return ungrouped(to_groups(unpacked(colors), self), len(colors))
+
+    def light(self, colors: np.ndarray) -> np.ndarray:
+        """What `to_light` makes of packed colors, as (4, n) float32."""
+        channels = unpacked(colors).T / 255
+        shown = (channels[:3] - 0.5) * channels[3] + 0.5
+        red, green, blue = decode_srgb(shown) if self.optics.linear else shown
+        cones = self.optics.opponent.cones @ np.array([red - green, green, blue - green, np.ones_like(red)])
+        return np.array([*cones, channels[3] * ALPHA_WEIGHT], np.float32)
+
+    def channels(self, values: np.ndarray) -> np.ndarray:
+        """The (n, 4) RGBA, from 0 to 1, of working values."""
+        opponent, linear = self.optics
+        shown = from_opponent(values[:, :3], opponent) if linear else unmix(opponent.axes, values[:, :3])
+        opacity = (values[:, 3:] / ALPHA_WEIGHT).clip(1e-6, 1) if self.alpha else np.ones((len(values), 1))
+        return np.hstack([((shown - 0.5) / opacity + 0.5).clip(0, 1), opacity])
+
+
+@functools.cache
+def _optics(name: str) -> Optics:
+    sizes = Const(3), Const(3)
+    if name == "auto":
+        axes = OKLAB_AXES * np.array(_AXIS_WEIGHTS)[:, None] / (np.cbrt(1 + _GLARE) - np.cbrt(_GLARE))
+        return Optics(Opponent(about_middle(OKLAB_CONES, _GLARE), *NO_TOE, about_middle(axes), *sizes), True)
+    if name in ("lab", "oklab"):
+        opponent = Space.for_pictures(name, 3, np.uint8).transform[1]
+        return Optics(opponent._replace(axes=opponent.axes / (100 if name == "lab" else 1)), True)
+    axes = (
+        about_middle(_RAW_AXES) if name == "raw" else Space.for_pictures(name, 3, np.uint8).transform[1] / 255
+    )
+    return Optics(Opponent(about_middle(np.eye(3)), *_NO_CURVE, axes, *sizes), False)
+
+
+@inline
+def to_light(group: np.ndarray, optics: Optics) -> None:
+    """From RGBA, 0 to 1, to what adds up when neighboring pixels blur together."""
+    opacity = load(group, 3)
+    for band in range(3):
+        shown = fma(load(group, band) - 0.5, opacity, 0.5)
+        store(group, band, linear_light(shown) if optics.linear else shown)
+    red, green, blue = load(group, 0), load(group, 1), load(group, 2)
+    for band in range(3):
+        store(group, band, mix(optics.opponent.cones, band, red, green, blue))
+    store(group, 3, opacity * ALPHA_WEIGHT)
+
+
+@inline
+def from_light(group: np.ndarray, optics: Optics) -> None:
+    """The rest of the way to working values. Light far below black counts as a little below."""
+    space = optics.opponent
+    for band in range(3):
+        light = max(load(group, band), space.cones[band, 3] * np.float32(0.5))
+        store(
+            group, band, where(light > space.toe, cube_root(light), fma(light, space.slope, space.intercept))
+        )
+    x, y, z = load(group, 0), load(group, 1), load(group, 2)
+    for axis in range(3):
+        store(group, axis, mix(space.axes, axis, x, y, z))
+
+
+@inline
+def _to_working(group: np.ndarray, optics: Optics) -> None:
+    to_light(group, optics)
+    from_light(group, optics)

@@ -1,0 +1,175 @@
+"""What a palette is fitted to: a sample of the pixels, the rare colors that it missed, and the flat colors.
+
+Surveys of frames and of files merge, and stay about the same size however many there are.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.image.image import Image
+from pixclust.image.scene import Scene
+from pixclust.quantizing.pictures import CLEAR, OPAQUE, count_frames, packed_frames, unpacked
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.progress import report
+from pixclust.runtime.threads import parallel_map
+from pixclust.summary.sample import sample, scramble
+
+#: The pixels to sample from all frames and files together, and the fewest from each frame.
+SAMPLE_SIZE = 80_000
+_FEWEST_SAMPLED = 64
+
+#: A census counts up to this many colors. Beyond that it counts the cells of `_COARSE`, which are as many.
+_MOST_COUNTED = 8192
+_EXACT, _COARSE = np.uint32(0xFFFF_FFFF), np.uint32(0x80F0_F0F0)
+_CENSUS_PIXELS = 1 << 20
+
+#: A pixel is flat if those this far above, below and beside it have its color. One sampled in 4 is tested.
+_FLAT_REACH = 3
+_FLAT_EVERY = 4
+
+#: A solid color is flat over this share of the picture. So that the steps of a gradient do not count, the
+#: other flat colors within some levels of it must together be this much rarer.
+_SOLID_SHARE = 0.0005
+_SOLID_LEVELS = 3
+_SOLID_LEAD = 4
+_MOST_SOLIDS = 64
+
+
+class Counts(NamedTuple):
+    """Packed colors, and how many pixels each stands for."""
+
+    colors: np.ndarray
+    weights: np.ndarray
+
+    def take(self, which: np.ndarray) -> "Counts":
+        return Counts(self.colors[which], self.weights[which])
+
+
+class Census(NamedTuple):
+    """Every pixel counted: by color if `exact`, else by coarse cell, under the largest color in the cell."""
+
+    counts: Counts
+    exact: bool
+
+
+class Survey(NamedTuple):
+    census: Census
+    drawn: Counts
+    flat: Counts
+
+    @property
+    def has_clear(self) -> bool:
+        return bool(self.census.counts.colors[0] == CLEAR)
+
+    def visible(self) -> Counts:
+        """Colors that stand for all but the transparent pixels, with one at least from every coarse cell."""
+        counted = self.census.counts.take(self.census.counts.colors != CLEAR)
+        if self.census.exact:
+            return counted
+        seen = np.zeros(1 << 16, bool)
+        seen[_cell_numbers(self.drawn.colors)] = True
+        return joined([self.drawn, counted.take(~seen[_cell_numbers(counted.colors)])])
+
+    def solids(self) -> np.ndarray:
+        """The colors of flat areas, such as the panels of a screenshot, commonest first."""
+        common = self.flat.take(np.argsort(-self.flat.weights, kind="stable")[: 8 * _MOST_SOLIDS])
+        large = common.take(common.weights >= _SOLID_SHARE * self.drawn.weights.sum())
+        gaps = np.abs(unpacked(large.colors)[:, None].astype(np.int16) - unpacked(common.colors))
+        around = (gaps.max(axis=2, initial=0) <= _SOLID_LEVELS) @ common.weights - large.weights
+        return large.colors[large.weights >= _SOLID_LEAD * around][:_MOST_SOLIDS]
+
+
+def survey_image(image: Image, size: int = SAMPLE_SIZE) -> Survey:
+    """Survey every frame, drawing about `size` pixels in all."""
+    n_frames, parts = count_frames(image), []
+    for index, frame in enumerate(packed_frames(image)):
+        parts.append(_survey_frame(frame, max(_FEWEST_SAMPLED, size // n_frames), index))
+        if len(parts) == 16:
+            parts = [merge_surveys(parts)]
+        report("Reading", index + 1, n_frames)
+    return merge_surveys(parts)
+
+
+def merge_surveys(parts: Sequence[Survey]) -> Survey:
+    if len(parts) == 1:
+        return parts[0]
+    censuses, drawn, flat = zip(*parts, strict=True)
+    return Survey(_merge_censuses(censuses), joined(drawn), _tallied(joined(flat)))
+
+
+def joined(parts: Sequence[Counts]) -> Counts:
+    return Counts(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _survey_frame(frame: np.ndarray, size: int, seed: int) -> Survey:
+    pixels = frame.reshape(-1)
+    blocks = [pixels[start : start + _CENSUS_PIXELS] for start in range(0, len(pixels), _CENSUS_PIXELS)]
+    census = _merge_censuses(parallel_map(_census, blocks))
+    colors = census.counts.colors
+    if not colors[-1]:
+        return Survey(census, *[Counts(colors[:0], np.zeros(0))] * 2)
+    found = sample([Scene.of(Image(unpacked(frame), alpha=bool(colors[0] < OPAQUE)))], size, seed)
+    drawn = Counts(pixels.take(found.keys), found.weights)
+    places = found.keys[::_FLAT_EVERY]
+    steps = _FLAT_REACH * np.array([1, -1, frame.shape[1], -frame.shape[1]])
+    same = (pixels.take(places + step, mode="clip") == drawn.colors[::_FLAT_EVERY] for step in steps)
+    flat = drawn.take(np.flatnonzero(functools.reduce(np.logical_and, same)) * _FLAT_EVERY)
+    return Survey(census, drawn, _tallied(Counts(flat.colors, flat.weights * _FLAT_EVERY)))
+
+
+def _cell_numbers(colors: np.ndarray) -> np.ndarray:
+    """Fold the bits of `_COARSE` into 16."""
+    cells = colors & _COARSE
+    return (cells | cells >> 20) & 0xFFFF
+
+
+def _tallied(counts: Counts, mask: np.uint32 = _EXACT) -> Counts:
+    """Add up the colors that agree under `mask`, and sort them. Transparency stays apart."""
+    keys, inverse = np.unique(np.where(counts.colors, (counts.colors & mask) + 1.0, 0), return_inverse=True)
+    colors = np.zeros(len(keys), np.uint32)
+    np.maximum.at(colors, inverse, counts.colors)
+    order = colors.argsort()
+    return Counts(colors, np.bincount(inverse, counts.weights, len(keys))).take(order)
+
+
+def _merge_censuses(parts: Sequence[Census]) -> Census:
+    counts = _tallied(joined([part.counts for part in parts]))
+    if all(part.exact for part in parts) and len(counts.colors) <= _MOST_COUNTED:
+        return Census(counts, True)
+    return Census(_tallied(counts, _COARSE), False)
+
+
+def _census(pixels: np.ndarray) -> Census:
+    for mask in (_EXACT, _COARSE):
+        table = np.zeros((4 << min(len(pixels), _MOST_COUNTED).bit_length(), 2), np.uint32)
+        if _count(pixels, mask, table):
+            break
+    colors, counts = table[table[:, 1] > 0].T
+    clear = [Counts(np.array([CLEAR]), np.array([n]))] if (n := len(pixels) - counts.sum(dtype=float)) else []
+    return Census(joined([*clear, Counts(colors, counts.astype(float))]), bool(mask == _EXACT))
+
+
+@kernel
+def _count(pixels: np.ndarray, mask: np.uint32, table: np.ndarray) -> bool:
+    """Fill an open table with each cell's largest visible color and count. False if there are too many."""
+    last = np.uint64(len(table) - 1)
+    n_cells = index = 0
+    while index < len(pixels):
+        color, start = pixels[np.uint64(index)], index
+        index += 1
+        if mask == _EXACT:  # Flat art is mostly runs. In a photo, looking for them would only cost time.
+            while index < len(pixels) and pixels[np.uint64(index)] == color:
+                index += 1
+        if color:
+            slot = scramble(color & mask) & last
+            while table[slot, 1] and (table[slot, 0] ^ color) & mask:
+                slot = (slot + np.uint64(1)) & last
+            n_cells += table[slot, 1] == 0
+            if n_cells > _MOST_COUNTED:
+                return False
+            table[slot, 0] = max(table[slot, 0], color)
+            table[slot, 1] += index - start
+    return True
