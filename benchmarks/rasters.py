@@ -3,7 +3,7 @@
 The large scenes are the 12-band Sentinel-2 subset, tiled, plus Gaussian noise of 50 levels. In memory, the
 job and the peers are those of k-means on pictures. On disk they are uncompressed GeoTIFFs with 512-pixel
 tiles, in the page cache. The command writes a compressed GeoTIFF with overviews; start-up counts.
-Rasterio's time is that of the faster of `read()` and a loop over the tiles, without its import.
+Rasterio's times are warm, and leave out its import.
 
 The volume is MNI152, with Rician noise whose sigma is 9% of white matter's mean, and a brain mask. The Dask
 job is `segment` with K=64 on a 12-band array whose chunks the workers generate, with a pass over the labels;
@@ -18,7 +18,6 @@ import dask.array as da
 import numpy as np
 import rasterio
 from distributed import Client, LocalCluster
-from rasterio.windows import Window
 from sklearn.metrics import adjusted_rand_score
 
 import pixclust
@@ -42,7 +41,7 @@ NOISE = 50
 TILE = 512
 
 #: With one worker, the Dask job on an array of this side takes about a minute.
-DASK_SIDE = 12_288
+DASK_SIDE = 11_264
 
 LABELED = {
     "Sentinel-2": ("satellite/sentinel2_12band.tif", "satellite/sentinel2_12band_labels.tif"),
@@ -81,10 +80,14 @@ def write_scene(path, subset, side):
             file.write(np.moveaxis(noisy_window(subset, *window.toranges()), -1, 0), window=window)
 
 
-def read_with_rasterio(path, by_tiles):
+def read_whole(path):
     with rasterio.open(path) as file:
-        whole = [(None, Window(0, 0, file.width, file.height))]
-        for _, window in file.block_windows() if by_tiles else whole:
+        file.read()
+
+
+def read_by_tiles(path):
+    with rasterio.open(path) as file:
+        for _, window in file.block_windows():
             file.read(window=window)
 
 
@@ -95,9 +98,10 @@ def large_geotiff(data):
         write_scene(scene, sentinel(data), 8192)
         command_usage(command)
         usage = sorted(command_usage(command) for _ in range(3))[1]
-        reading = min(warm_seconds(read_with_rasterio, scene, by_tiles)[0] for by_tiles in (False, True))
-        detail = f"{duration(usage.seconds)} against {duration(reading)}"
-        yield Figure("time over rasterio's time to read it", usage.seconds / reading, at_most(3), detail)
+        for how, read in (("`read()`", read_whole), ("loop over the tiles", read_by_tiles)):
+            reading = warm_seconds(read, scene)[0]
+            detail = f"{duration(usage.seconds)} against {duration(reading)}"
+            yield Figure(f"time over that of rasterio's {how}", usage.seconds / reading, at_most(3), detail)
         yield Figure("peak memory, MB", usage.peak_megabytes, at_most(600))
         write_scene(scene, sentinel(data), 16384)
         usage = command_usage(command)
