@@ -1,0 +1,11 @@
+"""Matplotlib figures of a `Segmentation`. Matplotlib is imported when the first one is drawn.
+
+`tones`, `projection` and `cloud` work out what there is to show, for the explorer too. The rest draw it.
+"""
+
+from pixclust.plot.evidence import choice, trajectory
+from pixclust.plot.maps import memberships, summary
+from pixclust.plot.saving import check_target, save
+from pixclust.plot.values import histogram, scatter
+
+__all__ = ["check_target", "choice", "histogram", "memberships", "save", "scatter", "summary", "trajectory"]

@@ -1,0 +1,217 @@
+"""A sample of an image's pixels along some axes, and the geometry of their classes."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.color.spaces import Space
+from pixclust.errors import OptionError
+from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.plot.projection import Along, Projection
+from pixclust.segmenting.labeling import Labeler
+from pixclust.segmenting.result import Segmentation
+from pixclust.summary.sample import Sample, sample
+
+#: Enough pixels for a smooth histogram. A sample holds at most `_MOST_VALUES` values, whatever its bands.
+SAMPLE_SIZE = 40_000
+_MOST_VALUES = 1_000_000
+
+#: An axis ends at the last pixel, unless that is this many ranges beyond all but `_STRAY` percent of them.
+_STRAY, _STRAY_RANGES = 0.05, 0.15
+
+#: Steps of the search for thresholds, which is then repeated within each step that has one.
+_THRESHOLD_STEPS = 2048
+
+#: The cells along each side of the grid on which classes vote, and the deviation in cells of a vote's blur:
+#: for a plane that is classified cell by cell, and for one that only the sample fills.
+_GRID = 240
+_EXACT_BLUR, _SAMPLE_BLUR = 1.4, 4.0
+
+#: Where the blurred votes come to fewer pixels than this, no class is said to lead.
+_QUORUM = 3
+
+#: Ellipses are drawn this many deviations from their center, with this many corners.
+_DEVIATIONS, _CORNERS = 2, 64
+
+
+def draw_sample(scene: Scene, size: int = SAMPLE_SIZE) -> Sample:
+    """About `size` valid pixels in an order that is fixed, but in which any first few are a fair sample."""
+    found = sample([scene], min(size, _MOST_VALUES // scene.image.n_bands), 0)
+    order = np.random.default_rng(0).permutation(len(found.keys))
+    return Sample(found.pixels[order], found.weights[order], found.keys[order], found.stride)
+
+
+class Bins(NamedTuple):
+    """A histogram: its (bins + 1,) edges, and the (K, bins) share of all pixels for each class."""
+
+    edges: np.ndarray
+    shares: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Pixels of `seg`'s image.
+
+    Attributes:
+        spots: (n, axes), where they lie.
+        labels: (n,), their classes by value, which is to say before any smoothing.
+    """
+
+    seg: Segmentation
+    sample: Sample
+    projection: Projection
+    spots: np.ndarray
+    labels: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        seg: Segmentation,
+        space: str | None,
+        along: Along,
+        n_axes: tuple[int, ...],
+        drawn: Sample | None = None,
+    ) -> "Cloud":
+        """The pixels along any of `n_axes` axes, by default the first. An image of one band has just one."""
+        drawn = drawn or draw_sample(seg.scene)
+        projection = Projection.of(seg, drawn.pixels, space, along, n_axes[0])
+        if (count := len(projection.names)) not in (*n_axes, min(n_axes[0], projection.space.n_dims)):
+            wanted = " or ".join(map(str, n_axes))
+            raise OptionError(f"along must name {wanted} of the axes here, not {count}.")
+        spots = projection.of_pixels(drawn.pixels)
+        return cls(seg, drawn, projection, spots, _classes(seg.model.labeler, drawn.pixels))
+
+    def centers(self) -> np.ndarray:
+        """(K, axes)."""
+        spots = self.projection.of_working(self.seg.model.centers)
+        return self.projection.of_pixels(self.seg.centers) if spots is None else spots
+
+    def paths(self) -> np.ndarray | None:
+        """(iterations, clusters, axes), where the centers were; None if these axes cannot tell."""
+        centers = np.array([step.centers for step in self.seg.history or [self.seg.model.fit]])
+        spots = self.projection.of_working(centers.reshape(-1, centers.shape[-1]))
+        return None if spots is None else spots.reshape(*centers.shape[:2], -1)
+
+    def bounds(self, margin: float = 0.04) -> np.ndarray:
+        """(axes, 2), the range to show: every center, and every pixel but those far astray."""
+        low, high = np.percentile(self.spots, (_STRAY, 100 - _STRAY), axis=0)
+        reach = _STRAY_RANGES * (high - low)
+        least, most, centers = self.spots.min(axis=0), self.spots.max(axis=0), self.centers()
+        low = np.minimum(np.where(low - least > reach, low, least), centers.min(axis=0))
+        high = np.maximum(np.where(most - high > reach, high, most), centers.max(axis=0))
+        pad = np.where(high > low, margin * (high - low), np.maximum(abs(low) / 100, 0.5))
+        return np.column_stack([low - pad, high + pad])
+
+    def histogram(self, most_bins: int) -> Bins:
+        """Along the first axis."""
+        low, high = self.bounds(0)[0]
+        projection = self.projection
+        if self.sample.pixels.dtype.kind != "f" and projection.space.name == "raw" and self._is_one_band:
+            # Bins that held different numbers of levels would draw a comb.
+            low, high = np.floor(low), np.ceil(high)
+            width = np.ceil((high - low + 1) / most_bins)
+            edges = low - 0.5 + width * np.arange((high - low) // width + 2)
+        else:
+            edges = np.linspace(low, high, most_bins + 1)
+        values, count = self.spots[:, 0], len(edges) - 1
+        inside = (edges[0] <= values) & (values <= edges[-1])
+        bins = np.minimum(edges.searchsorted(values[inside], "right") - 1, count - 1)
+        counts = np.bincount(self.labels[inside].astype(int) * count + bins, minlength=self.seg.k * count)
+        return Bins(edges, counts.reshape(-1, count) / len(values))
+
+    def thresholds(self) -> np.ndarray:
+        """Where one class gives way to another, if the image has one band."""
+        if self.seg.image.n_bands > 1:
+            return np.zeros(0)
+        spans = np.array([[self.sample.pixels.min(), self.sample.pixels.max()]], float)
+        for steps in (_THRESHOLD_STEPS, _THRESHOLD_STEPS // 4):
+            values = np.linspace(*spans.T, steps, axis=1)
+            labels = _classes(self.seg.model.labeler, values.reshape(-1, 1)).reshape(values.shape)
+            rows, columns = np.nonzero(labels[:, 1:] != labels[:, :-1])
+            if not len(rows):
+                return np.zeros(0)
+            spans = np.column_stack([values[rows, columns], values[rows, columns + 1]])
+        return self.projection.of_pixels(spans.mean(axis=1, keepdims=True))[:, 0]
+
+    def gaussians(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """A mixture's (clusters, axes) means and (clusters, axes, axes) covariances along the axes.
+
+        In another space than the model's, they are those of points a deviation to either side of each mean.
+        """
+        model = self.seg.model
+        covariances = getattr(model.fit, "covariances", None)
+        if covariances is None or (means := self.projection.of_working(model.fit.centers)) is None:
+            return None
+        steps = _roots(covariances).transpose(0, 2, 1)
+        ends = model.fit.centers[:, None] + np.array([steps, -steps])
+        spots = np.reshape(
+            self.projection.of_working(ends.reshape(-1, ends.shape[-1])), (*ends.shape[:3], -1)
+        )  # type: ignore[arg-type]
+        halves = (spots[0] - spots[1]) / 2
+        return means, halves.transpose(0, 2, 1) @ halves
+
+    def curves(self, values: np.ndarray, bin_width: float) -> np.ndarray | None:
+        """(clusters, n), the share of a bin that each of a mixture's Gaussians expects at `values`."""
+        if (gaussians := self.gaussians()) is None:
+            return None
+        means, variances = gaussians[0][:, :1], gaussians[1][:, 0, :1]
+        # A Gaussian narrower than a bin is drawn as wide as one, or its peak would dwarf the histogram.
+        variances = np.maximum(variances, bin_width**2 / (2 * np.pi))
+        density = np.exp(-0.5 * (values - means) ** 2 / variances) / np.sqrt(2 * np.pi * variances)
+        return self.seg.model.weights[:, None] * density * bin_width
+
+    def ellipses(self) -> np.ndarray:
+        """(rings, corners, axes) around a mixture's Gaussians, or else around each class's pixels.
+
+        In three dimensions each has three rings, one for each pair of its own axes.
+        """
+        if (gaussians := self.gaussians()) is None:
+            members = [self.spots[self.labels == number] for number in np.unique(self.labels)]
+            means = np.array([spots.mean(axis=0) for spots in members])
+            gaussians = means, np.array([np.cov(spots.T, bias=True) for spots in members])
+        means, roots = gaussians[0], _roots(gaussians[1])
+        angles = np.linspace(0, 2 * np.pi, _CORNERS)
+        circle = _DEVIATIONS * np.column_stack([np.cos(angles), np.sin(angles)])
+        pairs = [(0, 1)] if means.shape[1] == 2 else [(0, 1), (0, 2), (1, 2)]
+        return np.concatenate(
+            [means[:, None] + circle @ roots[..., pair].transpose(0, 2, 1) for pair in pairs]
+        )
+
+    def leads(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ma.MaskedArray]:
+        """The x and y of a grid, and how far each class is ahead of all others on it, as (K, y, x).
+
+        A class's border is where its lead is 0. A plane that is the model's whole space is classified spot by
+        spot. On any other, classes overlap, and the one with the most pixels near a spot leads.
+        """
+        x, y = np.linspace(*bounds.T, _GRID).T
+        spots, labels, blur = self.spots, self.labels, _SAMPLE_BLUR
+        grid = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
+        if (working := self.projection.to_working(grid)) is not None:
+            model = self.seg.model
+            as_they_are = replace(model.labeler, space=Space("raw", (0.0, 0.0), (1.0, 1.0)))
+            spots, labels, blur = grid, _classes(as_they_are, model.space.frame.local(working)), _EXACT_BLUR
+        cells = np.rint((spots - bounds[:, 0]) / np.ptp(bounds, axis=1) * (_GRID - 1))
+        inside = ((cells >= 0) & (cells < _GRID)).all(axis=1)
+        index = (labels[inside].astype(int) * _GRID + cells[inside, 1].astype(int)) * _GRID
+        votes = np.bincount(index + cells[inside, 0].astype(int), minlength=(self.seg.k + 1) * _GRID**2)
+        spread = np.exp(-0.5 * (np.subtract.outer(np.arange(_GRID), np.arange(_GRID)) / blur) ** 2)
+        spread = np.where(spread < 1e-4, 0, spread)  # Denormal numbers are slow to multiply.
+        votes = spread @ votes.reshape(-1, _GRID, _GRID) @ spread
+        second, first = np.partition(votes, -2, axis=0)[-2:]
+        leads = votes[:-1] - np.where(votes[:-1] == first, second, first)
+        return x, y, np.ma.array(leads, mask=np.tile(first < _QUORUM, (len(leads), 1, 1)))
+
+    @property
+    def _is_one_band(self) -> bool:
+        return not self.projection.names[0].startswith("PC")
+
+
+def _classes(labeler: Labeler, pixels: np.ndarray) -> np.ndarray:
+    return labeler.labels(Piece((), pixels, None), Validity(pixels.shape[1], None))
+
+
+def _roots(covariances: np.ndarray) -> np.ndarray:
+    """For each covariance, its principal axes as columns, each one deviation long."""
+    variances, axes = np.linalg.eigh(covariances)
+    return axes * np.sqrt(variances.clip(0))[:, None, :]

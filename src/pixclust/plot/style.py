@@ -1,0 +1,108 @@
+"""What the figures share. Their ink and paper follow Matplotlib's style, so dark styles work too."""
+
+from typing import Any
+
+import numpy as np
+
+from pixclust.errors import OptionError, require
+from pixclust.segmenting.result import Segmentation
+
+#: Classes are numbered in a figure, and get lines of their own, up to this many.
+MOST_NAMED = 24
+
+_METHODS = {"kmeans": "k-means", "gmm": "Gaussian mixture", "fcm": "fuzzy c-means", "meanshift": "mean shift"}
+_SPACES = {"lab": "Lab", "oklab": "Oklab", "ycbcr": "YCbCr", "raw": "raw values", "direction": "chroma"}
+
+
+def checked(seg: Any) -> Segmentation:
+    """`seg`, if there is something to draw of it."""
+    if not isinstance(seg, Segmentation):
+        hint = " Pass one of them." if isinstance(seg, list) else ""
+        raise OptionError(f"A plot takes what segment or binarize returns, not a {type(seg).__name__}.{hint}")
+    require("matplotlib", "plot", "pixclust.plot")
+    return seg
+
+
+def new_figure(width: float, height: float) -> Any:
+    """An empty figure of this size in inches."""
+    from pixclust.plot.figure import Plot
+
+    return Plot(figsize=(width, height), layout="constrained")
+
+
+def ink() -> str:
+    """The color of text."""
+    return _setting("text.color")
+
+
+def paper() -> str:
+    """The color of the background."""
+    return _setting("figure.facecolor")
+
+
+def _setting(name: Any) -> Any:
+    import matplotlib
+
+    return matplotlib.rcParams[name]
+
+
+def describe(seg: Segmentation) -> str:
+    """Such as "4 classes by k-means in Lab"."""
+    method, space = seg.model.method, seg.model.space.name
+    classes = f"{seg.k} class{'es' * (seg.k > 1)}"
+    return f"{classes} by {_METHODS.get(method, method)} in {_SPACES.get(space, space)}"
+
+
+def class_names(seg: Segmentation) -> list[str]:
+    return [as_text(name) for name in seg.names or map(str, range(seg.k))]
+
+
+def as_text(text: str) -> str:
+    """Users' text, in which Matplotlib will find no formula and no character that a file cannot hold."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text).replace("$", r"\$")
+
+
+def title(ax: Any, text: str) -> None:
+    ax.set_title(text, loc="left", fontsize=10.5)
+
+
+def tidy(ax: Any, x: str = "", y: str = "") -> None:
+    """Quiet axes, on a ground against which both black and white classes show."""
+    from matplotlib.colors import to_rgb
+
+    background = np.array(to_rgb(paper()))
+    ax.set_facecolor(tuple(background + (0.5 - background) * (0.12 if background.mean() > 0.5 else 0.45)))
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0, labelsize=8.5)
+    ax.set_xlabel(x, fontsize=9.5)
+    ax.set_ylabel(y, fontsize=9.5)
+    ax.grid(color=paper(), linewidth=0.8)
+    ax.set_axisbelow(True)
+
+
+def outlined(width: float) -> list[Any]:
+    """Path effects that keep a line of any color visible on anything."""
+    from matplotlib import patheffects
+
+    return [
+        patheffects.Stroke(linewidth=width + 2.2, foreground=paper()),
+        patheffects.Stroke(linewidth=width + 0.9, foreground=ink()),
+        patheffects.Normal(),
+    ]
+
+
+def cluster_colors(seg: Segmentation) -> np.ndarray:
+    """(clusters, 3) from 0 to 1. After `merge`, several clusters share their class's color."""
+    return seg.colors[list(seg.model.classes or range(seg.k))] / 255
+
+
+def mark_centers(ax: Any, seg: Segmentation, spots: np.ndarray) -> None:
+    """Draw each class's (K, axes) center as a disc in its color, with its number."""
+    is_named = seg.k <= MOST_NAMED
+    options = {"depthshade": False} if spots.shape[1] == 3 else {}
+    for size, colors, edge in ((290, paper(), "none"), (190, seg.colors / 255, ink())):
+        size //= 1 if is_named else 5
+        ax.scatter(*spots.T, s=size, facecolors=colors, edgecolors=edge, linewidths=0.9, zorder=6, **options)
+    for number, (spot, color) in enumerate(zip(spots, seg.colors, strict=True) if is_named else ()):
+        contrast = "black" if color @ (0.3, 0.59, 0.11) > 130 else "white"
+        ax.text(*spot, str(number), color=contrast, size=8, ha="center", va="center_baseline", zorder=7)

@@ -1,0 +1,152 @@
+"""Figures of the pixels' values: `histogram` and `scatter`."""
+
+from typing import Any
+
+import numpy as np
+
+from pixclust.checks import whole_number
+from pixclust.errors import OptionError
+from pixclust.plot import style
+from pixclust.plot.cloud import Cloud
+from pixclust.plot.projection import Along
+from pixclust.plot.tones import Tones
+from pixclust.segmenting.result import Segmentation
+
+#: More dots than this only hide each other.
+_MOST_DOTS = 12_000
+
+#: Each class's border is traced on a grid of its own, so they are left out past this many classes.
+_MOST_BORDERS = 64
+
+#: Thresholds are labeled up to this many; more would overlap.
+_MOST_THRESHOLDS = 11
+
+
+def histogram(
+    seg: Segmentation, space: str | None = None, along: Along = None, *, bins: int = 128, ax: Any = None
+) -> Any:
+    """The pixels' values stacked by class, with the thresholds of one band and the Gaussians of a mixture.
+
+    Args:
+        space, along: as in `scatter`, for one axis.
+        bins: the most bins. For integers, each holds the same whole number of levels.
+        ax: Matplotlib axes to draw on, instead of a new figure.
+    """
+    cloud = Cloud.of(style.checked(seg), space, along, (1,))
+    edges, shares = cloud.histogram(whole_number("bins", bins, 1, 4096))
+    ax = ax or style.new_figure(7.5, 3.8).subplots()
+    tops = 100 * shares.cumsum(axis=0)
+    for top, share, color in zip(tops, shares, seg.colors / 255, strict=True):
+        if share.any():
+            ax.stairs(top, edges, baseline=top - 100 * share, fill=True, color=color, linewidth=0)
+    ax.stairs(tops[-1], edges, color=style.ink(), linewidth=0.5, alpha=0.6)
+    values = np.linspace(edges[0], edges[-1], 512)
+    if (curves := cloud.curves(values, edges[1] - edges[0])) is not None:
+        for curve, color in zip(100 * curves, style.cluster_colors(seg), strict=True):
+            seen = np.where(curve > curve.max() / 300, curve, np.nan)
+            ax.plot(values, seen, color=color, linewidth=1.4, path_effects=style.outlined(1.4))
+        ax.plot(values, 100 * curves.sum(axis=0), "--", color=style.ink(), linewidth=1, label="mixture")
+        ax.legend(loc="best", frameon=False, fontsize=8.5)
+    height = ax.get_ylim()[1] * 1.18
+    ax.set(xlim=_padded(edges[0], edges[-1]), ylim=(0, height))
+    _draw_thresholds(ax, cloud)
+    style.mark_centers(ax, seg, np.column_stack([cloud.centers()[:, 0], np.full(seg.k, 0.93 * height)]))
+    style.tidy(ax, cloud.projection.labels[0], "% of pixels")
+    style.title(ax, style.describe(seg))
+    return ax.figure
+
+
+def scatter(
+    seg: Segmentation,
+    space: str | None = None,
+    along: Along = None,
+    *,
+    by_class: bool | None = None,
+    borders: bool | None = None,
+    ellipses: bool | None = None,
+    ax: Any = None,
+) -> Any:
+    """A sample of the pixels as dots, with the centers. One band is drawn against its place in the image.
+
+    Args:
+        space: any space of `segment`, or "rgb". By default the model's; for one band, the image's values.
+        along: two or three axes: names such as ("Cb", "Cr") or ("PC1", "PC2", "PC3"), or band numbers.
+            By default the two widest, or for more than three bands the first principal components.
+        by_class: color the dots by class. By default only a picture's pixels keep their own colors.
+        borders: draw where the classes meet. By default, in two dimensions for up to 64 classes.
+        ellipses: draw two deviations around each class. By default, for a mixture.
+        ax: Matplotlib axes to draw on, instead of a new figure.
+    """
+    cloud = Cloud.of(style.checked(seg), space, along, (2, 3))
+    n_axes = len(cloud.projection.names)
+    has_borders = n_axes < 3 and seg.k <= _MOST_BORDERS
+    if borders and not has_borders:
+        raise OptionError(f"borders cannot apply to three axes, or to more than {_MOST_BORDERS} classes.")
+    if ellipses and n_axes == 1:
+        raise OptionError("ellipses cannot apply to one band. histogram draws its Gaussians.")
+    if ax is None:
+        ax = style.new_figure(6.6, 5.4).add_subplot(projection="3d" if n_axes == 3 else None)
+    elif (ax.name == "3d") != (n_axes == 3):
+        raise OptionError('ax must have projection="3d" if along names three axes, and only then.')
+    bounds = draw_dots(ax, cloud, by_class)
+    if has_borders and borders is not False:
+        _draw_borders(ax, cloud, bounds)
+    if n_axes > 1 and (cloud.gaussians() is not None if ellipses is None else ellipses):
+        for ring in cloud.ellipses():
+            ax.plot(*ring.T, color=style.paper(), linewidth=2.4, alpha=0.7, zorder=4)
+            ax.plot(*ring.T, color=style.ink(), linewidth=0.9, zorder=5)
+    centers = cloud.centers()
+    style.mark_centers(ax, seg, centers if n_axes > 1 else np.column_stack([centers, np.full(seg.k, 50)]))
+    style.title(ax, style.describe(seg))
+    return ax.figure
+
+
+def draw_dots(ax: Any, cloud: Cloud, by_class: bool | None = None, alpha: float = 0.7) -> np.ndarray:
+    """Draw the pixels on labeled axes, and return the axes' bounds."""
+    seg, names, bounds = cloud.seg, cloud.projection.labels, cloud.bounds()
+    spots, pixels = cloud.spots[:_MOST_DOTS], cloud.sample.pixels[:_MOST_DOTS]
+    if not seg.image.picture if by_class is None else by_class:
+        colors = seg.colors[cloud.labels[:_MOST_DOTS]]
+    else:
+        colors = Tones.of(seg.image, pixels).rgb(pixels)
+    if len(names) == 1:
+        spots = np.column_stack([spots, 100 * cloud.sample.keys[:_MOST_DOTS] / seg.image.size])
+        names, bounds = (*names, "place in the image, % from its start"), np.vstack([bounds, (100, 0)])
+    options = {"s": 5, "c": colors / 255, "alpha": alpha, "linewidths": 0, "rasterized": True}
+    ax.set(**{f"{axis}lim": tuple(span) for axis, span in zip("xyz", bounds, strict=False)})
+    if len(names) == 3:
+        ax.computed_zorder = False
+        ax.scatter(*spots.T, depthshade=False, **options)
+        ax.set(xlabel=names[0], ylabel=names[1], zlabel=names[2])
+        ax.set_box_aspect(None, zoom=0.9)
+        ax.tick_params(labelsize=8)
+    else:
+        ax.scatter(*spots.T, **options)
+        style.tidy(ax, *names)
+    return bounds
+
+
+def _draw_borders(ax: Any, cloud: Cloud, bounds: np.ndarray) -> None:
+    if len(cloud.projection.names) == 1:
+        _draw_thresholds(ax, cloud)
+        return
+    x, y, leads = cloud.leads(bounds)
+    for lead in leads:
+        if (lead > 0).any() and (lead < 0).any():
+            ax.contour(x, y, lead, [0], colors=[style.paper()], linewidths=1.3, zorder=2)
+            ax.contour(x, y, lead, [0], colors="0.45", linewidths=0.6, zorder=3)
+
+
+def _draw_thresholds(ax: Any, cloud: Cloud) -> None:
+    thresholds = cloud.thresholds()
+    ax.vlines(thresholds, 0, 1, style.ink(), ":", linewidth=1, transform=ax.get_xaxis_transform())
+    if 0 < len(thresholds) <= _MOST_THRESHOLDS:
+        decimals = max(0, 3 - int(np.floor(np.log10(np.ptp(ax.get_xlim())))))
+        top = ax.secondary_xaxis("top")
+        top.set_ticks(thresholds, [f"{round(value, decimals):.10g}" for value in thresholds])
+        top.tick_params(length=0, labelsize=8.5)
+        top.spines[:].set_visible(False)
+
+
+def _padded(low: float, high: float) -> tuple[float, float]:
+    return low - (high - low) / 40, high + (high - low) / 40
