@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from pixclust.cluster.gmm import GMM as GMM
     from pixclust.cluster.kmeans import KMeans as KMeans
     from pixclust.errors import PixclustError as PixclustError
     from pixclust.errors import PixclustWarning as PixclustWarning
@@ -30,6 +31,7 @@ _EXPORTS = {
     "image.image": ["Image"],
     "image.ignore": ["Ignore"],
     "image.reading": ["read"],
+    "cluster.gmm": ["GMM"],
     "cluster.kmeans": ["KMeans"],
     "segmenting.segment": ["segment"],
     "segmenting.model": ["Model"],

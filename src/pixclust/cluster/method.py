@@ -34,9 +34,12 @@ class Fit:
         its squared distance to that class's center. Groups are local to `frame`."""
         return nearest, Codebook.of(frame.local(self.centers))
 
-    def memberships(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> bool:
-        """Write the (n, K) float32 memberships of the groups' first n lanes, if they are not just 0 or 1."""
-        return False
+    def memberships(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> None:
+        """Write the (n, K) float32 memberships of the groups' first n lanes. Only soft fits define this."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Raise ValueError if fields from a file make no sense. Per-class arrays have the right shape."""
 
     def reordered(self, order: np.ndarray) -> Self:
         """The fit whose class i is this one's class `order[i]`."""

@@ -9,6 +9,7 @@ from pixclust.cluster.method import Method
 #: Each is imported when it is first asked for.
 METHODS = {
     "kmeans": "pixclust.cluster.kmeans:KMeans",
+    "gmm": "pixclust.cluster.gmm:GMM",
 }
 
 

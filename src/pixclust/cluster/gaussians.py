@@ -1,0 +1,184 @@
+"""A mixture of Gaussians: its parameters, and the kernels that say which class a point belongs to."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from pixclust.checks import number, one_of
+from pixclust.cluster.method import Fit, per_class
+from pixclust.cluster.soft import exp2, log2, write_memberships
+from pixclust.color.spaces import Frame
+from pixclust.runtime.kernel import Kernel, inline, kernel
+from pixclust.runtime.lanes import fma, load, splat, store, where
+
+COVARIANCES = ("full", "diag", "spherical", "tied")
+
+#: Kernels work with logarithms to base 2. A deviation times this, squared, is what it takes from one.
+_WHITE = math.sqrt(0.5 / math.log(2))
+
+#: A class that is this many bits less likely than the best gets none of a point, and so costs no time.
+_NEGLIGIBLE_BITS = 40
+
+#: Scores stop here, so that a point which is absurdly far from every class still has memberships.
+_FARTHEST = 1e37
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture(Fit):
+    """Gaussian classes, in the working space. A point's label is its most probable class.
+
+    Attributes:
+        weights: (K,), the prior of each class.
+        covariances: (K, D, D), whatever their kind.
+        covariance: that kind, one of `COVARIANCES`.
+        log_likelihood: of all the fitted pixels, in nats, as the summary estimates it.
+        count: the number of those pixels.
+    """
+
+    kind: ClassVar[str] = "gmm"
+
+    weights: np.ndarray = per_class()
+    covariances: np.ndarray = per_class("D", "D")
+    covariance: str = "full"
+    log_likelihood: float = 0.0
+    count: float = 1.0
+
+    @property
+    def means(self) -> np.ndarray:
+        """(K, D), the centers."""
+        return self.centers
+
+    @property
+    def n_parameters(self) -> int:
+        """The number of free parameters."""
+        k, n_dims = self.centers.shape
+        triangle = n_dims * (n_dims + 1) // 2
+        spread = {"full": k * triangle, "diag": k * n_dims, "spherical": k, "tied": triangle}
+        return spread[self.covariance] + k * n_dims + k - 1
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion. Lower is better."""
+        return self.n_parameters * math.log(self.count) - 2 * self.log_likelihood
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion. Lower is better."""
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    def gaussians(self, frame: Frame) -> "Gaussians":
+        """The classes as kernels take them."""
+        spreads = self.covariances
+        if self.covariance in ("diag", "spherical"):
+            spreads = spreads.diagonal(axis1=1, axis2=2)[:, :, None]
+        return Gaussians.of(self.weights, frame.local(self.centers), spreads / frame.unit / frame.unit)
+
+    def classifier(self, frame: Frame) -> tuple[Kernel, Any]:
+        return most_probable, self.gaussians(frame)
+
+    def memberships(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> None:
+        gaussians = self.gaussians(frame)
+        write_memberships(groups, posteriors, gaussians, gaussians.whiteners.size, out)
+
+    def check(self) -> None:
+        one_of("its covariance", self.covariance, COVARIANCES)
+        number("its log_likelihood", self.log_likelihood, -math.inf)
+        number("its count", self.count, above=True)
+        if self.weights.min() < 0 or not math.isclose(self.weights.sum(), 1, rel_tol=1e-3):
+            raise ValueError("its weights are not shares that sum to 1")
+        symmetric = np.allclose(self.covariances, self.covariances.transpose(0, 2, 1), atol=0)
+        levels = Gaussians.of(self.weights, self.centers, self.covariances.copy()).levels
+        if not symmetric or not np.isfinite(levels).all():
+            raise ValueError("its covariances are not symmetric and positive definite")
+
+
+class Gaussians(NamedTuple):
+    """Local float32 classes. At x, class k has log2 density `levels[k] - |whiteners[k] (x - means[k])|^2`.
+
+    Attributes:
+        whiteners: (K, D, D), of which the lower triangles count; or (K, D, 1), the diagonals.
+        sharpness: multiplies the log odds between classes. A huge one makes the memberships 0 or 1.
+    """
+
+    means: np.ndarray
+    whiteners: np.ndarray
+    levels: np.ndarray
+    sharpness: float = 1.0
+
+    @classmethod
+    def of(cls, weights: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> "Gaussians":
+        """`spreads` holds covariances in either shape of `whiteners`, and may be overwritten."""
+        whiteners, levels = np.empty(spreads.shape, np.float32), np.empty(len(means), np.float32)
+        weights, spreads = np.ascontiguousarray(weights, float), np.ascontiguousarray(spreads, float)
+        _whiten(weights, spreads, whiteners, levels)
+        return cls(means, whiteners, levels)
+
+
+@kernel
+def _whiten(weights: np.ndarray, spreads: np.ndarray, whiteners: np.ndarray, levels: np.ndarray) -> None:
+    """Invert each Cholesky factor by elimination: left of the pivot, a row holds what was done to it."""
+    k, n_dims, width = spreads.shape
+    for which in range(k):
+        matrix = spreads[which]
+        level = np.log2(max(weights[which], 1e-300))
+        for dim in range(n_dims):
+            own = min(dim, width - 1)
+            pivot, matrix[dim, own] = matrix[dim, own], 1
+            level -= 0.5 * np.log2(2 * np.pi * pivot)
+            for row in range(dim + 1, width):
+                factor, matrix[row, dim] = matrix[row, dim] / pivot, 0
+                for column in range(width):
+                    matrix[row, column] -= factor * matrix[dim, column]
+            scale, column = _WHITE / np.sqrt(pivot), 0
+            while column < width:
+                whiteners[which, dim, column] = matrix[dim, column] * scale if column <= own else 0
+                column += 1
+        levels[which] = level
+
+
+@inline
+def _score(group: np.ndarray, gaussians: Gaussians, which: int) -> tuple[Any, Any]:
+    """Each lane's log2 density in one class, prior included, and its squared distance to the mean."""
+    mean, whitener = gaussians.means[which], gaussians.whiteners[which]
+    width = whitener.shape[1]
+    spread = distance = splat(np.float32(0))
+    for dim in range(len(mean)):
+        own = min(dim, width - 1)
+        gap = load(group, dim) - mean[dim]
+        white = gap * whitener[dim, own]
+        for other in range(own):
+            white = fma(load(group, other) - mean[other], whitener[dim, other], white)
+        spread, distance = fma(white, white, spread), fma(gap, gap, distance)
+    return gaussians.levels[which] - min(spread, _FARTHEST), distance
+
+
+@inline
+def most_probable(group: np.ndarray, gaussians: Gaussians) -> tuple[Any, Any]:
+    """Each lane's class, and its squared distance to that class's mean."""
+    label, best, reach = splat(np.int32(0)), splat(np.float32(-np.inf)), splat(np.float32(0))
+    for which in range(len(gaussians.levels)):
+        score, distance = _score(group, gaussians, which)
+        better = score > best
+        label, best, reach = where(better, which, label), max(score, best), where(better, distance, reach)
+    return label, reach
+
+
+@inline
+def posteriors(group: np.ndarray, gaussians: Gaussians, shares: np.ndarray) -> Any:
+    """Write the (K, LANES) memberships, and return each lane's log2 density in the mixture."""
+    best, whole = splat(np.float32(-np.inf)), splat(np.float32(0))
+    for which in range(len(shares)):
+        score = _score(group, gaussians, which)[0]
+        store(shares, which, score)
+        best = max(score, best)
+    for which in range(len(shares)):
+        odds = (load(shares, which) - best) * gaussians.sharpness
+        share = where(odds > -_NEGLIGIBLE_BITS, exp2(odds), 0)
+        store(shares, which, share)
+        whole += share
+    scale = 1 / whole
+    for which in range(len(shares)):
+        store(shares, which, load(shares, which) * scale)
+    return best + log2(whole)

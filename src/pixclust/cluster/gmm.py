@@ -1,0 +1,205 @@
+"""A Gaussian mixture, fitted by expectation and maximization (EM)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from pixclust.checks import number, one_of, whole_number
+from pixclust.cluster.gaussians import COVARIANCES, Gaussians, Mixture, posteriors
+from pixclust.cluster.kmeans import KMeans
+from pixclust.cluster.method import Fit, Method, Outcome, Step, iterate
+from pixclust.cluster.seeding import checked_init
+from pixclust.cluster.soft import sweep
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, bitmask, cast, load, store, total
+from pixclust.summary.points import Points
+
+#: Float32 cannot follow a class that is thinner than this share of its length, or of the data's spread.
+_THINNEST = 1e-5
+
+#: A history keeps the covariances of its earlier steps only if each step's are at most this many numbers.
+_MOST_KEPT = 1 << 14
+
+
+@dataclass(frozen=True)
+class GMM(Method):
+    """A mixture of Gaussians, for classes that are long, tilted, or of unequal size and spread.
+
+    Attributes:
+        covariance: "full", "diag" (along the bands), "spherical", or "tied" (one full one for all classes).
+        init: the means to start from, as (K, bands) in the image's units; or the name of a start for the
+            k-means that finds them.
+        max_iter: the most iterations.
+        tol: stop when an iteration adds no more than this to the mean log-likelihood, in nats.
+    """
+
+    fit_type: ClassVar[type[Fit]] = Mixture
+
+    covariance: str = "full"
+    init: Any = "split"
+    max_iter: int = 200
+    tol: float = 2e-4
+
+    def __post_init__(self) -> None:
+        one_of("covariance", self.covariance, COVARIANCES)
+        object.__setattr__(self, "init", checked_init(self.init))
+        whole_number("max_iter", self.max_iter, 1)
+        number("tol", self.tol)
+
+    def blur(self, n_dims: int, complete: bool) -> float:
+        return 0  # a class may be far thinner than any cell that would save time
+
+    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+        em = _EM(points, self.covariance, variance_floor(points))
+        named = isinstance(self.init, str)
+        centers = KMeans(self.init).fit(points, k, seed).fit.centers if named else np.array(self.init)
+        return em.run(em.around(points.frame.local(centers)), self.max_iter, self.tol)
+
+
+class _Classes(NamedTuple):
+    """Local parameters. `spreads` is (K, D, D), or (K, D, 1) for covariances that are diagonal."""
+
+    weights: np.ndarray
+    means: np.ndarray
+    spreads: np.ndarray
+
+
+class _EM:
+    """The iteration on some points. `floor` is the (D,) local variance that is added to every class."""
+
+    def __init__(self, points: Points, covariance: str, floor: np.ndarray) -> None:
+        self.points, self.covariance, self.floor = points, covariance, floor
+        self.count = float(points.weights.sum())
+        self.width = points.n_dims if covariance in ("full", "tied") else 1
+
+    def around(self, means: np.ndarray) -> _Classes:
+        """Classes with these means, and the weights and covariances of the points nearest to each."""
+        k, n_dims = means.shape
+        nearest = Gaussians(means, np.ones((k, n_dims, 1), np.float32), np.zeros(k, np.float32), 1e38)
+        return self.maximize(means, self.expect(nearest)[0])._replace(means=means)
+
+    def expect(self, gaussians: Gaussians) -> tuple[np.ndarray, float]:
+        """Return the sums that `_add_moments` describes, and the mean local log-likelihood."""
+        k, n_dims = gaussians.means.shape
+
+        def add(groups: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> float:
+            shares, gaps = np.empty((k, LANES), np.float32), np.empty((n_dims, LANES))
+            return float(_add_moments(groups, weights, gaussians, shares, gaps, sums))
+
+        sums, bits = sweep(self.points, k * (n_dims * self.width + 16), (k, n_dims, self.width + 2), add)
+        return sums, bits * math.log(2) / self.count
+
+    def maximize(self, means: np.ndarray, sums: np.ndarray) -> _Classes:
+        """The most likely classes, given sums about `means`. One that has no points stays where it is."""
+        k, n_dims = means.shape
+        weights = sums[:, 0, -1] / self.count
+        moments = sums / (sums[:, :1, -1:] + 1e-300)
+        shifts = moments[:, :, -2:-1]
+        spreads = moments[:, :, :-2] - shifts * (shifts if self.width == 1 else shifts.transpose(0, 2, 1))
+        if self.covariance == "tied":
+            spreads[:] = (spreads * weights[:, None, None]).sum(axis=0)
+        variances = spreads.reshape(k, -1)[:, :: 1 if self.width == 1 else n_dims + 1]
+        # Rounding is in proportion to the moments about the old means, which may be far from the new ones.
+        squares = variances + shifts[:, :, 0] ** 2
+        variances += self.floor + _THINNEST**2 * (
+            squares.max(axis=0) if self.covariance == "tied" else squares
+        )
+        if self.covariance == "spherical":
+            variances[:] = variances.mean(axis=1, keepdims=True)
+        return _Classes(weights, (means + shifts[:, :, 0]).astype(np.float32), spreads)
+
+    def steps(self, classes: _Classes) -> Iterator[tuple[_Classes, float, float]]:
+        """The start and each iteration, with the mean log-likelihood and its gain.
+
+        The floor or rounding can make a step lose a little. It is then not taken, and the steps end.
+        """
+        before = -math.inf
+        while True:
+            sums, likelihood = self.expect(
+                Gaussians.of(classes.weights, classes.means, classes.spreads.copy())
+            )
+            if likelihood < before:
+                return
+            yield classes, likelihood, likelihood - before
+            classes, before = self.maximize(classes.means, sums), likelihood
+
+    def run(self, classes: _Classes, max_iter: int, tol: float) -> Outcome:
+        """Iterate from `classes`, and give the history in the working space."""
+        frame = self.points.frame
+        is_small = classes.means.size * self.points.n_dims <= _MOST_KEPT
+
+        def described() -> Iterator[tuple[Fit, float, float]]:
+            nonlocal classes
+            for classes, likelihood, gain in self.steps(classes):  # noqa: B020
+                whole = (likelihood - self.points.n_dims * math.log(frame.unit)) * self.count
+                yield (
+                    self._mixture(classes, whole) if is_small else Fit(frame.working(classes.means)),
+                    whole,
+                    gain,
+                )
+
+        outcome = iterate(described(), max_iter, tol)
+        *earlier, (_, likelihood) = outcome.history
+        return outcome._replace(history=(*earlier, Step(self._mixture(classes, likelihood), likelihood)))
+
+    def _mixture(self, classes: _Classes, likelihood: float) -> Mixture:
+        frame = self.points.frame
+        covariances = classes.spreads * frame.unit * frame.unit
+        if self.width == 1:
+            covariances = covariances * np.eye(self.points.n_dims)
+        means = frame.working(classes.means)
+        return Mixture(means, classes.weights, covariances, self.covariance, likelihood, self.count)
+
+
+def variance_floor(points: Points) -> np.ndarray:
+    """The (D,) local variance added to every class: that of rounding to levels, or else a negligible one."""
+    if points.step:
+        return np.full(points.n_dims, (points.step / points.frame.unit) ** 2 / 12)
+    some = np.sort(points.values[:: 1 + len(points) // 256], axis=0).astype(float)
+    quartiles, extremes = some[-1 - len(some) // 4] - some[len(some) // 4], some[-1] - some[0]
+    spreads = np.where(quartiles > 0, quartiles, np.where(extremes > 0, extremes, extremes.max() or 1))
+    return np.maximum(_THINNEST * spreads, 1e-30) ** 2
+
+
+@kernel
+def _add_moments(
+    groups: np.ndarray,
+    weights: np.ndarray,
+    gaussians: Gaussians,
+    shares: np.ndarray,
+    gaps: np.ndarray,
+    sums: np.ndarray,
+) -> float:
+    """The E step. Return the points' log2 likelihood.
+
+    Each class's rows of `sums` hold its second moments about its mean (a matrix, or just the diagonal), then
+    its first moments, and at [0, -1] its weight. They are float64, since bands may be all but dependent.
+    """
+    k, n_dims, width = sums.shape[0], sums.shape[1], sums.shape[2] - 2
+    likelihood = 0.0
+    for index in range(len(groups)):
+        group, weight = groups[index], load(weights, index * LANES)
+        likelihood += total(cast(posteriors(group, gaussians, shares), np.float64) * weight)
+        for which in range(k):
+            if not bitmask(load(shares, which) > 0):
+                continue
+            share, own = cast(load(shares, which), np.float64) * weight, sums[which]
+            own[0, width + 1] += total(share)
+            for dim in range(n_dims):
+                gap = cast(load(group, dim), np.float64) - gaussians.means[which, dim]
+                store(gaps, dim, gap)
+                pull, last = share * gap, min(dim, width - 1)
+                own[dim, width] += total(pull)
+                own[dim, last] += total(pull * gap)
+                for other in range(last):
+                    own[dim, other] += total(pull * load(gaps, other))
+    for which in range(k):
+        for dim in range(width):
+            other = 0
+            while other < dim:
+                sums[which, other, dim] = sums[which, dim, other]
+                other += 1
+    return likelihood

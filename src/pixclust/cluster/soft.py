@@ -1,0 +1,94 @@
+"""What the methods with soft memberships share: powers of lanes, and passes over points and pixels."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pixclust.runtime.kernel import Kernel, inline, kernel
+from pixclust.runtime.lanes import LANES, cast, floor, fma, reinterpret, splat, where
+from pixclust.runtime.threads import parallel_map
+from pixclust.summary.points import Points
+
+#: One call of a kernel makes about this many multiplications: worth waking a thread for, and soon over.
+_CALL_WORK = 1 << 21
+
+#: Each thread's part of a pass has sums of its own. These bound their number, and their size in all.
+_MOST_PARTS = 32
+_MOST_SUMS = 1 << 22
+
+#: The series of 2^x about 0, and of log2((1 + x) / (1 - x)) / x in x^2, as far as float32 can tell.
+_EXP2_SERIES = tuple(np.cumprod([1, *(np.log(2) / np.arange(1, 7))])[::-1].astype(np.float32))
+_LOG2_SERIES = tuple((2 / np.log(2) / np.arange(9, 0, -2)).astype(np.float32))
+_SQRT_HALF_BITS = 0x3F3504F3
+
+
+@inline
+def exp2(power: Any) -> Any:
+    """2 to each power of at most 0. Below -126, where float32 turns slow, the result is 0."""
+    whole = floor(max(power, -126) + 0.5)
+    result = splat(np.float32(0))
+    for term in _EXP2_SERIES:
+        result = fma(result, power - whole, term)
+    return where(power > -125, result, 0) * reinterpret((cast(whole, np.int32) + 127) << 23, np.float32)
+
+
+@inline
+def log2(value: Any) -> Any:
+    """The logarithm of each lane that is positive and finite. Of 0 it is -127."""
+    bits = reinterpret(value, np.int32)
+    whole = (bits - _SQRT_HALF_BITS) >> 23
+    near_one = reinterpret(bits - (whole << 23), np.float32)
+    ratio = (near_one - 1) / (near_one + 1)
+    result = splat(np.float32(0))
+    for term in _LOG2_SERIES:
+        result = fma(result, ratio * ratio, term)
+    return fma(result, ratio, cast(whole, np.float32))
+
+
+def sweep(
+    points: Points,
+    work: int,
+    shape: tuple[int, ...],
+    add: Callable[[np.ndarray, np.ndarray, np.ndarray], float],
+) -> tuple[np.ndarray, float]:
+    """Call `add(groups, weights, sums)` on all the points, and return the sums and the total of its results.
+
+    `work` is the number of multiplications for each point. The parts do not depend on the number of threads,
+    so neither do the sums.
+    """
+    groups, run = points.groups, max(1, _CALL_WORK // (work * LANES))
+    if len(groups) <= run:
+        sums = np.zeros(shape)
+        return sums, add(groups, points.weights, sums)
+    starts = range(0, len(groups), run)
+    parts = np.zeros((min(len(starts), _MOST_PARTS, max(2, _MOST_SUMS // math.prod(shape))), *shape))
+
+    def add_part(part: int) -> float:
+        return sum(
+            add(groups[at : at + run], points.weights[at * LANES : (at + run) * LANES], parts[part])
+            for at in starts[part :: len(parts)]
+        )
+
+    result = sum(parallel_map(add_part, range(len(parts))))
+    return parts.sum(axis=0), result
+
+
+def write_memberships(groups: np.ndarray, share: Kernel, parameters: Any, work: int, out: np.ndarray) -> None:
+    """Fill (n, K) `out`, where `share(group, parameters, shares)` writes a group's (K, LANES) memberships."""
+    shares, run = np.empty((out.shape[1], LANES), np.float32), max(1, 16 * _CALL_WORK // (work * LANES))
+    for at in range(0, len(groups), run):
+        _write(groups[at : at + run], share, parameters, shares, out[at * LANES : (at + run) * LANES])
+
+
+@kernel
+def _write(groups: np.ndarray, share: Kernel, parameters: Any, shares: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(groups)):
+        share(groups[index], parameters, shares)
+        rows = out[index * LANES : (index + 1) * LANES]
+        for number in range(len(shares)):
+            lane = 0
+            while lane < len(rows):
+                rows[lane, number] = shares[number, lane]
+                lane += 1
