@@ -19,9 +19,6 @@ from pixclust.summary.sample import summarize
 #: Windows shrink so that their soft memberships take about this much.
 _MEMBERSHIP_BYTES = 16 << 20
 
-#: What finding small regions may hold for each pixel.
-_REGION_BYTES_PER_PIXEL = 16
-
 
 @dataclass(frozen=True)
 class Tidying:
@@ -64,12 +61,12 @@ class Tidying:
         return stored(scene.map(work, labels.dtype, halo=reach(sigmas)), image, "Smoothing", size)
 
     def _without_small(self, image: Image, labels: Any) -> Raster:
-        from pixclust.spatial.small import without_small_regions
+        from pixclust.spatial.small import BYTES_PER_PIXEL, without_small_regions
 
         work = partial(without_small_regions, min_region=self.min_region, frames=image.frames)
         if is_dask(labels):  # Regions cross chunks, so one worker takes all the labels.
             return labels.rechunk(-1).map_blocks(work, meta=labels._meta).rechunk(labels.chunks)
-        require_memory(image.size * _REGION_BYTES_PER_PIXEL, "min_region", "Use smooth instead.")
+        require_memory(image.size * BYTES_PER_PIXEL, "min_region", "Use smooth instead.")
         return work(load(labels, len(image.shape)))
 
 
