@@ -1,5 +1,7 @@
 """Finding the pictures in folders, and telling a deleted file from one on a drive that is not there."""
 
+# ruff: noqa: PTH  Path objects would cost a tenth of the time that a small picture takes.
+
 import functools
 import os
 import stat
@@ -20,18 +22,22 @@ _PICTURE_SUFFIXES = tuple(suffix for suffix in SUFFIXES if suffix not in _NOT_PI
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
-def resolved(paths: Any) -> list[Path]:
+def resolved(paths: Any) -> list[str]:
     """Each path in the one spelling that the index uses: absolute, and through no link to a folder."""
-    listed = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
-    for path in listed:
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
+    real, spelled = functools.cache(os.path.realpath), []
+    for path in paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]:
+        if not isinstance(path, str | os.PathLike) or not (name := os.fsdecode(path)) or "\0" in name:
             shown = repr(path) if isinstance(path, str) else type(path).__name__
             raise OptionError(f"An index takes the paths of files and folders, not {shown}.")
-    real = functools.cache(os.path.realpath)
-    return [
-        Path(real(path)) if os.path.isdir(path) else Path(real(path.parent), path.name)  # noqa: PTH112
-        for path in map(Path, listed)
-    ]
+        folder, last = os.path.split(name)
+        spelled.append(real(name) if os.path.isdir(name) or not last else os.path.join(real(folder), last))
+    return spelled
+
+
+def entry_of(path: str, stamp: str = "") -> Entry:
+    """The entry of a resolved path that was named by itself."""
+    folder, name = os.path.split(path)
+    return Entry(folder, name, folder, stamp)
 
 
 def find_pictures(paths: Paths, problems: dict[Path, str]) -> list[Entry]:
@@ -39,16 +45,16 @@ def find_pictures(paths: Paths, problems: dict[Path, str]) -> list[Entry]:
     found: dict[tuple[str, str], Entry] = {}
     for path in resolved(paths):
         try:
-            status = path.stat()
+            status = os.stat(path)
         except OSError as error:
-            problems[path] = _problem(path, error)
+            problems[Path(path)] = _problem(path, error)
             continue
         if stat.S_ISDIR(status.st_mode):
-            entries = list(_walk(str(path), problems))
+            entries = list(_walk(path, problems))
         elif stat.S_ISREG(status.st_mode):
-            entries = [Entry(str(path.parent), path.name, str(path.parent), _stamp(status))]
+            entries = [entry_of(path, _stamp(status))]
         else:
-            entries, problems[path] = [], f"{path} is not a regular file."
+            entries, problems[Path(path)] = [], f"{path} is not a regular file."
         found.update((entry[:2], entry) for entry in entries)
     return list(found.values())
 
@@ -99,6 +105,6 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def _problem(path: str | Path, error: OSError) -> str:
+def _problem(path: str, error: OSError) -> str:
     missing = isinstance(error, FileNotFoundError)
     return f"{path} does not exist." if missing else f"Cannot read {path}: {error.strerror}."

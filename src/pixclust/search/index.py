@@ -17,7 +17,7 @@ from pixclust.runtime.progress import listening
 from pixclust.runtime.threads import parallel_map, using_threads
 from pixclust.search.by_colors import as_wishes, scores_by_colors
 from pixclust.search.by_example import scores_by_example
-from pixclust.search.files import Paths, find_pictures, resolved, sort_missing
+from pixclust.search.files import Paths, entry_of, find_pictures, resolved, sort_missing
 from pixclust.search.matches import Match, Matches
 from pixclust.search.signature import signature_of
 from pixclust.search.store import Entry, Store
@@ -90,9 +90,7 @@ class ColorIndex:
     def remove(self, paths: Paths) -> int:
         """Forget files, and all that is in or below folders, whether or not they exist. Return how many."""
         listed = resolved(paths)
-        return self._store.delete(
-            [Entry(str(path.parent), path.name, "") for path in listed], map(str, listed)
-        )
+        return self._store.delete(map(entry_of, listed), listed)
 
     def prune(self) -> Pruned:
         """Forget the files that are gone.
@@ -145,8 +143,7 @@ class ColorIndex:
         return (Path(entry.path) for entry in self._store.entries())
 
     def __contains__(self, path: str | os.PathLike[str]) -> bool:
-        (path,) = resolved([path])
-        return self._store.stamps([Entry(str(path.parent), path.name, "")]) != [None]
+        return self._store.stamps(map(entry_of, resolved([path]))) != [None]
 
     def __repr__(self) -> str:
         return f"<ColorIndex {self._store.name}: {len(self):,} pictures>"

@@ -4,12 +4,12 @@ Changing anything here changes what an index holds, and needs a new version of i
 """
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixclust.errors import DataError
-from pixclust.runtime.kernel import Const, inline, kernel
+from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, splat, sqrt, store, where
 from pixclust.search.codebook import N_COLORS, TABLE_BITS, nearest_table, spreading
 from pixclust.search.thumbnail import thumbnail_of
@@ -46,6 +46,16 @@ _RINGS_START = (N_COLORS + 1) * _COLUMNS
 _SLOPES_START = _RINGS_START + 256
 
 
+class _Room(NamedTuple):
+    """The kernels' work space: a label and a gray for each pixel, and the histograms."""
+
+    labels: np.ndarray
+    grays: np.ndarray
+    tally: np.ndarray
+    bins: np.ndarray
+    counts: np.ndarray
+
+
 def signature_of(source: Any) -> np.ndarray:
     """`SIGNATURE_BYTES` of uint8 for a file, an array or a Pillow image."""
     pixels = thumbnail_of(source)
@@ -56,22 +66,13 @@ def signature_of(source: Any) -> np.ndarray:
         name = source if isinstance(source, str | os.PathLike) else "the image"
         raise DataError(f"Every pixel of {name} is transparent.")
     signature = np.zeros(SIGNATURE_BYTES, np.uint8)
-    labels, grays = np.empty((2, height * width), np.int16)
-    counts = np.zeros((6, N_COLORS), np.float32)
-    flat = pixels.reshape(-1)
-    _reduce(flat, Const(n_channels), faint, nearest_table(), labels, grays)
-    _average(flat, n_channels, width, signature[LAYOUT_START:])
-    _count(
-        labels,
-        grays,
-        width,
+    room = _Room(
+        *np.empty((2, height * width), np.int16),
         np.zeros(_SLOPES_START + LANES, np.int32),
         np.empty((3, LANES), np.uint16),
-        counts,
+        np.empty((6, N_COLORS), np.float32),
     )
-    _encode(
-        counts, spreading(), signature[:PATTERN_BYTES].view(np.int8), signature[SHARES_START:LAYOUT_START]
-    )
+    _sign(pixels.reshape(-1), n_channels, width, faint, nearest_table(), spreading(), room, signature)
     return signature
 
 
@@ -81,8 +82,25 @@ def shares_of(signature: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _sign(
+    flat: np.ndarray,
+    n_channels: int,
+    width: int,
+    faint: int,
+    table: np.ndarray,
+    spread: np.ndarray,
+    room: _Room,
+    signature: np.ndarray,
+) -> None:
+    _reduce(flat, n_channels, faint, table, room.labels, room.grays)
+    _count(room.labels, room.grays, width, room.tally, room.bins, room.counts)
+    _encode(room.counts, spread, signature[:PATTERN_BYTES], signature[SHARES_START:LAYOUT_START])
+    _average(flat, n_channels, width, signature[LAYOUT_START:])
+
+
+@kernel
 def _reduce(
-    flat: np.ndarray, n_channels: Const, faint: int, table: np.ndarray, labels: np.ndarray, grays: np.ndarray
+    flat: np.ndarray, n_channels: int, faint: int, table: np.ndarray, labels: np.ndarray, grays: np.ndarray
 ) -> None:
     """Give each pixel its color in the codebook, or `N_COLORS` if it is faint, and its gray."""
     drop = 8 - TABLE_BITS

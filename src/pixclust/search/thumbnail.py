@@ -1,5 +1,6 @@
 """The small picture that a signature is taken from, which is the same whatever the size of the original."""
 
+import io
 import math
 import os
 from dataclasses import replace
@@ -14,6 +15,7 @@ from pixclust.image.image import Image, Window
 from pixclust.image.rasters import take_plane
 from pixclust.image.reading import as_image, read_reduced
 from pixclust.image.scene import Scene
+from pixclust.image.source import decoding
 from pixclust.quantizing.dominant import as_picture
 from pixclust.runtime.threads import parallel_map
 
@@ -29,8 +31,7 @@ _SAMPLES = 8
 
 def thumbnail_of(source: Any, shortest: int = _SIDE) -> np.ndarray:
     """(height, width, 3 or 4) uint8 sRGB, of the first frame. A 3:2 photo is `shortest` high."""
-    is_path = isinstance(source, str | os.PathLike)
-    image = as_picture(read_reduced(source, shortest) if is_path else as_image(source, fourth_is_alpha=True))
+    image = as_picture(_read(source, shortest))
     if len(image.shape) > 2 + image.frames:
         raise DataError(f"{image.name} is a volume, not a picture.")
     if image.frames:
@@ -43,6 +44,19 @@ def thumbnail_of(source: Any, shortest: int = _SIDE) -> np.ndarray:
     if pixels.shape[:2] == (height, width):
         return np.ascontiguousarray(pixels)
     return np.asarray(PIL.Image.fromarray(pixels).resize((width, height), PIL.Image.Resampling.BILINEAR))
+
+
+def _read(source: Any, shortest: int) -> Image:
+    if not isinstance(source, str | os.PathLike):
+        return as_image(source, fourth_is_alpha=True)
+    file: Any = os.fspath(source)
+    if file.lower().endswith((".jpg", ".jpeg")):
+        # Every system call hands the GIL to another thread. Given a path, the reader makes dozens, as it looks
+        # for map files beside it, and on small pictures a second core would gain nothing.
+        with decoding(file), open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+            file = io.BytesIO(stream.read())
+        file.name = os.fspath(source)
+    return read_reduced(file, shortest)
 
 
 def _shown(image: Image, step: int) -> np.ndarray:
