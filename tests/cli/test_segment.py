@@ -51,6 +51,7 @@ def test_json(cli):
     [
         ("--space raw --seed 3 --threads 1", {"space": "raw", "seed": 3}),
         ("--exact", {"exact": True}),
+        ("--smooth 1.5 --min-region 20", {"smooth": 1.5, "min_region": 20}),
         ("--init random --n-init 2 --tol 0.5", {"method": pixclust.KMeans("random", 2, tol=0.5)}),
         (
             "--method KMeans:refine=no,max-iter=200 --trim 0.1",
@@ -131,6 +132,14 @@ def test_a_fit_that_is_cut_short_says_so(cli):
     assert (ran.status, ran.out) == (0, "")
     assert "Warning:" in ran.err
     assert "--max-iter" in ran.err
+
+
+def test_each_input_gets_its_plot(cli, halves):
+    pytest.importorskip("matplotlib")
+    assert cli("segment", "in", "-k", 3, "--plot", "plots").status == 0
+    assert not np.array_equal(opened("plots/a.plot.png"), opened("plots/b.plot.png"))
+    assert cli("segment", halves[0], "-k", 3, "-o", "x.png", "--plot", "fit.doc").status == 2
+    assert not Path("x.png").exists()
 
 
 def test_a_missing_extra_is_named_before_the_work(cli, monkeypatch):

@@ -185,7 +185,7 @@ class Batch:
         for jobs in sharing.values():
             if len(jobs) > 1:
                 names = " and ".join(job.name for job in jobs)
-                self.fail(f"The results of {names} would have the same name. Rename one, or name it with -o.")
+                self.fail(f"The results of {names} would have the same name. Do one alone, with -o FILE.")
         self.jobs = [jobs[0] for jobs in sharing.values() if len(jobs) == 1]
 
     def map(self, work: Callable[["Job"], T], workers: int | None = None) -> Iterator[tuple["Job", T]]:

@@ -29,6 +29,9 @@ class _Screen:
         self.quiet = False
         self.has_bar = False
         self.is_terminal = bool(sys.stderr) and sys.stderr.isatty()
+        self.postpone()
+
+    def postpone(self) -> None:
         self.next_update = time.monotonic() + (_TERMINAL_DELAY if self.is_terminal else _LOG_INTERVAL)
 
 
@@ -100,6 +103,7 @@ def progress(stage: str, done: int, total: int) -> None:
         return
     if stage == COMPILING:
         _say("Compiling for this processor. That happens once; later runs start at once.", once=True)
+        _screen.postpone()  # The wait has been explained, and says nothing of how long the work is.
         return
     with _screen.lock:
         if done >= total:

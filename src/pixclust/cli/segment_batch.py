@@ -1,6 +1,6 @@
 """What `pixclust segment` does with its options: which library calls it makes, and what it saves."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from pixclust.cli import messages, settings
 from pixclust.cli.batch import Batch, Job, Record
 from pixclust.cli.classes import class_table, headline, record_of
 from pixclust.cli.masks import open_mask
-from pixclust.cli.options import given, ignore_of
+from pixclust.cli.options import given, ignore_of, number
 from pixclust.cli.outputs import is_stdout
 from pixclust.cluster.registry import method_type
 from pixclust.errors import OptionError, require
@@ -67,6 +67,10 @@ class Saving:
         if memberships:
             check_target(memberships, "bands", image)
         plot, model = job.other_output(self.plot, ".plot.png"), job.other_output(self.model, ".model.json")
+        if plot:
+            from pixclust.plot import check_target as check_figure_target
+
+            check_figure_target(plot)
         return Targets(classes, memberships, plot, model)
 
     def save(self, result: Segmentation, targets: Targets) -> Record:
@@ -200,6 +204,14 @@ def _take_recipe(options: dict[str, Any]) -> Recipe:
     # With no method asked for, a rule's own fit stands.
     if "method" in fitting or len(flagged) < n_flags:
         fitting["method"] = configured
-    fitting["k"] = int(k) if k.lstrip("+-").isdecimal() else k
+    if not k[:1].isalpha():
+        with suppress(ValueError):
+            fitting["k"] = number(k)
+    elif k.lower() != "auto" or (flagged and configured.takes_k):
+        from pixclust.choose.registry import rule_type
+
+        fitting["k"] = settings.configured(k, rule_type, flagged)
+    else:
+        fitting["k"] = "auto"
     settings.refuse_unused(flagged, f"--method {method} with -k {k}")
     return Recipe(None, labeling, fitting, groups)
