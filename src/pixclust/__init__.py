@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from pixclust.cluster.fcm import FCM as FCM
     from pixclust.cluster.gmm import GMM as GMM
     from pixclust.cluster.kmeans import KMeans as KMeans
+    from pixclust.cluster.meanshift import MeanShift as MeanShift
     from pixclust.errors import PixclustError as PixclustError
     from pixclust.errors import PixclustWarning as PixclustWarning
     from pixclust.image.ignore import Ignore as Ignore
@@ -31,6 +33,8 @@ _EXPORTS = {
     "image.image": ["Image"],
     "image.ignore": ["Ignore"],
     "image.reading": ["read"],
+    "cluster.fcm": ["FCM"],
+    "cluster.meanshift": ["MeanShift"],
     "cluster.gmm": ["GMM"],
     "cluster.kmeans": ["KMeans"],
     "segmenting.segment": ["segment"],

@@ -10,6 +10,8 @@ from pixclust.cluster.method import Method
 METHODS = {
     "kmeans": "pixclust.cluster.kmeans:KMeans",
     "gmm": "pixclust.cluster.gmm:GMM",
+    "fcm": "pixclust.cluster.fcm:FCM",
+    "meanshift": "pixclust.cluster.meanshift:MeanShift",
 }
 
 

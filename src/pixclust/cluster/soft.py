@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from pixclust.cluster.lloyd import Lloyd
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import LANES, cast, floor, fma, reinterpret, splat, where
 from pixclust.runtime.threads import parallel_map
@@ -92,3 +94,30 @@ def _write(groups: np.ndarray, share: Kernel, parameters: Any, shares: np.ndarra
             while lane < len(rows):
                 rows[lane, number] = shares[number, lane]
                 lane += 1
+
+
+def thinned(points: Points, size: int, seed: int) -> Points:
+    """About `size` of the points, weighted to stand for all, on which to try starts cheaply.
+
+    Half are drawn by weight and half by their part in the variance, so that a rare, far class is among them.
+    """
+    if len(points) <= 2 * size:
+        return points
+    spread = points.weights * squared_spread(points)
+    chances = points.weights * (size / 2 / points.weights.sum()) + spread * (size / 2 / (spread.sum() or 1))
+    chances = np.minimum(chances, 1)
+    # One draw from each run of chances that sum to 1 spreads the draws evenly over the picture.
+    running = chances.cumsum()
+    runs = np.arange(int(running[-1]))
+    drawn, times = np.unique(
+        running.searchsorted(runs + np.random.default_rng(seed).random(len(runs))), return_counts=True
+    )
+    few = points.take(drawn)
+    return replace(few, weights=few.weights * times / chances[drawn])
+
+
+def squared_spread(points: Points) -> np.ndarray:
+    """Each point's local squared distance from the mean of all."""
+    lloyd = Lloyd(points, points.values[:1])
+    lloyd.settle(1, 0)
+    return lloyd.state.distances

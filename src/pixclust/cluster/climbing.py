@@ -1,0 +1,182 @@
+"""The climb of mean shift: a point moves to the mean of the points within reach, until it rests."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.cluster.nearest import squared_distance
+from pixclust.image.blocks import grouped
+from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.lanes import (
+    LANES,
+    bitmask,
+    first_bit,
+    fma,
+    lane_numbers,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
+from pixclust.summary.points import Points
+from pixclust.summary.sample import scramble
+
+#: A climber rests when it moves less than this share of the bandwidth, or after this many moves.
+_AT_REST = 1e-3
+MOST_MOVES = 300
+
+#: A climber that comes within this share of the bandwidth of an earlier one's trail ends where that did.
+#: Most then take one or two moves instead of twenty.
+_SAME_TRAIL = 0.08
+
+#: The trail remembers up to this many numbers, and forgets the oldest marks.
+_MOST_TRAIL = 1 << 21
+
+#: One call of the kernel makes about this many multiplications, so that Ctrl-C is heard.
+_CALL_WORK = 1 << 31
+
+
+class Rests(NamedTuple):
+    """Where points end.
+
+    Attributes:
+        places: (rests, dimensions), local.
+        densities: the weight within the bandwidth of each.
+        of_points: the rest of each point.
+        converged: whether all came to rest within `MOST_MOVES`.
+    """
+
+    places: np.ndarray
+    densities: np.ndarray
+    of_points: np.ndarray
+    converged: bool
+
+
+class _Terrain(NamedTuple):
+    """The points, and as groups the lowest and the highest corner of each of their groups."""
+
+    groups: np.ndarray
+    weights: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+    bandwidth: float
+
+
+class _Trail(NamedTuple):
+    """A hash table of places that were passed, with the first point (plus one) that passed each."""
+
+    places: np.ndarray
+    climbers: np.ndarray
+
+
+def climb(points: Points, bandwidth: float) -> Rests:
+    """Let every point climb. It is much faster if points that are near in space are near in their order."""
+    size, n_dims = points.values.shape
+    groups = points.groups
+    weights = (points.weights / points.weights.max()).astype(np.float32)
+    terrain = _Terrain(groups, weights, grouped(groups.min(axis=2)), grouped(groups.max(axis=2)), bandwidth)
+    slots = 1 << min(4 * size + 256, _MOST_TRAIL // n_dims).bit_length()
+    trail = _Trail(np.empty((slots, n_dims), np.float32), np.zeros(slots, np.int32))
+    places, densities, ends = points.values.copy(), np.empty(size), np.empty(size, np.int32)
+    pulls = np.empty((n_dims, LANES), np.float32)
+    done = 0
+    while done < size:
+        done = _climb_some(terrain, trail, done, pulls, places, densities, ends)
+    own = ends == np.arange(size)
+    restless = (densities[own] < 0).any()
+    return Rests(places[own], abs(densities[own]), (own.cumsum() - 1)[ends], not restless)
+
+
+@kernel
+def _climb_some(
+    terrain: _Terrain,
+    trail: _Trail,
+    first: int,
+    pulls: np.ndarray,
+    places: np.ndarray,
+    densities: np.ndarray,
+    ends: np.ndarray,
+) -> int:
+    """Move `places` from `first` on, and return where to go on.
+
+    A point's end is the number of the point at whose place it rests. The density of a point that never rested
+    is negative.
+    """
+    work = 0
+    for point in range(first, len(places)):
+        if work > _CALL_WORK:
+            return point
+        place, ends[point] = places[point], point
+        for _ in range(MOST_MOVES):
+            leader = _follow(trail, place, point, _SAME_TRAIL * terrain.bandwidth)
+            if leader != point:
+                ends[point] = ends[leader]
+                break
+            density, moved = _shift(terrain, place, pulls)
+            work += terrain.groups.size
+            if moved <= (_AT_REST * terrain.bandwidth) ** 2:
+                densities[point] = density
+                break
+            densities[point] = -density
+    return len(places)
+
+
+@inline
+def _follow(trail: _Trail, place: np.ndarray, point: int, near: float) -> int:
+    """The point that passed near this place before. If there is none, leave a mark and return `point`.
+
+    The table's cells lie along the sums of three runs of dimensions: more would rarely all agree.
+    """
+    key, dim = np.uint64(0), 0
+    for run in range(1, 4):
+        along, begin = 0.0, dim
+        while 3 * dim < run * len(place):
+            along += place[dim]
+            dim += 1
+        cell = np.floor(along / (near * np.sqrt(max(dim - begin, 1))))
+        key = scramble(np.int64(key) + np.int64(min(max(cell, -1e18), 1e18)))
+    slot = key & np.uint64(len(trail.climbers) - 1)
+    gap, dim = 0.0, 0
+    while dim < len(place) and trail.climbers[slot]:
+        gap += np.float64(place[dim] - trail.places[slot, dim]) ** 2
+        dim += 1
+    if trail.climbers[slot] and gap <= near * near:
+        return int(trail.climbers[slot] - 1)
+    trail.climbers[slot], dim = point + 1, 0
+    while dim < len(place):
+        trail.places[slot, dim] = place[dim]
+        dim += 1
+    return point
+
+
+@inline
+def _shift(terrain: _Terrain, place: np.ndarray, pulls: np.ndarray) -> tuple[float, float]:
+    """Move `place` to the mean of the points within reach. Return their weight, and the squared move."""
+    n_dims, reach = len(place), np.float32(terrain.bandwidth**2)
+    mass = splat(np.float32(0))
+    for dim in range(n_dims):
+        store(pulls, dim, mass)
+    for part in range(len(terrain.lows)):
+        outside = splat(np.float32(0))
+        for dim in range(n_dims):
+            gap = max(
+                max(load(terrain.lows[part], dim) - place[dim], place[dim] - load(terrain.highs[part], dim)),
+                0,
+            )
+            outside = fma(gap, gap, outside)
+        near = bitmask((outside <= reach) & (lane_numbers() < len(terrain.groups) - part * LANES))
+        while near:
+            index = part * LANES + first_bit(near)
+            near &= near - 1
+            group = terrain.groups[index]
+            weight = where(squared_distance(group, place) <= reach, load(terrain.weights, index * LANES), 0)
+            mass += weight
+            for dim in range(n_dims):
+                store(pulls, dim, fma(load(group, dim) - place[dim], weight, load(pulls, dim)))
+    density, moved = np.float64(total(mass)), 0.0
+    for dim in range(n_dims if density else 0):
+        before = place[dim]
+        place[dim] += total(load(pulls, dim)) / density
+        moved += np.float64(place[dim] - before) ** 2
+    return density, moved

@@ -1,0 +1,166 @@
+"""Fuzzy c-means: each point belongs to every class, the more the nearer its center."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from pixclust.checks import number, whole_number
+from pixclust.cluster.kmeans import KMeans
+from pixclust.cluster.lloyd import Lloyd
+from pixclust.cluster.method import Fit, Method, Outcome, iterate
+from pixclust.cluster.nearest import squared_distance
+from pixclust.cluster.seeding import checked_init
+from pixclust.cluster.soft import exp2, log2, sweep, write_memberships
+from pixclust.color.spaces import Frame
+from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.lanes import LANES, cast, fma, load, splat, store, total, where
+from pixclust.summary.points import Points
+
+#: By default the iteration ends when no center moves by more than this share of a point's usual distance.
+_TOL_IN_DISTANCES = 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class FuzzyFit(Fit):
+    """Fuzzy classes. A point's label is its nearest center, in which its membership is largest.
+
+    Attributes:
+        m: the fuzzifier.
+        partition_coefficient: the mean over the summary of a pixel's sum of squared memberships. It is 1 for
+            crisp classes, and 1 / K if every pixel is shared equally.
+    """
+
+    kind: ClassVar[str] = "fcm"
+
+    m: float = 2.0
+    partition_coefficient: float = 1.0
+
+    def memberships(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> None:
+        write_memberships(
+            groups, _share, _Fuzzy(frame.local(self.centers), float(self.m)), self.centers.size, out
+        )
+
+    def check(self) -> None:
+        number("its m", self.m, 1, above=True)
+        number("its partition_coefficient", self.partition_coefficient, below=1.001)
+
+
+@dataclass(frozen=True)
+class FCM(Method):
+    """Fuzzy c-means, for memberships that say how far a pixel lies between classes.
+
+    Attributes:
+        m: above 1. Near 1 the classes are crisp, as in k-means; the larger it is, the more they share.
+        init: the centers to start from, as (K, bands) in the image's units; or the name of a start for the
+            k-means that finds them.
+        max_iter: the most iterations.
+        tol: stop when no center moves further than this, in the working space. By default, 0.2% of the usual
+            distance from a pixel to its center.
+    """
+
+    fit_type: ClassVar[type[Fit]] = FuzzyFit
+
+    m: float = 2.0
+    init: Any = "split"
+    max_iter: int = 300
+    tol: float | None = None
+
+    def __post_init__(self) -> None:
+        number("m", self.m, 1, above=True)
+        object.__setattr__(self, "init", checked_init(self.init))
+        whole_number("max_iter", self.max_iter, 1)
+        number("tol", self.tol or 0)
+
+    def blur(self, n_dims: int, complete: bool) -> float:
+        return 0.01 if n_dims > 1 else 0.0002
+
+    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+        named = isinstance(self.init, str)
+        centers = KMeans(self.init).fit(points, k, seed).fit.centers if named else np.array(self.init)
+        centers = points.frame.local(centers)
+        lloyd = Lloyd(points, centers)
+        error = lloyd.assign() * points.frame.unit**2
+        tol = _TOL_IN_DISTANCES * math.sqrt(error / points.weights.sum()) if self.tol is None else self.tol
+        return iterate(self._steps(points, centers), self.max_iter, tol)._replace(error=error)
+
+    def _steps(self, points: Points, centers: np.ndarray) -> Iterator[tuple[Fit, float, float]]:
+        (k, n_dims), frame, m = centers.shape, points.frame, float(self.m)
+        count, moved = float(points.weights.sum()), math.inf
+
+        def add(groups: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> float:
+            return float(
+                _add_pulls(groups, weights, _Fuzzy(centers, m), np.empty((k, LANES), np.float32), sums)
+            )
+
+        while True:
+            sums, squares = sweep(points, k * (n_dims + 16), (k, n_dims + 2), add)
+            fit = FuzzyFit(frame.working(centers), m, squares / count)
+            yield fit, float(sums[:, -1].sum()) * frame.unit**2, moved * frame.unit
+            before = centers
+            centers = (centers + sums[:, :-2] / np.maximum(sums[:, -2:-1], 1e-308)).astype(np.float32)
+            moved = math.sqrt(np.square(centers - before, dtype=float).sum(axis=1).max())
+
+
+class _Fuzzy(NamedTuple):
+    centers: np.ndarray
+    m: float
+
+
+@inline
+def _share(group: np.ndarray, fuzzy: _Fuzzy, shares: np.ndarray) -> None:
+    """Write the (K, LANES) memberships. Distances are compared with the least, so that no power overflows."""
+    least, whole = splat(np.float32(np.inf)), splat(np.float32(0))
+    for which in range(len(shares)):
+        distance = squared_distance(group, fuzzy.centers[which])
+        store(shares, which, distance)
+        least = min(distance, least)
+    for which in range(len(shares)):
+        distance = load(shares, which)
+        share = where(distance > least, least / distance, 1)
+        if fuzzy.m != 2:
+            share = where(share > 0, exp2(log2(share) * (1 / (fuzzy.m - 1))), 0)
+        store(shares, which, share)
+        whole += share
+    scale = 1 / whole
+    for which in range(len(shares)):
+        store(shares, which, load(shares, which) * scale)
+
+
+@inline
+def _to_the_m(share: Any, m: float) -> Any:
+    """The powers as float64, whose range a large m needs: they are found as the 8th power of their root."""
+    if m == 2:
+        power = cast(share, np.float64)
+    else:
+        power = cast(where(share > 0, exp2(log2(share) * (m / 8)), 0), np.float64)
+        power *= power
+        power *= power
+    return power * power
+
+
+@kernel
+def _add_pulls(
+    groups: np.ndarray, weights: np.ndarray, fuzzy: _Fuzzy, shares: np.ndarray, sums: np.ndarray
+) -> float:
+    """Add to each class's row the points' offsets from its center, their weight, and their squared distances,
+    all times membership to the m. Return the sum of squared memberships."""
+    k, n_dims = fuzzy.centers.shape
+    squares = 0.0
+    for index in range(len(groups)):
+        group, weight = groups[index], load(weights, index * LANES)
+        _share(group, fuzzy, shares)
+        crispness = splat(np.float32(0))
+        for which in range(k):
+            share, distance = load(shares, which), splat(np.float32(0))
+            crispness, pull = fma(share, share, crispness), _to_the_m(share, fuzzy.m) * weight
+            for dim in range(n_dims):
+                gap = load(group, dim) - fuzzy.centers[which, dim]
+                distance = fma(gap, gap, distance)
+                sums[which, dim] += total(pull * cast(gap, np.float64))
+            sums[which, n_dims] += total(pull)
+            sums[which, n_dims + 1] += total(pull * cast(distance, np.float64))
+        squares += total(cast(crispness, np.float64) * weight)
+    return squares
