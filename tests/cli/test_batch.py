@@ -115,6 +115,17 @@ def test_what_is_read_is_never_overwritten(cli, victim, option, link):
     assert Path(victim).read_bytes() == before
 
 
+def test_the_files_behind_a_vrt_are_never_overwritten(cli):
+    rasterio = pytest.importorskip("rasterio")
+    pytest.importorskip("rasterio.shutil")
+    grid = rasterio.Affine(10, 0, 0, 0, -10, 0)
+    with rasterio.open("scene.tif", "w", "GTiff", 24, 12, 1, "EPSG:32633", grid, "uint8") as file:
+        file.write(STRIPES, 1)
+    rasterio.shutil.copy("scene.tif", "scene.vrt", driver="VRT")
+    assert "a part of scene.vrt" in cli("segment", "scene.vrt", "-k", 3, "-o", ".", "--overwrite").errors[0]
+    assert np.array_equal(labels("scene.tif"), STRIPES)
+
+
 def test_in_place_replaces_each_input_by_its_own_result_only(cli):
     make("in/a.png", "in/b.png", "x/a.png")
     assert cli("segment", "in", "-k", 3, "-o", "in", "--overwrite").status == 1

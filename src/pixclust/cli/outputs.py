@@ -29,6 +29,9 @@ class Guard:
         for path in paths:
             if path is not None and (identity := _identity(0 if path == PIPE else path)):
                 self._read[identity] = role
+                if os.fspath(path).lower().endswith(".vrt"):
+                    parts = [part for part in _parts(path) if _identity(part) not in self._read]
+                    self.protect(parts, f"a part of {path}")
 
     def claim(self, path: str | Path, *, replaces: str | None = None) -> Target:
         """Return what to save to for `path`, or refuse it. It may be the input that it `replaces`."""
@@ -66,6 +69,18 @@ def make_folder(folder: Path) -> None:
 
 def is_stdout(path: str | None) -> bool:
     return path in (PIPE, "/dev/stdout", "/dev/fd/1")
+
+
+def _parts(mosaic: str | os.PathLike[str]) -> list[str]:
+    """The files that hold a VRT's pixels."""
+    from pixclust.image.geo import import_rasterio, quietly
+
+    try:
+        rasterio = import_rasterio(os.fspath(mosaic))
+        with quietly(rasterio), rasterio.open(mosaic) as file:
+            return list(file.files)
+    except (ImportError, OSError):  # Reading it will say what is wrong.
+        return []
 
 
 def _identity(file: str | os.PathLike[str] | int) -> tuple[int, int] | None:
