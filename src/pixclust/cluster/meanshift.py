@@ -141,7 +141,7 @@ def estimate_bandwidth(points: Points) -> float:
 
 
 def _modes(points: Points, rests: Rests, bandwidth: float, drop_rare: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The local modes, densest first, and each point's. Of rests within the bandwidth, the densest is kept."""
+    """The local modes, and each point's. Of rests within the bandwidth, the densest is kept."""
     order = (-rests.densities).argsort(kind="stable")
     places, weights = rests.places[order], np.bincount(rests.of_points, points.weights)[order]
     modes = _apart(Points(places, weights), np.full(len(places), bandwidth))
@@ -218,18 +218,18 @@ def _add_anchors(
     """Make anchors of the worst points that are `given` a wrong label, until `chosen` is full or none is."""
     for count in range(len(chosen)):
         worst, point = np.float32(0), 0
-        for start in range(0, len(labels), LANES):
-            harm = where(load(given, start) != load(labels, start), load(weights, start), 0)
-            harm = where(load(distances, start) > 0, harm, 0)
+        for at in range(0, len(labels), LANES):
+            harm = where(load(given, at) != load(labels, at), load(weights, at), 0)
+            harm = where(load(distances, at) > 0, harm, 0)
             if bitmask(harm > worst):
                 worst = highest(harm)
-                point = start + first_bit(bitmask(harm == worst))
+                point = at + first_bit(bitmask(harm == worst))
         if not worst:
             return count
         chosen[count] = point
         for index in range(len(groups)):
-            start = index * LANES
-            distance, before = squared_distance(groups[index], values[point]), load(distances, start)
-            store(given, start, where(distance < before, labels[point], load(given, start)))
-            store(distances, start, min(distance, before))
+            at = index * LANES
+            distance, before = squared_distance(groups[index], values[point]), load(distances, at)
+            store(given, at, where(distance < before, labels[point], load(given, at)))
+            store(distances, at, min(distance, before))
     return len(chosen)
