@@ -17,7 +17,6 @@ from pixclust.runtime.lanes import (
     splat,
     store,
     total,
-    where,
 )
 from pixclust.summary.points import Points
 from pixclust.summary.sample import scramble
@@ -29,6 +28,10 @@ MOST_MOVES = 300
 #: A climber that comes within this share of the bandwidth of an earlier one's trail ends where that did.
 #: Most then take one or two moves instead of twenty.
 _SAME_TRAIL = 0.08
+
+#: A cell at the edge of reach lies partly within it, so its weight fades over this share of its width.
+#: Counting it wholly or not at all would make small false peaks.
+_RIM = 0.35
 
 #: The trail remembers up to this many numbers, and forgets the oldest marks.
 _MOST_TRAIL = 1 << 21
@@ -61,6 +64,7 @@ class _Terrain(NamedTuple):
     lows: np.ndarray
     highs: np.ndarray
     bandwidth: float
+    rim: float
 
 
 class _Trail(NamedTuple):
@@ -75,7 +79,8 @@ def climb(points: Points, bandwidth: float) -> Rests:
     size, n_dims = points.values.shape
     groups = points.groups
     weights = (points.weights / points.weights.max()).astype(np.float32)
-    terrain = _Terrain(groups, weights, grouped(groups.min(axis=2)), grouped(groups.max(axis=2)), bandwidth)
+    corners = grouped(groups.min(axis=2)), grouped(groups.max(axis=2))
+    terrain = _Terrain(groups, weights, *corners, bandwidth, min(_RIM * points.cell, bandwidth))
     slots = 1 << min(4 * size + 256, _MOST_TRAIL // n_dims).bit_length()
     trail = _Trail(np.empty((slots, n_dims), np.float32), np.zeros(slots, np.int32))
     places, densities, ends = points.values.copy(), np.empty(size), np.empty(size, np.int32)
@@ -153,7 +158,9 @@ def _follow(trail: _Trail, place: np.ndarray, point: int, near: float) -> int:
 @inline
 def _shift(terrain: _Terrain, place: np.ndarray, pulls: np.ndarray) -> tuple[float, float]:
     """Move `place` to the mean of the points within reach. Return their weight, and the squared move."""
-    n_dims, reach = len(place), np.float32(terrain.bandwidth**2)
+    n_dims, fade = len(place), 2 * terrain.bandwidth * terrain.rim
+    reach = np.float32(terrain.bandwidth**2 - fade / 2)
+    slope = np.float32(min(1 / fade, 1e38))
     mass = splat(np.float32(0))
     for dim in range(n_dims):
         store(pulls, dim, mass)
@@ -165,12 +172,13 @@ def _shift(terrain: _Terrain, place: np.ndarray, pulls: np.ndarray) -> tuple[flo
                 0,
             )
             outside = fma(gap, gap, outside)
-        near = bitmask((outside <= reach) & (lane_numbers() < len(terrain.groups) - part * LANES))
+        near = bitmask((outside <= reach + fade) & (lane_numbers() < len(terrain.groups) - part * LANES))
         while near:
             index = part * LANES + first_bit(near)
             near &= near - 1
             group = terrain.groups[index]
-            weight = where(squared_distance(group, place) <= reach, load(terrain.weights, index * LANES), 0)
+            inside = min(max((reach - squared_distance(group, place)) * slope + 1, 0), 1)
+            weight = inside * load(terrain.weights, index * LANES)
             mass += weight
             for dim in range(n_dims):
                 store(pulls, dim, fma(load(group, dim) - place[dim], weight, load(pulls, dim)))

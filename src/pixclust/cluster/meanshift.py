@@ -92,10 +92,10 @@ class MeanShift(Method):
 
     def sample_size(self, k: int | None, n_dims: int) -> int:
         # In many bands cells merge few pixels, and the climb's time grows with the square of the points.
-        return max(3000, min(20_000, 80_000 // n_dims))
+        return max(3000, 40_000 if n_dims <= 3 else 60_000 // n_dims)
 
     def blur(self, n_dims: int, complete: bool) -> float:
-        return 0.05 if n_dims > 1 else 0.002
+        return 0.04 if n_dims > 1 else 0.002
 
     def fit(self, points: Points, k: None, seed: int) -> Outcome:
         if self.spatial_radius is not None:
