@@ -286,3 +286,15 @@ def test_bad_input_is_one_line_that_names_the_cause(options, message):
     with pytest.raises(PixclustError, match=message) as caught:
         segment(**{"image": np.ones((4, 5, 3), np.uint8), "k": 2, **options})
     assert isinstance(caught.value, ValueError) and "\n" not in str(caught.value)
+
+
+def test_files_past_the_memory_budget_are_read_again_with_the_same_result(photo, tmp_path, monkeypatch):
+    paths = [tmp_path / f"{index}.png" for index in range(3)]
+    for index, path in enumerate(paths):
+        Image.fromarray(photo[index * 50 :]).save(path)
+    expected = segment(paths, 4, smooth=1)
+    monkeypatch.setattr("pixclust.image.rereading._KEPT_BYTES", 0)
+    results = segment(paths, 4, smooth=1)
+    assert sum(isinstance(seg.raster, np.ndarray) for seg in results) == 1
+    for pair in zip(results, expected, strict=True):
+        assert_same(*pair)

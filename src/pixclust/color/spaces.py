@@ -70,7 +70,8 @@ class Frame(NamedTuple):
     unit: float = 1.0
 
     def local(self, values: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray((values - self.origin) / self.unit, np.float32)
+        local = np.minimum(np.maximum((values - self.origin) / self.unit, -LARGEST_LOCAL), LARGEST_LOCAL)
+        return np.ascontiguousarray(local, np.float32)
 
     def working(self, local: np.ndarray) -> np.ndarray:
         return np.multiply(local, self.unit, dtype=float) + self.origin

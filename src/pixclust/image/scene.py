@@ -1,9 +1,10 @@
 """An image with the pixels that count, read block by block."""
 
 import functools
+import itertools
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +15,7 @@ from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import Lazy, is_dask, tile_shape_of
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, lane_numbers, load, store
+from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map, thread_count
 
 T = TypeVar("T")
@@ -168,6 +170,19 @@ class Scene:
 
         parallel_map(visit, self.windows(shared), stage)
         return merge(parts)
+
+
+def map_scenes(work: Callable[[Scene, int], T], scenes: Sequence[Scene], stage: str) -> list[T]:
+    """`work(scene, offset)` for each scene, where `offset` counts the pixels of those before it."""
+    if len(scenes) == 1:
+        return [work(scenes[0], 0)]
+    offsets = [0, *itertools.accumulate(scene.image.size for scene in scenes)]
+
+    def visit(index: int) -> T:
+        with without_stages():
+            return work(scenes[index], offsets[index])
+
+    return parallel_map(visit, range(len(scenes)), stage)
 
 
 _ANY, _NONE = (-math.inf, math.inf), (1, 0)

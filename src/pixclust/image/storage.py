@@ -11,6 +11,7 @@ import numpy as np
 from pixclust.errors import FileError
 from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import WINDOW_PIXELS, is_dask, tile_shape_of
+from pixclust.image.rereading import Reread
 from pixclust.runtime.threads import parallel_map
 
 #: The labels of an image that is read by windows go to a temporary file if they take more than this.
@@ -49,8 +50,8 @@ class Spill:
 
 
 def room_for(image: Image, dtype: np.dtype) -> np.ndarray | Spill | None:
-    """An empty array with a value for each pixel; None for a Dask image, whose results stay lazy."""
-    if is_dask(image.data):
+    """An empty array with a value for each pixel; None if the pixels are not held, nor should the results be."""
+    if is_dask(image.data) or isinstance(image.data, Reread):
         return None
     if isinstance(image.data, np.ndarray) or image.size * dtype.itemsize <= _MOST_BYTES_IN_MEMORY:
         return np.empty(image.shape, dtype)

@@ -27,3 +27,13 @@ def report(stage: str, done: int, total: int) -> None:
     """Say that `done` of the `total` steps of `stage` are finished."""
     if listener := _listener.get():
         listener(stage, done, total)
+
+
+@contextmanager
+def without_stages() -> Iterator[None]:
+    """Inside the block, which is one step of a larger stage, report only compilations."""
+    outer = _listener.get()
+    with listening(
+        lambda stage, done, total: outer(stage, done, total) if outer and stage == COMPILING else None
+    ):
+        yield

@@ -14,7 +14,7 @@ from pixclust.color.spaces import COLOR_SPACES, Space, white_level
 from pixclust.errors import DataError
 from pixclust.image.blocks import as_block, to_working
 from pixclust.image.image import Image
-from pixclust.image.scene import ALL_VALID, Scene
+from pixclust.image.scene import ALL_VALID, Scene, map_scenes
 from pixclust.image.storage import room_for
 from pixclust.segmenting.labeling import Labeler, Tally, merge_tallies
 from pixclust.summary.points import Summary
@@ -135,18 +135,18 @@ def label_checked(
 
 def label_scenes(scenes: Sequence[Scene], labeler: Labeler) -> tuple[list[Labeled], Tally]:
     """Label every pixel of every scene."""
-    labeled, tallies, offset = [], [], 0
-    for scene in scenes:
-        work = functools.partial(
-            labeler.tally, validity=scene.validity, shape=scene.image.shape, offset=offset
-        )
+
+    def label(scene: Scene, offset: int) -> tuple[Labeled, Tally]:
         out = room_for(scene.image, labeler.dtype)
-        tally = scene.fold(functools.partial(work, out=out), merge_tallies, "Labeling")
-        labels = labeler.lazily(scene) if out is None else out
-        labeled.append(Labeled(labels, tally.counts, labeler.errors(tally)[0] * labeler.space.frame.unit**2))
-        tallies.append(tally)
-        offset += scene.image.size
-    return labeled, merge_tallies(tallies)
+        work = functools.partial(
+            labeler.tally, validity=scene.validity, shape=scene.image.shape, offset=offset, out=out
+        )
+        tally = scene.fold(work, merge_tallies, "Labeling")
+        inertia = labeler.errors(tally)[0] * labeler.space.frame.unit**2
+        return Labeled(labeler.lazily(scene) if out is None else out, tally.counts, inertia), tally
+
+    labeled, tallies = zip(*map_scenes(label, scenes, "Labeling"), strict=True)
+    return list(labeled), merge_tallies(list(tallies))
 
 
 def _labeler(fitted: Fitted, reach: float = math.inf) -> Labeler:

@@ -1,6 +1,7 @@
 """From what users pass as images, masks and spaces to scenes that share one kind of pixel."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pixclust.checks import one_of
@@ -10,6 +11,7 @@ from pixclust.image.conforming import alike
 from pixclust.image.ignore import BORDER, Ignore
 from pixclust.image.image import Image
 from pixclust.image.reading import as_image
+from pixclust.image.rereading import read_all
 from pixclust.image.scene import Scene
 
 
@@ -18,7 +20,7 @@ def open_images(image: Any, channel_axis: Any) -> list[Image]:
     sources = image if is_several(image) else [image]
     if not sources:
         raise OptionError("The list of images is empty.")
-    return [as_image(source, channel_axis) for source in sources]
+    return read_all(sources, partial(as_image, channel_axis=channel_axis))
 
 
 def is_several(image: Any) -> bool:

@@ -67,6 +67,8 @@ class Tally(NamedTuple):
 
 
 def merge_tallies(parts: list[Tally]) -> Tally:
+    if len(parts) == 1:
+        return parts[0]
     far = [part.far for part in parts if part.far is not None]
     return Tally(np.add.reduce([part.sums for part in parts]), merge_samples(far) if far else None)
 

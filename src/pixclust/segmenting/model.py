@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,7 @@ from pixclust.cluster.nearest import Regrouping, regrouped
 from pixclust.color.display import distinct_colors, picture_colors
 from pixclust.color.spaces import Space, white_level
 from pixclust.errors import OptionError
+from pixclust.image.atomic import Target
 from pixclust.image.blocks import to_groups
 from pixclust.image.ignore import Ignore
 from pixclust.segmenting.labeling import Labeler
@@ -136,11 +136,11 @@ class Model:
             self, classes=tuple(merged[old] for old in self.classes or range(self.k)), names=tuple(names)
         )
 
-    def save(self, path: str | os.PathLike) -> None:
+    def save(self, target: Target) -> None:
         """Write the model as versioned JSON, which `load_model` reads."""
         from pixclust.segmenting.model_file import save_model
 
-        save_model(self, path)
+        save_model(self, target)
 
     @functools.cached_property
     def labeler(self) -> Labeler:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pixclust.cluster.method import Fit
 from pixclust.cluster.registry import method_type
-from pixclust.color.spaces import COLOR_SPACES, LARGEST_LOCAL, Space
+from pixclust.color.spaces import COLOR_SPACES, Space
 from pixclust.errors import DataError, FileError, MissingFileError
 from pixclust.image.atomic import Target, replacing
 from pixclust.image.ignore import Ignore
@@ -106,7 +106,6 @@ def _model(document: dict[str, Any]) -> Model:
         )
     ignore = None if document["ignore"] is None else Ignore(**document["ignore"])
     fit = _fit(method_type(document["method"]).fit_type, document["fit"], {"K": k, "D": space.n_dims})
-    _require(bool(abs(fit.centers - space.frame.origin).max() <= LARGEST_LOCAL * space.frame.unit), "centers")
     bands, classes, names = (None if part is None else tuple(part) for part in (bands, classes, names))
     return Model(space, fit, values, sizes, error, dtype, picture, bands, ignore, classes, names)
 
@@ -133,7 +132,7 @@ def _fit(kind: type[Fit], stored: dict[str, Any], sizes: dict[str, int]) -> Fit:
             _require(not isinstance(value, float) or math.isfinite(value), item.name)
         arguments[item.name] = value
     fit = kind(**arguments)
-    getattr(fit, "check", lambda: None)()
+    fit.check()
     return fit
 
 

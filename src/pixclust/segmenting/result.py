@@ -16,6 +16,7 @@ from pixclust.image.image import Image, Raster
 from pixclust.image.rasters import is_dask, load, n_bytes, require_memory
 from pixclust.image.reducing import reduced
 from pixclust.image.scene import Scene
+from pixclust.image.storage import Spill
 from pixclust.image.writing import check_target, write_bands, write_labels, write_picture
 from pixclust.segmenting import rendering
 from pixclust.segmenting.fitting import label_scenes
@@ -50,7 +51,7 @@ class Segmentation:
 
         A Dask array gives a lazy Dask array, a DataArray a DataArray, and a very large file a memory map.
         """
-        labels = self.raster if is_dask(self.raster) else np.asarray(self.raster)
+        labels = np.asarray(self.raster) if isinstance(self.raster, Spill) else self._computed(self.raster)
         if not isinstance(self.image.place, places.Labeled):
             return labels
         from pixclust.image.labeled import labels_like
@@ -214,7 +215,7 @@ class Segmentation:
         )
 
     def _computed(self, raster: Raster) -> Any:
-        if is_dask(raster):
+        if isinstance(raster, np.ndarray) or is_dask(raster):
             return raster
         require_memory(n_bytes(raster), "An array of the result", "Save it to a .tif file instead.")
         return load(raster, len(self.image.shape))

@@ -13,7 +13,7 @@ import numpy as np
 
 from pixclust.errors import DataError
 from pixclust.image.image import Window
-from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.image.scene import Piece, Scene, Validity, map_scenes
 from pixclust.runtime.kernel import inline, kernel
 
 _STAGE = "Reading"
@@ -40,9 +40,7 @@ def summarize(scenes: Sequence[Scene], size: int | None, seed: int) -> Sample:
     """About `size` of the valid pixels; or all, if `size` is None or counting values costs no more."""
     image = scenes[0].image
     if size is None or (image.n_bands == 1 and image.dtype.itemsize <= 2 and image.dtype.kind != "f"):
-        work = (functools.partial(_count_piece, validity=scene.validity) for scene in scenes)
-        parts = [scene.fold(count, _merge_counts, _STAGE) for scene, count in zip(scenes, work, strict=True)]
-        return _not_empty(_merge_counts(parts), scenes)
+        return _not_empty(_merge_counts(map_scenes(_count_scene, scenes, _STAGE)), scenes)
     return sample(scenes, size, seed)
 
 
@@ -50,19 +48,9 @@ def sample(scenes: Sequence[Scene], size: int, seed: int) -> Sample:
     """From half to twice `size` of the valid pixels, or all of them if there are no more."""
     stride = max(1, sum(scene.image.size for scene in scenes) // size)
     while True:
-        parts, offset = [], 0
-        for scene in scenes:
-            work = functools.partial(
-                _sample_piece,
-                validity=scene.validity,
-                shape=scene.image.shape,
-                offset=offset,
-                stride=stride,
-                seed=seed,
-            )
-            parts.append(scene.fold(work, merge_samples, _STAGE, shared=False))
-            offset += scene.image.size
-        found = merge_samples(parts)
+        found = merge_samples(
+            map_scenes(functools.partial(_sample_scene, stride=stride, seed=seed), scenes, _STAGE)
+        )
         if stride == 1 or 2 * len(found.pixels) >= size:
             return _not_empty(found, scenes)
         # The 8 keeps a lucky few from understating how many pixels are valid.
@@ -102,6 +90,18 @@ def _not_empty(found: Sample, scenes: Sequence[Scene]) -> Sample:
     return found
 
 
+def _sample_scene(scene: Scene, offset: int, stride: int, seed: int) -> Sample:
+    work = functools.partial(
+        _sample_piece,
+        validity=scene.validity,
+        shape=scene.image.shape,
+        offset=offset,
+        stride=stride,
+        seed=seed,
+    )
+    return scene.fold(work, merge_samples, _STAGE, shared=False)
+
+
 def _sample_piece(
     piece: Piece, validity: Validity, shape: tuple[int, ...], offset: int, stride: int, seed: int
 ) -> Sample:
@@ -139,6 +139,10 @@ def _choose(starts: np.ndarray, length: int, stride: int, seed: int, chosen: np.
             chosen[1, np.uint64(count)] = place
             count += (start <= place) & (place < start + length)
     return count
+
+
+def _count_scene(scene: Scene, offset: int) -> Sample:
+    return scene.fold(functools.partial(_count_piece, validity=scene.validity), _merge_counts, _STAGE)
 
 
 def _count_piece(piece: Piece, validity: Validity) -> Sample:

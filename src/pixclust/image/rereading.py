@@ -1,0 +1,55 @@
+"""Keeps the memory of a fit on many files bounded, by decoding them again instead of holding them."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pixclust.image.image import Image, Window
+from pixclust.image.rasters import Lazy
+from pixclust.runtime.threads import parallel_map
+
+#: Decoded pixels are kept up to this size in all.
+_KEPT_BYTES = 256 << 20
+
+
+class Reread(Lazy):
+    """The pixels of a file that is decoded whenever they are asked for."""
+
+
+class Budget:
+    """The memory that the images of one fit share. Any thread may draw on it."""
+
+    def __init__(self) -> None:
+        self._held, self._lock = 0, threading.Lock()
+
+    def within(self, image: Image, source: Any, read: Callable[[Any], Image]) -> Image:
+        """The image that `read(source)` gave; past the budget, one that reads the file again instead."""
+        data = image.data
+        if not (
+            isinstance(data, np.ndarray) and isinstance(source, str | os.PathLike) and Path(source).is_file()
+        ):
+            return image
+        with self._lock:
+            if not self._held or self._held + data.nbytes <= _KEPT_BYTES:
+                self._held += data.nbytes
+                return image
+        fetch = partial(_decode, read, Path(source).absolute())
+        return replace(image, data=Reread(data.shape, data.dtype, image.shape, fetch))
+
+
+def read_all(sources: Sequence[Any], read: Callable[[Any], Image]) -> list[Image]:
+    """`read` each source, on every thread and within one budget."""
+    if len(sources) == 1:
+        return [read(sources[0])]
+    budget = Budget()
+    return parallel_map(lambda source: budget.within(read(source), source, read), sources, "Opening")
+
+
+def _decode(read: Callable[[Any], Image], source: Any, window: Window) -> np.ndarray:
+    return np.asarray(read(source).data[window])
