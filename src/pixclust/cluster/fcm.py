@@ -12,8 +12,8 @@ from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, iterate
 from pixclust.cluster.nearest import squared_distance
-from pixclust.cluster.seeding import checked_init
-from pixclust.cluster.soft import exp2, log2, sweep, write_memberships
+from pixclust.cluster.seeding import checked_init, start
+from pixclust.cluster.soft import exp2, log2, sweep, thinned, write_memberships
 from pixclust.color.spaces import Frame
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, splat, store, total, where
@@ -21,6 +21,17 @@ from pixclust.summary.points import Points
 
 #: By default the iteration ends when no center moves by more than this share of a point's usual distance.
 _TOL_IN_DISTANCES = 0.002
+
+#: Starts are tried on this many points, or this many for each class.
+_FEW_POINTS = 1024
+_POINTS_PER_CLASS = 64
+
+#: The best k-means centers often lead to a fuzzy minimum that is several percent too high, so other starts
+#: are tried too, roughly, while an iteration of them all takes no more multiplications than this.
+_MOST_STARTS = 6
+_TRIAL_WORK = 1 << 21
+_TRIAL_ITERATIONS = 30
+_TRIAL_TOL = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +66,7 @@ class FCM(Method):
     Attributes:
         m: above 1. Near 1 the classes are crisp, as in k-means; the larger it is, the more they share.
         init: the centers to start from, as (K, bands) in the image's units; or the name of a start for the
-            k-means that finds them.
+            k-means that finds them. "split" also tries a few other starts, and goes on from the best.
         max_iter: the most iterations.
         tol: stop when no center moves further than this, in the working space. By default, 0.2% of the usual
             distance from a pixel to its center.
@@ -74,17 +85,41 @@ class FCM(Method):
         whole_number("max_iter", self.max_iter, 1)
         number("tol", self.tol or 0)
 
+    def sample_size(self, k: int | None, n_dims: int) -> int:
+        return 2 * super().sample_size(k, n_dims)
+
     def blur(self, n_dims: int, complete: bool) -> float:
         return 0.01 if n_dims > 1 else 0.0002
 
     def fit(self, points: Points, k: int, seed: int) -> Outcome:
-        named = isinstance(self.init, str)
-        centers = KMeans(self.init).fit(points, k, seed).fit.centers if named else np.array(self.init)
-        centers = points.frame.local(centers)
-        lloyd = Lloyd(points, centers)
-        error = lloyd.assign() * points.frame.unit**2
-        tol = _TOL_IN_DISTANCES * math.sqrt(error / points.weights.sum()) if self.tol is None else self.tol
-        return iterate(self._steps(points, centers), self.max_iter, tol)._replace(error=error)
+        if isinstance(self.init, str):
+            centers = self._rehearse(points, k, seed)
+        else:
+            centers = points.frame.local(np.array(self.init))
+        return self._descend(points, centers, self.max_iter, self.tol, _TOL_IN_DISTANCES)
+
+    def _rehearse(self, points: Points, k: int, seed: int) -> np.ndarray:
+        """Try each start on a few of the points, and return the centers that suit all the points best."""
+        few = thinned(points, max(_FEW_POINTS, _POINTS_PER_CLASS * k), seed)
+        found = [points.frame.local(KMeans(self.init).fit(few, k, seed).fit.centers)]
+        most = min(_MOST_STARTS, _TRIAL_WORK // (few.values.size * k))
+        if self.init != "split" or most < 2 or not 1 < k < len(few):
+            return found[0]
+        for attempt in range(1, most):
+            lloyd = Lloyd(few, start(few, k, "random" if attempt % 2 else "k-means++", (seed, attempt))[1])
+            lloyd.settle(2, 0)
+            found.append(lloyd.centers)
+        trials = (self._descend(few, centers, _TRIAL_ITERATIONS, None, _TRIAL_TOL) for centers in found)
+        found = [points.frame.local(trial.fit.centers) for trial in trials]
+        return min(found, key=lambda centers: next(self._steps(points, centers))[1])
+
+    def _descend(
+        self, points: Points, centers: np.ndarray, max_iter: int, tol: float | None, share: float
+    ) -> Outcome:
+        """Iterate from local centers. Without a `tol`, it is this share of the points' usual distance."""
+        error = Lloyd(points, centers).assign() * points.frame.unit**2
+        tol = share * math.sqrt(error / points.weights.sum()) if tol is None else tol
+        return iterate(self._steps(points, centers), max_iter, tol)._replace(error=error)
 
     def _steps(self, points: Points, centers: np.ndarray) -> Iterator[tuple[Fit, float, float]]:
         (k, n_dims), frame, m = centers.shape, points.frame, float(self.m)

@@ -12,13 +12,24 @@ from pixclust.cluster.gaussians import COVARIANCES, Gaussians, Mixture, posterio
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Method, Outcome, Step, iterate
 from pixclust.cluster.seeding import checked_init
-from pixclust.cluster.soft import sweep
+from pixclust.cluster.soft import sweep, thinned
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, load, store, total
 from pixclust.summary.points import Points
 
 #: Float32 cannot follow a class that is thinner than this share of its length, or of the data's spread.
 _THINNEST = 1e-5
+
+#: Starts are tried on this many points, or on this many for each column of each class's covariance.
+_FEW_POINTS = 1024
+_POINTS_PER_COLUMN = 32
+
+#: EM cannot move a class across another, so k-means alone often starts it toward a poor maximum. The other
+#: starts fit this many classes too many and merge them. They are skipped above this many multiplications.
+_SPARE_CLASSES = (3, 5)
+_TRIAL_WORK = 1 << 23
+_TRIAL_ITERATIONS = 32
+_TRIAL_TOL = 1e-3
 
 #: A history keeps the covariances of its earlier steps only if each step's are at most this many numbers.
 _MOST_KEPT = 1 << 14
@@ -31,7 +42,7 @@ class GMM(Method):
     Attributes:
         covariance: "full", "diag" (along the bands), "spherical", or "tied" (one full one for all classes).
         init: the means to start from, as (K, bands) in the image's units; or the name of a start for the
-            k-means that finds them.
+            k-means that finds them. "split" also tries a few other starts, and goes on from the best.
         max_iter: the most iterations.
         tol: stop when an iteration adds no more than this to the mean log-likelihood, in nats.
     """
@@ -54,9 +65,28 @@ class GMM(Method):
 
     def fit(self, points: Points, k: int, seed: int) -> Outcome:
         em = _EM(points, self.covariance, variance_floor(points))
-        named = isinstance(self.init, str)
-        centers = KMeans(self.init).fit(points, k, seed).fit.centers if named else np.array(self.init)
-        return em.run(em.around(points.frame.local(centers)), self.max_iter, self.tol)
+        if isinstance(self.init, str):
+            classes = self._rehearse(em, k, seed)
+        else:
+            classes = em.around(points.frame.local(np.array(self.init)))
+        return em.run(classes, self.max_iter, self.tol)
+
+    def _rehearse(self, em: "_EM", k: int, seed: int) -> "_Classes":
+        """Try each start on a few of the points, and return the classes that suit all the points best."""
+        few = thinned(em.points, max(_FEW_POINTS, _POINTS_PER_COLUMN * k * (em.width + 1)), seed)
+        trial = _EM(few, self.covariance, em.floor)
+        first = trial.around(few.frame.local(KMeans(self.init).fit(few, k, seed).fit.centers))
+        work = few.values.size * k * max(em.width, k // 8)
+        if self.init != "split" or work > _TRIAL_WORK or not 1 < k < len(few) - max(_SPARE_CLASSES):
+            return first
+        found = [trial.settle(first, _TRIAL_ITERATIONS)]
+        for spare in _SPARE_CLASSES:
+            centers = KMeans(refine=False).fit(few, k + spare, seed).fit.centers
+            classes = trial.settle(trial.around(few.frame.local(centers)), _TRIAL_ITERATIONS // 4)
+            while len(classes.weights) > k:
+                classes = _without_one(classes)
+            found.append(trial.settle(trial.improved(classes)[0], _TRIAL_ITERATIONS))
+        return max(found, key=lambda classes: em.improved(classes)[1])
 
 
 class _Classes(NamedTuple):
@@ -111,6 +141,11 @@ class _EM:
             variances[:] = variances.mean(axis=1, keepdims=True)
         return _Classes(weights, (means + shifts[:, :, 0]).astype(np.float32), spreads)
 
+    def improved(self, classes: _Classes) -> tuple[_Classes, float]:
+        """One iteration: the next classes, and the mean local log-likelihood of these."""
+        sums, likelihood = self.expect(Gaussians.of(classes.weights, classes.means, classes.spreads.copy()))
+        return self.maximize(classes.means, sums), likelihood
+
     def steps(self, classes: _Classes) -> Iterator[tuple[_Classes, float, float]]:
         """The start and each iteration, with the mean log-likelihood and its gain.
 
@@ -118,13 +153,19 @@ class _EM:
         """
         before = -math.inf
         while True:
-            sums, likelihood = self.expect(
-                Gaussians.of(classes.weights, classes.means, classes.spreads.copy())
-            )
+            following, likelihood = self.improved(classes)
             if likelihood < before:
                 return
             yield classes, likelihood, likelihood - before
-            classes, before = self.maximize(classes.means, sums), likelihood
+            classes, before = following, likelihood
+
+    def settle(self, classes: _Classes, max_iter: int) -> _Classes:
+        """The classes after iterating roughly, without a history."""
+        for iteration, (found, _, gain) in enumerate(self.steps(classes)):
+            classes = found
+            if iteration == max_iter or gain <= _TRIAL_TOL:
+                break
+        return classes
 
     def run(self, classes: _Classes, max_iter: int, tol: float) -> Outcome:
         """Iterate from `classes`, and give the history in the working space."""
@@ -152,6 +193,29 @@ class _EM:
             covariances = covariances * np.eye(self.points.n_dims)
         means = frame.working(classes.means)
         return Mixture(means, classes.weights, covariances, self.covariance, likelihood, self.count)
+
+
+def _without_one(classes: _Classes) -> _Classes:
+    """Merge the two classes that lose the least likelihood by it (Runnalls' bound)."""
+    weights, means, spreads = classes
+    first, second = np.nonzero(np.tri(len(weights), k=-1))
+    joint = weights[first] + weights[second]
+    share = (weights[first] / (joint + 1e-300))[:, None, None]
+    gaps = (means[first] - means[second])[:, :, None].astype(float)
+    diagonal = spreads.shape[2] == 1
+    between = gaps * (gaps if diagonal else gaps.transpose(0, 2, 1))
+    merged = share * spreads[first] + (1 - share) * (spreads[second] + share * between)
+    own, together = (
+        np.log(each).sum(axis=(1, 2)) if diagonal else np.linalg.slogdet(each)[1]
+        for each in (spreads, merged)
+    )
+    own *= weights
+    pair = (joint * together - own[first] - own[second]).argmin()
+    kept = np.arange(len(weights)) != first[pair]
+    weights, means, spreads, into = weights[kept], means[kept], spreads[kept], second[pair]
+    weights[into], spreads[into] = joint[pair], merged[pair]
+    means[into] += (share * gaps)[pair, :, 0]
+    return _Classes(weights, means, spreads)
 
 
 def variance_floor(points: Points) -> np.ndarray:

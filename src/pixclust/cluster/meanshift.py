@@ -7,27 +7,31 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from pixclust.checks import number
+from pixclust.cluster.basins import MOST_GRID_DIMS, Grid, anchors_of, mode_on_grid
 from pixclust.cluster.climbing import Rests, climb
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, Step
 from pixclust.cluster.nearest import Codebook, Regrouping, nearest, regrouped, squared_distance
 from pixclust.cluster.seeding import start
-from pixclust.cluster.soft import squared_spread
+from pixclust.cluster.soft import squared_spread, thinned
 from pixclust.color.spaces import LARGEST_LOCAL, Frame
 from pixclust.errors import DataError, OptionError
 from pixclust.limits import MAX_CLASSES
 from pixclust.runtime.kernel import Kernel, kernel
-from pixclust.runtime.lanes import LANES, bitmask, first_bit, highest, load, store, where
+from pixclust.runtime.lanes import LANES, load, store, where
 from pixclust.summary.points import Points
 
-#: Cells are made finer if their pixels lie further from their mean than this share of the bandwidth.
-_CELL_IN_BANDWIDTHS = 0.15
+#: Cells are made finer if their pixels lie much further from their mean than this share of the bandwidth.
+_CELL_IN_BANDWIDTHS = 0.11
 
 #: An estimated bandwidth is this share of the points' deviation from their mean.
 _BANDWIDTH_IN_DEVIATIONS = 0.3
 
-#: It also reaches this share of the weight from most points, which matters for noise in many bands.
+#: It also reaches, by a margin, the next level and this share of the weight from most points, which matters
+#: for noise in many bands. That is measured from some probes to a few of the points.
 _NEIGHBORS = 0.01
+_MARGIN = 1.5
+_FEW_POINTS = 512
 _PROBES = 16
 
 #: With an estimated bandwidth, a mode with less than this share of the weight joins the nearest larger one,
@@ -44,6 +48,8 @@ class Modes(Fit):
         bandwidth: the radius that was used, in the working space.
         anchors: (anchors, D), the modes and enough of the fitted points to give all the others their mode.
         anchor_modes: (anchors,), the mode that each climbs to.
+        grain: if not 0, values are rounded to multiples of this before their nearest anchor is found, which
+            can then be remembered. It is finer than the summary that the anchors came from.
     """
 
     kind: ClassVar[str] = "meanshift"
@@ -51,16 +57,22 @@ class Modes(Fit):
     bandwidth: float
     anchors: np.ndarray = field(repr=False)
     anchor_modes: np.ndarray = field(repr=False)
+    grain: float = 0.0
 
     def classifier(self, frame: Frame) -> tuple[Kernel, Any]:
         codebook, centers = Codebook.of(frame.local(self.anchors)), frame.local(self.centers)
-        return regrouped, Regrouping(nearest, codebook, self.anchor_modes.astype(np.int32), centers.T.copy())
+        modes = self.anchor_modes.astype(np.int32)
+        if self.grain:
+            return mode_on_grid, Grid.of(codebook, modes, centers, self.grain / frame.unit)
+        return regrouped, Regrouping(nearest, codebook, modes, centers.T.copy())
 
     def reordered(self, order: np.ndarray) -> Self:
         return replace(super().reordered(order), anchor_modes=order.argsort()[self.anchor_modes])
 
     def check(self) -> None:
         number("its bandwidth", self.bandwidth, above=True)
+        if number("its grain", self.grain) and self.centers.shape[1] > MOST_GRID_DIMS:
+            raise ValueError(f"it has a grain, but more than {MOST_GRID_DIMS} dimensions")
         modes = np.asarray(self.anchor_modes)
         if modes.ndim != 1 or np.shape(self.anchors) != (len(modes), self.centers.shape[1]):
             raise ValueError("its anchors do not match its anchor_modes and centers")
@@ -92,10 +104,10 @@ class MeanShift(Method):
 
     def sample_size(self, k: int | None, n_dims: int) -> int:
         # In many bands cells merge few pixels, and the climb's time grows with the square of the points.
-        return max(3000, 40_000 if n_dims <= 3 else 60_000 // n_dims)
+        return max(3000, (40_000 if self.bandwidth else 20_000) if n_dims <= 3 else 60_000 // n_dims)
 
     def blur(self, n_dims: int, complete: bool) -> float:
-        return 0.04 if n_dims > 1 else 0.002
+        return (0.04 if self.bandwidth else 0.08) if n_dims > 1 else 0.002
 
     def fit(self, points: Points, k: None, seed: int) -> Outcome:
         if self.spatial_radius is not None:
@@ -106,38 +118,34 @@ class MeanShift(Method):
         reach = min(max(bandwidth, 1 / LARGEST_LOCAL), 128 * LARGEST_LOCAL)
         rests = climb(points, reach)
         modes, labels = _modes(points, rests, reach, self.bandwidth is None)
-        anchors, anchor_modes = _anchors(points, modes, labels)
-        fit = Modes(frame.working(modes), bandwidth * frame.unit, frame.working(anchors), anchor_modes)
+        anchors, anchor_modes = anchors_of(points, modes, labels)
+        grain = points.cell / 2 * frame.unit if points.n_dims <= MOST_GRID_DIMS else 0.0
+        fit = Modes(frame.working(modes), bandwidth * frame.unit, frame.working(anchors), anchor_modes, grain)
         squares = np.square(points.values - modes[labels], dtype=float).sum(axis=1)
         objective = (float((squares * points.weights).sum()) + points.hidden) * frame.unit**2
         allowed = (_CELL_IN_BANDWIDTHS * reach * frame.unit) ** 2 * float(points.weights.sum())
-        return Outcome(
-            (Step(fit, objective),), rests.converged, allowed / 3 / self.blur(points.n_dims, False)
-        )
+        return Outcome((Step(fit, objective),), rests.converged, allowed / self.blur(points.n_dims, False))
 
 
 def estimate_bandwidth(points: Points) -> float:
     """A local radius that gives a handful of modes on a photo, and one for each patch of a noisy picture."""
-    running = points.weights.cumsum()
-    count = running[-1]
-    spread = squared_spread(points)
-    order = spread.argsort(kind="stable")
-    # Hot pixels must not set the scale, unless nothing else varies.
-    cap = spread[order[min(points.weights[order].cumsum().searchsorted((1 - _RARE) * count), len(order) - 1)]]
-    deviation = math.sqrt((points.weights * np.minimum(spread, cap)).sum() / count)
-    radii = []
-    for probe in running.searchsorted((np.arange(_PROBES) + 0.5) * count / _PROBES):
-        lloyd = Lloyd(points, points.values[probe : probe + 1])
-        lloyd.assign()
-        distances = lloyd.state.distances
-        order = distances.argsort()
-        radii.append(
-            distances[
-                order[min(points.weights[order].cumsum().searchsorted(_NEIGHBORS * count), len(order) - 1)]
-            ]
-        )
-    level = 1.5 * max(points.step / points.frame.unit, points.cell)
-    return max(_BANDWIDTH_IN_DEVIATIONS * deviation, 1.5 * math.sqrt(np.median(radii)), level) or 1.0
+    few = thinned(points, _FEW_POINTS, 0)
+    shares = few.weights / few.weights.sum()
+    spread = squared_spread(few)
+    # Hot pixels must not set the scale.
+    deviation = math.sqrt((shares * np.minimum(spread, _quantile(spread, shares, 1 - _RARE))).sum())
+    probes = few.values[shares.cumsum().searchsorted((np.arange(_PROBES) + 0.5) / _PROBES)]
+    gaps = few.values.T.copy() - probes[:, :, None]
+    crowding = math.sqrt(np.median(_quantile((gaps * gaps).sum(axis=1), shares, _NEIGHBORS)))
+    level = points.step / points.frame.unit
+    return max(_BANDWIDTH_IN_DEVIATIONS * deviation, _MARGIN * crowding, _MARGIN * level) or 1.0
+
+
+def _quantile(values: np.ndarray, shares: np.ndarray, share: float) -> np.ndarray:
+    """Along the last axis, the least value that has `share` of the weight at or below it."""
+    order = values.argsort()
+    rank = (shares[order].cumsum(axis=-1) < share).sum(axis=-1, keepdims=True)
+    return np.take_along_axis(values, np.take_along_axis(order, rank, -1), -1)[..., 0]
 
 
 def _modes(points: Points, rests: Rests, bandwidth: float, drop_rare: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -189,47 +197,3 @@ def _nearest(values: np.ndarray, centers: np.ndarray) -> np.ndarray:
     lloyd = Lloyd(Points(values, np.ones(len(values))), centers)
     lloyd.assign()
     return lloyd.state.labels
-
-
-def _anchors(points: Points, modes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The modes, and as few points as will give every point its label by the nearest (Hart's condensing)."""
-    lloyd = Lloyd(points, modes)
-    lloyd.assign()
-    given, distances = lloyd.state.labels, lloyd.state.distances
-    weights = (points.weights / points.weights.max()).astype(np.float32)
-    chosen, batch = [], np.empty(max(1, (1 << 28) // points.groups.size), np.int64)
-    while count := _add_anchors(points.groups, points.values, weights, labels, given, distances, batch):
-        chosen += batch[:count].tolist()
-    return np.concatenate([modes, points.values[chosen]]), np.concatenate(
-        [np.arange(len(modes)), labels[chosen]]
-    )
-
-
-@kernel
-def _add_anchors(
-    groups: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    labels: np.ndarray,
-    given: np.ndarray,
-    distances: np.ndarray,
-    chosen: np.ndarray,
-) -> int:
-    """Make anchors of the worst points that are `given` a wrong label, until `chosen` is full or none is."""
-    for count in range(len(chosen)):
-        worst, point = np.float32(0), 0
-        for at in range(0, len(labels), LANES):
-            harm = where(load(given, at) != load(labels, at), load(weights, at), 0)
-            harm = where(load(distances, at) > 0, harm, 0)
-            if bitmask(harm > worst):
-                worst = highest(harm)
-                point = at + first_bit(bitmask(harm == worst))
-        if not worst:
-            return count
-        chosen[count] = point
-        for index in range(len(groups)):
-            at = index * LANES
-            distance, before = squared_distance(groups[index], values[point]), load(distances, at)
-            store(given, at, where(distance < before, labels[point], load(given, at)))
-            store(distances, at, min(distance, before))
-    return len(chosen)

@@ -64,13 +64,13 @@ def sweep(
     if len(groups) <= run:
         sums = np.zeros(shape)
         return sums, add(groups, points.weights, sums)
-    starts = range(0, len(groups), run)
-    parts = np.zeros((min(len(starts), _MOST_PARTS, max(2, _MOST_SUMS // math.prod(shape))), *shape))
+    runs = range(0, len(groups), run)
+    parts = np.zeros((min(len(runs), _MOST_PARTS, max(2, _MOST_SUMS // math.prod(shape))), *shape))
 
     def add_part(part: int) -> float:
         return sum(
             add(groups[at : at + run], points.weights[at * LANES : (at + run) * LANES], parts[part])
-            for at in starts[part :: len(parts)]
+            for at in runs[part :: len(parts)]
         )
 
     result = sum(parallel_map(add_part, range(len(parts))))

@@ -1,0 +1,143 @@
+"""The map of mean shift's basins: a few *anchors*, of which the nearest gives a point its mode."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixclust.cluster.lloyd import Lloyd
+from pixclust.cluster.nearest import Codebook, squared_distance
+from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.lanes import (
+    LANES,
+    bitmask,
+    cast,
+    first_bit,
+    floor,
+    fma,
+    highest,
+    load,
+    lowest,
+    reinterpret,
+    scratch,
+    splat,
+    store,
+    take,
+    where,
+)
+from pixclust.summary.points import Points
+
+#: In more dimensions than this, pixels seldom share a cell of a grid.
+MOST_GRID_DIMS = 4
+
+#: The memo has 2 to this many entries. Each is a cell's hash, with its mode plus one in the lowest bits.
+_SLOT_BITS = 17
+_MODE_BITS = 13
+
+#: One call of a kernel makes about this many multiplications, so that Ctrl-C is heard.
+_CALL_WORK = 1 << 28
+
+
+def anchors_of(points: Points, modes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The modes and enough points to give every point its label (Hart's condensing), and the mode of each."""
+    lloyd = Lloyd(points, modes)
+    lloyd.assign()
+    given, distances = lloyd.state.labels, lloyd.state.distances
+    weights = (points.weights / points.weights.max()).astype(np.float32)
+    chosen: list[int] = []
+    batch = np.empty(max(1, _CALL_WORK // max(points.groups.size, 1 << 18)), np.int64)
+    while count := _add_anchors(points.groups, points.values, weights, labels, given, distances, batch):
+        chosen += batch[:count].tolist()
+    return np.concatenate([modes, points.values[chosen]]), np.concatenate(
+        [np.arange(len(modes)), labels[chosen]]
+    )
+
+
+@kernel
+def _add_anchors(
+    groups: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    given: np.ndarray,
+    distances: np.ndarray,
+    chosen: np.ndarray,
+) -> int:
+    """Make anchors of the worst points that are `given` a wrong label, until `chosen` is full or none is."""
+    for count in range(len(chosen)):
+        worst, point = np.float32(0), 0
+        for at in range(0, len(labels), LANES):
+            harm = where(load(given, at) != load(labels, at), load(weights, at), 0)
+            harm = where(load(distances, at) > 0, harm, 0)
+            if bitmask(harm > worst):
+                worst = highest(harm)
+                point = at + first_bit(bitmask(harm == worst))
+        if not worst:
+            return count
+        chosen[count] = point
+        for index in range(len(groups)):
+            at = index * LANES
+            distance, before = squared_distance(groups[index], values[point]), load(distances, at)
+            store(given, at, where(distance < before, labels[point], load(given, at)))
+            store(distances, at, min(distance, before))
+    return len(chosen)
+
+
+class Grid(NamedTuple):
+    """Local anchors and modes, and a memo of the mode of each cell of a grid that a pixel has fallen in.
+
+    Threads fill the memo as they go. An entry is one word and depends on its cell alone, so races are harmless.
+    """
+
+    anchors: Codebook
+    anchor_modes: np.ndarray
+    modes: np.ndarray
+    width: np.float32
+    memo: np.ndarray
+
+    @classmethod
+    def of(cls, anchors: Codebook, anchor_modes: np.ndarray, modes: np.ndarray, width: float) -> "Grid":
+        return cls(anchors, anchor_modes, modes, np.float32(width), np.zeros(1 << _SLOT_BITS, np.uint64))
+
+
+@inline
+def mode_on_grid(group: np.ndarray, grid: Grid) -> tuple[Any, Any]:
+    """The mode of the middle of each lane's cell, and the lane's squared distance to that mode."""
+    n_dims = grid.modes.shape[1]
+    middles, labels = scratch((MOST_GRID_DIMS, LANES), np.float32), scratch(LANES, np.int32)
+    keys, key = scratch(LANES, np.uint64), splat(np.uint64(0))
+    for dim in range(n_dims):
+        middle = floor(fma(load(group, dim), 1 / grid.width, 0.5)) * grid.width
+        store(middles, dim, middle)
+        key = ((key >> 31) ^ key ^ cast(reinterpret(middle, np.uint32), np.uint64)) * 0x2545F4914F6CDD1D
+    found = take(grid.memo, cast(key >> (64 - _SLOT_BITS), np.uint32)) ^ (key >> _MODE_BITS << _MODE_BITS)
+    store(labels, 0, found - 1)
+    store(keys, 0, key)
+    unknown = bitmask(found - 1 >= len(grid.modes))
+    while unknown:
+        lane = first_bit(unknown)
+        same = load(keys, 0) == keys[lane]
+        mode = grid.anchor_modes[_nearest_anchor(middles, lane, grid.anchors)]
+        entry = keys[lane] >> np.uint64(_MODE_BITS) << np.uint64(_MODE_BITS) | np.uint64(mode + 1)
+        grid.memo[entry >> np.uint64(64 - _SLOT_BITS)] = entry
+        store(labels, 0, where(same, mode, load(labels, 0)))
+        unknown &= ~bitmask(same)
+    label, distance, left = load(labels, 0), splat(np.float32(0)), -1
+    while left:
+        mode = labels[first_bit(left)]
+        distance = where(label == mode, squared_distance(group, grid.modes[mode]), distance)
+        left &= ~bitmask(label == mode)
+    return label, distance
+
+
+@inline
+def _nearest_anchor(group: np.ndarray, lane: int, anchors: Codebook) -> int:
+    """The anchor nearest to one lane of a group."""
+    place, n_dims = scratch(MOST_GRID_DIMS, np.float32), anchors.rows.shape[1]
+    for dim in range(MOST_GRID_DIMS):
+        place[dim] = group[dim, lane]
+    parts, best = splat(np.int32(0)), splat(np.float32(np.inf))
+    for part in range(len(anchors.groups)):
+        distance = squared_distance(anchors.groups[part], place[:n_dims])
+        parts, best = where(distance < best, part, parts), min(distance, best)
+    lane = first_bit(bitmask(best <= lowest(best))) % LANES
+    return min(parts[lane] * LANES + lane, len(anchors.rows) - 1)
