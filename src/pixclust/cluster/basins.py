@@ -85,7 +85,7 @@ def _add_anchors(
 class Grid(NamedTuple):
     """Local anchors and modes, and a memo of the mode of each cell of a grid that a pixel has fallen in.
 
-    Threads fill the memo as they go. An entry is one word and depends on its cell alone, so races are harmless.
+    Threads fill the memo as they go. An entry is one word, set by its cell alone, so races are harmless.
     """
 
     anchors: Codebook
