@@ -18,6 +18,9 @@ MAX_PALETTE_COLORS = 4096
 #: The largest palette file that is not a picture: 1 kB for each color.
 MAX_PALETTE_BYTES = 4 << 20
 
+#: The largest picture of swatches, which holds a screenshot of the largest displays.
+MAX_PALETTE_PIXELS = 36_000_000
+
 #: The most colors in one search. Each is a pass over the index.
 MAX_SEARCH_COLORS = 32
 

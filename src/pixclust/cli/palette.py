@@ -1,5 +1,6 @@
 """`pixclust palette`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -76,8 +77,6 @@ def command(
 
 
 def _is_folder(output: str | None, inputs: tuple[str, ...]) -> bool:
-    from pathlib import Path
-
     from pixclust.cli.outputs import is_stdout
 
     if output is None or is_stdout(output):
@@ -88,7 +87,7 @@ def _is_folder(output: str | None, inputs: tuple[str, ...]) -> bool:
 
 def _check_output(batch: "Batch", each: bool, to_folder: bool) -> None:
     from pixclust.cli.outputs import is_stdout
-    from pixclust.quantizing.palette_writing import palette_format
+    from pixclust.quantizing.palette_writing import PALETTE_FORMATS, palette_format
 
     if batch.output is None:
         if batch.format:
@@ -98,6 +97,9 @@ def _check_output(batch: "Batch", each: bool, to_folder: bool) -> None:
         raise OptionError(f"--each makes several palettes, so {batch.output} must be a folder.")
     if is_stdout(batch.output) and batch.as_json:
         raise OptionError("--json and the palette cannot share standard output. Name a file with -o.")
+    suffix = "" if to_folder else Path(batch.output).suffix.lower().lstrip(".")
+    if batch.format and suffix in PALETTE_FORMATS and suffix != batch.format:
+        raise OptionError(f"--format {batch.format} contradicts the name {batch.output}.")
     default = "gpl" if to_folder else "hex" if is_stdout(batch.output) else None
     batch.format = palette_format(batch.output, batch.format or default)
 
@@ -118,11 +120,12 @@ def _for_each(batch: "Batch", fitting: dict[str, Any]) -> None:
 
 def _for_all(batch: "Batch", fitting: dict[str, Any]) -> None:
     from pixclust.cli.outputs import is_stdout
-    from pixclust.quantizing.dominant import as_picture, palette
+    from pixclust.quantizing.dominant import palette
+    from pixclust.quantizing.pictures import open_picture
 
     target = batch.claim(batch.output)
     images = batch.read_all()
-    usable = dict(batch.map(lambda job: (as_picture(images[job]), job.mask(images[job]))))
+    usable = dict(batch.map(lambda job: (open_picture(images[job]), job.mask(images[job]))))
     if not usable:
         return
     pictures, masks = zip(*usable.values(), strict=True)

@@ -11,7 +11,7 @@ from pixclust.color.transforms import decode_srgb
 from pixclust.errors import OptionError
 
 #: A chroma in Oklab below about this is a tint of gray.
-_TINT = 0.005
+_TINT = 0.003
 
 #: No way of writing a color is longer, and a message quotes no more than this.
 _LONGEST = 40

@@ -15,13 +15,13 @@ from pixclust.image.blocks import to_working
 from pixclust.image.ignore import as_ignore
 from pixclust.image.image import Image
 from pixclust.image.rasters import mapped
-from pixclust.image.reading import as_image
 from pixclust.image.scene import Scene
 from pixclust.limits import MAX_PALETTE_COLORS
 from pixclust.quantizing.palette import Palette
+from pixclust.quantizing.pictures import open_picture, packed, unpacked
 from pixclust.runtime.threads import using_threads
 from pixclust.segmenting.fitting import Fitted, fit_and_label, label_scenes
-from pixclust.segmenting.inputs import is_several, open_scenes, space_for
+from pixclust.segmenting.inputs import is_several, open_scenes
 from pixclust.segmenting.labeling import Labeler
 
 
@@ -51,7 +51,7 @@ def palette(
         raise OptionError(f"colors={k} contradicts init, which has {len(init)} centers.")
     with using_threads(threads):
         sources = image_or_images if is_several(image_or_images) else [image_or_images]
-        pictures = [as_picture(as_image(source, channel_axis, fourth_is_alpha=True)) for source in sources]
+        pictures = [replace(open_picture(source, channel_axis), picture=True) for source in sources]
         space, scenes = open_scenes(pictures, space, mask, ignore, "auto")
         scenes = [_without_faint_pixels(scene) for scene in scenes]
         fitted, labeled = fit_and_label(scenes, space, method, k, exact=exact, seed=seed)
@@ -61,16 +61,6 @@ def palette(
             found, counts = _filled_up(found, counts, k, fitted, scenes)
     order = np.argsort(-counts, kind="stable")
     return Palette(found[order], counts[order] / counts.sum())
-
-
-def as_picture(image: Image) -> Image:
-    """The image as gray or sRGB, or an error that says how to make it so."""
-    if image.n_bands not in (1, 3):
-        raise DataError(
-            f"{image.name} has {image.n_bands} bands, so it is not a picture. "
-            "Choose red, green and blue with pixclust.read(image, bands=(3, 2, 1)) or --bands 3,2,1."
-        )
-    return space_for("lab", image)[1]
 
 
 def _without_faint_pixels(scene: Scene) -> Scene:
@@ -94,17 +84,17 @@ def _class_colors(fitted: Fitted, image: Image) -> np.ndarray:
     if image.dtype.kind == "f" and fitted.values.max() > 2:
         raise DataError(f"The colors of floats run from 0 to 1, but {image.name} goes far beyond. Scale it.")
     colors = picture_colors(fitted.values, white)
-    keys = fitted.labels.astype(np.int64) << 24 | _packed(picture_colors(sample.pixels, white))
+    keys = fitted.labels.astype(np.int64) << 32 | packed(picture_colors(sample.pixels, white))
     keys, inverse = np.unique(keys, return_inverse=True)
-    most = keys[2 * np.bincount(inverse, sample.weights) > fitted.drawn[keys >> 24]]
-    colors[most >> 24] = _unpacked(most)
+    most = keys[2 * np.bincount(inverse, sample.weights) > fitted.drawn[keys >> 32]]
+    colors[most >> 32] = unpacked(most.astype(np.uint32))[:, :3]
     return colors
 
 
 def _distinct(colors: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Join the classes that are one color at 8 bits, and drop those that hold nothing."""
-    keys, inverse = np.unique(_packed(colors[counts > 0]), return_inverse=True)
-    return _unpacked(keys), np.bincount(inverse, counts[counts > 0])
+    keys, inverse = np.unique(packed(colors[counts > 0]), return_inverse=True)
+    return unpacked(keys)[:, :3], np.bincount(inverse, counts[counts > 0])
 
 
 def _filled_up(
@@ -115,7 +105,7 @@ def _filled_up(
     white = white_level(image.dtype)
     others, weights = _distinct(picture_colors(sample.pixels, white), sample.weights)
     others = others[np.argsort(-weights, kind="stable")]
-    others = others[~np.isin(_packed(others), _packed(colors))][: k - len(colors)]
+    others = others[~np.isin(packed(others), packed(colors))][: k - len(colors)]
     if not len(others):
         return colors, counts
     colors, space = np.concatenate([colors, others]), fitted.summary.space
@@ -123,12 +113,3 @@ def _filled_up(
     return _distinct(
         colors, label_scenes(scenes, Labeler(space, fit.classifier(space.frame), len(colors)))[1].counts
     )
-
-
-def _packed(colors: np.ndarray) -> np.ndarray:
-    red, green, blue = colors.T.astype(np.int64)
-    return red << 16 | green << 8 | blue
-
-
-def _unpacked(keys: np.ndarray) -> np.ndarray:
-    return (keys[:, None] >> (16, 8, 0)).astype(np.uint8)

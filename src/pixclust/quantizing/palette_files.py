@@ -52,7 +52,7 @@ def load_palette(path: str | os.PathLike[str]) -> Palette:
     if not swatches:
         raise DataError(f"{name} holds no colors.")
     if len(swatches) > MAX_PALETTE_COLORS:
-        raise DataError(f"{name} has {len(swatches):,} colors, over the limit of {MAX_PALETTE_COLORS:,}.")
+        raise DataError(f"{name} has more colors than the limit of {MAX_PALETTE_COLORS:,}.")
     colors = np.array([(*swatch.color, 255)[:4] for swatch in swatches], np.uint8)
     shares = [swatch.share for swatch in swatches]
     return Palette(

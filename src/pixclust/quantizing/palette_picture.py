@@ -5,14 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pixclust.color.display import picture_colors
-from pixclust.color.spaces import white_level
 from pixclust.errors import DataError
-from pixclust.image.image import Image
 from pixclust.image.reading import read
 from pixclust.image.source import decoding
-from pixclust.limits import MAX_PALETTE_COLORS
+from pixclust.limits import MAX_PALETTE_COLORS, MAX_PALETTE_PIXELS
 from pixclust.quantizing.palette import Palette, Swatch
+from pixclust.quantizing.pictures import open_picture, packed, packed_frames, unpacked
 
 #: The side of a swatch that we draw, and the most in a row.
 _SIDE, _COLUMNS = 64, 16
@@ -29,13 +27,17 @@ _LEAST_FLAT = 0.4
 #: JPEG moves a flat color by up to this many levels near an edge.
 _NOISE = 4
 
+_ADVICE = "Extract its colors first: pixclust palette IMAGE --colors 16 -o colors.gpl."
+
 
 def read_swatches(content: bytes, name: str) -> list[Swatch]:
     """An indexed picture's table; else the colors in reading order, without the noise of lossy saving."""
-    image = read(name if Path(name).is_file() else content, page=1)
-    if image.n_bands not in (1, 3) or len(image.shape) != 2:
-        raise DataError(f"{name} is not a gray or color picture, so it cannot be a palette.")
-    pixels = _packed(image)
+    image = open_picture(read(name if Path(name).is_file() else content, page=1))
+    if image.size > MAX_PALETTE_PIXELS:
+        raise DataError(
+            f"{name} is too large for swatches: the limit is {MAX_PALETTE_PIXELS:,} pixels. {_ADVICE}"
+        )
+    pixels = next(packed_frames(image))
     lossy = content.startswith(b"\xff\xd8") or content.startswith(b"WEBPVP8 ", 8)
     colors = _in_reading_order(pixels)[0]
     if lossy or (len(colors) > _MOST_EXACT and pixels.size > MAX_PALETTE_COLORS):
@@ -44,7 +46,7 @@ def read_swatches(content: bytes, name: str) -> list[Swatch]:
         table = _color_table(content, name)
         # The table is what a viewer shows unless a profile changes it.
         colors = table if np.isin(colors, table).all() else colors
-    return [Swatch(tuple(color)) for color in _unpacked(colors).tolist()]
+    return [Swatch(tuple(color)) for color in unpacked(colors).tolist()]
 
 
 def draw_swatches(palette: Palette) -> np.ndarray:
@@ -52,21 +54,6 @@ def draw_swatches(palette: Palette) -> np.ndarray:
     columns = min(len(palette), _COLUMNS)
     grid = np.arange(-(-len(palette) // columns) * columns).clip(max=len(palette) - 1).reshape(-1, columns)
     return palette.colors[grid].repeat(_SIDE, axis=0).repeat(_SIDE, axis=1)
-
-
-def _packed(image: Image) -> np.ndarray:
-    """Each pixel's RGBA as one uint32, which is 0 wherever it is fully transparent."""
-    values, white = np.asarray(image).reshape(image.size, -1), white_level(image.dtype)
-    values = np.nan_to_num(values) if values.dtype.kind == "f" else values
-    rgba = np.full((image.size, 4), 255, np.uint8)
-    rgba[:, :3] = picture_colors(values[:, : image.n_bands], white)
-    if image.alpha:
-        rgba[:, 3] = picture_colors(values[:, -1:], white)[:, 0]
-    return (rgba.view(np.uint32)[:, 0] * (rgba[:, 3] > 0)).reshape(image.shape)
-
-
-def _unpacked(colors: np.ndarray) -> np.ndarray:
-    return colors.view(np.uint8).reshape(-1, 4)
 
 
 def _in_reading_order(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +72,7 @@ def _color_table(content: bytes, name: str) -> np.ndarray:
         picture.apply_transparency()
         table = np.array(picture.getpalette("RGBA"), np.uint8).reshape(-1, 4)
         last = max(int(np.asarray(picture).max()), *np.flatnonzero(table[:, :3].any(axis=1)), 0)
-    return (table.view(np.uint32)[:, 0] * (table[:, 3] > 0))[: last + 1]
+    return packed(table)[: last + 1]
 
 
 def _flat_colors(pixels: np.ndarray, noise: int, name: str) -> np.ndarray:
@@ -94,11 +81,8 @@ def _flat_colors(pixels: np.ndarray, noise: int, name: str) -> np.ndarray:
     flat = (patches == patches[:, :1, :, :1]).all(axis=(1, 3))
     colors, counts = _in_reading_order(patches[:, 0, :, 0][flat])
     if flat.sum() <= _LEAST_FLAT * flat.size or len(colors) > MAX_PALETTE_COLORS:
-        raise DataError(
-            f"{name} is not a picture of flat swatches. "
-            "Extract its colors first: pixclust palette IMAGE --colors 16 -o colors.gpl."
-        )
-    channels = _unpacked(colors).astype(int)
+        raise DataError(f"{name} is not a picture of flat swatches. {_ADVICE}")
+    channels = unpacked(colors).astype(int)
     kept: list[int] = []
     for index in np.argsort(-counts, kind="stable"):
         if (abs(channels[kept] - channels[index]).max(axis=1) > noise).all():

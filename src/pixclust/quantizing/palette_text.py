@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pixclust.color.names import parse_color
+from pixclust.color.names import hex_code, parse_color
 from pixclust.errors import DataError, OptionError
+from pixclust.limits import MAX_PALETTE_COLORS
 from pixclust.quantizing.palette import Swatch
 
 #: The version of the JSON that we write. Other programs' JSON has none, or its own.
@@ -15,14 +16,17 @@ JSON_FORMAT, JSON_VERSION = "pixclust-palette", 1
 
 #: Quotes and separators between colors. A hyphen is one only between codes, as in the address of a palette.
 _SEPARATORS = re.compile(r"""[\s,;:=|"'\[\]{}()]+|(?<=[0-9a-fA-F]{6})-(?=[0-9a-fA-F]{6})""")
+_NUMBER = re.compile(r"[-+]?[0-9][0-9.eE+]*%?")
 _FUNCTION = re.compile(r"\b(?:rgb|hsl)a?\([^()]*\)", re.IGNORECASE)
 
 #: A word that is meant as a code, even if mistyped: it has a prefix, or is hex with a digit in it.
 _CODE = re.compile(r"(?:#|0x).*|(?=.*[0-9])[0-9a-f]{5,9}|[0-9a-f]{6}|[0-9a-f]{8}", re.IGNORECASE)
 
-#: `#` starts a comment, unless it starts what may be a mistyped code, such as #ff00gg.
-_COMMENT = re.compile(r"(?:^|\s)(?://|#(?![0-9a-f]{3}|\w*[0-9])).*|^;.*|\s;\s+(?!#|[0-9a-f]{6}).*", re.I)
-_HEADINGS = {"hex", "color", "colors", "colour", "colours", "code", "name", "r", "g", "b", "rgb", "palette"}
+#: `#` starts a comment only before a space, since #ff00gg is a mistyped code.
+_COMMENT = re.compile(r"(?:^|\s)(?://|#[\s#]|#$).*|^;.*|\s;\s+(?!#|[0-9a-f]{6}).*", re.IGNORECASE)
+
+#: A first line without codes is a heading if it has one of these words.
+_HEADINGS = {"hex", "color", "colors", "colour", "colours", "code", "name", "r", "rgb", "palette"}
 
 _JSON_LISTS = ("colors", "colours", "palette", "swatches")
 _JSON_COLORS = ("hex", "color", "colour", "value", "rgb", "rgba")
@@ -34,14 +38,27 @@ def read_text(text: str, name: str) -> tuple[list[Swatch], str]:
     first = next(filter(None, lines), "")
     if first.lower().startswith("gimp palette"):
         return _read_gpl(lines, name)
-    if first.startswith(("[", "{")) and not re.match(r"\[\s*['(#]", text.lstrip()):
-        return _read_json(text, name)
-    if re.search(r"--[\w-]{1,200}\s*:", text):
-        return _read_css(text, name), ""
+    # Comments are blanked, not dropped, so that every line keeps its number.
+    bare = [_COMMENT.sub("", line) for line in lines]
+    filled = [number for number, line in enumerate(bare) if line]
+    if not filled:
+        return [], ""
+    start = filled[0]
+    body = "\n" * start + "\n".join(lines[start:])
+    if re.match(r"\s*(\{|\[(?!\s*['(#]))", body):
+        return _read_json(body, name)
+    if re.search(r"--\w[\w-]{0,200}\s*:", "\n".join(bare)):
+        return _read_css(body, name), ""
     if first == "JASC-PAL":
-        lines[: lines.index(first) + 3] = [""] * (lines.index(first) + 3)
+        bare[start : start + 3] = ["", "", ""]
+        return _by_line(bare, name, lambda line: [Swatch(_channels(line.split()))]), ""
+    with _at(f"{name}, line {start + 1}"):
+        if len(filled) > 1 and _is_heading(bare[start], bare[filled[1]]):
+            bare[start] = ""
     alpha_first = first.startswith(";") and "paint.net" in text.lower()
-    return _by_line(lines, name, lambda line: _listed(line, alpha_first)), ""
+    # In a bracketed list, or one on a single line, "teal" beside a code is a color and not that code's name.
+    named = not (bare[start].startswith("[") or (len(filled) == 1 and bare[start].count(",") == 1))
+    return _by_line(bare, name, lambda line: _listed(line, alpha_first, named)), ""
 
 
 @contextmanager
@@ -53,18 +70,21 @@ def _at(place: str) -> Iterator[None]:
 
 
 def _by_line(lines: list[str], name: str, read_line: Callable[[str], list[Swatch]]) -> list[Swatch]:
-    swatches = []
+    swatches: list[Swatch] = []
     for number, line in enumerate(lines, 1):
-        if line:
+        if line and len(swatches) <= MAX_PALETTE_COLORS:
             with _at(f"{name}, line {number}"):
                 swatches += read_line(line)
     return swatches
 
 
 def _channels(values: list[Any], counts: tuple[int, ...] = (3, 4)) -> tuple[int, ...]:
-    are_numbers = len(values) in counts and all(re.fullmatch(r"[0-9]{1,3}", str(value)) for value in values)
-    if are_numbers and max(color := tuple(map(int, values))) <= 255:
-        return color
+    texts = list(map(str, values))
+    if len(texts) in counts and all(re.fullmatch(r"[0-9]{1,3}(\.0+)?", text) for text in texts):
+        color = tuple(int(float(text)) for text in texts)
+        # 1.0 may mean full, so it is taken only beside a value that shows the scale.
+        if max(color) <= 255 and not (max(color) == 1 and "." in "".join(texts)):
+            return color
     shown = " ".join(map(str, values[:5]))[:40]
     raise OptionError(f"{shown!r} is not a color. Give {counts[0]} whole numbers from 0 to 255.")
 
@@ -106,28 +126,39 @@ def _read_css(text: str, name: str) -> list[Swatch]:
     return _by_line(bare.split("\n"), name, read_line)
 
 
-def _listed(line: str, alpha_first: bool) -> list[Swatch]:
-    """A line holds colors and nothing else, or one color and its name."""
-    line = _COMMENT.sub("", line)
-    line = _FUNCTION.sub(lambda call: " #" + bytes(parse_color(call[0])).hex() + " ", line)
-    words = list(filter(None, _SEPARATORS.split(line)))
-    if all(word.lower() in _HEADINGS for word in words):
-        return []
+def _words(text: str) -> list[str]:
+    return list(filter(None, _SEPARATORS.split(text)))
+
+
+def _is_heading(line: str, following: str) -> bool:
+    words = _words(line.lower())
+    channels = "".join(word[0] for word in words if word in ("r", "g", "b", "red", "green", "blue"))
+    if len(channels) == 3 and not any(map(_CODE.fullmatch, words)):
+        if sum(map(bool, map(_NUMBER.fullmatch, _words(following)))) >= 3 and channels != "rgb":
+            raise OptionError("The columns must be in the order red, green, blue.")
+        if any(map(_NUMBER.fullmatch, _words(following))):
+            return True
+    return bool(_HEADINGS & set(words)) and not any(_CODE.fullmatch(word) or word.isdigit() for word in words)
+
+
+def _listed(line: str, alpha_first: bool, named: bool) -> list[Swatch]:
+    """A line holds colors and nothing else, or if `named`, one color and its name."""
+    line = _FUNCTION.sub(lambda call: f" {hex_code(parse_color(call[0]))} ", line)
+    words = _words(line)
     codes = [word for word in words if _CODE.fullmatch(word)]
     if len(codes) == 2 and codes[0].startswith("#") != codes[1].startswith("#"):
         codes = [word for word in codes if not word.isalpha()]  # "facade" is a name.
-    if len(codes) == 1:
+    if len(codes) == 1 and named:
         return [Swatch(_code(codes[0], alpha_first), " ".join(word for word in words if word != codes[0]))]
-    if not codes and words[0][-1].isdigit():
-        numbers = [word for word in words if word[-1].isdigit()]
-        return [Swatch(_channels(numbers), " ".join(words[len(numbers) :]))]
+    if not codes and (numbers := [word for word in words if _NUMBER.fullmatch(word)]):
+        return [Swatch(_channels(numbers, (3,)), " ".join(word for word in words if word not in numbers[:3]))]
     if not codes:  # "light blue, navy" is two colors.
         words = [part for cell in re.split("[,;\t|]", line) for part in _names_in(cell)]
     return [Swatch(_code(word, alpha_first)) for word in words]
 
 
 def _names_in(cell: str) -> list[str]:
-    words = list(filter(None, _SEPARATORS.split(cell)))
+    words = _words(cell)
     try:
         parse_color("".join(words))
     except OptionError:

@@ -1,6 +1,7 @@
 """Finding the pictures in folders, and telling a deleted file from one on a drive that is not there."""
 
-# ruff: noqa: PTH  Path objects would cost a tenth of the time that a small picture takes.
+# Path objects would cost a tenth of the time that a small picture takes.
+# ruff: noqa: PTH112, PTH116, PTH118
 
 import functools
 import os

@@ -67,7 +67,8 @@ def signature_of(source: Any) -> np.ndarray:
         raise DataError(f"Every pixel of {name} is transparent.")
     signature = np.zeros(SIGNATURE_BYTES, np.uint8)
     room = _Room(
-        *np.empty((2, height * width), np.int16),
+        np.empty(height * width, np.int16),
+        np.empty(height * width, np.int16),
         np.zeros(_SLOPES_START + LANES, np.int32),
         np.empty((3, LANES), np.uint16),
         np.empty((6, N_COLORS), np.float32),

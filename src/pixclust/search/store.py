@@ -80,6 +80,8 @@ class Store:
                     if writing:
                         db.execute("UPDATE state SET revision = random()")
                     _patiently(db, "COMMIT")
+        except UnicodeDecodeError as error:
+            raise self._damaged() from error
         except sqlite3.Error as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
@@ -121,7 +123,8 @@ class Store:
         """Every entry, in order of folder and name, without stamps."""
         with self.transaction() as db:
             rows = db.execute(f"SELECT path, name, root {_JOINED} ORDER BY path, name").fetchall()
-        return [Entry(*map(os.fsdecode, row)) for row in rows]
+        with self._decoding():
+            return [Entry(*map(os.fsdecode, row)) for row in rows]
 
     def stamps(self, entries: Iterable[Entry]) -> list[str | None]:
         """The stamp that each had when it was read, or None."""
@@ -170,20 +173,16 @@ class Store:
         count = db.execute("SELECT count(*) FROM pictures").fetchone()[0]
         ids, signatures = [], np.empty((count, SIGNATURE_BYTES), np.uint8)
         flat, end = signatures.reshape(-1).data, 0
-        try:
+        with self._decoding():
             for number, signature in db.execute("SELECT id, signature FROM pictures"):
                 ids.append(number)
                 flat[end : (end := end + SIGNATURE_BYTES)] = signature
-        except (TypeError, ValueError) as error:
-            raise self._damaged() from error
-        return np.array(ids, np.int64), signatures[: len(ids)]
+            return np.array(ids, np.int64), signatures[: len(ids)]
 
     def paths(self, db: sqlite3.Connection, ids: Iterable[int]) -> list[Path]:
         rows = [db.execute(f"SELECT path, name {_JOINED} WHERE pictures.id = ?", [n]).fetchone() for n in ids]
-        try:
+        with self._decoding():
             return [Path(*map(os.fsdecode, row)) for row in rows]
-        except TypeError as error:
-            raise self._damaged() from error
 
     def _begin(self, db: sqlite3.Connection, writing: bool) -> None:
         """Take the lock, and make the tables if the file is empty, as it is if its maker was killed."""
@@ -198,6 +197,14 @@ class Store:
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             for table in _TABLES:
                 db.execute(table)
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        """SQLite has no checksums, so damage may show only as a value of the wrong type or length."""
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            raise self._damaged() from error
 
     def _damaged(self) -> FileError:
         return FileError(f"The index {self.name} is cut off or damaged. Delete it and index again.")

@@ -1,0 +1,47 @@
+import re
+
+import numpy as np
+import pytest
+
+from pixclust.color.names import named_colors, nearest_names, parse_color
+from pixclust.errors import OptionError
+
+
+@pytest.mark.parametrize(
+    ("text", "color"),
+    [
+        ("Teal", (0, 128, 128)),
+        ("light blue", (173, 216, 230)),
+        ("FF8000", (255, 128, 0)),
+        ("#f80", (255, 136, 0)),
+        ("rgb(1, 2, 3)", (1, 2, 3)),
+        ("rgba(1, 2, 3, 1)", (1, 2, 3, 255)),
+        ("rgba(1, 2, 3, 0.2)", (1, 2, 3, 51)),
+        ("transparent", (0, 0, 0, 0)),
+    ],
+)
+def test_colors_as_people_write_them(text, color):
+    assert parse_color(text) == color
+
+
+@pytest.mark.parametrize("text", ["", "#12345", "rgb(300,0,0)", "hsl(0,900%,50%)", "x" * 10_000])
+def test_what_is_not_a_color(text):
+    with pytest.raises(OptionError, match="is not a color") as caught:
+        parse_color(text)
+    assert len(str(caught.value)) < 150
+
+
+def test_an_unknown_name_suggests_the_nearest():
+    with pytest.raises(OptionError, match="Did you mean 'turquoise'"):
+        parse_color("turqoise")
+
+
+def test_a_named_color_gets_a_name_of_its_own():
+    colors = list(named_colors().values())
+    assert [parse_color(name) for name in nearest_names(np.array(colors, np.uint8))] == colors
+
+
+def test_grays_are_called_gray_and_a_dull_brown_is_not():
+    grays = np.arange(256, dtype=np.uint8).repeat(3).reshape(-1, 3)
+    assert all(re.search("gray|white|black|silver|gainsboro|snow", name) for name in nearest_names(grays))
+    assert "gray" not in nearest_names(np.array([[0x5B, 0x45, 0x33]], np.uint8))[0]

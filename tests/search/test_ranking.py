@@ -1,0 +1,164 @@
+import html.parser
+
+import numpy as np
+import pytest
+from PIL import Image, ImageEnhance, ImageOps
+
+from pixclust import Palette
+from pixclust.errors import OptionError
+from pixclust.runtime.threads import using_threads
+from pixclust.search.by_colors import as_wishes, scores_by_colors
+from pixclust.search.by_example import COPY_SCORE, _compare, scores_by_example
+from pixclust.search.codebook import likeness
+from pixclust.search.scanning import scan
+from pixclust.search.signature import LAYOUT_START, PATTERN_BYTES, SIGNATURE_BYTES, shares_of, signature_of
+
+TEAL, ORANGE = (0, 128, 128), (255, 165, 0)
+
+
+def painted(ground, color=None, share=0.0):
+    picture = Image.new("RGB", (600, 400), ground)
+    if color:
+        picture.paste(color, (0, 0, round(600 * share**0.5), round(400 * share**0.5)))
+    return picture
+
+
+@pytest.fixture
+def ranked(index, tmp_path):
+    def call(pictures, *example, **query):
+        for name, picture in pictures.items():
+            picture.save(tmp_path / f"{name}.png")
+        index.add(tmp_path)
+        return [match.path.stem for match in index.search(*example, **query)]
+
+    return call
+
+
+@pytest.mark.parametrize(("scale", "quality"), [(1, 10), (0.5, 50), (0.3, 75), (3, 75)])
+def test_a_copy_finds_its_original_before_lookalikes(index, photos, tmp_path, scale, quality):
+    with Image.open(photos / "1.jpg") as original:
+        ImageOps.mirror(original).save(photos / "mirrored.png")
+        ImageEnhance.Brightness(original).enhance(1.05).save(photos / "brighter.png")
+        ImageOps.scale(original, scale).save(tmp_path / "copy.jpg", quality=quality)
+    index.add(photos)
+    matches = index.search(tmp_path / "copy.jpg")
+    assert matches[0].path == photos / "1.jpg"
+    assert matches[0].score > COPY_SCORE
+    assert {match.path.stem for match in matches[1:3]} == {"mirrored", "brighter"}
+
+
+def test_scores_fall_from_one_and_do_not_depend_on_top(index, photos):
+    index.add(photos)
+    matches = index.search(photos / "0.jpg", top=100)
+    scores = [match.score for match in matches]
+    assert (len(scores), scores[0]) == (6, pytest.approx(1))
+    assert scores == sorted(scores, reverse=True)
+    assert scores[-1] >= 0
+    assert index.search(photos / "0.jpg", top=2) == matches[:2]
+
+
+def test_color_counts_for_more_than_texture(ranked):
+    noise = np.random.default_rng(0).normal(0, 12, (128, 192, 1))
+    pictures = {
+        "flat blue": painted("royalblue"),
+        "flat green": painted("green"),
+        "flat gray": painted("gray"),
+    }
+    pictures["rough red"] = Image.fromarray(np.uint8((noise + np.array([200, 50, 50])).clip(0, 255)))
+    assert ranked(pictures, painted((200, 50, 50)))[0] == "rough red"
+
+
+def test_every_color_beats_much_of_one(ranked):
+    pictures = {"teal": painted("teal"), "both": painted("teal", "orange", 0.1), "gray": painted("gray")}
+    assert ranked(pictures, colors=["teal", "orange"]) == ["both", "teal", "gray"]
+    assert ranked({}, colors="teal") == ["teal", "both", "gray"]
+
+
+@pytest.mark.parametrize("share", [0.05, 0.3, 0.8])
+def test_shares_are_matched(ranked, share):
+    pictures = {str(each): painted("teal", "orange", each) for each in (0.05, 0.3, 0.8)}
+    assert ranked(pictures, colors=["teal", ("orange", share)])[0] == str(share)
+
+
+@pytest.mark.parametrize(("vivid", "dull"), [("red", "sienna"), ("lime", "olive"), ("blue", "slategray")])
+def test_a_small_vivid_area_is_found(ranked, vivid, dull):
+    pictures = {"dull": painted(dull), "gray": painted("gray"), "spot": painted("gray", vivid, 0.001)}
+    assert ranked(pictures, colors=vivid)[0] == "spot"
+
+
+def test_an_example_and_colors_combine(ranked):
+    pictures = {"both": painted("teal", "orange", 0.1), "teal": painted("teal"), "red": painted("red")}
+    assert ranked(pictures, painted("teal"), colors="orange")[0] == "both"
+
+
+@pytest.mark.parametrize(
+    "colors",
+    [
+        {"teal": 0.75, "orange": 0.25},
+        {"#008080": 3, ORANGE: 1},
+        ["teal", "orange:25%"],
+        ["008080=75", "orange: 25"],
+        [(TEAL, 0.75), np.array(ORANGE)],
+        Palette(np.array([TEAL, ORANGE]), np.array([0.75, 0.25])),
+    ],
+)
+def test_ways_to_give_colors(colors):
+    assert as_wishes(colors) == [(TEAL, 0.75), (ORANGE, 0.25)]
+
+
+@pytest.mark.parametrize(
+    ("colors", "cause"),
+    [
+        ("tael", "Did you mean 'teal'"),
+        ([], "1 to 32"),
+        ([(300, 0, 0)], "not a color"),
+        ({"red": 0}, "above 0"),
+        ({"red": float("nan")}, "above 0"),
+        (["red:20", "blue"], "leaves nothing"),
+    ],
+)
+def test_bad_colors(colors, cause):
+    with pytest.raises(OptionError, match=cause):
+        as_wishes(colors)
+
+
+def test_the_kernels_equal_numpy_on_any_threads(photo):
+    signatures = np.random.default_rng(0).integers(60, size=(9001, SIGNATURE_BYTES), dtype=np.uint8)
+    example = signatures[7] = signature_of(photo)
+    patterns = signatures[:, :PATTERN_BYTES].view(np.int8).astype(np.float32)
+    patterns /= np.linalg.norm(patterns, axis=1, keepdims=True)
+    similarity, gaps = scan(_compare, signatures, 2, example, example.view(np.int8))
+    np.testing.assert_allclose(similarity, (patterns @ patterns[7]).clip(0), atol=1e-5)
+    layouts = signatures[:, LAYOUT_START:].astype(float)
+    np.testing.assert_allclose(gaps, np.sqrt(((layouts - layouts[7]) ** 2).mean(axis=1)), rtol=1e-5)
+
+    alike = likeness(TEAL)
+    levels = np.array([*sorted(set(alike[alike > 0.05]), reverse=True), 0])
+    held = np.array([shares_of(row) @ (alike[:, None] >= levels[:-1]) for row in signatures[-70:]])
+    expected = (np.minimum(held, 0.2) / np.maximum(held, 0.2)) ** 0.25 @ -np.diff(levels)
+    np.testing.assert_allclose(scores_by_colors(signatures, [(TEAL, 0.2)])[-70:], expected, atol=1e-4)
+
+    with using_threads(1):
+        alone = scores_by_example(signatures, example)
+    np.testing.assert_array_equal(scores_by_example(signatures, example), alone)
+    assert alone.argmax() == 7
+
+
+def test_the_sheet_keeps_names_as_text_and_survives_a_lost_file(index, tmp_path):
+    name = "<img src=x onerror=\"a('b')\"> & 海.png"
+    painted("teal", "orange", 0.25).save(tmp_path / name)
+    painted("teal").save(tmp_path / "lost.png")
+    index.add(tmp_path)
+    (tmp_path / "lost.png").unlink()
+    matches = index.search(colors=["teal", "orange"])
+    assert list(matches[0].colors.values())[:2] == pytest.approx([0.75, 0.25], abs=0.02)
+    matches.save(tmp_path / "sheet.html", title="<script>")
+    tags, texts, parser = [], [], html.parser.HTMLParser()
+    parser.handle_starttag, parser.handle_data = (
+        lambda tag, pairs: tags.append((tag, dict(pairs))),
+        texts.append,
+    )
+    parser.feed((tmp_path / "sheet.html").read_text("utf-8"))
+    (picture,) = [attributes for tag, attributes in tags if tag in ("img", "script")]
+    assert (picture["alt"], picture["src"][:15], len(picture)) == (name, "data:image/jpeg", 2)
+    assert {name, "<script>", "The file cannot be read now."} <= set(texts)
