@@ -17,6 +17,7 @@ from pixclust.errors import OptionError
 #: Each command's module is imported only when it runs, so its line in the help stands here.
 COMMANDS = {
     "segment": "Sort pixels into classes by color or value.",
+    "quantize": "Reduce pictures and animations to few colors, as small PNG or GIF files.",
     "palette": "Show or save the dominant colors.",
     "index": "Record the colors of the pictures in folders.",
     "search": "Find indexed pictures by an example or by colors.",

@@ -26,11 +26,11 @@ _WEIGHT_POWER = 0.7
 #: A speck in a flat area shows, and so does a wrong color all over one.
 _SOLID_BOOST = 4
 
-_KMEANS_ITERATIONS = 10
-_REHEARSALS = 8
+_KMEANS_ITERATIONS = 4
+_REHEARSALS = 6
 
 #: An entry follows this share of the shifts. All of them would drive it outward without end.
-_PULL = 0.5
+_PULL = 0.65
 
 
 def fit_colors(

@@ -205,7 +205,7 @@ def _partner(values: np.ndarray, first: Any, opaque: Any, entries: Entries, grai
     n_dims = centers.shape[1]
     own = scratch((4, LANES), np.float32)
     for dim in range(n_dims):
-        store(own, dim, take(centers.reshape(-1), first * n_dims + dim))
+        store(own, dim, take(centers[0], first * n_dims + dim))
     best, partner = splat(np.float32(0)), first
     for entry in range(len(centers)):
         along, length = splat(np.float32(0)), splat(np.float32(1e-12))

@@ -17,7 +17,7 @@ DITHERS = ("none", "diffusion", "ordered")
 SPACES = ("auto", "raw", "lab", "oklab", "ycbcr")
 
 #: Passing on all of the error adds grain and bytes, and much less than this lets bands show.
-DEFAULT_STRENGTH = 0.85
+DEFAULT_STRENGTH = 0.78
 
 #: The quality that `colors="auto"` aims for.
 AUTO_QUALITY = 80

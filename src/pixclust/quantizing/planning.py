@@ -45,9 +45,9 @@ class Plan(NamedTuple):
     quality: float
 
 
-def make_plan(survey: Survey, options: Options, name: str, *, animated: bool = False) -> Plan:
+def make_plan(survey: Survey, options: Options, name: str) -> Plan:
     """Choose the palette for the pictures that were surveyed, which messages call `name`."""
-    planner = _Planner(survey, options, name, animated)
+    planner = _Planner(survey, options, name)
     most, wanted = options.colors, options.quality
     if most is not None and wanted is not None:
         counts = range(min(most, max(2, planner.fewest)), most)
@@ -63,8 +63,8 @@ def make_plan(survey: Survey, options: Options, name: str, *, animated: bool = F
 
 
 class _Planner:
-    def __init__(self, survey: Survey, options: Options, name: str, animated: bool) -> None:
-        self.survey, self.options, self.name, self.animated = survey, options, name, animated
+    def __init__(self, survey: Survey, options: Options, name: str) -> None:
+        self.survey, self.options, self.name = survey, options, name
         self.visible, self.solids = survey.visible(), survey.solids()
         translucent = self.visible.colors[self.visible.colors < OPAQUE]
         self.pinned, self.given = np.unique(packed(options.keep)), options.palette
@@ -80,10 +80,10 @@ class _Planner:
         others = self.pinned if self.given is None else packed(self.given)
         self.space = PaletteSpace.named(options.space, bool(len(translucent) or (others < OPAQUE).any()))
         needs_opaque = (self.visible.colors >= OPAQUE).any() and not (self.pinned >= OPAQUE).any()
+        self._made: dict[int, Points] = {}
         self.fewest = len(self.pinned) + bool(needs_opaque)
-        self.attempt = functools.cache(self._attempt)
 
-    def _attempt(self, k: int | None) -> tuple[np.ndarray, float]:
+    def attempt(self, k: int | None) -> tuple[np.ndarray, float]:
         """A palette of at most `k` entries, or all that was given; and its quality."""
         n_needed = self.fewest if k or self.given is None else len(self.given)
         if n_needed > (k or MAX_COLORS):
@@ -100,7 +100,7 @@ class _Planner:
             palette = self.given[best_entries(points, packed(self.given), k, self.pinned, self.space)]
         else:
             palette = self.given[np.sort(np.unique(packed(self.given), return_index=True)[1][:k])]
-        return palette, self._quality(packed(palette))
+        return palette, self._quality(packed(palette), k or len(palette))
 
     def _fitted(self, k: int) -> np.ndarray:
         counted = self.survey.census.counts.colors
@@ -108,7 +108,7 @@ class _Planner:
         fits = self.survey.census.exact and len(colors) <= k
         if not fits or (self.options.rounded(unpacked(colors) / 255) != unpacked(colors)).any():
             # An animation needs a transparent entry for the pixels that stay as they were.
-            spare = self.animated and k == MAX_COLORS > self.fewest and CLEAR not in self.pinned
+            spare = self.survey.animated and k == MAX_COLORS > self.fewest and CLEAR not in self.pinned
             colors = fit_colors(
                 self._points(k), self.solids, k - spare, self.pinned, self.space, self.options
             )
@@ -126,6 +126,11 @@ class _Planner:
 
     def _points(self, k: int) -> Points:
         """Cells fine enough for `k` entries, and after them the solid colors."""
+        if k not in self._made:
+            self._made = {k: self._make_points(k)}
+        return self._made[k]
+
+    def _make_points(self, k: int) -> Points:
         empty = Points(np.zeros((0, self.space.n_dims), np.float32), np.zeros(0))
         cells = self._summary.points(k, _BLUR) if self._summary else empty
         if not len(self.solids):
@@ -134,10 +139,10 @@ class _Planner:
         values = np.concatenate([cells.values, self.space.values(self.solids)])
         return replace(cells, values=values, weights=np.concatenate([cells.weights, weights]))
 
-    def _quality(self, colors: np.ndarray) -> float:
+    def _quality(self, colors: np.ndarray, k: int) -> float:
         if self.survey.census.exact and np.isin(self.visible.colors, colors).all():
             return 100.0
-        points = self._points(len(colors))
+        points = self._points(k)
         squares = (assigned(points, colors, self.space)[1] * points.weights).sum() + points.hidden
         error = np.sqrt(max(squares, 0) / points.weights.sum())
         return min(99.9, float(100 / (1 + (error / _HALF_QUALITY_ERROR) ** _QUALITY_SLOPE)))

@@ -1,7 +1,8 @@
 """`quantize`: a picture, an animation or several pictures, in few colors."""
 
+import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pixclust.errors import OptionError
@@ -11,11 +12,8 @@ from pixclust.quantizing.options import Options
 from pixclust.quantizing.pictures import open_picture
 from pixclust.quantizing.planning import Plan, make_plan
 from pixclust.quantizing.result import Quantized, QuantizedList
-from pixclust.quantizing.survey import SAMPLE_SIZE, Survey, merge_surveys, survey_image
+from pixclust.quantizing.survey import Survey, merge_surveys, survey_image
 from pixclust.runtime.threads import parallel_map, using_threads
-
-#: Surveys of files are merged whenever this many wait.
-_FILES_AT_ONCE = 32
 
 
 def quantize(
@@ -38,7 +36,7 @@ def quantize(
         image: a path, an array, a Pillow image or what `read` returns; or a list, which shares one palette.
         colors: the most entries, from 2 to 256 (the default); or "auto", the fewest that look right.
         dither: "diffusion", "ordered" or "none".
-        strength: of the dithering, from 0 to 1. The default is 0.85.
+        strength: of the dithering, from 0 to 1. The default is 0.78.
         palette: a `Palette`, a palette file or a list of colors to use, in order; with `colors`, its best.
         keep: colors that the palette must hold exactly.
         quality: from 0 to 100. The fewest colors that reach it are used.
@@ -67,35 +65,22 @@ def quantize(
         if not image:
             raise OptionError("The list of images is empty.")
         images = parallel_map(lambda source: open_picture(source, channel_axis), image)
-        plan = shared_plan(images, lambda opened: opened, options)
+        plan = shared_plan(parallel_map(lambda opened: survey_image(opened, len(images)), images), options)
         assert plan is not None
         return QuantizedList(parallel_map(lambda opened: Quantized.of(opened, plan), images, "Quantizing"))
 
 
 def quantize_one(image: Image, options: Options, source: Any = None) -> Quantized:
     """Quantize a picture by itself. `source` is what it was opened from."""
-    plan = make_plan(survey_image(image), options, image.name, animated=image.frames)
+    plan = make_plan(survey_image(image), options, image.name)
     is_unchanged_file = (
         plan.quality == 100 and options.is_free and isinstance(source, str | os.PathLike | bytes)
     )
     return Quantized.of(image, plan, source if is_unchanged_file else None)
 
 
-def shared_plan(
-    sources: Sequence[Any], open_one: Callable[[Any], Image | None], options: Options
-) -> Plan | None:
-    """One palette for many pictures, opened a few at a time. None if `open_one` gives None for them all."""
-    animated = False
-
-    def survey(source: Any) -> Survey | None:
-        nonlocal animated
-        if (image := open_one(source)) is None:
-            return None
-        animated |= image.frames
-        return survey_image(image, 4 * SAMPLE_SIZE // max(4, len(sources)))
-
-    parts: list[Survey] = []
-    for start in range(0, len(sources), _FILES_AT_ONCE):
-        parts += filter(None, parallel_map(survey, sources[start : start + _FILES_AT_ONCE]))
-        parts = [merge_surveys(parts)] if parts else []
-    return make_plan(parts[0], options, "the set of images", animated=animated) if parts else None
+def shared_plan(surveys: Iterable[Survey], options: Options) -> Plan | None:
+    """One palette for many pictures; None if there are none."""
+    surveys = iter(surveys)
+    first = next(surveys, None)
+    return first and make_plan(merge_surveys(itertools.chain([first], surveys)), options, "the set of images")

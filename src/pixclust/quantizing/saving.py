@@ -22,8 +22,10 @@ from pixclust.quantizing.pictures import open_picture, packed_frames
 
 FORMATS = ("png", "gif", "webp", "bmp")
 
-#: From this level libdeflate searches for the best parse, which makes dithered pictures 4% smaller.
-_PNG_LEVEL = 10
+#: At the first level libdeflate searches for the best parse, which makes dithered pictures 4% smaller and
+#: takes four times as long, on one thread. Past this many pixels that would be most of the wait.
+_THOROUGH_LEVEL, _QUICK_LEVEL = 10, 7
+_THOROUGH_PIXELS = 5_000_000
 
 #: The chunks of a PNG that say what its pixels are.
 _ESSENTIAL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
@@ -111,8 +113,9 @@ def save(
         elif format == "gif":
             _write_gif(stream, frames, palette, timing, matte)
         else:
+            level = _THOROUGH_LEVEL if like.size <= _THOROUGH_PIXELS else _QUICK_LEVEL
             write_indexed_png(
-                stream, frames, _with_spare(palette, timing), timing, level=_PNG_LEVEL, changes_only=True
+                stream, frames, _with_spare(palette, timing), timing, level=level, changes_only=True
             )
             if original and original.startswith(png_chunks.SIGNATURE) and timing == timing_of(like):
                 _prefer_original(stream, original, like)

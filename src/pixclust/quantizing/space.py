@@ -27,9 +27,9 @@ from pixclust.runtime.kernel import Const, Kernel, inline
 from pixclust.runtime.lanes import fma, load, store, where
 
 #: "auto" is Oklab with this much stray light added, without which the darkest tones take too many colors,
-_GLARE = 0.005
+_GLARE = 0.0035
 #: and with its axes weighted so: a wrong hue over a wide area shows more than Oklab's distance says.
-_AXIS_WEIGHTS = (1.0, 1.2, 1.45)
+_AXIS_WEIGHTS = (1.0, 1.2, 1.55)
 
 #: Over black and over white, a change of opacity shows half as much as it does between the two.
 ALPHA_WEIGHT = 0.5

@@ -4,7 +4,7 @@ Surveys of frames and of files merge, and stay about the same size however many 
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +17,12 @@ from pixclust.runtime.progress import report
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.sample import sample, scramble
 
-#: The pixels to sample from all frames and files together, and the fewest from each frame.
-SAMPLE_SIZE = 80_000
+#: The pixels to sample from an image, the most such samples from several, and the fewest from any frame.
+_SAMPLE_SIZE = 48_000
+_MOST_SAMPLES = 4
 _FEWEST_SAMPLED = 64
+
+_MOST_WAITING = 16
 
 #: A census counts up to this many colors. Beyond that it counts the cells of `_COARSE`, which are as many.
 _MOST_COUNTED = 8192
@@ -56,9 +59,12 @@ class Census(NamedTuple):
 
 
 class Survey(NamedTuple):
+    """Some pixels: all of them counted, a sample that was `drawn`, and those of it that are `flat`."""
+
     census: Census
     drawn: Counts
     flat: Counts
+    animated: bool = False
 
     @property
     def has_clear(self) -> bool:
@@ -82,22 +88,32 @@ class Survey(NamedTuple):
         return large.colors[large.weights >= _SOLID_LEAD * around][:_MOST_SOLIDS]
 
 
-def survey_image(image: Image, size: int = SAMPLE_SIZE) -> Survey:
-    """Survey every frame, drawing about `size` pixels in all."""
-    n_frames, parts = count_frames(image), []
-    for index, frame in enumerate(packed_frames(image)):
-        parts.append(_survey_frame(frame, max(_FEWEST_SAMPLED, size // n_frames), index))
-        if len(parts) == 16:
-            parts = [merge_surveys(parts)]
-        report("Reading", index + 1, n_frames)
-    return merge_surveys(parts)
+def survey_image(image: Image, n_images: int = 1) -> Survey:
+    """Survey every frame of an image, which is one of `n_images` that are to share a palette."""
+    n_frames = count_frames(image)
+    size = max(_FEWEST_SAMPLED, _SAMPLE_SIZE * min(n_images, _MOST_SAMPLES) // n_images // n_frames)
+
+    def surveys() -> Iterator[Survey]:
+        for index, frame in enumerate(packed_frames(image)):
+            yield _survey_frame(frame, size, index)
+            report("Reading", index + 1, n_frames)
+
+    return merge_surveys(surveys())._replace(animated=image.frames)
 
 
-def merge_surveys(parts: Sequence[Survey]) -> Survey:
+def merge_surveys(surveys: Iterable[Survey]) -> Survey:
+    """Merge one or more surveys as they come."""
+    parts: list[Survey] = []
+    for survey in surveys:
+        parts = [*(parts if len(parts) < _MOST_WAITING else [_merged(parts)]), survey]
+    return _merged(parts)
+
+
+def _merged(parts: list[Survey]) -> Survey:
     if len(parts) == 1:
         return parts[0]
-    censuses, drawn, flat = zip(*parts, strict=True)
-    return Survey(_merge_censuses(censuses), joined(drawn), _tallied(joined(flat)))
+    censuses, drawn, flat, animated = zip(*parts, strict=True)
+    return Survey(_merge_censuses(censuses), joined(drawn), _tallied(joined(flat)), any(animated))
 
 
 def joined(parts: Sequence[Counts]) -> Counts:
