@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixclust.cluster.nearest import Codebook, nearest
+from pixclust.color.transforms import mix
 from pixclust.quantizing.pictures import OPAQUE, unpacked
 from pixclust.quantizing.space import Optics, PaletteSpace, from_light, to_light
 from pixclust.runtime.kernel import inline, kernel
@@ -129,7 +130,10 @@ def choose(
 def _pass_on(light: np.ndarray, label: Any, entries: Entries, errors: np.ndarray) -> None:
     for band in range(len(entries.codebook.rows[0])):
         store(errors, band, load(light, band) + load(errors, band) - take(entries.light[band], label))
-    brightness = (load(errors, 0) + load(errors, 1)) * 0.5
+    # The middle cone sees very nearly luminance. A space without cones says itself what brightness is.
+    brightness = load(errors, 1)
+    if not entries.optics.linear:
+        brightness = mix(entries.optics.opponent.axes, 0, load(errors, 0), brightness, load(errors, 2))
     kept = _within(brightness * entries.carried[0], _MOST_BRIGHTNESS_ERROR)
     for band in range(3):
         hue = (load(errors, band) - brightness) * entries.carried[1]

@@ -20,13 +20,23 @@ from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, scratch, store, where
 from pixclust.summary.points import Points
 
-#: A cell's weight is its count to this power, so that small details get more than their share of entries.
-_WEIGHT_POWER = 0.7
+#: A cell's weight is its count to this power, so that small details get more than their share of entries. In
+#: graphics that would starve text and edges, whose colors crowd into few cells. So the power rises to 1 as
+#: solid and translucent colors come to cover this share of the picture.
+_WEIGHT_POWER = 0.72
+_GRAPHIC_SHARE = 0.3
+
+#: No cell counts for less than this share of the pixels, or a lamp in a large photo would lose its color.
+_LEAST_SHARE = 3e-5
 
 #: A speck in a flat area shows, and so does a wrong color all over one.
 _SOLID_BOOST = 4
 
-_KMEANS_ITERATIONS = 4
+#: Among many entries, a poor place for one hardly shows, and k-means may stop early.
+_THOROUGH = KMeans(max_iter=100)
+_QUICK = KMeans(max_iter=4, refine=False)
+_THOROUGH_UP_TO = 64
+
 _REHEARSALS = 6
 
 #: An entry follows this share of the shifts. All of them would drive it outward without end.
@@ -46,8 +56,11 @@ def fit_colors(
     is_solid = np.arange(len(points)) >= len(points) - len(solids)
     pixels[is_solid] = solids
     if space.name != "raw":
-        points = replace(points, weights=points.weights**_WEIGHT_POWER * np.where(is_solid, _SOLID_BOOST, 1))
-    kmeans = KMeans(max_iter=_KMEANS_ITERATIONS, refine=False)
+        graphic = np.average(is_solid | (pixels < OPAQUE), weights=points.weights)
+        power = np.interp(graphic, (0, _GRAPHIC_SHARE), (_WEIGHT_POWER, 1))
+        counts = np.maximum(points.weights, _LEAST_SHARE * points.weights.sum())
+        points = replace(points, weights=counts**power * np.where(is_solid, _SOLID_BOOST, 1))
+    kmeans = _THOROUGH if k <= _THOROUGH_UP_TO or space.name == "raw" else _QUICK
     centers = kmeans.fit(points, k - len(pinned), 0).fit.centers
     if len(pinned):
         centers = np.concatenate([space.values(pinned), centers])

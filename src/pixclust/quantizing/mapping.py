@@ -37,8 +37,8 @@ _HANDED = LANES + 1
 #: The side of the ordered pattern.
 PATTERN_SIDE = 8
 
-#: Even at full strength, this share of the variance of a mixture counts against it. So a near pair wins.
-_LEAST_GRAIN_COST = 0.03
+#: Even at full strength, this share of its variance counts against a pair, so that a near one wins.
+_PAIR_COST = 0.03
 
 
 def _bayer() -> np.ndarray:
@@ -91,7 +91,7 @@ class Mapper:
             _nearest(frame.reshape(-1)[run], self.entries, self.settled, out.reshape(-1)[run])
 
         def ordered(top: int) -> None:
-            rows, grain = slice(top, top + LANES), _LEAST_GRAIN_COST + (1 - self.strength) ** 2 * 0.97
+            rows, grain = slice(top, top + LANES), min((1 - self.strength) ** 2, 0.99)
             _ordered(frame[rows], self.entries, self.settled, _bayer(), np.float32(grain), out[rows])
 
         def diffuse(top: int) -> None:
@@ -176,7 +176,10 @@ def _ordered(
     grain: np.float32,
     out: np.ndarray,
 ) -> None:
-    """Mix each pixel's nearest entry with its best partner, in the shares that match its light."""
+    """Mix each pixel's nearest entry with its best partner, in the shares that match its light.
+
+    `grain` is the share of a mixture's variance that counts as error: at 1, nothing is mixed.
+    """
     errors, work = scratch((4, LANES), np.float32), scratch((WORK_ROWS, LANES), np.float32)
     labels = scratch(LANES, np.int32)
     for band in range(4):
@@ -188,7 +191,7 @@ def _ordered(
             if bitmask(~known):
                 choose(frame[row][start:], errors, entries, work, labels)
                 first = load(labels, 0)
-                second = _partner(work[VALUES:], first, color >= OPAQUE, entries, grain)
+                second = _partner(work[VALUES:], first, color >= OPAQUE, entries, grain + np.float32(_PAIR_COST))
                 share = _share(work[LIGHT:], first, second, entries.light)
                 share = where(share < 0.5, (share - grain / 2) / (1 - grain), share)
                 # Counting from the same one of the two keeps the pattern whole where they swap roles.

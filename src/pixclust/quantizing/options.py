@@ -20,7 +20,7 @@ SPACES = ("auto", "raw", "lab", "oklab", "ycbcr")
 DEFAULT_STRENGTH = 0.78
 
 #: The quality that `colors="auto"` aims for.
-AUTO_QUALITY = 80
+AUTO_QUALITY = 75
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ _BLUR = 0.1
 _SUBSET_CLASSES = 32
 
 #: The root mean square error (black to white is 1) at which quality is 50, and how fast it falls there.
-_HALF_QUALITY_ERROR = 0.028
+_HALF_QUALITY_ERROR = 0.03
 _QUALITY_SLOPE = 1.6
 
 
