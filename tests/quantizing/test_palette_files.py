@@ -19,7 +19,7 @@ FORMATS = ["gpl", "ase", "json", "css", "hex", "txt", "png"]
 
 TEXTS = [
     "GIMP Palette\nName: x\nColumns: 4\n#comment\n255   0  10\tFire red\n\n  0 128 128\n12 34 56 Untitled\n",
-    "\ufeffGIMP Palette\r\n#Palette Name: x\r\n255\t0\t10\tff000a\r\n0\t128\t128\t008080\r\n12\t34\t56\t0c2238",
+    "\ufeffGIMP Palette\r\n#Name: x\r\n255\t0\t10\tff000a\r\n0\t128\t128\t008080\r\n12\t34\t56\t0c2238",
     "ff000a\r008080\r0C2238\r",
     "# my colors\n#ff000a  Fire\n#008080 // sea\n#0c2238 facade # night",
     "#ff000a, #008080; 0x0c2238",
@@ -34,7 +34,7 @@ TEXTS = [
     '// saved by hand\n{"name": "x", "colors": [{"hex": "#ff000a"}, {"rgb": [0, 128, 128]}, "#0c2238"]}',
     "[[255, 0, 10], [0.0, 128.0, 128.0], [12, 34, 56, 255]]",
     '{"fire": "#ff000a", "sea": {"r": 0, "g": 128, "b": 128, "a": 1}, "night": {"value": "#0c2238"}}',
-    "/* --old: #fff; */\n:root {\n  --fire: #ff000a; --gap: 4px;\n  --sea: teal;\n  --night: rgb(12, 34, 56) }",
+    "/* --a: red */\n:root {\n  --fire: #ff000a; --gap: 4px;\n  --sea: teal;\n  --night: rgb(12, 34, 56) }",
 ]
 
 

@@ -21,7 +21,7 @@ SAMPLE = Path(__file__).with_name("data") / "version-1.db"
 
 
 def sample_picture(number):
-    """What the sample index holds as /photos/NUMBER.png. It has a thumbnail's size, so nothing resamples it."""
+    """What the sample index holds as /photos/NUMBER.png. At this size, nothing resamples it."""
     rows, columns = np.indices((128, 192))
     return np.uint8(np.dstack([rows * (number + 1), columns + 80 * number, rows * columns // 40]) % 256)
 

@@ -15,6 +15,7 @@ from pixclust.image.blocks import to_working
 from pixclust.image.ignore import as_ignore
 from pixclust.image.image import Image
 from pixclust.image.rasters import mapped
+from pixclust.image.rereading import read_all
 from pixclust.image.scene import Scene
 from pixclust.limits import MAX_PALETTE_COLORS
 from pixclust.quantizing.palette import Palette
@@ -51,7 +52,7 @@ def palette(
         raise OptionError(f"colors={k} contradicts init, which has {len(init)} centers.")
     with using_threads(threads):
         sources = image_or_images if is_several(image_or_images) else [image_or_images]
-        pictures = [replace(open_picture(source, channel_axis), picture=True) for source in sources]
+        pictures = read_all(sources, lambda source: replace(open_picture(source, channel_axis), picture=True))
         space, scenes = open_scenes(pictures, space, mask, ignore, "auto")
         scenes = [_without_faint_pixels(scene) for scene in scenes]
         fitted, labeled = fit_and_label(scenes, space, method, k, exact=exact, seed=seed)

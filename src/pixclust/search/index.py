@@ -13,7 +13,7 @@ import numpy as np
 
 from pixclust.checks import whole_number
 from pixclust.errors import OptionError, PixclustError, PixclustWarning
-from pixclust.runtime.progress import listening
+from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map, using_threads
 from pixclust.search.by_colors import as_wishes, scores_by_colors
 from pixclust.search.by_example import scores_by_example
@@ -164,7 +164,7 @@ class ColorIndex:
         def sign(entry: Entry) -> str | None:
             nonlocal signed, due
             try:
-                with listening(None):
+                with without_stages():
                     signature = signature_of(entry.path)
             except PixclustError as error:
                 return str(error)

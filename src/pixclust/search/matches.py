@@ -12,7 +12,7 @@ import PIL.Image
 from pixclust.color.names import hex_code
 from pixclust.errors import PixclustError
 from pixclust.image.atomic import Target, replacing
-from pixclust.runtime.progress import listening
+from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map
 from pixclust.search.codebook import main_colors
 from pixclust.search.signature import shares_of
@@ -75,7 +75,7 @@ class Matches(list[Match]):
 def _figure(match: Match) -> str:
     name = html.escape(match.path.name.encode(errors="replace").decode())
     try:
-        with listening(None):
+        with without_stages():
             picture = f'<img alt="{name}" src="{_data_url(thumbnail_of(match.path, _SHEET_SIDE))}">'
     except PixclustError:
         picture = "<p>The file cannot be read now.</p>"

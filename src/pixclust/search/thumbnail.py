@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
+from pixclust.errors import DataError
 from pixclust.image.image import Image
 from pixclust.image.reading import read_reduced
 from pixclust.image.source import decoding
@@ -44,7 +45,10 @@ def _reduced(source: str | os.PathLike[str], shortest: int) -> Image:
         with decoding(file), open(file, "rb", buffering=0) as stream:  # noqa: PTH123
             file = io.BytesIO(stream.read())
         file.name = os.fspath(source)
-    return read_reduced(file, shortest)
+    image = read_reduced(file, shortest)
+    if image.n_bands not in (1, 3):
+        raise DataError(f"{image.name} has {image.n_bands} bands, so it is not a gray or color picture.")
+    return image
 
 
 def _shown(image: Image, step: int) -> np.ndarray:
