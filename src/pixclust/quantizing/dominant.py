@@ -10,7 +10,7 @@ from pixclust.cluster.method import Fit, Method
 from pixclust.cluster.registry import as_method
 from pixclust.color.display import picture_colors
 from pixclust.color.spaces import white_level
-from pixclust.errors import DataError, OptionError
+from pixclust.errors import DataError
 from pixclust.image.blocks import to_working
 from pixclust.image.ignore import as_ignore
 from pixclust.image.image import Image
@@ -24,6 +24,7 @@ from pixclust.runtime.threads import using_threads
 from pixclust.segmenting.fitting import Fitted, fit_and_label, label_scenes
 from pixclust.segmenting.inputs import is_several, open_scenes
 from pixclust.segmenting.labeling import Labeler
+from pixclust.segmenting.segment import class_count
 
 
 def palette(
@@ -46,10 +47,7 @@ def palette(
     """
     k = whole_number("colors", colors, 1, MAX_PALETTE_COLORS)
     method, ignore, seed = as_method(method), as_ignore(ignore), whole_number("seed", seed, 0, 2**62)
-    if not method.takes_k:
-        raise OptionError(f"The method {method.fit_type.kind} cannot apply: it takes no number of colors.")
-    if isinstance(init := getattr(method, "init", None), tuple) and len(init) != k:
-        raise OptionError(f"colors={k} contradicts init, which has {len(init)} centers.")
+    class_count(k, method, "colors")
     with using_threads(threads):
         sources = image_or_images if is_several(image_or_images) else [image_or_images]
         pictures = read_all(sources, lambda source: replace(open_picture(source, channel_axis), picture=True))

@@ -57,7 +57,7 @@ def segment(
         A `Segmentation`, or a list of them for a list of images.
     """
     method, ignore = as_method(method), as_ignore(ignore)
-    k, seed = _class_count(k, method), whole_number("seed", seed, 0, 2**62)
+    k, seed = class_count(k, method), whole_number("seed", seed, 0, 2**62)
     tidying = Tidying(smooth, min_region)
     with using_threads(threads):
         space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
@@ -119,16 +119,18 @@ def _results(
     ]
 
 
-def _class_count(k: Any, method: Method) -> int | None:
+def class_count(k: Any, method: Method, name: str = "k") -> int | None:
+    """Check the option `name`, which holds a number of classes, against the method."""
     automatic = isinstance(k, str) and k == "auto"
     if not method.takes_k:
         if not automatic:
             raise OptionError(
-                f"k={k!r} cannot apply: the method {method.fit_type.kind} finds its own number of classes."
+                f"{name}={k!r} cannot apply: the method {method.fit_type.kind} finds its own number "
+                "of classes."
             )
         return None
     if isinstance(init := getattr(method, "init", None), tuple):
         if not automatic and k != len(init):
-            raise OptionError(f"k={k!r} contradicts init, which has {len(init)} centers.")
+            raise OptionError(f"{name}={k!r} contradicts init, which has {len(init)} centers.")
         k = len(init)
-    return whole_number("k", k, 1, MAX_CLASSES)
+    return whole_number(name, k, 1, MAX_CLASSES)
