@@ -1,7 +1,7 @@
 """A sample of an image's pixels along some axes, and the geometry of their classes."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,6 +103,21 @@ class Cloud:
         pad = np.where(high > low, margin * (high - low), np.maximum(abs(low) / 100, 0.5))
         return np.column_stack([low - pad, high + pad])
 
+    def labels_and_bounds(self) -> tuple[tuple[str, ...], np.ndarray]:
+        """Of a scatter's axes. One band gets a second axis, on which pixels keep their order in the image."""
+        labels, bounds = self.projection.labels, self.bounds()
+        if len(labels) > 1:
+            return labels, bounds
+        return (*labels, "place in the image, %"), np.vstack([bounds, (100, 0)])
+
+    def dots(self, count: int) -> np.ndarray:
+        """Where the first `count` pixels lie in a scatter."""
+        return self.lifted(self.spots[:count], 100 * self.sample.keys[:count] / self.seg.image.size)
+
+    def lifted(self, spots: np.ndarray, places: Any = 50) -> np.ndarray:
+        """(..., axes) spots as a scatter draws them: those of one band at `places` on its second axis."""
+        return np.stack(np.broadcast_arrays(spots[..., 0], places), axis=-1) if spots.shape[-1] == 1 else spots
+
     def histogram(self, most_bins: int) -> Bins:
         """Along the first axis."""
         low, high = self.bounds(0)[0]
@@ -126,7 +141,7 @@ class Cloud:
             return np.zeros(0)
         spans = np.array([[self.sample.pixels.min(), self.sample.pixels.max()]], float)
         for steps in (_THRESHOLD_STEPS, _THRESHOLD_STEPS // 4):
-            values = np.linspace(*spans.T, steps, axis=1)
+            values = np.linspace(spans[:, 0], spans[:, 1], steps, axis=1)
             labels = _classes(self.seg.model.labeler, values.reshape(-1, 1)).reshape(values.shape)
             rows, columns = np.nonzero(labels[:, 1:] != labels[:, :-1])
             if not len(rows):
@@ -145,10 +160,8 @@ class Cloud:
             return None
         steps = _roots(covariances).transpose(0, 2, 1)
         ends = model.fit.centers[:, None] + np.array([steps, -steps])
-        spots = np.reshape(
-            self.projection.of_working(ends.reshape(-1, ends.shape[-1])), (*ends.shape[:3], -1)
-        )  # type: ignore[arg-type]
-        halves = (spots[0] - spots[1]) / 2
+        spots: Any = self.projection.of_working(ends.reshape(-1, ends.shape[-1]))
+        halves = np.subtract(*spots.reshape(*ends.shape[:3], -1)) / 2
         return means, halves.transpose(0, 2, 1) @ halves
 
     def curves(self, values: np.ndarray, bin_width: float) -> np.ndarray | None:
@@ -184,7 +197,7 @@ class Cloud:
         A class's border is where its lead is 0. A plane that is the model's whole space is classified spot by
         spot. On any other, classes overlap, and the one with the most pixels near a spot leads.
         """
-        x, y = np.linspace(*bounds.T, _GRID).T
+        x, y = np.linspace(bounds[:, 0], bounds[:, 1], _GRID).T
         spots, labels, blur = self.spots, self.labels, _SAMPLE_BLUR
         grid = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
         if (working := self.projection.to_working(grid)) is not None:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from pixclust.errors import DataError
+from pixclust.image.selection import band_numbers
 from pixclust.plot import style
 from pixclust.plot.cloud import Cloud
-from pixclust.plot.projection import Along, axis_names, band_numbers
+from pixclust.plot.projection import Along, axis_names
 from pixclust.plot.values import draw_dots
 from pixclust.segmenting.result import Segmentation
 
@@ -91,7 +92,7 @@ def _draw_evidence(ax: Any, seg: Segmentation) -> None:
 def _draw_spectra(ax: Any, cloud: Cloud) -> None:
     """Each class's center, within the range of the middle half of its pixels."""
     seg = cloud.seg
-    bands, colors, names = np.array(band_numbers(seg)), seg.colors / 255, style.class_names(seg)
+    bands, colors, names = np.array(band_numbers(seg.image)), seg.colors / 255, style.class_names(seg)
     is_few = len(bands) <= _MOST_MARKED_BANDS
     places = np.arange(len(bands)) if is_few else bands
     for number in np.sort(np.argsort(-seg.counts, kind="stable")[: style.MOST_NAMED]):
@@ -105,7 +106,7 @@ def _draw_spectra(ax: Any, cloud: Cloud) -> None:
         line = {"color": color, "linewidth": 1.6, "markersize": 4, "label": names[number]}
         effects = style.outlined(1.6) if seg.image.picture else None
         ax.plot(places, center, "o-" if is_few else "-", path_effects=effects, **line)
-    axes = axis_names(seg, cloud.projection.space)
+    axes = axis_names(seg.image, "raw")
     if len(bands) == 1:
         style.mark_centers(ax, seg, np.column_stack([np.arange(seg.k), seg.centers]))
         style.tidy(ax, "class", axes[0])

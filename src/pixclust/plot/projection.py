@@ -9,6 +9,8 @@ from pixclust.checks import one_of
 from pixclust.color.spaces import SPACES, Space
 from pixclust.errors import OptionError
 from pixclust.image.blocks import to_working
+from pixclust.image.image import Image
+from pixclust.image.selection import band_numbers
 from pixclust.segmenting.inputs import space_for
 from pixclust.segmenting.result import Segmentation
 
@@ -41,11 +43,11 @@ class Projection:
         """The axes that `along` names; by default, up to `n_axes` on which the (n, bands) `pixels` spread."""
         shown = _space(seg, pixels, space)
         values = to_working(pixels, shown)
-        names = axis_names(seg, shown)
+        names = axis_names(seg.image, shown.name)
         mean, spread = values.mean(axis=0), values.std(axis=0)
         if along is not None:
-            chosen = [along] if isinstance(along, str | int | np.integer) else list(along)
-            chosen = [name if isinstance(name, str) else _band_name(seg, names, name) for name in chosen]
+            given = [along] if isinstance(along, str | int | np.integer) else list(along)
+            chosen = [name if isinstance(name, str) else _band_name(seg, names, name) for name in given]
         elif len(names) > 3:
             chosen = list(_COMPONENTS[:n_axes])
         else:
@@ -84,25 +86,19 @@ class Projection:
         return tuple(name + note.get(self.space.name, "") for name in self.names)
 
 
-def axis_names(seg: Segmentation, space: Space) -> list[str]:
-    """What the dimensions of `space` are called for this image."""
-    image = seg.image
-    if space.name in _NAMES:
-        return _NAMES[space.name].split()[: space.n_dims]
+def axis_names(image: Image, space: str) -> list[str]:
+    """What the dimensions of the space of that name are called for this image."""
+    if space in _NAMES:
+        return _NAMES[space].split()[: image.n_bands]
     if image.picture:
         return ["R", "G", "B"] if image.n_bands == 3 else ["gray"]
     if image.n_bands == 1 and not image.band_numbers:
         return ["value"]
-    return [f"band {number}" for number in band_numbers(seg)]
-
-
-def band_numbers(seg: Segmentation) -> tuple[int, ...]:
-    """The numbers that the source gives the image's bands."""
-    return seg.image.band_numbers or tuple(range(1, seg.image.n_bands + 1))
+    return [f"band {number}" for number in band_numbers(image)]
 
 
 def _band_name(seg: Segmentation, names: list[str], number: int) -> str:
-    numbers = band_numbers(seg)[: len(names)]
+    numbers = band_numbers(seg.image)[: len(names)]
     if number not in numbers:
         raise OptionError(f"along has no band {number!r} to take: they are {', '.join(map(str, numbers))}.")
     return names[numbers.index(number)]

@@ -50,7 +50,7 @@ def histogram(
     height = ax.get_ylim()[1] * 1.18
     ax.set(xlim=_padded(edges[0], edges[-1]), ylim=(0, height))
     _draw_thresholds(ax, cloud)
-    style.mark_centers(ax, seg, np.column_stack([cloud.centers()[:, 0], np.full(seg.k, 0.93 * height)]))
+    style.mark_centers(ax, seg, cloud.lifted(cloud.centers(), 0.93 * height))
     style.tidy(ax, cloud.projection.labels[0], "% of pixels")
     style.title(ax, style.describe(seg))
     return ax.figure
@@ -95,23 +95,19 @@ def scatter(
         for ring in cloud.ellipses():
             ax.plot(*ring.T, color=style.paper(), linewidth=2.4, alpha=0.7, zorder=4)
             ax.plot(*ring.T, color=style.ink(), linewidth=0.9, zorder=5)
-    centers = cloud.centers()
-    style.mark_centers(ax, seg, centers if n_axes > 1 else np.column_stack([centers, np.full(seg.k, 50)]))
+    style.mark_centers(ax, seg, cloud.lifted(cloud.centers()))
     style.title(ax, style.describe(seg))
     return ax.figure
 
 
 def draw_dots(ax: Any, cloud: Cloud, by_class: bool | None = None, alpha: float = 0.7) -> np.ndarray:
     """Draw the pixels on labeled axes, and return the axes' bounds."""
-    seg, names, bounds = cloud.seg, cloud.projection.labels, cloud.bounds()
-    spots, pixels = cloud.spots[:_MOST_DOTS], cloud.sample.pixels[:_MOST_DOTS]
+    seg, (names, bounds) = cloud.seg, cloud.labels_and_bounds()
+    spots, pixels = cloud.dots(_MOST_DOTS), cloud.sample.pixels[:_MOST_DOTS]
     if not seg.image.picture if by_class is None else by_class:
         colors = seg.colors[cloud.labels[:_MOST_DOTS]]
     else:
         colors = Tones.of(seg.image, pixels).rgb(pixels)
-    if len(names) == 1:
-        spots = np.column_stack([spots, 100 * cloud.sample.keys[:_MOST_DOTS] / seg.image.size])
-        names, bounds = (*names, "place in the image, % from its start"), np.vstack([bounds, (100, 0)])
     options = {"s": 5, "c": colors / 255, "alpha": alpha, "linewidths": 0, "rasterized": True}
     ax.set(**{f"{axis}lim": tuple(span) for axis, span in zip("xyz", bounds, strict=False)})
     if len(names) == 3:

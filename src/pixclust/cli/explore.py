@@ -1,0 +1,59 @@
+"""`pixclust explore`."""
+
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from pixclust.cli import messages, options
+from pixclust.errors import OptionError, require
+
+
+@options.subcommand(
+    "pixclust explore photo.jpg",
+    "pixclust explore                                    # then drop a file on the page",
+    "pixclust explore scene.tif --bands 4,3,2",
+    "pixclust explore photo.jpg --port 8000 --no-browser # for ssh -L 8000:127.0.0.1:8000",
+)
+@click.argument("inputs", metavar="[IN]", nargs=-1)
+@options.reading_options
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any free one.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@click.option("--threads", type=int, metavar="N", help="The most threads to use. Default: one a core.")
+def command(inputs: tuple[str, ...], port: int, no_browser: bool, threads: int | None, **reading: Any) -> None:
+    """Try methods and settings on an image, in your browser.
+
+    The page is served to this machine only, at the address that is printed. Ctrl-C stops it.
+    """
+    reading = options.given(**reading) | {"channel_axis": reading["channel_axis"]}
+    if reading["channel_axis"] == "auto":
+        del reading["channel_axis"]
+    if reading and not inputs:
+        raise OptionError(f"--{next(iter(reading)).replace('_', '-')} cannot apply without an input.")
+    if len(inputs) > 1 and "stack" not in reading:
+        raise OptionError("The explorer shows one image. Name one, or join them with --stack.")
+    for module in ("starlette", "uvicorn"):
+        require(module, "explore", "pixclust explore")
+    from pixclust.explorer.server import Server
+    from pixclust.runtime.threads import using_threads
+
+    with using_threads(threads), Server(_opened(inputs, reading) if inputs else None, port) as server:
+        with suppress(KeyboardInterrupt):
+            messages.result(server.url)
+            messages.note("The explorer is at that address. Press Ctrl-C to stop it.")
+            if not no_browser:
+                click.launch(server.url)
+            server.wait()
+
+
+command.no_args_is_help = False
+
+
+def _opened(inputs: tuple[str, ...], reading: dict[str, Any]) -> Any:
+    from pixclust.explorer.opened import Opened
+    from pixclust.explorer.recipe import Origin
+    from pixclust.image.reading import read
+
+    source = sys.stdin.buffer if inputs == ("-",) else inputs[0] if len(inputs) == 1 else list(inputs)
+    return Opened(read(source, **reading), Origin(inputs, reading))

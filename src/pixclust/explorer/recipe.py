@@ -1,0 +1,128 @@
+"""A result's one description, from which come its library call, its Python and its command."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import pixclust
+from pixclust.cluster.registry import method_type
+from pixclust.explorer.controls import VIEWS, applicable
+
+#: What the command puts between an input's stem and its result's suffix.
+_TAGS = {"segment": "classes", "regions": "regions", "binarize": "binary", "quantize": "quantized"}
+
+#: These settings start elsewhere than the library's default, so they are always spelled out.
+_ALWAYS = ("k", "colors")
+_OF_THE_METHOD = ("init", "covariance")
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The files that an image came from, if any, and the options of `read` that it was read with."""
+
+    paths: tuple[str, ...] = ()
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def stem(self) -> str:
+        name = PurePath(self.paths[0]).stem if self.paths and self.paths[0] != "-" else ""
+        return re.sub(r"\.(nii|ome)$", "", name, flags=re.IGNORECASE) or "image"
+
+    def python(self) -> str:
+        """An expression for the image. One that is no file is taken to be in a variable."""
+        if not self.paths or self.paths == ("-",):
+            return "image"
+        source = _literal(self.paths[0] if len(self.paths) == 1 else list(self.paths))
+        return _call("read", [source], self.reading) if self.reading else source
+
+
+class Recipe(NamedTuple):
+    """A view, the settings that apply, and the iteration at which to stop, if it is not the last."""
+
+    view: str
+    settings: tuple[tuple[str, Any], ...]
+    iteration: int | None = None
+
+    @classmethod
+    def of(cls, view: str, settings: Mapping[str, Any], iteration: int | None = None) -> "Recipe":
+        return cls(view, tuple(applicable(view, settings).items()), iteration)
+
+    @property
+    def format(self) -> str | None:
+        """The format that the settings ask for."""
+        return dict(self.settings).get("format")
+
+    def fit(self, image: Any) -> Any:
+        """The finished result."""
+        options, method_options = self._options()
+        if method_options:
+            options["method"] = method_type(options["method"])(**method_options)
+        return getattr(pixclust, self.view)(image, **options)
+
+    def file_name(self, origin: Origin, suffix: str) -> str:
+        return f"{origin.stem}.{_TAGS[self.view]}{suffix}"
+
+    def python(self, origin: Origin, suffix: str) -> str:
+        options, method_options = self._options()
+        if method_options:
+            options["method"] = _Code(_call(method_type(options["method"]).__name__, [], method_options))
+        call = _call(self.view, [origin.python()], options)
+        stop = "" if self.iteration is None else f".at({self.iteration})"
+        saving = f"result.save({_literal(self.file_name(origin, suffix))})"
+        return f"import pixclust\n\nresult = {call}{stop}\n{saving}"
+
+    def command(self, origin: Origin, suffix: str) -> str | None:
+        """For a POSIX shell. No command reads an array in memory, or stops at an iteration."""
+        if not origin.paths or self.iteration is not None:
+            return None
+        options, method_options = self._options()
+        if method_options:
+            options["method"] += ":" + ",".join(f"{name}={value}" for name, value in method_options.items())
+        words = ["pixclust", self.view, *map(_as_argument, origin.paths)]
+        for name, value in {**origin.reading, **options}.items():
+            words += _flag(name, value)
+        return shlex.join([*words, "-o", _as_argument(self.file_name(origin, suffix))])
+
+    def _options(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The keywords of the function and of its method, without those that are at their defaults."""
+        defaults = {control.name: control.default for control in VIEWS[self.view]}
+        options = {name: value for name, value in self.settings if name in _ALWAYS or value != defaults[name]}
+        options.pop("format", None)
+        if (rule := options.pop("rule", "fixed")) != "fixed":
+            options = {"k": rule} | options
+        method_options = {name: options.pop(name) for name in _OF_THE_METHOD if name in options}
+        if method_options:
+            options.setdefault("method", "kmeans")
+        return options, method_options
+
+
+class _Code(NamedTuple):
+    text: str
+
+
+def _call(function: str, arguments: list[str], keywords: Mapping[str, Any]) -> str:
+    listed = [*arguments, *(f"{name}={_literal(value)}" for name, value in keywords.items())]
+    return f"pixclust.{function}({', '.join(listed)})"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, _Code):
+        return value.text
+    has_no_quotes = isinstance(value, str) and not {'"', "'"} & set(value)
+    return f'"{repr(value)[1:-1]}"' if has_no_quotes else repr(value)
+
+
+def _flag(name: str, value: Any) -> list[str]:
+    word = name.replace("_", "-")
+    if isinstance(value, bool):
+        return [f"--{word}" if value else f"--no-{word}"]
+    text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+    return ["-k" if name == "k" else f"--{word}", text]
+
+
+def _as_argument(path: str) -> str:
+    """A path that the command will not take for an option."""
+    return f"./{path}" if path.startswith("-") and path != "-" else path

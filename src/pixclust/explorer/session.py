@@ -1,0 +1,144 @@
+"""Answers the front end's requests. The server and the widget only carry them.
+
+A request names its image and its settings in full, so its answer depends on no request before it.
+"""
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from pixclust.checks import one_of
+from pixclust.errors import DataError, OptionError, PixclustError
+from pixclust.explorer import views
+from pixclust.explorer.charts import charts
+from pixclust.explorer.controls import VIEWS
+from pixclust.explorer.opened import Opened, Patch
+from pixclust.explorer.recipe import Recipe
+from pixclust.segmenting.result import Segmentation
+
+Request = Mapping[str, Any]
+
+
+class Reply(NamedTuple):
+    """What JSON can hold, and arrays or bytes beside it."""
+
+    content: dict[str, Any]
+    buffers: Sequence[Any] = ()
+
+
+class Session:
+    """One image at a time, and the recipe that was last shown of it.
+
+    Args:
+        most_upload: the largest file that may be sent, in bytes.
+    """
+
+    def __init__(self, opened: Opened | None, most_upload: int, recipe: Recipe | None = None) -> None:
+        self.opened, self.most_upload = opened, most_upload
+        self.recipe = recipe or Recipe.of("segment", {})
+
+    def answer(self, request: Any, upload: bytes = b"") -> Reply:
+        """Whatever goes wrong comes back as one line under "error", and changes nothing."""
+        try:
+            if not isinstance(request, Mapping):
+                raise OptionError("A request must be a JSON object.")
+            kind = one_of("A request's kind", request.get("kind"), ("describe", "open", *_ABOUT_IMAGE))
+            if kind == "open":
+                return self._open(str(request.get("name", "")), upload)
+            if kind == "describe":
+                return self._describe()
+            opened = self.opened
+            if opened is None or request.get("image") != opened.key:
+                raise DataError("Another image has been opened since. Reload the page to see it.")
+            reply = _ABOUT_IMAGE[kind](opened, request)
+            if kind == "result":
+                self.recipe = _recipe(request)
+            return reply
+        except PixclustError as error:
+            return Reply({"error": str(error)})
+        except MemoryError:
+            return Reply({"error": "There is not enough memory."})
+        except Exception as error:  # The front end would wait for ever.
+            return Reply({"error": f"Unexpected {type(error).__name__}: {error}"})
+
+    @property
+    def too_large(self) -> str:
+        """The end of the message that refuses an upload."""
+        return (
+            f"is larger than the {self.most_upload // 10**6:,} MB that can be sent from the browser. "
+            "Give its path when you start the explorer."
+        )
+
+    def _open(self, name: str, content: bytes) -> Reply:
+        if len(content) > self.most_upload:
+            raise DataError(f"{name} {self.too_large}")
+        self.opened = Opened.from_upload(name, content)
+        self.recipe = self.recipe._replace(iteration=None)
+        return self._describe()
+
+    def _describe(self) -> Reply:
+        return Reply(
+            {
+                "image": self.opened and self.opened.describe(),
+                "views": {view: [asdict(control) for control in controls] for view, controls in VIEWS.items()},
+                "view": self.recipe.view,
+                "settings": dict(self.recipe.settings),
+                "upload": {"most": self.most_upload, "refusal": self.too_large},
+            }
+        )
+
+
+def _recipe(request: Request) -> Recipe:
+    return Recipe.of(request["view"], request["settings"], request.get("iteration"))
+
+
+def _patch(opened: Opened, request: Request) -> Patch:
+    return Patch.of(opened.image.shape, request["patch"])
+
+
+def _original(opened: Opened, request: Request) -> Reply:
+    return Reply({}, [opened.rgba(_patch(opened, request))])
+
+
+def _indices(opened: Opened, request: Request) -> Reply:
+    recipe = _recipe(request)
+    return Reply({}, [_patch(opened, request).cut(views.Indexed.of(recipe.view, opened.result(recipe)).raster)])
+
+
+def _result(opened: Opened, request: Request) -> Reply:
+    recipe = _recipe(request)
+    result, suffix = opened.result(recipe), views.suffix_of(recipe, opened)
+    indexed = views.Indexed.of(recipe.view, result)
+    content = views.caption(recipe.view, result) | {
+        "charts": charts(result, recipe.iteration) if isinstance(result, Segmentation) else None,
+        "python": recipe.python(opened.origin, suffix),
+        "command": recipe.command(opened.origin, suffix),
+    }
+    return Reply(content, [_patch(opened, request).cut(indexed.raster), indexed.table()])
+
+
+def _probe(opened: Opened, request: Request) -> Reply:
+    recipe = _recipe(request)
+    return Reply(views.probe(recipe.view, opened.result(recipe), opened, _patch(opened, request)))
+
+
+def _download(opened: Opened, request: Request) -> Reply:
+    recipe, stream = _recipe(request), io.BytesIO()
+    suffix = views.suffix_of(recipe, opened)
+    opened.result(recipe).save(stream, format=suffix[1:])
+    return Reply({"name": recipe.file_name(opened.origin, suffix)}, [stream.getbuffer()])
+
+
+def _size(opened: Opened, request: Request) -> Reply:
+    return Reply({"bytes": len(_download(opened, request).buffers[0])})
+
+
+_ABOUT_IMAGE = {
+    "original": _original,
+    "indices": _indices,
+    "result": _result,
+    "probe": _probe,
+    "download": _download,
+    "size": _size,
+}

@@ -1,0 +1,79 @@
+"""The library's results as the front end draws them: indices, a color table, and a few words."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixclust.color.names import hex_code
+from pixclust.explorer.opened import Opened, Patch
+from pixclust.explorer.recipe import Recipe
+from pixclust.image.writing import default_suffix
+from pixclust.plot import style
+from pixclust.plot.projection import axis_names
+from pixclust.segmenting.result import Segmentation
+
+#: The most rows in the list of classes, and the most bands and memberships that are given for a pixel.
+_MOST_LISTED, _MOST_BANDS, _MOST_MEMBERSHIPS = 256, 12, 4
+
+
+class Indexed(NamedTuple):
+    """A raster of indices and their (n, 3 or 4) uint8 colors. An index past the last is a pixel left out."""
+
+    raster: Any
+    colors: np.ndarray
+
+    @classmethod
+    def of(cls, view: str, result: Any) -> "Indexed":
+        if view == "quantize":
+            return cls(result.indices, result.palette)
+        return cls(result.raster, result.colors)
+
+    def table(self) -> np.ndarray:
+        """(n, 4) uint8."""
+        table = np.full((len(self.colors), 4), 255, np.uint8)
+        table[:, : self.colors.shape[1]] = self.colors
+        return table
+
+
+def suffix_of(recipe: Recipe, opened: Opened) -> str:
+    """Of the file that a result is saved as."""
+    return f".{recipe.format}" if recipe.format else default_suffix(opened.image, "labels")
+
+
+def caption(view: str, result: Any) -> dict[str, Any]:
+    """A headline, a remark, and the rows of the legend."""
+    if view == "regions":
+        return {"headline": f"{result.count:,} region{'s' * (result.count != 1)}", "remark": "", "legend": []}
+    if view == "quantize":
+        legend = [{"color": hex_code(color)} for color in result.palette]
+        headline = f"{len(legend)} color{'s' * (len(legend) > 1)}"
+        return {"headline": headline, "remark": f"Quality {int(result.quality)} of 100", "legend": legend}
+    rows = zip(result.colors[:_MOST_LISTED], result.shares.tolist(), strict=False)
+    return {
+        "headline": style.describe(result),
+        "remark": result.choice.reason if result.choice else "",
+        "legend": [{"color": hex_code(color), "share": share} for color, share in rows],
+        "k": result.k,
+    }
+
+
+def probe(view: str, result: Any, opened: Opened, patch: Patch) -> dict[str, Any]:
+    """One pixel's values, its class and its largest memberships."""
+    image, indexed = opened.image, Indexed.of(view, result)
+    index = int(patch.cut(indexed.raster)[0, 0])
+    values = patch.cut(image.data)[0, 0, : image.n_bands]
+    names = axis_names(image, "raw")
+    found: dict[str, Any] = {
+        "values": [
+            [name, f"{value:.6g}" if values.dtype.kind == "f" else str(int(value))]
+            for name, value in zip(names[:_MOST_BANDS], values, strict=False)
+        ],
+        "moreBands": max(0, len(names) - _MOST_BANDS),
+        "index": index if index < len(indexed.colors) else None,
+        "memberships": [],
+    }
+    if found["index"] is not None and isinstance(result, Segmentation) and result.model.is_soft:
+        shares = result.model.memberships_of(patch.cut(result.image.data))[0, 0]
+        largest = np.argsort(-shares, kind="stable")[:_MOST_MEMBERSHIPS].tolist()
+        found["memberships"] = [[number, float(shares[number])] for number in largest]
+    return found

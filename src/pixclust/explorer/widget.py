@@ -1,0 +1,62 @@
+"""The explorer as a notebook widget."""
+
+import os
+from importlib.resources import files
+from typing import Any
+
+import anywidget
+import traitlets
+
+from pixclust.errors import DataError
+from pixclust.explorer import views
+from pixclust.explorer.controls import from_keywords
+from pixclust.explorer.opened import Opened
+from pixclust.explorer.recipe import Origin, Recipe
+from pixclust.explorer.session import Session
+from pixclust.image.reading import as_image
+from pixclust.limits import MAX_WIDGET_UPLOAD_BYTES
+
+_SOURCES = {item.name: item.read_text("utf-8") for item in (files(__package__) / "static").iterdir()}
+
+
+class Explorer(anywidget.AnyWidget):
+    """What `pixclust.explore` returns.
+
+    Attributes:
+        code: the Python that gives `result`. Observe it to learn of each change.
+    """
+
+    _esm = _SOURCES["widget.js"]
+    _sources = traitlets.Dict(_SOURCES).tag(sync=True)
+    code = traitlets.Unicode(read_only=True)
+
+    def __init__(self, image: Any = None, view: str = "segment", **settings: Any) -> None:
+        recipe = Recipe.of(view, from_keywords(view, settings))
+        origin = Origin((os.fspath(image),) if isinstance(image, str | os.PathLike) else ())
+        opened = None if image is None else Opened(as_image(image), origin)
+        super().__init__()
+        self._session = Session(opened, MAX_WIDGET_UPLOAD_BYTES, recipe)
+        self._update_code()
+        self.on_msg(self._answer)
+
+    @property
+    def result(self) -> Any:
+        """The `Segmentation`, `Regions` or `Quantized` that is shown, at full size."""
+        if self._session.opened is None:
+            raise DataError("The explorer has no image yet. Drop a file on it, or pass one to explore.")
+        return self._session.opened.result(self._session.recipe)
+
+    def __repr__(self) -> str:
+        opened = self._session.opened
+        return f"<Explorer: {self._session.recipe.view} of {opened.image.name if opened else 'no image'}>"
+
+    def _answer(self, _: Any, message: dict[str, Any], buffers: list[Any]) -> None:
+        reply = self._session.answer(message["request"], b"".join(buffers))
+        flat = [memoryview(buffer).cast("B") for buffer in reply.buffers]
+        self.send({"id": message["id"], "content": reply.content}, flat)
+        self._update_code()
+
+    def _update_code(self) -> None:
+        if opened := self._session.opened:
+            recipe = self._session.recipe
+            self.set_trait("code", recipe.python(opened.origin, views.suffix_of(recipe, opened)))
