@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pixclust.cluster.meanshift import MeanShift as MeanShift
     from pixclust.errors import PixclustError as PixclustError
     from pixclust.errors import PixclustWarning as PixclustWarning
+    from pixclust.explorer import explore as explore
     from pixclust.image.ignore import Ignore as Ignore
     from pixclust.image.image import Image as Image
     from pixclust.image.reading import read as read
@@ -48,6 +49,7 @@ _EXPORTS = {
     "quantizing.palette_files": ["load_palette"],
     "quantizing.dominant": ["palette"],
     "search.index": ["ColorIndex"],
+    "explorer": ["explore"],
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_MODULES)

@@ -26,3 +26,9 @@ MAX_SEARCH_COLORS = 32
 
 #: The most entries of a quantized picture, as GIF and indexed PNG hold no more.
 MAX_COLORS = 256
+
+#: The largest file that the explorer's page may send. Both the browser and the server hold it whole.
+MAX_UPLOAD_BYTES = 256_000_000
+
+#: The same for its widget. Jupyter drops the connection at a message of 10 MiB.
+MAX_WIDGET_UPLOAD_BYTES = 10_000_000

@@ -21,6 +21,7 @@ COMMANDS = {
     "palette": "Show or save the dominant colors.",
     "index": "Record the colors of the pictures in folders.",
     "search": "Find indexed pictures by an example or by colors.",
+    "explore": "Try methods and settings on an image, in your browser.",
 }
 
 FAILED, WRONG_USAGE = 1, 2

@@ -21,7 +21,9 @@ from pixclust.errors import OptionError, require
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @click.option("--threads", type=int, metavar="N", help="The most threads to use. Default: one a core.")
-def command(inputs: tuple[str, ...], port: int, no_browser: bool, threads: int | None, **reading: Any) -> None:
+def command(
+    inputs: tuple[str, ...], port: int, no_browser: bool, threads: int | None, **reading: Any
+) -> None:
     """Try methods and settings on an image, in your browser.
 
     The page is served to this machine only, at the address that is printed. Ctrl-C stops it.
@@ -38,13 +40,16 @@ def command(inputs: tuple[str, ...], port: int, no_browser: bool, threads: int |
     from pixclust.explorer.server import Server
     from pixclust.runtime.threads import using_threads
 
-    with using_threads(threads), Server(_opened(inputs, reading) if inputs else None, port) as server:
-        with suppress(KeyboardInterrupt):
-            messages.result(server.url)
-            messages.note("The explorer is at that address. Press Ctrl-C to stop it.")
-            if not no_browser:
-                click.launch(server.url)
-            server.wait()
+    with (
+        using_threads(threads),
+        Server(_opened(inputs, reading) if inputs else None, port) as server,
+        suppress(KeyboardInterrupt),
+    ):
+        messages.result(server.url)
+        messages.note("The explorer is at that address. Press Ctrl-C to stop it.")
+        if not no_browser:
+            click.launch(server.url)
+        server.wait()
 
 
 command.no_args_is_help = False

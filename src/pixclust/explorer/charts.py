@@ -50,7 +50,7 @@ def _histogram(cloud: Cloud) -> dict[str, Any]:
 def _scatter(cloud: Cloud, iteration: int | None) -> dict[str, Any]:
     labels, bounds = cloud.labels_and_bounds()
     paths = cloud.paths()
-    trails = [] if paths is None else cloud.lifted(paths[: None if iteration is None else iteration + 1])
+    trails: Any = [] if paths is None else cloud.lifted(paths[: None if iteration is None else iteration + 1])
     has_rings = len(cloud.projection.names) > 1 and cloud.gaussians() is not None
     return {
         "axes": [{"label": label, "span": span} for label, span in zip(labels, bounds.tolist(), strict=True)],

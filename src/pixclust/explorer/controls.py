@@ -42,8 +42,15 @@ class Control:
 
 
 def _method(default: str, *names: str) -> Control:
-    labels = {"kmeans": "k-means", "gmm": "Gaussian mixture", "fcm": "Fuzzy c-means", "meanshift": "Mean shift"}
-    return Control("method", "Method", "default", {"default": default} | {name: labels[name] for name in names})
+    labels = {
+        "kmeans": "k-means",
+        "gmm": "Gaussian mixture",
+        "fcm": "Fuzzy c-means",
+        "meanshift": "Mean shift",
+    }
+    return Control(
+        "method", "Method", "default", {"default": default} | {name: labels[name] for name in names}
+    )
 
 
 def _start(**when: tuple[str, ...]) -> tuple[Control, ...]:
@@ -60,7 +67,7 @@ _SPACE_LABELS = {"lab": "Lab", "ycbcr": "YCbCr", "raw": "Raw values", "standard"
 _SPACE = Control("space", "Space", "auto", {name: _SPACE_LABELS.get(name, name.title()) for name in SPACES})
 _CLEANING = (
     Control("smooth", "Smoothing, px", 0, span=(0, 12, 0.5)),
-    Control("min_region", "Smallest region, px", 0, span=(0, 500, 1)),
+    Control("min_region", "Min. region, px", 0, span=(0, 500, 1)),
 )
 _COVARIANCES = {"full": "Full", "diag": "Diagonal", "spherical": "Spherical", "tied": "Tied"}
 _DITHERS = {"diffusion": "Error diffusion", "ordered": "Ordered", "none": "None"}

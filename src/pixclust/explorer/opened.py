@@ -57,13 +57,15 @@ class Patch(NamedTuple):
     def cut(self, raster: Any) -> np.ndarray:
         """The patch of a raster, as (rows, columns, ...)."""
         *planes, rows, columns = self.window
-        pick = (*[0] * len(planes), slice(None, None, self.step), slice(None, None, self.step))
+        pick: Any = (*[0] * len(planes), slice(None, None, self.step), slice(None, None, self.step))
         if isinstance(raster, np.ndarray) or is_dask(raster):
             return np.ascontiguousarray(raster[self.window][pick])
         height = self.step * max(1, _STRIP_PIXELS // (self.step * (columns.stop - columns.start)))
         strips = (slice(top, min(top + height, rows.stop)) for top in range(rows.start, rows.stop, height))
         n_axes = len(self.window)
-        return np.concatenate([load(raster, n_axes, (*planes, strip, columns))[pick].copy() for strip in strips])
+        return np.concatenate(
+            [load(raster, n_axes, (*planes, strip, columns))[pick].copy() for strip in strips]
+        )
 
 
 class Opened:

@@ -27,7 +27,7 @@ _HOST = "127.0.0.1"
 
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -131,6 +131,8 @@ def _listening(port: int) -> socket.socket:
         made = socket.create_server((_HOST, port))
     except OSError as error:
         cause = "is in use" if error.errno == errno.EADDRINUSE else "cannot be opened"
-        raise FileError(f"Port {port} {cause}. Choose another with --port, or omit it for a free one.") from error
+        raise FileError(
+            f"Port {port} {cause}. Choose another with --port, or omit it for a free one."
+        ) from error
     # asyncio turns Nagle's algorithm off only for sockets that name their protocol. It delays replies 40 ms.
     return socket.socket(made.family, made.type, socket.IPPROTO_TCP, made.detach())

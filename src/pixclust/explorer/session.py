@@ -81,7 +81,9 @@ class Session:
         return Reply(
             {
                 "image": self.opened and self.opened.describe(),
-                "views": {view: [asdict(control) for control in controls] for view, controls in VIEWS.items()},
+                "views": {
+                    view: [asdict(control) for control in controls] for view, controls in VIEWS.items()
+                },
                 "view": self.recipe.view,
                 "settings": dict(self.recipe.settings),
                 "upload": {"most": self.most_upload, "refusal": self.too_large},
@@ -103,7 +105,9 @@ def _original(opened: Opened, request: Request) -> Reply:
 
 def _indices(opened: Opened, request: Request) -> Reply:
     recipe = _recipe(request)
-    return Reply({}, [_patch(opened, request).cut(views.Indexed.of(recipe.view, opened.result(recipe)).raster)])
+    return Reply(
+        {}, [_patch(opened, request).cut(views.Indexed.of(recipe.view, opened.result(recipe)).raster)]
+    )
 
 
 def _result(opened: Opened, request: Request) -> Reply:

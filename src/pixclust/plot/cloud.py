@@ -116,7 +116,9 @@ class Cloud:
 
     def lifted(self, spots: np.ndarray, places: Any = 50) -> np.ndarray:
         """(..., axes) spots as a scatter draws them: those of one band at `places` on its second axis."""
-        return np.stack(np.broadcast_arrays(spots[..., 0], places), axis=-1) if spots.shape[-1] == 1 else spots
+        return (
+            np.stack(np.broadcast_arrays(spots[..., 0], places), axis=-1) if spots.shape[-1] == 1 else spots
+        )
 
     def histogram(self, most_bins: int) -> Bins:
         """Along the first axis."""

@@ -1,0 +1,68 @@
+// From indices and a color table to pixels.
+
+const pack = (red, green, blue, alpha) => new Uint32Array(Uint8Array.of(red, green, blue, alpha).buffer)[0];
+
+/** What covers the original outside an isolated class, for a dark class and for a light one. */
+const PALE_VEIL = pack(244, 244, 246, 224);
+const DARK_VEIL = pack(16, 18, 22, 216);
+const OUTLINE = pack(0, 255, 240, 255);
+
+export function sizeOf({ width, height, step }) {
+  return [Math.ceil(width / step), Math.ceil(height / step)];
+}
+
+/** The colors of one result: its own RGBA `table`, or else hues that are easy to tell apart. */
+export function colorsOf(table, isDistinct) {
+  const own = new Uint8Array(table);
+  if (!isDistinct) return own;
+  return own.map((_, place) => {
+    const [index, channel] = [place >> 2, place & 3];
+    const wave = Math.cos(2 * Math.PI * (0.6 + 0.381966 * index - channel / 3));
+    return channel === 3 ? 255 : 125 + 22 * (index % 3) + 85 * wave;
+  });
+}
+
+export function cssColor(colors, index) {
+  const [red, green, blue, alpha] = colors.subarray(4 * index, 4 * index + 4);
+  return `rgb(${red} ${green} ${blue} / ${alpha / 255})`;
+}
+
+export function isDark(colors, index) {
+  const [red, green, blue] = colors.subarray(4 * index);
+  return 0.3 * red + 0.59 * green + 0.11 * blue < 130;
+}
+
+/** A patch of RGBA bytes, ready to draw. */
+export function layerOf(patch, rgba) {
+  const [width, height] = sizeOf(patch);
+  const canvas = new OffscreenCanvas(width, height);
+  canvas.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(rgba), width), 0, 0);
+  return { patch, canvas };
+}
+
+/** A patch of indices as a layer. Outlines, and an isolated class, are meant to lie over the original. */
+export function painted({ patch, buffer }, { colors, isolated, outlines }) {
+  const [width, height] = sizeOf(patch);
+  const types = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array };
+  const indices = new types[buffer.byteLength / (width * height)](buffer);
+  const table = new Uint32Array(colors.slice().buffer);
+  if (outlines) table.fill(0);
+  if (isolated !== null) {
+    const kept = table[isolated];
+    table.fill(isDark(colors, isolated) ? PALE_VEIL : DARK_VEIL)[isolated] = kept;
+  }
+  const pixels = new Uint32Array(indices.length);
+  const count = table.length;
+  for (let place = 0; place < pixels.length; place++) {
+    const index = indices[place];
+    if (index < count) pixels[place] = table[index];
+  }
+  for (let place = 0; outlines && place < pixels.length; place++) {
+    const index = indices[place];
+    const right = (place + 1) % width ? indices[place + 1] : index;
+    const below = place + width < indices.length ? indices[place + width] : index;
+    const isWanted = isolated === null || index === isolated || right === isolated || below === isolated;
+    if (isWanted && (right !== index || below !== index)) pixels[place] = OUTLINE;
+  }
+  return layerOf(patch, pixels.buffer);
+}
