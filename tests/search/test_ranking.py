@@ -133,7 +133,7 @@ def test_the_kernels_equal_numpy_on_any_threads(photo):
     np.testing.assert_allclose(gaps, np.sqrt(((layouts - layouts[7]) ** 2).mean(axis=1)), rtol=1e-5)
 
     alike = likeness(TEAL)
-    levels = np.array([*sorted(set(alike[alike > 0.05]), reverse=True), 0])
+    levels = np.array([*sorted(set(alike[alike > 0.003]), reverse=True), 0])
     held = np.array([shares_of(row) @ (alike[:, None] >= levels[:-1]) for row in signatures[-70:]])
     expected = (np.minimum(held, 0.2) / np.maximum(held, 0.2)) ** 0.25 @ -np.diff(levels)
     np.testing.assert_allclose(scores_by_colors(signatures, [(TEAL, 0.2)])[-70:], expected, atol=1e-4)

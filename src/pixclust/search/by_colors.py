@@ -18,7 +18,7 @@ from pixclust.search.scanning import scan
 from pixclust.search.signature import SHARES_START, SIGNATURE_BYTES
 
 #: Colors of the codebook that are less like the wanted one than this do not count at all.
-_LEAST_LIKENESS = 0.05
+_LEAST_LIKENESS = 0.003
 
 #: What a color that is missing counts for, so that pictures with only some of the colors still have an order.
 _ABSENT = 0.02

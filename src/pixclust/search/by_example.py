@@ -26,7 +26,7 @@ _COMMON = 0.5
 _ONWARD, _STEPS, _WALK_SHARE = 0.9, 20, 0.75
 
 #: A layout within this many levels (root mean square) is a copy's. Copies score above all other pictures.
-_COPY_LEVELS = 5
+_COPY_LEVELS = 8
 COPY_SCORE = 0.9
 
 

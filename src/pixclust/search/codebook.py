@@ -20,7 +20,7 @@ TABLE_BITS = 6
 _SPREAD = 5
 
 #: A color that is asked for matches those about this near, in CIE94.
-_TOLERANCE = 10
+_TOLERANCE = 7
 
 #: A picture is shown by up to this many colors, each standing for those within this distance in Lab.
 _N_MAIN, _MAIN_RADIUS = 5, 18
@@ -61,8 +61,8 @@ def likeness(color: tuple[int, ...]) -> np.ndarray:
     plain = (lab - wanted) ** 2
     chroma_gaps, middle = (chromas - chroma) ** 2, np.sqrt(chromas * chroma)
     hue_gaps = plain[:, 1:].sum(axis=1) - chroma_gaps
-    # CIE94: vivid colors may differ by more and still look alike.
-    gaps = plain[:, 0] + chroma_gaps / (1 + 0.045 * middle) ** 2 + hue_gaps / (1 + 0.015 * middle) ** 2
+    # CIE94: vivid colors may differ by more and still look alike. Lightness counts half, as shade changes it.
+    gaps = plain[:, 0] / 4 + chroma_gaps / (1 + 0.045 * middle) ** 2 + hue_gaps / (1 + 0.015 * middle) ** 2
     own = gaps[plain.sum(axis=1).argmin()]
     return np.exp(np.minimum(own - gaps, 0) / (2 * _TOLERANCE**2))
 
