@@ -11,7 +11,8 @@ import pytest
 from PIL import Image
 
 import pixclust
-from pixclust.cli import batch, rereading, segment_batch
+from pixclust.cli import batch, segment_batch
+from pixclust.image import rereading
 
 STRIPES = np.repeat(np.uint8([[200, 10, 90]]), 8, axis=1).repeat(12, axis=0)
 LABELS = np.repeat([[2, 0, 1]], 8, axis=1).repeat(12, axis=0)

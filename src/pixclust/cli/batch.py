@@ -35,8 +35,9 @@ from pixclust.errors import DataError, OptionError
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image
 from pixclust.image.reading import SUFFIXES, read
+from pixclust.image.rereading import Budget
 from pixclust.limits import MAX_PIXELS
-from pixclust.runtime.progress import COMPILING, listening, report
+from pixclust.runtime.progress import report, without_stages
 from pixclust.runtime.threads import thread_count, using_threads
 
 T = TypeVar("T")
@@ -196,7 +197,7 @@ class Batch:
         def attempt(job: Job) -> T:
             with job.resources, using_threads(max(1, self.threads // workers)):
                 if len(jobs) > 1:
-                    job.resources.enter_context(listening(_only_compiling))
+                    job.resources.enter_context(without_stages())
                 return work(job)
 
         tasks = [partial(copy_context().run, attempt, job) for job in jobs]
@@ -239,10 +240,9 @@ class Batch:
 
         Past a budget of memory, an image holds no pixels, and decodes its file again when they are needed.
         """
-        from pixclust.cli.rereading import within_budget
-
         self.refuse_clashes()
-        return within_budget(self.map(Job.read), self.read)
+        budget = Budget()
+        return dict(self.map(lambda job: budget.within(job.read(), job.source, self.read)))
 
 
 class Job:
@@ -311,9 +311,3 @@ class Job:
         path = Path(option, f"{self.stem}{suffix}")
         make_folder(path.parent)
         return path
-
-
-def _only_compiling(stage: str, done: int, total: int) -> None:
-    """A batch shows how many files are done, and not the stages of each."""
-    if stage == COMPILING:
-        messages.progress(stage, done, total)

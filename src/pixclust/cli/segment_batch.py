@@ -82,7 +82,7 @@ class Saving:
         if targets.memberships:
             result.save_memberships(targets.memberships)
         if targets.model:
-            result.model.save(targets.model)  # type: ignore[arg-type]
+            result.model.save(targets.model)
         result.save(targets.classes, render=self.render, format=self.format)
         return record_of(result)
 
@@ -132,7 +132,7 @@ def segment_files(
         if not record["converged"]:
             messages.warning(f"The fit to {record['input']} had not settled when it reached --max-iter.")
     if model and model_target:
-        model.save(model_target)  # type: ignore[arg-type]
+        model.save(model_target)
     if records and table_target:
         from pixclust.segmenting.tables import save_table
 
