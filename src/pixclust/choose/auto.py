@@ -1,0 +1,111 @@
+"""The default rule: as many classes as a person would see.
+
+On a thumbnail, count the peaks of color; join those that no edge parts; and cut the classes that are still
+wide. Then look among the pixels for what the thumbnail is too coarse to show.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from pixclust.choose.classes import Classes, renumbered, ward_errors
+from pixclust.choose.contours import Contours, surfaces
+from pixclust.choose.detail import Pixels, scattered, with_strokes
+from pixclust.choose.finishing import by_kmeans, like_labels
+from pixclust.choose.modes import modes
+from pixclust.choose.rule import Choice, Rule
+from pixclust.choose.shading import without_shading
+from pixclust.choose.splitting import Cuts
+from pixclust.choose.view import View
+from pixclust.cluster.method import Outcome
+from pixclust.image.image import Image
+from pixclust.summary.points import Summary
+
+#: The density's cells are this wide, or this share of the grain. A peak needs this strength.
+_WIDTH = 2.0
+_WIDTH_IN_GRAINS = 0.5
+_STRENGTH = 0.008
+
+#: A cut must lower the mean squared error by this much, and by this share of the noise squared.
+_GAIN = 50.0
+_GAIN_IN_NOISE = 0.12
+
+#: The first cut needs less: this much, and this share of the noise squared.
+_FIRST_GAIN = 4.0
+_FIRST_GAIN_IN_NOISE = 0.5
+
+#: A class is not cut if its inside deviates by less than this, or if this share of the cut is no edge.
+_NARROW = 3.5
+_SOFT_CUT = 0.5
+
+_MEASURE = "distance of pixels from their centers (white to black is about 100)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Auto(Rule):
+    """As many classes as a person would see, whatever the image's size. The default of `segment`."""
+
+    name: ClassVar[str] = "auto"
+
+    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
+        view = View(summary, images)
+        peaks = modes(
+            view.thumbnail.values, view.weights, max(_WIDTH, _WIDTH_IN_GRAINS * view.grain), _STRENGTH
+        )
+        joined = without_shading(view, surfaces(view, peaks))
+        cut = _narrowed(view, joined)
+        why = _story(*(int(labels.max()) + 1 for labels in (peaks, joined, cut)))
+        pixels = Pixels.of(summary, view, cut)
+        if (fine := scattered(pixels)) is not None:
+            why = "that many colors stand apart, though they form no regions"
+        elif (fine := with_strokes(pixels)) is not None:
+            why = "that many colors stand apart, counting thin strokes"
+        pixels = pixels._replace(labels=renumbered(pixels.labels if fine is None else fine))
+        wanted = int(pixels.labels.max()) + 1
+        if not self.k_min <= wanted <= self.most:
+            outcome = by_kmeans(summary, min(max(wanted, self.k_min), self.most))
+        elif fine is not None:
+            means = Classes.of(pixels.local, np.ones(len(fine)), pixels.labels).means
+            outcome = by_kmeans(summary, wanted, means)
+        else:
+            outcome = like_labels(summary, pixels, view.lens.unit)
+        return outcome, self.choice(len(outcome.fit.centers), why, wanted, _MEASURE, _evidence(pixels))
+
+
+def _narrowed(view: View, labels: np.ndarray) -> np.ndarray:
+    """Cut wide classes in two, and their halves in turn."""
+    values, noise = view.thumbnail.values, view.noise**2
+    while True:
+        cuts = Cuts.of(values, labels)
+        k = len(cuts.gains)
+        needed = _GAIN if k > 1 else min(_GAIN, max(_FIRST_GAIN, _FIRST_GAIN_IN_NOISE * noise))
+        chosen = cuts.gains >= max(needed, _GAIN_IN_NOISE * noise)
+        if chosen.any() and k > 1:
+            chosen &= Classes.of(values, view.weights, labels).variances >= _NARROW**2
+        if chosen.any():
+            chosen &= Contours.of(view, cuts.halves, 2 * k).softness()[::2, 1::2].diagonal() < _SOFT_CUT
+        if not chosen.any():
+            return labels
+        labels = cuts.made(chosen)
+
+
+def _story(peaks: int, joined: int, cut: int) -> str:
+    if cut == 1:
+        return "nothing stands apart from noise or shading"
+    steps = [f"the colors have {peaks} clear peak{'s' * (peaks > 1)}"]
+    if joined < peaks:
+        steps.append(f"{peaks - joined} fewer without shading and fringes")
+    if cut > joined:
+        steps.append(f"and cutting wide classes adds {cut - joined}")
+    return ", ".join(steps)
+
+
+def _evidence(pixels: Pixels) -> dict[int, float]:
+    """The root mean square error with these classes, with fewer by joining the closest, and with one more."""
+    errors = ward_errors(Classes.of(pixels.judged, np.ones(len(pixels.labels)), pixels.labels))
+    k = max(errors)
+    errors[k + 1] = errors[k] - Cuts.of(pixels.judged, pixels.labels).gains.max()
+    return {n: math.sqrt(max(error, 0)) for n, error in errors.items()}

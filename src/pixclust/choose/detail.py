@@ -1,0 +1,119 @@
+"""Classes too fine for a thumbnail, found among the pixels themselves: thin strokes, and scattered colors."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.choose.classes import Classes, nearest_means
+from pixclust.choose.modes import modes
+from pixclust.choose.view import View, quantile, rows_of, spread_indices
+from pixclust.color.spaces import white_level
+from pixclust.summary.points import Summary
+
+#: This many pixels of the sample are looked at.
+_PIXELS = 1 << 13
+
+#: Scattered colors are peaks of this depth in a density this share of the pixels' deviation wide. They are
+#: sought if the classes leave this share of the variance, and taken if they leave only this share of that.
+_DEPTH = 1.0
+_WIDTH_IN_DEVIATIONS = 0.15
+_NARROWEST = 2.0
+_POOR_FIT = 0.3
+_BETTER = 0.3
+_MOST_SCATTERED = 32
+
+#: A pixel is part of a stroke if it is this far from every blend of two classes, and this many times as far
+#: as most pixels are from their class. A picture is measured in sRGB, where edges blend, with this as white.
+_STROKE = 25.0
+_STROKE_IN_MEDIANS = 6.0
+_WHITE = 128
+
+#: A class of strokes needs this share of the pixels, or of those outside the largest class; and this many.
+_STROKE_SHARE = 0.004
+_FEWEST_PIXELS = 6
+_MOST_STROKES = 4
+
+#: A class whose pixels differ by this much, and this many times as much as is usual, is a blur of strokes.
+_BLURRED = 12.0
+_BLURRED_IN_MEDIANS = 5.0
+
+#: With more classes than this, their blends cover every color. No more pixels than this are held to them.
+_MOST_BLENDED = 24
+_MOST_SUSPECTS = 512
+
+
+class Pixels(NamedTuple):
+    """Some pixels of the sample.
+
+    Attributes:
+        local, judged, linear: (dimensions, n) float32 values: in the working space, as a view judges them,
+            and in units in which an edge is a straight blend of its sides.
+        weights, labels: those of their cells in the thumbnail.
+    """
+
+    local: np.ndarray
+    judged: np.ndarray
+    linear: np.ndarray
+    weights: np.ndarray
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, summary: Summary, view: View, labels: np.ndarray) -> "Pixels":
+        chosen = spread_indices(len(summary.sample.keys), _PIXELS)
+        local = np.ascontiguousarray(rows_of(summary.groups, chosen).T)
+        judged = linear = view.lens.judged(local)
+        if summary.space.name in ("lab", "oklab"):
+            pixels = summary.sample.pixels.take(chosen, axis=0)
+            scale = _WHITE / white_level(pixels.dtype) * (3 / pixels.shape[1]) ** 0.5
+            linear = np.ascontiguousarray(pixels.T, np.float32) * np.float32(scale)
+        cells = view.thumbnail.cells.take(chosen)
+        return cls(local, judged, linear, view.weights.take(cells), labels.take(cells))
+
+
+def scattered(pixels: Pixels) -> np.ndarray | None:
+    """Labels for pixels whose colors are distinct but not laid out in regions, if these are such."""
+    values, ones = pixels.judged, np.ones(len(pixels.labels))
+    classes = Classes.of(values, ones, pixels.labels)
+    variance = classes.error + classes.between
+    if classes.error <= _POOR_FIT * variance:
+        return None
+    labels = modes(values, ones, max(_NARROWEST, _WIDTH_IN_DEVIATIONS * math.sqrt(variance)), 0, _DEPTH)
+    few = labels.max() < min(_MOST_SCATTERED, max(4, math.sqrt(len(labels))))
+    return labels if few and Classes.of(values, ones, labels).error < _BETTER * classes.error else None
+
+
+def with_strokes(pixels: Pixels) -> np.ndarray | None:
+    """Labels with a class for each color of thin strokes, if there are any."""
+    values = pixels.linear
+    classes = Classes.of(values, pixels.weights, pixels.labels)
+    if len(classes.sizes) > _MOST_BLENDED:
+        return None
+    usual = math.sqrt(quantile(nearest_means(values, classes.means)[1], 0.5))
+    solid = (classes.sizes > 0) & (classes.variances < max(_BLURRED, _BLURRED_IN_MEDIANS * usual) ** 2)
+    solid[classes.sizes.argmax()] = True
+    centers, reach = classes.means[solid], max(_STROKE, _STROKE_IN_MEDIANS * usual)
+    labels, distances = nearest_means(values, centers)
+    fewest = max(_FEWEST_PIXELS, _STROKE_SHARE * len(labels) * (len(centers) > 1))
+    far = values[:, distances > reach**2].T
+    every = 1 + len(far) // _MOST_SUSPECTS
+    far = far[::every].astype(float)
+    for _ in range(_MOST_STROKES):
+        misses = _off_blends(far, centers) if len(far) * every >= fewest else np.zeros(0)
+        far, misses = far[misses > reach] if len(misses) else far[:0], misses[misses > reach]
+        if len(far) * every < fewest:
+            break
+        purest = far[misses.argsort(kind="stable")[-1 - len(far) // 10 :]]
+        typical = purest[np.abs(purest - np.median(purest, axis=0)).sum(axis=1).argmin()]
+        centers = np.vstack([centers, typical])
+    return nearest_means(values, centers)[0] if len(centers) > solid.sum() else None
+
+
+def _off_blends(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    """Each row's distance from the nearest line segment between two centers."""
+    first, second = np.nonzero(np.tri(len(centers)))
+    squares = ((rows[:, None] - centers) ** 2).sum(axis=2)
+    lengths = ((centers[first] - centers[second]) ** 2).sum(axis=1)
+    along = (squares[:, first] + lengths - squares[:, second]) / 2
+    share = np.clip(along / np.maximum(lengths, 1e-9), 0, 1)
+    return np.sqrt(np.maximum(squares[:, first] - share * (2 * along - share * lengths), 0).min(axis=1))

@@ -1,0 +1,58 @@
+"""From the classes that a rule found to a model that labels pixels by their values."""
+
+import numpy as np
+
+from pixclust.choose.classes import Classes, nearest_means, renumbered
+from pixclust.choose.detail import Pixels
+from pixclust.cluster.kmeans import KMeans
+from pixclust.cluster.method import Fit, Outcome, Step
+from pixclust.summary.points import Summary
+
+#: Gaussians label more slowly than nearest centers, so they must put this share more of the pixels right.
+_WORTH = 0.02
+
+#: With more dimensions than this, the pixels at hand do not settle a covariance.
+_MOST_GAUSSIAN_DIMS = 16
+
+#: No Gaussian is narrower than this many judged units.
+_LEAST_DEVIATION = 2.0
+
+
+def by_kmeans(summary: Summary, k: int, centers: np.ndarray | None = None) -> Outcome:
+    """k-means on the summary, from local `centers` if there are `k` of them."""
+    given = centers is not None and len(centers) == k
+    method = KMeans(summary.space.frame.working(centers)) if centers is not None and given else KMeans()
+    return method.fit(
+        summary.points(k, KMeans().blur(summary.space.n_dims, summary.sample.stride == 1)), k, 0
+    )
+
+
+def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Outcome:
+    """Nearest centers, or Gaussians if they agree better with the pixels' labels. `unit` is a judged one."""
+    values, weights, frame = pixels.local, pixels.weights, summary.space.frame
+    classes = Classes.of(values, weights, pixels.labels)
+    nearest = nearest_means(values, classes.means)[0]
+    wrong = weights @ (nearest != pixels.labels) / weights.sum()
+    fit = None
+    if wrong > _WORTH and len(values) <= _MOST_GAUSSIAN_DIMS:
+        covariances = classes.covariances + (_LEAST_DEVIATION * unit) ** 2 * np.eye(len(values))
+        likeliest = _likeliest(values, classes._replace(covariances=covariances))
+        used = np.bincount(likeliest, minlength=len(covariances)).all()
+        if used and wrong - weights @ (likeliest != pixels.labels) / weights.sum() > _WORTH:
+            from pixclust.cluster.gaussians import Mixture
+
+            priors = classes.sizes / classes.sizes.sum()
+            fit = Mixture(frame.working(classes.means), priors, covariances * frame.unit**2)
+    if fit is None:
+        # A cell on an edge holds pixels of both sides. Without them, a flat class gets exactly its color.
+        classes = Classes.of(values, weights, renumbered(nearest))
+        fit = Fit(frame.working(classes.means.astype(np.float32)))
+    return Outcome((Step(fit, classes.error * summary.weight * frame.unit**2),), converged=True)
+
+
+def _likeliest(values: np.ndarray, classes: Classes) -> np.ndarray:
+    roots = np.linalg.cholesky(classes.covariances)
+    whitening = np.linalg.inv(roots)
+    white = whitening.astype(np.float32) @ (values - classes.means.astype(np.float32)[:, :, None])
+    costs = 2 * (np.log(np.einsum("kii->ki", roots)).sum(axis=1) - np.log(classes.sizes))
+    return (np.einsum("kdn,kdn->kn", white, white) + costs.astype(np.float32)[:, None]).argmin(axis=0)

@@ -1,0 +1,140 @@
+"""Growing K by trial splits, which x-means and G-means share. They differ in how they judge a split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pixclust.checks import number
+from pixclust.choose.finishing import by_kmeans
+from pixclust.choose.rule import Choice, Rule
+from pixclust.choose.view import View
+from pixclust.cluster.kmeans import KMeans
+from pixclust.cluster.lloyd import Lloyd
+from pixclust.cluster.method import Outcome
+from pixclust.cluster.seeding import start
+from pixclust.image.image import Image
+from pixclust.summary.points import Points, Summary
+
+#: The default floor, in the units of a view.
+_FLOOR = 4.0
+
+#: Lloyd's iteration stops after this many rounds, or when the error falls by less than this share.
+_MOST_ROUNDS = 100
+_SMALL_GAIN = 1e-4
+
+
+class Cluster(NamedTuple):
+    """Points with their local center."""
+
+    points: Points
+    center: np.ndarray
+
+
+@dataclass(frozen=True, kw_only=True)
+class GrowingRule(Rule):
+    """From `k_min` centers, alternate k-means with splitting every cluster that fails a test.
+
+    Attributes:
+        effective_n: how many independent points an image counts as. None counts every pixel, as it is.
+        floor: differences of about this much, in the working space, are no evidence for a split. "auto" is
+            4 in CIELAB, and in other spaces the same share of the range.
+    """
+
+    effective_n: float | None = 1000
+    floor: float | Literal["auto"] = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.effective_n is not None:
+            number("effective_n", self.effective_n, 2)
+        if not (isinstance(self.floor, str) and self.floor == "auto"):
+            number('floor, if not "auto",', self.floor)
+
+    @property
+    def most(self) -> int:
+        # The published forms are expected to find hundreds.
+        return super().most if self.effective_n else self.k_max or max(1024, self.k_min)
+
+    def urge(self, parent: Cluster, children: list[Cluster], floor: float) -> float:
+        """How strongly the cluster should be split into the two; it is if this is above `threshold`."""
+        raise NotImplementedError
+
+    @property
+    def threshold(self) -> float:
+        return 0.0
+
+    def conclude(
+        self, rounds: list["Round"], floor: float
+    ) -> tuple["Round", str, str, dict[int, float], float | None]:
+        """The round to keep, why, and the evidence."""
+        raise NotImplementedError
+
+    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
+        view, frame = View(summary, images), summary.space.frame
+        floor = _FLOOR * view.lens.unit if self.floor == "auto" else self.floor / frame.unit
+        if self.effective_n is None:
+            centers, choice = self._grow(summary.cells(0), floor)
+        else:
+            floor /= view.lens.unit
+            centers, choice = self._grow(view.points(floor / 2), floor)
+            centers = view.lens.local(centers)
+        return by_kmeans(summary, max(len(centers), self.k_min), centers), choice
+
+    def on_points(self, points: Points, seed: int = 0) -> tuple[Outcome, Choice]:
+        """Choose and fit on any points whose weights are counts. A `floor` of "auto" is 4% of their range."""
+        extent = float(np.ptp(points.values, axis=0).max())
+        floor = _FLOOR / 100 * extent if self.floor == "auto" else self.floor / points.frame.unit
+        centers, choice = self._grow(points, floor)
+        return KMeans(points.frame.working(centers)).fit(points, len(centers), seed), choice
+
+    def _grow(self, points: Points, floor: float) -> tuple[np.ndarray, Choice]:
+        if self.effective_n is not None:
+            points = replace(points, weights=points.weights * min(1, self.effective_n / points.weights.sum()))
+        centers = start(points, self.k_min, "split", 0)[1]
+        rounds: list[Round] = []
+        while True:
+            clusters = _settled(points, centers)
+            halves = [_settled(each.points, start(each.points, 2, "split", 0)[1]) for each in clusters]
+            urges = np.array(
+                [
+                    self.urge(parent, children, floor) if len(children) == 2 else -np.inf
+                    for parent, children in zip(clusters, halves, strict=True)
+                ]
+            )
+            if rounds and len(clusters) <= len(rounds[-1].clusters):
+                break
+            rounds.append(Round(clusters, float(urges.max())))
+            urgent = (-urges).argsort(kind="stable")[: (urges > self.threshold).sum()]
+            chosen = set(urgent[: self.most - len(clusters)].tolist())
+            if not chosen:
+                break
+            parts = (halves[index] if index in chosen else [each] for index, each in enumerate(clusters))
+            centers = np.array([each.center for part in parts for each in part])
+        kept, why, *evidence = self.conclude(rounds, floor)
+        k = len(kept.clusters)
+        wanted = k + (k == self.most and kept.urge > self.threshold)
+        return np.array([each.center for each in kept.clusters]), self.choice(k, why, wanted, *evidence)
+
+
+class Round(NamedTuple):
+    """The clusters after one run of k-means, and the strongest urge to split one of them."""
+
+    clusters: list[Cluster]
+    urge: float
+
+
+def _settled(points: Points, centers: np.ndarray) -> list[Cluster]:
+    """The clusters that k-means reaches from these centers, leaving out any that are empty."""
+    lloyd = Lloyd(points, centers)
+    lloyd.settle(_MOST_ROUNDS, _SMALL_GAIN)
+    labels = lloyd.state.labels
+    members = np.split(
+        labels.argsort(kind="stable"), np.bincount(labels, minlength=len(centers)).cumsum()[:-1]
+    )
+    return [
+        Cluster(points.take(own), center)
+        for own, center in zip(members, lloyd.centers, strict=True)
+        if len(own)
+    ]

@@ -1,0 +1,153 @@
+"""The peaks of a density that stand well above the valleys between them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.choose.classes import Classes, nearest_means, renumbered
+from pixclust.cluster.nearest import squared_distance
+from pixclust.image.blocks import grouped
+from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.lanes import LANES, bitmask, first_bit, lane_numbers, load, splat, total
+from pixclust.summary.sample import scramble
+
+#: Every pair of cells is compared, so they are widened until there are no more than this.
+_MOST_CELLS = 2500
+
+#: A cell with less than this share of the weight belongs to no peak.
+_FAINT = 1e-5
+
+#: In widths of a cell: where the kernel of the density ends, and how far apart neighbors may be.
+_KERNEL_RADIUS = 2.6
+_LINK = 2.0
+
+#: A peak needs this share of the weight.
+_LEAST_SHARE = 0.002
+
+
+class _Peaks(NamedTuple):
+    """For each cell: the cell that it joined, or itself; and if itself, its peak's mass and mass * ln f."""
+
+    parents: np.ndarray
+    masses: np.ndarray
+    heights: np.ndarray
+
+
+def modes(
+    values: np.ndarray, weights: np.ndarray, width: float, strength: float, depth: float = 0
+) -> np.ndarray:
+    """The peak of each of the (dimensions, n) values as int32. Strays go to the nearest peak's mean.
+
+    A peak counts if its mean log height above the valley is at least `depth`, and that times its share of the
+    weight is at least `strength`. Neither depends on the number of values.
+    """
+    cells = np.empty(len(weights), np.int32)
+    while True:
+        table = np.zeros((2 << len(cells).bit_length()), np.int32)
+        keys, sums = np.empty(len(cells), np.uint64), np.empty((len(cells), len(values) + 1))
+        sums = sums[: _bin(values, weights, 1 / width, table, keys, cells, sums)]
+        shares = sums[:, -1] / sums[:, -1].sum()
+        solid = np.flatnonzero(shares >= min(_FAINT, shares.max()))
+        if len(solid) <= _MOST_CELLS:
+            break
+        width *= max(1.1, (len(solid) / _MOST_CELLS) ** (1 / max(3, len(values))))
+    rows, shares = (sums[solid, :-1] / sums[solid, -1:] / width).astype(np.float32), shares[solid]
+    densities = np.empty(len(rows))
+    _densities(rows, grouped(rows), shares.astype(np.float32), densities)
+    order = (-densities).argsort(kind="stable")
+    rows, shares, logs = rows[order], shares[order], np.log(densities[order])
+    peaks = _Peaks(np.arange(len(rows), dtype=np.int32), shares, shares * logs)
+    _descend(rows, grouped(rows), logs, strength, depth, peaks)
+    large = peaks.masses[peaks.parents] >= min(_LEAST_SHARE, peaks.masses.max())
+    labels = np.full(len(sums), -1, np.int32)
+    labels[solid[order][large]] = renumbered(peaks.parents[large])
+    means = np.ascontiguousarray((sums[:, :-1] / sums[:, -1:]).T, np.float32)
+    nearest = nearest_means(means, Classes.of(means, sums[:, -1].copy(), labels + 1).means[1:])[0]
+    return np.where(labels < 0, nearest, labels).take(cells)
+
+
+@kernel
+def _bin(
+    values: np.ndarray,
+    weights: np.ndarray,
+    per_width: float,
+    table: np.ndarray,
+    keys: np.ndarray,
+    cells: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    """Write each value's cell, and each cell's weighted sum and weight. Return the number of cells."""
+    count, n_dims, last = 0, len(values), np.uint64(len(table) - 1)
+    for index in range(len(cells)):
+        mixed, dim = 0, 0
+        while dim < n_dims:
+            mixed = mixed * 1_000_003 + np.int64(math.floor(values[dim, index] * per_width + 0.5))
+            dim += 1
+        key = scramble(mixed)
+        slot = key & last
+        while table[slot] and keys[np.uint32(table[slot] - 1)] != key:
+            slot = (slot + np.uint64(1)) & last
+        if not table[slot]:
+            keys[count] = key
+            for column in range(n_dims + 1):
+                sums[count, column] = 0
+            count += 1
+            table[slot] = count
+        cell = cells[index] = np.uint32(table[slot] - 1)
+        sums[cell, n_dims] += weights[index]
+        dim = 0
+        while dim < n_dims:
+            sums[cell, dim] += weights[index] * values[dim, index]
+            dim += 1
+    return count
+
+
+@kernel
+def _densities(rows: np.ndarray, groups: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(rows)):
+        sums = splat(np.float32(0))
+        for part in range(len(groups)):
+            near = max(1 - squared_distance(groups[part], rows[index]) * _KERNEL_RADIUS**-2, 0)
+            sums += near * near * near * load(shares, part * LANES)
+        out[index] = total(sums)
+
+
+@kernel
+def _descend(
+    rows: np.ndarray, groups: np.ndarray, logs: np.ndarray, strength: float, depth: float, peaks: _Peaks
+) -> None:
+    """Visit the cells by falling density. Each joins its highest neighbor, and is a valley to the others."""
+    for cell in range(len(rows)):
+        own = cell
+        for part in range(-(-cell // LANES)):
+            near = squared_distance(groups[part], rows[cell]) <= _LINK**2
+            neighbors = bitmask(near & (lane_numbers() < cell - part * LANES))
+            while neighbors:
+                other = _root(peaks.parents, part * LANES + first_bit(neighbors))
+                neighbors &= neighbors - 1
+                if other != own and (
+                    own == cell
+                    or _is_weak(peaks, own, logs[cell], strength, depth)
+                    or _is_weak(peaks, other, logs[cell], strength, depth)
+                ):
+                    own, other = min(own, other), max(own, other)
+                    peaks.parents[other] = own
+                    peaks.masses[own] += peaks.masses[other]
+                    peaks.heights[own] += peaks.heights[other]
+    for cell in range(len(rows)):
+        peaks.parents[cell] = peaks.parents[peaks.parents[cell]]
+
+
+@inline
+def _root(parents: np.ndarray, cell: int) -> int:
+    while parents[cell] != cell:
+        parents[cell] = parents[parents[cell]]
+        cell = np.int64(parents[cell])
+    return cell
+
+
+@inline
+def _is_weak(peaks: _Peaks, peak: int, valley: float, strength: float, depth: float) -> bool:
+    mass = peaks.masses[peak]
+    return mass < _LEAST_SHARE or peaks.heights[peak] - mass * valley < max(strength, depth * mass)

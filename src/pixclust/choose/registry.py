@@ -1,0 +1,26 @@
+"""The rules by name. A new rule is one module and one line here."""
+
+import pkgutil
+from typing import Any
+
+from pixclust.checks import one_of
+from pixclust.choose.rule import Rule
+
+#: Each is imported when it is first asked for.
+RULES = {
+    "auto": "pixclust.choose.auto:Auto",
+    "xmeans": "pixclust.choose.xmeans:XMeans",
+    "gmeans": "pixclust.choose.gmeans:GMeans",
+    "roughset": "pixclust.choose.roughset:RoughSet",
+}
+
+
+def rule_type(name: Any) -> type[Rule]:
+    """The class of the rule called `name`."""
+    found: type[Rule] = pkgutil.resolve_name(RULES[one_of("k, if not a number,", name, RULES)])
+    return found
+
+
+def as_rule(k: Any) -> Rule | None:
+    """The rule that a user passes as `k`, by name or as an object. None if `k` is neither, as a number is."""
+    return k if isinstance(k, Rule) else rule_type(k)() if isinstance(k, str) else None

@@ -1,0 +1,45 @@
+"""Joining the pieces of a shaded class, which differ in color only because they lie apart.
+
+Within two classes, color is fitted as one quadratic function of position. If that function also accounts for
+the gap between their means, they are one surface under changing light.
+"""
+
+import numpy as np
+
+from pixclust.choose.classes import Classes, renumbered
+from pixclust.choose.view import View
+
+#: Shading moves a color by no more than this.
+_FARTHEST = 45.0
+
+#: Every so many cells are enough to show a slope.
+_EVERY = 3
+
+#: Slopes and curvatures that a small piece cannot show are taken to be 0. Positions run from -1 to 1.
+_RIDGE = 2e-4
+
+#: The gap must be predicted to within this much plus this share of it. Along one axis a lucky hit is likely,
+#: so gray gets only this part of the allowance.
+_SLACK = 2.5
+_SHARE = 0.3
+_GRAY_PART = 0.4
+
+
+def without_shading(view: View, labels: np.ndarray) -> np.ndarray:
+    """The labels, with the classes that only shading parts joined."""
+    places, values = view.thumbnail.places[::_EVERY].T, view.thumbnail.values[:, ::_EVERY]
+    terms = [*places, *(places[i] * places[j] for i in range(len(places)) for j in range(i + 1))]
+    n, groups = len(terms), np.arange(labels.max() + 1)
+    weights = view.weights[::_EVERY] ** 2
+    classes = Classes.of(np.array([*terms, *values]), weights, labels[::_EVERY].copy(), len(groups))
+    gaps = np.sqrt(classes._replace(means=classes.means[:, n:]).gaps())
+    seen = classes.sizes > 0
+    first, second = np.nonzero(np.triu((gaps < _FARTHEST) & seen & seen[:, None]))
+    shifts = classes.means[first] - classes.means[second]
+    pooled = classes.covariances[first] + classes.covariances[second]
+    slopes = np.linalg.solve(pooled[:, :n, :n] + _RIDGE * np.eye(n), pooled[:, :n, n:])
+    misses = np.linalg.norm(shifts[:, n:] - (shifts[:, None, :n] @ slopes)[:, 0], axis=1)
+    same = misses < (_SLACK + _SHARE * gaps[first, second]) * (_GRAY_PART if view.lens.gray else 1)
+    for kept, gone in zip(first[same], second[same], strict=True):
+        groups[groups == groups[gone]] = groups[kept]
+    return renumbered(groups).take(labels)

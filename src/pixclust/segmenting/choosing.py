@@ -1,0 +1,77 @@
+"""From scenes to a model and its labels, when a rule chooses the number of classes."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pixclust.choose.rule import Choice, Rule
+from pixclust.cluster.method import Method, Outcome
+from pixclust.cluster.registry import as_method
+from pixclust.errors import OptionError
+from pixclust.image.scene import Scene
+from pixclust.segmenting.fitting import (
+    Fitted,
+    Labeled,
+    _labeler,
+    _ordered,
+    fit_summary,
+    label_checked,
+    label_scenes,
+    summary_of,
+)
+from pixclust.summary.points import Points
+from pixclust.summary.sample import summarize
+
+
+def choose_and_label(
+    scenes: Sequence[Scene], space: str, rule: Rule, method: Method | None, *, exact: bool, seed: int
+) -> tuple[Fitted, list[Labeled], Choice]:
+    """Let `rule` make one model of the scenes, refit it if there is a `method`, and label them all.
+
+    `exact` refits on every pixel, by k-means if no method is given.
+    """
+    _check(rule, method)
+    image = scenes[0].image
+    summary = summary_of(rule.sample(scenes, seed), space, image)
+    outcome, choice = rule.choose(summary, [scene.image for scene in scenes], seed)
+    if method is None and not exact:
+        fitted = _ordered(summary, outcome, image)
+        labeled = label_scenes(scenes, _labeler(fitted))[0]
+    else:
+        if exact:
+            summary = summary_of(summarize(scenes, None, seed), space, image)
+        refit = _Refit(as_method(method), outcome.fit.centers)
+        k = len(refit.centers)
+        fit = functools.partial(fit_summary, method=refit, k=k, exact=exact, seed=seed)
+        fitted, labeled = label_checked(scenes, summary, fit, k)
+    return fitted, labeled, replace(choice, k=len(fitted.values))
+
+
+@dataclass(frozen=True, eq=False)
+class _Refit(Method):
+    """A method started from working centers, unless it was told to make starts of its own."""
+
+    method: Any
+    centers: np.ndarray
+
+    def blur(self, n_dims: int, complete: bool) -> float:
+        return float(self.method.blur(n_dims, complete))
+
+    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+        method = self.method
+        if method.init == type(method)().init and getattr(method, "n_init", 1) == 1:
+            method = replace(method, init=self.centers)
+        outcome: Outcome = method.fit(points, k, seed)
+        return outcome
+
+
+def _check(rule: Rule, method: Method | None) -> None:
+    if method is not None and not method.takes_k:
+        raise OptionError(
+            f"k={rule.name!r} cannot apply: the method {method.fit_type.kind} finds its own K."
+        )
+    if isinstance(init := getattr(method, "init", None), tuple):
+        raise OptionError(f"k={rule.name!r} contradicts init, which already gives {len(init)} centers.")
