@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from pixclust.choose.auto import Auto as Auto
+    from pixclust.choose.gmeans import GMeans as GMeans
+    from pixclust.choose.roughset import RoughSet as RoughSet
+    from pixclust.choose.xmeans import XMeans as XMeans
     from pixclust.cluster.fcm import FCM as FCM
     from pixclust.cluster.gmm import GMM as GMM
     from pixclust.cluster.kmeans import KMeans as KMeans
@@ -34,6 +38,10 @@ _EXPORTS = {
     "image.image": ["Image"],
     "image.ignore": ["Ignore"],
     "image.reading": ["read"],
+    "choose.auto": ["Auto"],
+    "choose.gmeans": ["GMeans"],
+    "choose.roughset": ["RoughSet"],
+    "choose.xmeans": ["XMeans"],
     "cluster.fcm": ["FCM"],
     "cluster.meanshift": ["MeanShift"],
     "cluster.gmm": ["GMM"],

@@ -33,7 +33,7 @@ def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Outcome:
     classes = Classes.of(values, weights, pixels.labels)
     nearest = nearest_means(values, classes.means)[0]
     wrong = weights @ (nearest != pixels.labels) / weights.sum()
-    fit = None
+    fit: Fit | None = None
     if wrong > _WORTH and len(values) <= _MOST_GAUSSIAN_DIMS:
         covariances = classes.covariances + (_LEAST_DEVIATION * unit) ** 2 * np.eye(len(values))
         likeliest = _likeliest(values, classes._replace(covariances=covariances))

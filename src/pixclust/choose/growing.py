@@ -112,10 +112,12 @@ class GrowingRule(Rule):
                 break
             parts = (halves[index] if index in chosen else [each] for index, each in enumerate(clusters))
             centers = np.array([each.center for part in parts for each in part])
-        kept, why, *evidence = self.conclude(rounds, floor)
+        kept, why, measure, scores, threshold = self.conclude(rounds, floor)
         k = len(kept.clusters)
         wanted = k + (k == self.most and kept.urge > self.threshold)
-        return np.array([each.center for each in kept.clusters]), self.choice(k, why, wanted, *evidence)
+        return np.array([each.center for each in kept.clusters]), self.choice(
+            k, why, wanted, measure, scores, threshold
+        )
 
 
 class Round(NamedTuple):

@@ -82,7 +82,7 @@ def _bin(
     for index in range(len(cells)):
         mixed, dim = 0, 0
         while dim < n_dims:
-            mixed = mixed * 1_000_003 + np.int64(math.floor(values[dim, index] * per_width + 0.5))
+            mixed = mixed * 1_000_003 + math.floor(values[dim, index] * per_width + 0.5)
             dim += 1
         key = scramble(mixed)
         slot = key & last
@@ -143,7 +143,7 @@ def _descend(
 def _root(parents: np.ndarray, cell: int) -> int:
     while parents[cell] != cell:
         parents[cell] = parents[parents[cell]]
-        cell = np.int64(parents[cell])
+        cell = parents[cell]
     return cell
 
 

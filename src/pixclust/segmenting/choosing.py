@@ -70,8 +70,6 @@ class _Refit(Method):
 
 def _check(rule: Rule, method: Method | None) -> None:
     if method is not None and not method.takes_k:
-        raise OptionError(
-            f"k={rule.name!r} cannot apply: the method {method.fit_type.kind} finds its own K."
-        )
+        raise OptionError(f"k={rule.name!r} cannot apply: the method {method.fit_type.kind} finds its own K.")
     if isinstance(init := getattr(method, "init", None), tuple):
         raise OptionError(f"k={rule.name!r} contradicts init, which already gives {len(init)} centers.")
