@@ -133,6 +133,21 @@ def test_a_damaged_tile_is_one_line(scene, capfd):
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.parametrize("endianness", ["little", "big"])
+@pytest.mark.parametrize("interleave", ["pixel", "band"])
+@pytest.mark.parametrize("tiled", [True, False])
+def test_uncompressed_pixels_are_read_exactly_or_not_at_all(scene, tiled, interleave, endianness):
+    planes = noise(5, 48, 80, top=60_000)
+    layout = {"blockxsize": 16, "blockysize": 16, "interleave": interleave, "endianness": endianness}
+    planes[:, :16] = 0  # A sparse file stores nothing for these rows.
+    path = scene(planes, tiled=tiled, sparse_ok=True, **layout)
+    np.testing.assert_array_equal(read(path), np.moveaxis(planes, 0, -1))
+    np.testing.assert_array_equal(read(path, bands=[4, 2]), np.dstack([planes[3], planes[1]]))
+    path.write_bytes(path.read_bytes()[:-10])
+    with pytest.raises(FileError, match="cut off"):
+        np.asarray(read(path))
+
+
 def test_without_rasterio_a_map_says_what_to_install(scene, monkeypatch):
     path = scene(noise(1, 4, 4))
     monkeypatch.setitem(sys.modules, "rasterio", None)

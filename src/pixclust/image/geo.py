@@ -15,7 +15,7 @@ import numpy as np
 from pixclust.errors import DataError, FileError, PixclustWarning, require
 from pixclust.image.image import Image, Window
 from pixclust.image.places import Ground
-from pixclust.image.rasters import Lazy, mapped
+from pixclust.image.rasters import Lazy, extent, mapped
 from pixclust.image.selection import choose_page, drop_bands, nodata_values, probe_windows
 from pixclust.image.source import Source, decoding
 
@@ -39,6 +39,8 @@ class GdalRaster:
 
     The file is opened for each window. Closing it frees its blocks, so GDAL's cache never fills, and its
     size, which the whole process shares, can stay as it is.
+
+    With `direct`, the file's tiles hold plain pixels, which are copied as they lie, past that cache.
     """
 
     source: Source
@@ -46,6 +48,7 @@ class GdalRaster:
     size: tuple[int, int]
     dtype: np.dtype
     tile_shape: tuple[int, int]
+    direct: bool
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -55,8 +58,13 @@ class GdalRaster:
         return replace(self, bands=tuple(self.bands[channel] for channel in channels))
 
     def __getitem__(self, window: Window) -> np.ndarray:
-        with _opened(self.source) as file:
-            read = partial(file.read, window=_bounds(window), out_dtype=self.dtype)
+        with _opened(self.source, GTIFF_DIRECT_IO=self.direct) as file:
+            read = partial(file.read, window=_bounds(window))
+            if self.direct:
+                pixels = np.empty((*extent(window), len(self.bands)), self.dtype)
+                read(self.bands, out=np.moveaxis(pixels, -1, 0))
+                return pixels
+            read = partial(read, out_dtype=self.dtype)
             is_uniform = len(set(file.dtypes)) == 1
             planes = read(self.bands) if is_uniform else np.stack([read(band) for band in self.bands])
         return np.moveaxis(planes, 0, -1)
@@ -69,7 +77,8 @@ def read_geo(source: Source) -> Image:
             raise DataError(f"{source.name} holds no bands of real numbers. Convert it with gdal_translate.")
         dtype, roles = np.result_type(*file.dtypes), [role.name for role in file.colorinterp]
         tiles = _tile_shape(source, file, dtype)
-        image = Image(GdalRaster(source, file.indexes, file.shape, dtype, tiles), name=source.name)
+        raster = GdalRaster(source, file.indexes, file.shape, dtype, tiles, _has_plain_tiles(file))
+        image = Image(raster, name=source.name)
         if roles[-1] == "alpha" and file.count > 1 and source.alpha is None:
             image = replace(image, alpha=_holds_opacity(image))
         masked = [band for band, flags in enumerate(file.mask_flag_enums, 1) if _has_mask_band(flags)]
@@ -120,9 +129,9 @@ def quietly(rasterio: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Any]:
+def _opened(source: Source, **options: Any) -> Iterator[Any]:
     rasterio = import_rasterio(source.name)
-    with decoding(source.name), rasterio.Env(**_GDAL_OPTIONS), ExitStack() as stack:
+    with decoding(source.name), rasterio.Env(**_GDAL_OPTIONS, **options), ExitStack() as stack:
         with quietly(rasterio):
             if isinstance(source.file, bytes):
                 file = stack.enter_context(rasterio.MemoryFile(source.file)).open()
@@ -153,6 +162,12 @@ def _one_raster(source: Source) -> Source:
     return replace(source, file=Path(pages[index])) if index else source
 
 
+def _has_plain_tiles(file: Any) -> bool:
+    """Strips do not count: read directly, those of a file that is cut off give no error."""
+    is_tiled = file.driver == "GTiff" and file.block_shapes[0][1] != file.width
+    return is_tiled and not file.compression and file.profile.get("interleave") == "pixel"
+
+
 def _tile_shape(source: Source, file: Any, dtype: np.dtype) -> tuple[int, int]:
     height, width = file.block_shapes[0]
     if file.driver == "VRT" and len(file.files) > 1 and Path(file.files[1]).is_file():
@@ -164,7 +179,9 @@ def _tile_shape(source: Source, file: Any, dtype: np.dtype) -> tuple[int, int]:
         if not is_packed and Path(file.name).stat().st_size < needed:
             raise EOFError("it is shorter than its header says")
     source.check_size(height, width)
-    count = max(1, _LEAST_READ_BYTES // (height * width * file.count * dtype.itemsize))
+    # A window that skips GDAL's cache is held once instead of twice.
+    least = _LEAST_READ_BYTES * (2 if _has_plain_tiles(file) else 1)
+    count = max(1, least // (height * width * file.count * dtype.itemsize))
     across = min(count, -(-file.width // width))
     return min(height * (count // across), file.height), min(width * across, file.width)
 
