@@ -50,7 +50,7 @@ class Spill:
 
 
 def room_for(image: Image, dtype: np.dtype) -> np.ndarray | Spill | None:
-    """An empty array with a value for each pixel; None if the pixels are not held, nor should the results be."""
+    """An empty array with a value for each pixel; None if the pixels are not held, so results stay lazy."""
     if is_dask(image.data) or isinstance(image.data, Reread):
         return None
     if isinstance(image.data, np.ndarray) or image.size * dtype.itemsize <= _MOST_BYTES_IN_MEMORY:

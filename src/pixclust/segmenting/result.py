@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pixclust.choose.rule import Choice
 from pixclust.cluster.method import Outcome, Step
 from pixclust.color.names import hex_code
 from pixclust.errors import OptionError
@@ -42,7 +43,7 @@ class Segmentation:
     counts: np.ndarray
     inertia: float
     outcome: Outcome | None = None
-    choice: Any = None
+    choice: Choice | None = None
     tidying: Tidying = field(default_factory=Tidying)
 
     @functools.cached_property

@@ -4,6 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from pixclust.checks import whole_number
+from pixclust.choose.registry import as_rule
+from pixclust.choose.rule import Rule
 from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
 from pixclust.color.spaces import COLOR_SPACES
@@ -40,7 +42,7 @@ def segment(
 
     Args:
         image: a path, an array, a Pillow image or what `read` returns. A list shares one model.
-        k: the number of classes.
+        k: the number of classes, or a rule that chooses it: a name, or one such as `Auto(k_max=8)`.
         method: how to fit: a name, or a method such as `KMeans(n_init=4)`.
         space: where distance is measured. "auto" is "lab" for color pictures and "raw" for the rest; the
             others are "oklab", "ycbcr", "standard" and "chroma".
@@ -56,14 +58,21 @@ def segment(
     Returns:
         A `Segmentation`, or a list of them for a list of images.
     """
-    method, ignore = as_method(method), as_ignore(ignore)
-    k, seed = class_count(k, method), whole_number("seed", seed, 0, 2**62)
+    fitter, ignore, seed = as_method(method), as_ignore(ignore), whole_number("seed", seed, 0, 2**62)
+    rule = _rule(k, fitter)
+    k = None if rule else class_count(k, fitter)
     tidying = Tidying(smooth, min_region)
     with using_threads(threads):
         space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
-        fitted, labeled = fit_and_label(scenes, space, method, k, exact=exact, seed=seed)
+        if rule:
+            from pixclust.segmenting.choosing import choose_and_label
+
+            refit = None if method is None else fitter
+            fitted, labeled, choice = choose_and_label(scenes, space, rule, refit, exact=exact, seed=seed)
+        else:
+            (fitted, labeled), choice = fit_and_label(scenes, space, fitter, k, exact=exact, seed=seed), None
         model = model_of(fitted, labeled, scenes[0].image, ignore)
-        results = _results(model, scenes, labeled, tidying, outcome=fitted.outcome)
+        results = _results(model, scenes, labeled, tidying, outcome=fitted.outcome, choice=choice)
     return results if is_several(image) else results[0]
 
 
@@ -117,6 +126,12 @@ def _results(
         Segmentation(model, scene, *tidying.tidied(model, scene, part), tidying=tidying, **found)
         for scene, part in zip(scenes, labeled, strict=True)
     ]
+
+
+def _rule(k: Any, method: Method) -> Rule | None:
+    """The rule that `k` names. There is none if the method settles K itself, by its nature or its `init`."""
+    settled = not method.takes_k or isinstance(getattr(method, "init", None), tuple)
+    return None if settled else as_rule(k)
 
 
 def class_count(k: Any, method: Method, name: str = "k") -> int | None:
