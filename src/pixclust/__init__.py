@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from pixclust import plot as plot
     from pixclust.choose.auto import Auto as Auto
     from pixclust.choose.gmeans import GMeans as GMeans
     from pixclust.choose.roughset import RoughSet as RoughSet
@@ -64,6 +65,8 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return importlib.import_module("pixclust.plot")
     if name not in _MODULES:
         raise AttributeError(f"module 'pixclust' has no attribute {name!r}")
     globals()[name] = value = getattr(importlib.import_module(f"pixclust.{_MODULES[name]}"), name)
