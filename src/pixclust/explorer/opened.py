@@ -69,15 +69,19 @@ class Patch(NamedTuple):
 
 
 class Opened:
-    """An image that is known to have pixels to cluster, and its latest results."""
+    """An image that is known to have pixels to cluster, and its latest results.
 
-    def __init__(self, image: Image, origin: Origin) -> None:
+    Args:
+        upload: the file's bytes, if `origin` has only its name.
+    """
+
+    def __init__(self, image: Image, origin: Origin, upload: bytes | None = None) -> None:
         self.image, self.origin = image, origin
         #: Tells this image from the one before it, which another tab may still be showing.
         self.key = secrets.token_hex(8)
         self._tones = Tones.of(image, draw_sample(Scene.of(image)).pixels)
         keep = functools.lru_cache(_KEPT_RESULTS)
-        fitted = keep(functools.partial(Recipe.fit, image=image))
+        fitted = keep(functools.partial(_fit, image, upload or origin.file))
         #: The library's result for a recipe, at full size.
         self.result: Callable[[Recipe], Any] = keep(functools.partial(_at_iteration, fitted))
 
@@ -88,7 +92,7 @@ class Opened:
         stream.name = name = PurePath(name).name or "image"
         if _VIRTUAL_MARK in content[:_HEAD_BYTES]:
             raise FileError(f"{name} only points to other files. Give its path when you start the explorer.")
-        return cls(read(stream), Origin((name,)))
+        return cls(read(stream), Origin((name,)), content)
 
     def piece(self, patch: Patch) -> Piece:
         valid = self.image.valid
@@ -111,6 +115,12 @@ class Opened:
             "planeLabel": "Frame" if image.frames else "Slice",
             "detail": f"{image.n_bands} band{'s' * (image.n_bands > 1)}, {image.dtype.name}",
         }
+
+
+def _fit(image: Image, file: str | bytes | None, recipe: Recipe) -> Any:
+    result = recipe.fit(image)
+    # A picture that already fits its palette is saved no larger than its file, if quantize is given that.
+    return recipe.fit(file) if recipe.view == "quantize" and file and result.quality == 100 else result
 
 
 def _at_iteration(fitted: Callable[[Recipe], Any], recipe: Recipe) -> Any:

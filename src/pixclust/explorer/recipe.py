@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 import pixclust
@@ -30,6 +30,12 @@ class Origin:
     def stem(self) -> str:
         name = PurePath(self.paths[0]).stem if self.paths and self.paths[0] != "-" else ""
         return re.sub(r"\.(nii|ome)$", "", name, flags=re.IGNORECASE) or "image"
+
+    @property
+    def file(self) -> str | None:
+        """The file that is the image as it stands, if there is one."""
+        is_file = len(self.paths) == 1 and not self.reading and Path(self.paths[0]).is_file()
+        return self.paths[0] if is_file else None
 
     def python(self) -> str:
         """An expression for the image. One that is no file is taken to be in a variable."""

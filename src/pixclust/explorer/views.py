@@ -51,7 +51,7 @@ def caption(view: str, result: Any) -> dict[str, Any]:
     rows = zip(result.colors[:_MOST_LISTED], result.shares.tolist(), strict=False)
     return {
         "headline": style.describe(result),
-        "remark": result.choice.reason if result.choice else "",
+        "remark": f"Why {result.k}: {result.choice.grounds}" if result.choice else "",
         "legend": [{"color": hex_code(color), "share": share} for color, share in rows],
         "k": result.k,
     }

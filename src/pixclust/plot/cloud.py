@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixclust.color.spaces import Space
-from pixclust.errors import OptionError
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.plot.projection import Along, Projection
 from pixclust.segmenting.labeling import Labeler
@@ -75,10 +74,7 @@ class Cloud:
     ) -> "Cloud":
         """The pixels along any of `n_axes` axes, by default the first. An image of one band has just one."""
         drawn = drawn or draw_sample(seg.scene)
-        projection = Projection.of(seg, drawn.pixels, space, along, n_axes[0])
-        if (count := len(projection.names)) not in (*n_axes, min(n_axes[0], projection.space.n_dims)):
-            wanted = " or ".join(map(str, n_axes))
-            raise OptionError(f"along must name {wanted} of the axes here, not {count}.")
+        projection = Projection.of(seg, drawn.pixels, space, along, n_axes)
         spots = projection.of_pixels(drawn.pixels)
         return cls(seg, drawn, projection, spots, _classes(seg.model.labeler, drawn.pixels))
 

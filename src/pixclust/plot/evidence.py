@@ -13,7 +13,7 @@ from pixclust.plot.projection import Along, axis_names
 from pixclust.plot.values import draw_dots
 from pixclust.segmenting.result import Segmentation
 
-_OBJECTIVES = {"kmeans": "sum of squares", "fcm": "fuzzy sum of squares"}
+_OBJECTIVES = {"gmm": "log-likelihood", "fcm": "fuzzy sum of squares"}
 
 _ACCENT = "#2a7de1"
 
@@ -23,7 +23,7 @@ _MOST_MARKED_BANDS = 16
 
 def objective_name(seg: Segmentation) -> str:
     """What the method's `history` measures."""
-    return _OBJECTIVES.get(seg.model.method, "objective")
+    return _OBJECTIVES.get(seg.model.method, "sum of squares")
 
 
 def trajectory(seg: Segmentation, space: str | None = None, along: Along = None) -> Any:
@@ -71,8 +71,7 @@ def choice(seg: Segmentation) -> Any:
     else:
         spectra = figure.subplots()
     _draw_spectra(spectra, cloud)
-    reason = seg.choice.reason if seg.choice else "No rule chose K."
-    heading = f"{style.describe(seg)}. {reason[:1].upper()}{reason[1:]}"
+    heading = f"{style.describe(seg)}: {seg.choice.grounds if seg.choice else 'no rule chose K'}"
     figure.suptitle(textwrap.fill(heading, int(11.5 * figure.get_figwidth())), fontsize=10.5)
     return figure
 

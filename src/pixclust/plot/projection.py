@@ -38,9 +38,9 @@ class Projection:
 
     @classmethod
     def of(
-        cls, seg: Segmentation, pixels: np.ndarray, space: str | None, along: Along, n_axes: int
+        cls, seg: Segmentation, pixels: np.ndarray, space: str | None, along: Along, n_axes: tuple[int, ...]
     ) -> "Projection":
-        """The axes that `along` names; by default, up to `n_axes` on which the (n, bands) `pixels` spread."""
+        """The axes that `along` names; by default, `n_axes[0]` on which the (n, bands) `pixels` spread."""
         shown = _space(seg, pixels, space)
         values = to_working(pixels, shown)
         names = axis_names(seg.image, shown.name)
@@ -49,9 +49,13 @@ class Projection:
             given = [along] if isinstance(along, str | int | np.integer) else list(along)
             chosen = [name if isinstance(name, str) else _band_name(seg, names, name) for name in given]
         elif len(names) > 3:
-            chosen = list(_COMPONENTS[:n_axes])
+            chosen = list(_COMPONENTS[: n_axes[0]])
         else:
-            chosen = [names[dim] for dim in sorted(np.argsort(-spread, kind="stable")[:n_axes])]
+            chosen = [names[dim] for dim in sorted(np.argsort(-spread, kind="stable")[: n_axes[0]])]
+        if len(chosen) not in (*n_axes, min(n_axes[0], len(names))):
+            raise OptionError(
+                f"along must name {' or '.join(map(str, n_axes))} of the axes, not {len(chosen)}."
+            )
         known = dict(zip(names, np.eye(len(names)), strict=True))
         is_centered = any(name in _COMPONENTS for name in chosen)
         if is_centered:

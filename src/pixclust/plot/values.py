@@ -45,8 +45,7 @@ def histogram(
         for curve, color in zip(100 * curves, style.cluster_colors(seg), strict=True):
             seen = np.where(curve > curve.max() / 300, curve, np.nan)
             ax.plot(values, seen, color=color, linewidth=1.4, path_effects=style.outlined(1.4))
-        ax.plot(values, 100 * curves.sum(axis=0), "--", color=style.ink(), linewidth=1, label="mixture")
-        ax.legend(loc="best", frameon=False, fontsize=8.5)
+        ax.plot(values, 100 * curves.sum(axis=0), "--", color=style.ink(), linewidth=1)
     height = ax.get_ylim()[1] * 1.18
     ax.set(xlim=_padded(edges[0], edges[-1]), ylim=(0, height))
     _draw_thresholds(ax, cloud)

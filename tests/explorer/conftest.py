@@ -1,0 +1,56 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+import pixclust
+from pixclust.explorer.opened import Opened
+from pixclust.explorer.recipe import Origin
+from pixclust.explorer.server import Server
+
+#: Without these, Chromium calls its makers at every start.
+QUIET = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    """photo.jpg, in the working directory."""
+    shutil.copy(Path(__file__).parents[2] / "examples" / "photo.jpg", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return Opened(pixclust.read("photo.jpg"), Origin(("photo.jpg",)))
+
+
+@pytest.fixture
+def server(opened):
+    with Server(opened) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("There is no chromium, chromium-browser or google-chrome on the PATH")
+    # Long enough for kernels to compile.
+    playwright.expect.set_options(timeout=120_000)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def tab(browser):
+    """An empty page. The test fails if a script in it does, or if it asks anything of another host."""
+    context = browser.new_context(
+        viewport={"width": 1280, "height": 760}, permissions=["clipboard-read", "clipboard-write"]
+    )
+    context.set_default_timeout(120_000)
+    page, faults = context.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+    yield page
+    context.close()
+    assert not faults
