@@ -1,0 +1,71 @@
+"""Plots and the explorer.
+
+A plot is timed from a finished segmentation with K=8 to its PNG. The explorer is timed in headless Chromium,
+on the same cores as its server: from the slider's event to the first frame after the picture, the legend and
+the charts have changed. Every step is a new fit of the whole photo.
+"""
+
+import io
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import pixclust
+from benchmarks.harness import Figure, Row, at_most, duration, files, large_photos, rgb, warm_seconds
+from pixclust import plot
+
+PEERS = ["matplotlib", "playwright"]
+
+_FIGURES = [plot.summary, plot.histogram, plot.scatter, plot.trajectory, plot.memberships, plot.choice]
+
+_STEP = """async (k) => {
+  const app = document.querySelector(".pixclust");
+  const slider = app.querySelector("[name=k]");
+  const start = performance.now();
+  slider.value = k;
+  slider.dispatchEvent(new Event("input"));
+  await new Promise((done) => {
+    const observer = new MutationObserver(() => done(observer.disconnect()));
+    observer.observe(app, { attributeFilter: ["aria-busy"] });
+  });
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  if (app.querySelector(".legend").children.length !== k) throw new Error("K did not change");
+  return performance.now() - start;
+}"""
+_QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+
+
+def _plots(data: Path) -> Iterator[Figure]:
+    photos = rgb(files(data, "kodak/*.png")[0]), large_photos(data)[-1]
+    results = [pixclust.segment(photo, 8) for photo in photos]
+    for draw in _FIGURES:
+        small, large = (
+            warm_seconds(lambda seg, draw=draw: plot.save(draw(seg), io.BytesIO()), seg)[0] for seg in results
+        )
+        detail = f"{duration(large)} against {duration(small)}"
+        yield Figure(f"{draw.__name__}: time over that of a Kodak photo", large / small, at_most(2), detail)
+
+
+def _slider(data: Path) -> Iterator[Figure]:
+    from playwright.sync_api import sync_playwright
+
+    from pixclust.explorer.opened import Opened
+    from pixclust.explorer.recipe import Origin
+    from pixclust.explorer.server import Server
+
+    photo = large_photos(data)[-1][:3000, :4000].copy()
+    with Server(Opened(pixclust.read(photo), Origin())) as server, sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.goto(server.url)
+        page.wait_for_selector('[aria-busy="false"]', timeout=0)
+        for method in ("kmeans", "gmm", "fcm"):
+            page.select_option("[name=method]", method)
+            page.wait_for_selector('[aria-busy="false"]', timeout=0)
+            times = [page.evaluate(_STEP, k) for k in (13, *range(2, 13))][1:]
+            target = at_most(100) if method == "kmeans" else None
+            yield Figure(f"{method}: median ms", median(times), target, f"slowest {max(times):.0f} ms")
+
+
+ROWS = [Row("A plot of 20 MP", _plots), Row("The explorer on 12 MP, a change of K from 2 to 12", _slider)]
