@@ -150,9 +150,10 @@ def test_zooming_fetches_the_pixels_that_the_overview_skips(page):
     page.get_by_role("button", name="Fit").click()
     for _ in range(2):
         page.get_by_label("Zoom in").click()
-    page.wait_for_function(
-        "() => document.querySelector('.stage canvas').getContext('2d').getImageData(99, 99, 6, 1).data.filter(level => level === 255).length > 9"
-    )
+    page.wait_for_function("""() => {
+      const row = document.querySelector(".stage canvas").getContext("2d").getImageData(99, 99, 6, 1);
+      return row.data.filter((level) => level === 255).length > 9;
+    }""")
     assert (screen(page)[..., 0] == 255).mean() == pytest.approx(0.5, abs=0.1)
     page.locator(".stage canvas").hover()
     expect(page.locator(".readout")).to_contain_text("gray")
@@ -185,7 +186,11 @@ def test_bad_files_and_settings_keep_what_is_shown_and_names_stay_text(tab, serv
 
     Image.open("photo.jpg").convert("L").reduce(4).save(gray := io.BytesIO(), "PNG")
     name = "<img src=x onerror=alert(1)>.png"
-    drop = "([name, bytes]) => { const drop = new DataTransfer(); drop.items.add(new File([new Uint8Array(bytes)], name)); return drop; }"
+    drop = """([name, bytes]) => {
+      const drop = new DataTransfer();
+      drop.items.add(new File([new Uint8Array(bytes)], name));
+      return drop;
+    }"""
     tab.locator(".stage").dispatch_event(
         "drop", {"dataTransfer": tab.evaluate_handle(drop, [name, list(gray.getvalue())])}
     )
@@ -216,7 +221,8 @@ HOST = """async ({ source, state }) => {
     on: (_, listener) => listeners.push(listener),
     async send(content, _, buffers) {
       const [reply, encoded] = await kernel(content, buffers.map((buffer) => [...new Uint8Array(buffer)]));
-      const views = encoded.map((text) => new DataView(Uint8Array.from(atob(text), (c) => c.charCodeAt()).buffer));
+      const decoded = encoded.map((text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt()));
+      const views = decoded.map((bytes) => new DataView(bytes.buffer));
       listeners.forEach((listener) => listener(reply, views));
     },
   };

@@ -89,7 +89,8 @@ class Opened:
     def from_upload(cls, name: str, content: bytes) -> "Opened":
         """A file that the browser sent. Its name is never opened, and neither is any that it holds."""
         stream = io.BytesIO(content)
-        stream.name = name = PurePath(name).name or "image"
+        name = PurePath(name).name or "image"
+        stream.name = f"./{name}" if name.startswith("<") else name  # Or it would pass for "<stdin>".
         if _VIRTUAL_MARK in content[:_HEAD_BYTES]:
             raise FileError(f"{name} only points to other files. Give its path when you start the explorer.")
         return cls(read(stream), Origin((name,)), content)
