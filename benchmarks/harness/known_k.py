@@ -139,6 +139,17 @@ def bands(random: Random, labels: np.ndarray, k: int) -> np.ndarray:
     )
 
 
+def outlined(random: Random, labels: np.ndarray, k: int) -> np.ndarray:
+    """Flat art whose last class is repainted as dark lines around all the others."""
+    colors = _colors(random, k, 20) * 0.75 + 64
+    if k > 1:
+        width = random.integers(1, 4)
+        lines = (labels != np.roll(labels, width, 0)) | (labels != np.roll(labels, width, 1))
+        labels[labels == k - 1] = 0
+        labels[lines], colors[-1] = k - 1, 10
+    return _jpeg(random, _bytes(colors[labels]), (75, 95))
+
+
 def vignette(random: Random, labels: np.ndarray, k: int) -> np.ndarray:
     y, x = np.indices(labels.shape)
     falloff = (y / labels.shape[0] - 0.5) ** 2 + (x / labels.shape[1] - 0.5) ** 2
@@ -163,7 +174,7 @@ def float_gray(random: Random, labels: np.ndarray, k: int) -> np.ndarray:
 
 
 #: The rule's constants were tuned on the first of each pair of lists, and never on the second.
-TUNED = ((voronoi, figures, stripes), (flat_art, noise, gray_noise, side_light, own_shading, bands))
+TUNED = ((voronoi, figures, stripes), (flat_art, noise, gray_noise, side_light, own_shading, bands, outlined))
 HELD_OUT = ((blobs, tiles, rings), (vignette, dappled_light, blurred_noisy_jpeg, float_gray))
 
 

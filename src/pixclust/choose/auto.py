@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.choose.classes import Classes, renumbered, ward_errors
-from pixclust.choose.contours import Contours, surfaces
+from pixclust.choose.contours import Contours, surfaces, thin_classes
 from pixclust.choose.detail import Pixels, scattered, with_strokes
 from pixclust.choose.finishing import by_kmeans, like_labels
 from pixclust.choose.modes import modes
@@ -61,14 +61,14 @@ class Auto(Rule):
         pixels = Pixels.of(summary, view, cut)
         if (fine := scattered(pixels)) is not None:
             why = "that many colors stand apart, though they form no regions"
-        elif (fine := with_strokes(pixels)) is not None:
+        elif (fine := with_strokes(pixels, thin_classes(view, cut))) is not None:
             why = "that many colors stand apart, counting thin strokes"
         pixels = pixels._replace(labels=renumbered(pixels.labels if fine is None else fine))
         wanted = int(pixels.labels.max()) + 1
         if not self.k_min <= wanted <= self.most:
             outcome = by_kmeans(summary, min(max(wanted, self.k_min), self.most))
-        elif fine is not None:
-            means = Classes.of(pixels.local, np.ones(len(fine)), pixels.labels).means
+        elif fine is not None or not joined.any():
+            means = Classes.of(pixels.local, np.ones(len(pixels.labels)), pixels.labels).means
             outcome = by_kmeans(summary, wanted, means)
         else:
             outcome = like_labels(summary, pixels, view.lens.unit)

@@ -71,12 +71,20 @@ def surfaces(view: View, labels: np.ndarray) -> np.ndarray:
         kept, gone = divmod(int(softness.argmax()), len(groups))
         contours.join(kept, gone)
         groups[groups == gone] = kept
-    left = np.flatnonzero(np.bincount(groups))
-    labels, lengths = renumbered(groups).take(labels), contours.counts.sum(axis=2)[left][:, left]
+    return _without_slight(view, renumbered(groups).take(labels))
+
+
+def thin_classes(view: View, labels: np.ndarray) -> np.ndarray:
+    """For each class, whether it is mostly lines and specks."""
+    before = view.thumbnail.neighbors[::2]
+    alike = (labels.take(before) == labels).sum(axis=0, dtype=np.int8)
+    return np.bincount(labels, alike) < _THIN * len(before) * np.bincount(labels)
+
+
+def _without_slight(view: View, labels: np.ndarray) -> np.ndarray:
     classes = Classes.of(view.thumbnail.values, view.weights, labels)
     costs = np.where(classes.sizes > classes.sizes[:, None], classes.costs(), np.inf)
-    thin = lengths.diagonal() < _THIN * lengths.sum(axis=1)
-    groups = np.arange(len(left))
+    thin, groups = thin_classes(view, labels), np.arange(len(costs))
     for slight in np.flatnonzero(costs.min(axis=1) < np.maximum(thin * _FRINGE, _SLIGHT * classes.error)):
         groups[groups == groups[slight]] = groups[costs[slight].argmin()]
     return renumbered(groups).take(labels)

@@ -24,17 +24,20 @@ _BETTER = 0.3
 _MOST_SCATTERED = 32
 
 #: A pixel is part of a stroke if it is this far from every blend of two classes, and this many times as far
-#: as most pixels are from their class. A picture is measured in sRGB, where edges blend, with this as white.
+#: as most pixels are from their class, and this many of the nearest class's deviations from it.
 _STROKE = 25.0
 _STROKE_IN_MEDIANS = 6.0
-_WHITE = 128
+_STROKE_IN_DEVIATIONS = 3.0
+
+#: In sRGB, edges are straight blends. Chroma counts less than luma, as JPEG smears it.
+_LUMA_FIRST = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]]) * [[200], [110], [110]]
 
 #: A class of strokes needs this share of the pixels, or of those outside the largest class; and this many.
 _STROKE_SHARE = 0.004
 _FEWEST_PIXELS = 6
 _MOST_STROKES = 4
 
-#: A class whose pixels differ by this much, and this many times as much as is usual, is a blur of strokes.
+#: A thin class whose pixels differ by this much, and this many times as much as is usual, is a blur of strokes.
 _BLURRED = 12.0
 _BLURRED_IN_MEDIANS = 5.0
 
@@ -65,8 +68,8 @@ class Pixels(NamedTuple):
         judged = linear = view.lens.judged(local)
         if summary.space.name in ("lab", "oklab"):
             pixels = summary.sample.pixels.take(chosen, axis=0)
-            scale = _WHITE / white_level(pixels.dtype) * (3 / pixels.shape[1]) ** 0.5
-            linear = np.ascontiguousarray(pixels.T, np.float32) * np.float32(scale)
+            mixing = _LUMA_FIRST if pixels.shape[1] == 3 else _LUMA_FIRST[:1].sum(keepdims=True)
+            linear = (mixing / white_level(pixels.dtype) @ pixels.T).astype(np.float32)
         cells = view.thumbnail.cells.take(chosen)
         return cls(local, judged, linear, view.weights.take(cells), labels.take(cells))
 
@@ -83,19 +86,20 @@ def scattered(pixels: Pixels) -> np.ndarray | None:
     return labels if few and Classes.of(values, ones, labels).error < _BETTER * classes.error else None
 
 
-def with_strokes(pixels: Pixels) -> np.ndarray | None:
+def with_strokes(pixels: Pixels, thin: np.ndarray) -> np.ndarray | None:
     """Labels with a class for each color of thin strokes, if there are any."""
     values = pixels.linear
-    classes = Classes.of(values, pixels.weights, pixels.labels)
+    classes = Classes.of(values, pixels.weights, pixels.labels, len(thin))
     if len(classes.sizes) > _MOST_BLENDED:
         return None
     usual = math.sqrt(quantile(nearest_means(values, classes.means)[1], 0.5))
-    solid = (classes.sizes > 0) & (classes.variances < max(_BLURRED, _BLURRED_IN_MEDIANS * usual) ** 2)
+    solid = (classes.sizes > 0) & ~(thin & (classes.variances > max(_BLURRED, _BLURRED_IN_MEDIANS * usual) ** 2))
     solid[classes.sizes.argmax()] = True
     centers, reach = classes.means[solid], max(_STROKE, _STROKE_IN_MEDIANS * usual)
     labels, distances = nearest_means(values, centers)
     fewest = max(_FEWEST_PIXELS, _STROKE_SHARE * len(labels) * (len(centers) > 1))
-    far = values[:, distances > reach**2].T
+    own = _STROKE_IN_DEVIATIONS**2 * classes.variances[solid]
+    far = values[:, distances > np.maximum(own, reach**2).take(labels)].T
     every = 1 + len(far) // _MOST_SUSPECTS
     far = far[::every].astype(float)
     for _ in range(_MOST_STROKES):

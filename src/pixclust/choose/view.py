@@ -30,6 +30,9 @@ _QUIET = 1.0
 _SMOOTHINGS = 2
 _NOISE_REACH = 2.5
 
+#: Neighbors that differ by more than this are texture, not noise.
+_MOST_REACH = 40
+
 #: Further principal components of many bands hold little but noise.
 _MOST_DIMS = 8
 
@@ -47,6 +50,9 @@ _GRAY_SPREAD = 1.0
 #: A picture of low contrast is stretched to this range, but by no more than this factor.
 _LOW_CONTRAST = 50
 _MOST_STRETCH = 2.5
+
+#: Bands are stretched, by no more than that, until they deviate by this much: a few clouds set their range.
+_DEVIATION = 45
 
 #: Integers are stretched until one level is this many units, which is too few to part two classes.
 _LEVEL = 2.5
@@ -85,6 +91,8 @@ class Lens(NamedTuple):
             unit = white / 100 / np.clip(_LOW_CONTRAST / 100 * white / (extent or white), 1, _MOST_STRETCH)
         else:
             unit = (extent or float(np.ptp(summary.values(), axis=0).max()) or 1) / 100
+            if variances[:-1].sum() > (_GRAY_SPREAD * unit) ** 2:
+                unit = np.clip(variances.sum() ** 0.5 / _DEVIATION, unit / _MOST_STRETCH, unit)
             if sample.pixels.dtype.kind != "f":
                 unit = max(unit, space.level_step(sample.pixels) / space.frame.unit / _LEVEL * _GRAY_GAIN)
         along_gray = space.n_dims == 1 or not picture or is_gray(sample.pixels)
@@ -131,7 +139,7 @@ class View:
         self.noise = self.grain = quantile(self.gradients[::7], 0.5)
         if self.noise > _QUIET:
             for _ in range(_SMOOTHINGS):
-                self.thumbnail = self.thumbnail.blended(1, _NOISE_REACH * self.noise)
+                self.thumbnail = self.thumbnail.blended(1, min(_NOISE_REACH * self.noise, _MOST_REACH))
             self.gradients = self.thumbnail.gradients()
             self.grain = quantile(self.gradients[::7], 0.5)
         steepness = self.gradients / np.float32(max(_EDGE, _EDGE_IN_MEDIANS * self.grain))
