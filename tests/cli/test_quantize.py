@@ -59,7 +59,10 @@ def test_a_folder_shares_a_palette_and_survives_a_bad_file(cli, folder, pictures
 
 
 def test_frames_become_a_gif(cli, pictures):
-    assert cli("quantize", *pictures, "--stack", "frames", "--duration", 40, "--plays", 3, "-o", "out/").status == 0
+    assert (
+        cli("quantize", *pictures, "--stack", "frames", "--duration", 40, "--plays", 3, "-o", "out/").status
+        == 0
+    )
     clip = Image.open("out/a.gif")
     assert (clip.n_frames, clip.info["duration"], clip.info["loop"]) == (2, 40, 2)
 

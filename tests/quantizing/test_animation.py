@@ -26,7 +26,9 @@ def played(result, format, **options):
     stream = io.BytesIO()
     result.save(stream, format, **options)
     size, picture = stream.tell(), Image.open(stream)
-    frames = [(np.asarray(each.convert("RGBA")), each.info["duration"]) for each in ImageSequence.Iterator(picture)]
+    frames = [
+        (np.asarray(each.convert("RGBA")), each.info["duration"]) for each in ImageSequence.Iterator(picture)
+    ]
     pixels = np.array([frame * (frame[..., 3:] > 0) for frame, _ in frames])
     return pixels, [duration for _, duration in frames], picture.info.get("loop"), size
 
@@ -65,11 +67,15 @@ def test_pixels_that_vanish_and_appear(seed, format):
     assert np.array_equal(played(quantize(list(table[frames])), format)[0], table[frames])
 
 
-@pytest.mark.parametrize(("source", "format"), [("gif", "png"), ("png", "gif"), ("webp", "gif"), ("gif", "gif")])
+@pytest.mark.parametrize(
+    ("source", "format"), [("gif", "png"), ("png", "gif"), ("webp", "gif"), ("gif", "gif")]
+)
 def test_timing_and_looping_are_kept(moving, tmp_path, source, format, monkeypatch):
     first, *rest = map(Image.fromarray, moving[:8:2])
     path, plays = tmp_path / f"a.{source}", 3
-    first.save(path, save_all=True, append_images=rest, duration=[30, 500, 70, 20], loop=plays - (source == "gif"))
+    first.save(
+        path, save_all=True, append_images=rest, duration=[30, 500, 70, 20], loop=plays - (source == "gif")
+    )
     held = quantize(path, 16)
     pixels, durations, loop, _ = played(held, format)
     assert (durations, loop) == ([30, 500, 70, 20], plays - (format == "gif"))

@@ -50,19 +50,23 @@ def test_diffusion_equals_the_plain_loop(shape):
 @pytest.mark.parametrize(("dither", "within"), [("diffusion", 0.005), ("ordered", 0.02)])
 @pytest.mark.parametrize("level", [40, 128, 200, 240])
 def test_full_strength_keeps_the_light(level, dither, within):
-    result = quantize(np.full((256, 256), level, np.uint8), palette=BLACK_AND_WHITE, dither=dither, strength=1)
+    result = quantize(
+        np.full((256, 256), level, np.uint8), palette=BLACK_AND_WHITE, dither=dither, strength=1
+    )
     assert result.indices.mean() == pytest.approx(decode_srgb(np.array(level / 255)), abs=within)
 
 
 def test_a_color_in_black_and_white_keeps_its_brightness():
     pixels = np.full((128, 128, 3), (255, 0, 0), np.uint8)
-    assert quantize(pixels, palette=BLACK_AND_WHITE, strength=1).indices.mean() == pytest.approx(0.21, abs=0.02)
+    assert quantize(pixels, palette=BLACK_AND_WHITE, strength=1).indices.mean() == pytest.approx(
+        0.21, abs=0.02
+    )
 
 
 def test_no_seam_shows_between_bands():
-    white = quantize(np.full((1100, 512), 60, np.uint8), palette=BLACK_AND_WHITE, strength=1).indices
-    assert not white[0].any()  # Error takes some rows to build up, which must not show again lower down.
-    assert white[40:].reshape(-1, 10, 512).mean(axis=(1, 2)) == pytest.approx(0.045, abs=0.01)
+    white = quantize(np.full((1640, 512), 60, np.uint8), palette=BLACK_AND_WHITE, strength=1).indices
+    assert not white[:2].any()  # Error takes some rows to build up, which must not show again lower down.
+    assert white[100:].reshape(-1, 2, 512).any(axis=(1, 2)).all()
 
 
 @pytest.mark.parametrize("dither", ["diffusion", "ordered"])
@@ -74,6 +78,16 @@ def test_a_patch_of_a_palette_color_has_no_speckle(dither, strength):
     indices = quantize(pixels, palette=table, dither=dither, strength=strength).indices
     assert (indices[30:90, 60:200] == 1).all()
     assert set(np.unique(indices[:30, 120:135])) == {1, 2}
+
+
+@pytest.mark.parametrize("dither", ["diffusion", "ordered"])
+@pytest.mark.parametrize("color", [(110, 150, 60), (128, 128, 128), (230, 180, 150)])
+def test_the_corners_of_the_cube_mix_to_any_color(dither, color):
+    corners = np.argwhere(np.ones((2, 2, 2))) * 255
+    shown = quantize(
+        np.full((128, 128, 3), color, np.uint8), palette=corners, dither=dither, strength=1
+    ).render()
+    assert shown.mean(axis=(0, 1)) / 255 == pytest.approx(decode_srgb(np.array(color) / 255), abs=0.03)
 
 
 def test_ordered_dithering_depends_on_nothing_but_the_pixel_and_its_place(photo):

@@ -134,7 +134,9 @@ def test_threads_change_nothing(photo, dither):
     assert all(np.array_equal(result.render(), results[0].render()) for result in results)
 
 
-@given(st.integers(1, 70), st.integers(1, 70), st.integers(2, 256), st.sampled_from(DITHERS), st.integers(3, 4))
+@given(
+    st.integers(1, 70), st.integers(1, 70), st.integers(2, 256), st.sampled_from(DITHERS), st.integers(3, 4)
+)
 def test_any_size_gives_valid_indices(height, width, k, dither, channels):
     pixels = np.random.default_rng(k).integers(0, 256, (height, width, channels), np.uint8)
     before = pixels.copy()

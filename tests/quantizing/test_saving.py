@@ -40,6 +40,21 @@ def test_png_has_the_smallest_depth_and_the_same_indices(photo, k, depth):
     assert np.array_equal(Image.open(io.BytesIO(content)), result.indices)
 
 
+def test_a_gray_photo_is_filtered_and_about_as_small_as_a_gray_png(photo):
+    gray, plain = photo[..., 1], io.BytesIO()
+    Image.fromarray(gray).save(plain, "PNG")
+    content = saved(quantize(gray))
+    assert np.array_equal(shown(content, "L"), gray)
+    assert len(content) < 1.1 * plain.tell()
+
+
+def test_a_higher_level_gives_the_same_pixels_in_fewer_bytes(photo):
+    result = quantize(photo)
+    quick, small = saved(result, level=1), saved(result, level=12)
+    assert len(small) < len(quick)
+    assert np.array_equal(shown(small), shown(quick))
+
+
 @pytest.mark.parametrize("format", ["png", "webp"])
 def test_partial_transparency_is_kept(format):
     result = quantize(VEILED)
@@ -88,6 +103,7 @@ def test_a_given_palette_is_written_even_if_the_original_is_smaller(tmp_path):
         ("a.jpg", {}, OptionError, "use .png, .gif, .webp or .bmp"),
         ("a.png", {"matte": "white"}, OptionError, "matte cannot apply"),
         ("a.gif", {"matte": "#ffffff80"}, OptionError, "one opaque color"),
+        ("a.gif", {"level": 9}, OptionError, "level cannot apply"),
         ("a.gif", {"duration": 40}, DataError, "not an animation"),
     ],
 )

@@ -31,7 +31,9 @@ def _colors(text: str) -> int | str:
 
 def _quality(text: str) -> tuple[float | None, float]:
     """The least quality to accept, if one is given, and the quality to aim for."""
-    if not (found := re.fullmatch(r"(?:(\d+)-)?(\d+(?:\.\d+)?)", text)) or int(found[1] or 0) > float(found[2]):
+    if not (found := re.fullmatch(r"(?:(\d+)-)?(\d+(?:\.\d+)?)", text)) or int(found[1] or 0) > float(
+        found[2]
+    ):
         raise ValueError(f"{text!r} is not a quality from 0 to 100, or a range such as 65-80.")
     return None if found[1] is None else float(found[1]), float(found[2])
 
@@ -57,7 +59,9 @@ def _color_list(texts: tuple[str, ...]) -> list[Any]:
 @options.inputs
 @section(
     "Palette",
-    click.option("--colors", type=_colors, metavar="N|auto", help="The most colors, from 2 to 256 (the default)."),
+    click.option(
+        "--colors", type=_colors, metavar="N|auto", help="The most colors, from 2 to 256 (the default)."
+    ),
     click.option(
         "--quality",
         type=_quality,
@@ -69,20 +73,29 @@ def _color_list(texts: tuple[str, ...]) -> list[Any]:
     click.option("--keep", multiple=True, metavar="COLOR", help="A color to hold exactly. May be repeated."),
     click.option("--bits", type=options.whole_numbers, metavar="N|R,G,B[,A]", help="Bits per channel."),
     click.option(
-        "--space", metavar="NAME", help="Where colors are compared: auto, raw (least RGB error), lab, oklab, ycbcr."
+        "--space",
+        metavar="NAME",
+        help="Where colors are compared: auto, raw (least RGB error), lab, oklab, ycbcr.",
     ),
 )
 @section(
     "Dithering",
     click.option("--dither", metavar="KIND", help="diffusion (the default), ordered or none."),
-    click.option("--strength", type=float, metavar="X", help="From 0 to 1. Default: 0.78."),
+    click.option(
+        "--strength", type=float, metavar="X", help="From 0 to 1. Default: 0.78; with --palette, 0.9."
+    ),
 )
 @options.output_options
 @section(
     "Output",
-    click.option("--skip-if-larger", is_flag=True, help="Write only results that are smaller than their input."),
+    click.option(
+        "--skip-if-larger", is_flag=True, help="Write only results that are smaller than their input."
+    ),
+    click.option("--level", type=int, metavar="N", help="PNG compression, from 1 to 12, the smallest."),
     click.option("--matte", metavar="COLOR", help="For GIF and BMP: blend partial transparency with this."),
-    click.option("--duration", type=options.numbers, metavar="MS", help="How long every frame, or each, shows."),
+    click.option(
+        "--duration", type=options.numbers, metavar="MS", help="How long every frame, or each, shows."
+    ),
     click.option("--plays", type=int, metavar="N", help="How many times an animation plays; 0 is for ever."),
 )
 @options.reading_options
@@ -99,6 +112,7 @@ def command(
     strength: float | None,
     skip_if_larger: bool,
     matte: str | None,
+    level: int | None,
     duration: tuple[float, ...] | None,
     plays: int | None,
     **shared: Any,
@@ -118,7 +132,8 @@ def command(
     asked = options.given(quality=aim, palette=palette, bits=_one_or_all(bits), space=space, dither=dither)
     wanted = Options.of(colors, keep=_color_list(keep), strength=strength, **asked)
     wanted = replace(wanted, insists=wanted.insists and least is None)
-    saving = {"matte": matte and _color_list((matte,)), "duration": _one_or_all(duration), "plays": plays}
+    encoding: dict[str, Any] = {"matte": matte and _color_list((matte,)), "level": level}
+    timing = {"duration": _one_or_all(duration), "plays": plays}
     batch = Batch("quantized", also=[palette], **shared)
     batch.guard.protect([palette], "the palette")
     if skip_if_larger and batch.output == "-":
@@ -129,12 +144,12 @@ def command(
         return f".{batch.format or ('gif' if is_gif else 'png')}"
 
     def work(job: "Job") -> "Record":
-        target, format = _output(job, suffix_of(job), saving["matte"])
+        target, format = _output(job, suffix_of(job), encoding)
         image = open_picture(job.read())
         result = Quantized.of(image, plan) if plan else quantize_one(image, wanted, job.source)
         if least is not None and result.quality < least:
             raise DataError(f"{job.name} reaches only quality {int(result.quality)}, so it was not saved.")
-        return _saved(job, result, target, skip_if_larger, format=format, **saving)
+        return _saved(job, result, target, skip_if_larger, format=format, **encoding, **timing)
 
     batch.refuse_clashes(suffix_of)
     plan = _shared_plan(batch, wanted) if shared_palette else None
@@ -149,15 +164,21 @@ def _one_or_all(values: tuple[Any, ...] | None) -> Any:
     return values[0] if values and len(values) == 1 else values
 
 
-def _output(job: "Job", suffix: str, matte: Any) -> tuple["Target", str]:
+def _output(job: "Job", suffix: str, encoding: dict[str, Any]) -> tuple["Target", str]:
     from pixclust.cli.outputs import is_stdout
-    from pixclust.quantizing.saving import FORMATS, output_format
+    from pixclust.quantizing.saving import FORMATS, Encoding
 
     batch = job.batch
-    if batch.in_place and batch.output is None and not job.name.lower().endswith(FORMATS):
-        raise DataError(f"{job.name} cannot be replaced in place, as its format has no palette. Name an output.")
+    if (
+        batch.in_place
+        and batch.output is None
+        and not job.name.lower().endswith(tuple(f".{each}" for each in ("apng", *FORMATS)))
+    ):
+        raise DataError(
+            f"{job.name} cannot be replaced in place, as its format has no palette. Name an output."
+        )
     target = job.output(suffix)
-    return target, output_format(target, suffix if is_stdout(batch.output) else job.format, matte)
+    return target, Encoding.of(target, suffix if is_stdout(batch.output) else job.format, **encoding).format
 
 
 def _shared_plan(batch: "Batch", wanted: "Options") -> "Plan | None":
@@ -201,7 +222,9 @@ def _show(record: "Record") -> str:
         return plain(f"{record['input']}: skipped, as the result is no smaller")
     quality = "lossless" if record["quality"] == 100 else f"quality {int(record['quality'])}"
     sizes = _change(record["input_bytes"], record["output_bytes"])
-    return plain(f"{record['input']} -> {record['output']}: {counted(record['colors'], 'color')}, {quality}, {sizes}")
+    return plain(
+        f"{record['input']} -> {record['output']}: {counted(record['colors'], 'color')}, {quality}, {sizes}"
+    )
 
 
 def _change(before: int, after: int) -> str:

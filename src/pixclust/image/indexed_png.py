@@ -9,6 +9,10 @@ from pixclust.image.changes import Patch, patches, transparent_entry
 from pixclust.image.image import Timing
 from pixclust.image.png_chunks import INDEXED, KEEP, OVER, REPLACE, Frame, chunk, compress_rows, write_frames
 
+#: Thorough compression gains more without a filter, so a quick trial must be clearly smaller with one.
+_PROBE_ROWS = 64
+_FILTER_GAIN = 0.95
+
 
 def write_indexed_png(
     stream: BinaryIO,
@@ -24,11 +28,12 @@ def write_indexed_png(
     Without `timing` there must be one frame. `level` is libdeflate's, from 1 to 12.
     With `changes_only`, a frame stores only what differs from the one before.
     """
-    depth = next(bits for bits in (1, 2, 4, 8) if len(palette) <= 1 << bits)
+    depth = bit_depth(len(palette))
     chunks = chunk(b"PLTE", palette[:, :3].tobytes())
     if opacities := palette[:, 3].tobytes().rstrip(b"\xff"):
         chunks += chunk(b"tRNS", opacities)
     transparent = transparent_entry(palette)
+    is_ramp = depth == 8 and not np.ptp(palette[:, :3], axis=1).any()
 
     def compress(patch: Patch) -> Frame:
         versions = {REPLACE: patch.indices}
@@ -39,13 +44,25 @@ def write_indexed_png(
         height, width = patch.indices.shape
         place = width, height, patch.left, patch.top
         stored = (
-            Frame(compress_rows(_pack(each, depth), level), *place, KEEP, how)
+            Frame(_deflated(_pack(each, depth), level, is_ramp), *place, KEEP, how)
             for how, each in versions.items()
         )
         return min(stored, key=lambda frame: len(frame.data))
 
     parts = patches(frames) if changes_only and timing else map(Patch, frames)
     write_frames(stream, map(compress, parts), depth, INDEXED, chunks, timing)
+
+
+def bit_depth(n_colors: int) -> int:
+    """The bits in an index."""
+    return next(bits for bits in (1, 2, 4, 8) if n_colors <= 1 << bits)
+
+
+def _deflated(rows: np.ndarray, level: int, is_ramp: bool) -> bytes:
+    """Indices into a ramp of grays may vary as smoothly as levels do. A few rows show if a filter helps."""
+    probe = rows[len(rows) // 2 :][:_PROBE_ROWS]
+    averaged = is_ramp and len(compress_rows(probe, 1, True)) < _FILTER_GAIN * len(compress_rows(probe, 1))
+    return compress_rows(rows, level, averaged)
 
 
 def _pack(indices: np.ndarray, depth: int) -> np.ndarray:

@@ -21,6 +21,8 @@ REPLACE, OVER = 0, 1
 #: An fcTL chunk: sequence number, width, height, left, top, delay as a fraction, disposal, blending.
 FRAME_CONTROL = struct.Struct(">5I2H2B")
 
+_AVERAGE_FILTER = 3
+
 #: Half of the longest chunk that PNG allows.
 _CHUNK_BYTES = 1 << 30
 
@@ -54,12 +56,19 @@ def chunk(kind: bytes, body: bytes | memoryview) -> bytes:
     return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
 
 
-def compress_rows(rows: np.ndarray, level: int) -> bytes:
-    """Deflate (height, bytes) rows with no filter, which suits pictures of few colors best."""
+def compress_rows(rows: np.ndarray, level: int, averaged: bool = False) -> bytes:
+    """Deflate (height, bytes) rows, by default with no filter, which suits pictures of few colors best.
+
+    If `averaged`, a pixel is one byte, and is stored less the mean of those above and to its left.
+    """
     import imagecodecs
 
     lines: Any = np.zeros((len(rows), 1 + rows.shape[1]), np.uint8)
     lines[:, 1:] = rows
+    if averaged:
+        left, above = lines[:, :-1], np.pad(rows[:-1], ((1, 0), (0, 0)))
+        lines[:, 1:] -= (left & above) + ((left ^ above) >> 1)  # Their mean, without overflow.
+        lines[:, 0] = _AVERAGE_FILTER
     return bytes(imagecodecs.deflate_encode(lines, level=level))
 
 

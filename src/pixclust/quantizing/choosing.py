@@ -12,13 +12,11 @@ from pixclust.quantizing.space import Optics, PaletteSpace, from_light, to_light
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, fma, load, scratch, splat, store, take, where
 
-#: The rows of the work space of `choose`: the pixel's light, its working values, and the shift that the error
-#: owed to it makes in those.
-LIGHT, VALUES, SHIFT = 0, 4, 8
-WORK_ROWS = 12
+#: Where `choose` leaves each pixel's working values, and the shift that the error owed to it makes in those.
+VALUES, SHIFT, WORK_ROWS = 0, 4, 8
 
 #: A pixel follows only this share of a shift in hue, since colored speckle shows more than it mends.
-_HUE_RESPONSE = 0.65
+_HUE_RESPONSE = 0.6
 
 #: Error that the palette can never repay stops growing here, so that it does not bleed far into neighbors.
 _MOST_BRIGHTNESS_ERROR = 1.0
@@ -35,6 +33,7 @@ class Entries(NamedTuple):
         opaque: the codebook with every entry that is not opaque moved out of reach.
         light: (4, K), each entry's light.
         carried: the shares of an error in brightness and in hue that are passed on.
+        gain: the share of a new error that is added to the one that was owed.
         response: for each dimension, the share of a shift that a pixel follows.
     """
 
@@ -43,10 +42,11 @@ class Entries(NamedTuple):
     opaque: Codebook
     light: np.ndarray
     carried: np.ndarray
+    gain: np.float32
     response: np.ndarray
 
     @classmethod
-    def of(cls, colors: np.ndarray, space: PaletteSpace, strength: float) -> "Entries":
+    def of(cls, colors: np.ndarray, space: PaletteSpace, strength: float, gain: float = 1) -> "Entries":
         values = space.values(colors)
         codebook = opaque = Codebook.of(values)
         if (colors < OPAQUE).any() and (colors >= OPAQUE).any():
@@ -54,7 +54,7 @@ class Entries(NamedTuple):
         has_hue = np.ptp(unpacked(colors)[:, :3], axis=1).any()
         carried = np.array([strength, strength**2 * has_hue], np.float32)
         response = np.array([1, _HUE_RESPONSE, _HUE_RESPONSE, 1], np.float32)
-        return cls(space.optics, codebook, opaque, space.light(colors), carried, response)
+        return cls(space.optics, codebook, opaque, space.light(colors), carried, np.float32(gain), response)
 
 
 class Settled(NamedTuple):
@@ -98,8 +98,8 @@ def choose(
 
     An opaque pixel gets an opaque entry. `errors` is a group of light, and `work` has `WORK_ROWS`.
     """
-    light, values, shift = work[LIGHT:VALUES], work[VALUES:SHIFT], work[SHIFT:]
-    aim = scratch((4, LANES), np.float32)
+    values, shift = work[VALUES:], work[SHIFT:]
+    light, aim = scratch((4, LANES), np.float32), scratch((4, LANES), np.float32)
     color = load(pixels, 0)
     for band in range(4):
         store(light, band, cast(cast(color >> 8 * band & 255, np.int32), np.float32) * (1 / 255))
@@ -129,7 +129,8 @@ def choose(
 @inline
 def _pass_on(light: np.ndarray, label: Any, entries: Entries, errors: np.ndarray) -> None:
     for band in range(len(entries.codebook.rows[0])):
-        store(errors, band, load(light, band) + load(errors, band) - take(entries.light[band], label))
+        missed = load(light, band) - take(entries.light[band], label)
+        store(errors, band, fma(missed, entries.gain, load(errors, band)))
     # The middle cone sees very nearly luminance. A space without cones says itself what brightness is.
     brightness = load(errors, 1)
     if not entries.optics.linear:

@@ -27,7 +27,7 @@ _WEIGHT_POWER = 0.72
 _GRAPHIC_SHARE = 0.3
 
 #: No cell counts for less than this share of the pixels, or a lamp in a large photo would lose its color.
-_LEAST_SHARE = 3e-5
+_LEAST_SHARE = 2e-5
 
 #: A speck in a flat area shows, and so does a wrong color all over one.
 _SOLID_BOOST = 4

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.quantizing.choosing import LIGHT, VALUES, WORK_ROWS, Entries, Settled, choose, look_up
-from pixclust.quantizing.pictures import OPAQUE, hardened
+from pixclust.quantizing.choosing import WORK_ROWS, Entries, Settled, choose, look_up
+from pixclust.quantizing.pictures import hardened
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
@@ -14,6 +14,7 @@ from pixclust.runtime.lanes import (
     bitmask,
     cast,
     fma,
+    highest,
     lane_numbers,
     load,
     scratch,
@@ -25,8 +26,8 @@ from pixclust.runtime.lanes import (
 from pixclust.runtime.threads import parallel_map
 
 #: Threads take bands of this many rows. Diffusion starts some rows above its band, so that no seam shows.
-_BAND_ROWS = 512
-_LEAD_ROWS = 16
+_BAND_ROWS = 768
+_LEAD_ROWS = 128
 
 #: Where no error travels, threads take runs of this many pixels.
 _RUN_PIXELS = 1 << 17
@@ -34,19 +35,26 @@ _RUN_PIXELS = 1 << 17
 #: The errors that each lane hands to the next, after the one that the first lane is handed.
 _HANDED = LANES + 1
 
-#: The side of the ordered pattern.
+#: The side of the ordered pattern, and the rows that a thread takes.
 PATTERN_SIDE = 8
+_STRIP_ROWS = 2 * PATTERN_SIDE
 
-#: Even at full strength, this share of its variance counts against a pair, so that a near one wins.
-_PAIR_COST = 0.03
+#: Ordered dithering mixes from this many choices to that. The fewer the entries, the more steps are needed
+#: between them, so the choices times the entries come to about `_MIXING_WORK`.
+_SHORTEST_MIXTURE, _LONGEST_MIXTURE = 8, 64
+_MIXING_WORK = 512
+
+#: There a pixel owes its error to itself. All of it at once would make the next choice overshoot.
+_MIXING_GAIN = 0.5
 
 
-def _bayer() -> np.ndarray:
-    """The thresholds of ordered dithering, each row repeated to fill the lanes."""
-    ranks = np.zeros((1, 1))
+def _pattern(k: int) -> np.ndarray:
+    """Bayer's matrix as ranks in the mixture for `k` entries, each row repeated to fill the lanes."""
+    ranks = np.zeros((1, 1), int)
     while len(ranks) < PATTERN_SIDE:
         ranks = np.block([[4 * ranks, 4 * ranks + 2], [4 * ranks + 3, 4 * ranks + 1]])
-    return np.tile((ranks + 0.5) / ranks.size, LANES // PATTERN_SIDE).astype(np.float32)
+    length = np.clip(_MIXING_WORK >> (k - 1).bit_length(), _SHORTEST_MIXTURE, _LONGEST_MIXTURE)
+    return np.tile(ranks * length // ranks.size, LANES // PATTERN_SIDE).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +62,13 @@ class Mapper:
     """A palette and the way that pixels are mapped to it.
 
     Attributes:
-        colors: (K,) packed.
+        order: int32, the place in the palette of each of `entries`.
         hard: the palette has no partial opacity, so pixels are first made opaque or transparent.
     """
 
-    colors: np.ndarray
     dither: str
-    strength: float
     entries: Entries
+    order: np.ndarray
     settled: Settled
     hard: bool
 
@@ -69,16 +76,20 @@ class Mapper:
     def of(
         cls, colors: np.ndarray, space: PaletteSpace, dither: str, strength: float, solids: np.ndarray
     ) -> "Mapper":
-        """`solids` are colors to leave undithered, besides those of the palette."""
+        """For the palette of these packed `colors`. They and the `solids` are never dithered."""
         hard = space.alpha and np.array_equal(hardened(colors), colors)
-        plain, own = Entries.of(colors, space, 0), np.arange(len(colors))
-        nearest = cls(colors, "none", 0, plain, Settled.of(colors, own), hard)
+        order = np.arange(len(colors), dtype=np.int32)
+        nearest = cls("none", Entries.of(colors, space, 0), order, Settled.of(colors, order), hard)
         if dither == "none":
             return nearest
         theirs = nearest.indices(solids[None])[0]
-        settled = Settled.of(np.concatenate([colors, solids]), np.concatenate([own, theirs]))
-        entries = Entries.of(colors, space, strength) if dither == "diffusion" else plain
-        return cls(colors, dither, strength, entries, settled, hard)
+        settled = Settled.of(np.concatenate([colors, solids]), np.concatenate([order, theirs]))
+        gain = 1.0
+        if dither == "ordered":
+            order = order[nearest.entries.codebook.rows[:, 0].argsort(kind="stable")]
+            # Error that grows more slowly must last longer, to come to as much.
+            gain, strength = _MIXING_GAIN, strength / (strength + _MIXING_GAIN * (1 - strength))
+        return cls(dither, Entries.of(colors[order], space, strength, gain), order, settled, hard)
 
     def indices(self, frame: np.ndarray) -> np.ndarray:
         """The uint8 indices of (height, width) packed pixels."""
@@ -91,8 +102,10 @@ class Mapper:
             _nearest(frame.reshape(-1)[run], self.entries, self.settled, out.reshape(-1)[run])
 
         def ordered(top: int) -> None:
-            rows, grain = slice(top, top + LANES), min((1 - self.strength) ** 2, 0.99)
-            _ordered(frame[rows], self.entries, self.settled, _bayer(), np.float32(grain), out[rows])
+            rows = slice(top, top + _STRIP_ROWS)
+            _ordered(
+                frame[rows], self.entries, self.settled, self.order, _pattern(len(self.order)), out[rows]
+            )
 
         def diffuse(top: int) -> None:
             rows, below = slice(top, top + _BAND_ROWS), np.zeros((4, width), np.float32)
@@ -103,7 +116,7 @@ class Mapper:
         if self.dither == "none":
             parallel_map(nearest, range(0, frame.size, _RUN_PIXELS))
         elif self.dither == "ordered":
-            parallel_map(ordered, range(0, height, LANES))
+            parallel_map(ordered, range(0, height, _STRIP_ROWS))
         else:
             parallel_map(diffuse, range(0, max(1, height - _LEAD_ROWS), _BAND_ROWS - _LEAD_ROWS))
         return out
@@ -172,63 +185,40 @@ def _ordered(
     frame: np.ndarray,
     entries: Entries,
     settled: Settled,
-    thresholds: np.ndarray,
-    grain: np.float32,
+    order: np.ndarray,
+    ranks: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Mix each pixel's nearest entry with its best partner, in the shares that match its light.
+    """Knoll's pattern dithering: choose for a pixel many times, each time owing the error of the last, and of
+    those entries take the one whose rank in brightness is the pattern's.
 
-    `grain` is the share of a mixture's variance that counts as error: at 1, nothing is mixed.
+    `entries` are the palette's in this `order`, darkest first. `ranks` is what `_pattern` makes.
     """
     errors, work = scratch((4, LANES), np.float32), scratch((WORK_ROWS, LANES), np.float32)
-    labels = scratch(LANES, np.int32)
-    for band in range(4):
-        store(errors, band, splat(np.float32(0)))
+    labels, mixture = scratch(LANES, np.int32), scratch((_LONGEST_MIXTURE, LANES), np.uint8)
+    length = highest(load(ranks, PATTERN_SIDE - 1)) + 1
     for row in range(len(frame)):
         for start in range(0, frame.shape[1], LANES):
-            color = load(frame[row], start)
-            known, label = look_up(color, settled)
+            known, label = look_up(load(frame[row], start), settled)
             if bitmask(~known):
-                choose(frame[row][start:], errors, entries, work, labels)
-                first = load(labels, 0)
-                second = _partner(work[VALUES:], first, color >= OPAQUE, entries, grain + np.float32(_PAIR_COST))
-                share = _share(work[LIGHT:], first, second, entries.light)
-                share = where(share < 0.5, (share - grain / 2) / (1 - grain), share)
-                # Counting from the same one of the two keeps the pattern whole where they swap roles.
-                threshold = load(thresholds, row % PATTERN_SIDE)
-                threshold = where(second > first, threshold, 1 - threshold)
-                label = where(known, label, where(share > threshold, second, first))
+                for band in range(4):
+                    store(errors, band, splat(np.float32(0)))
+                for turn in range(length):
+                    choose(frame[row][start:], errors, entries, work, labels)
+                    store(mixture, turn, load(labels, 0))
+                label = where(
+                    known, label, take(order, _ranked(mixture[:length], load(ranks, row % PATTERN_SIDE)))
+                )
             store(out[row], start, label)
 
 
 @inline
-def _partner(values: np.ndarray, first: Any, opaque: Any, entries: Entries, grain: np.float32) -> Any:
-    """The entry whose mixture with `first` gains most, if `grain` times its variance counts as error."""
-    centers = entries.codebook.rows
-    n_dims = centers.shape[1]
-    own = scratch((4, LANES), np.float32)
-    for dim in range(n_dims):
-        store(own, dim, take(centers[0], first * n_dims + dim))
-    best, partner = splat(np.float32(0)), first
-    for entry in range(len(centers)):
-        along, length = splat(np.float32(0)), splat(np.float32(1e-12))
-        for dim in range(n_dims):
-            gap = centers[entry, dim] - load(own, dim)
-            along, length = fma(load(values, dim) - load(own, dim), gap, along), fma(gap, gap, length)
-        lead = max(along - length * (grain * np.float32(0.5)), 0)
-        gain = (lead * lead + along * abs(along) * 1e-3) / length
-        if entries.opaque.rows[entry, 0] != centers[entry, 0]:
-            gain = where(opaque, 0, gain)
-        best, partner = max(gain, best), where(gain > best, entry, partner)
-    return partner
-
-
-@inline
-def _share(light: np.ndarray, first: Any, second: Any, entry_light: np.ndarray) -> Any:
-    """How much of `second`, mixed into `first`, comes nearest to the light."""
-    along, length = splat(np.float32(0)), splat(np.float32(1e-12))
-    for band in range(4):
-        start = take(entry_light[band], first)
-        gap = take(entry_light[band], second) - start
-        along, length = fma(load(light, band) - start, gap, along), fma(gap, gap, length)
-    return along / length
+def _ranked(rows: np.ndarray, rank: Any) -> Any:
+    """For each lane, the byte that would stand at `rank` if the rows were sorted. It is found bit by bit."""
+    found = splat(np.uint8(0))
+    for bit in range(8):
+        trial, n_below = found | 128 >> bit, splat(np.uint8(0))
+        for row in range(len(rows)):
+            n_below += cast(load(rows, row) < trial, np.uint8)
+        found = where(n_below <= rank, trial, found)
+    return found

@@ -19,6 +19,9 @@ SPACES = ("auto", "raw", "lab", "oklab", "ycbcr")
 #: Passing on all of the error adds grain and bytes, and much less than this lets bands show.
 DEFAULT_STRENGTH = 0.78
 
+#: A palette that was not made for the picture leaves more to be mixed.
+GIVEN_PALETTE_STRENGTH = 0.9
+
 #: The quality that `colors="auto"` aims for.
 AUTO_QUALITY = 75
 
@@ -75,7 +78,8 @@ class Options:
             colors = MAX_COLORS
         if one_of("dither", dither, DITHERS) == "none" and strength is not None:
             raise OptionError('strength cannot apply when dither is "none".')
-        strength = _in_range("strength", DEFAULT_STRENGTH if strength is None else strength, 1)
+        default = DEFAULT_STRENGTH if palette is None else GIVEN_PALETTE_STRENGTH
+        strength = _in_range("strength", default if strength is None else strength, 1)
         if dither == "none" or not strength:
             dither, strength = "none", 0.0
         palette, keep = None if palette is None else _given_palette(palette), color_rows("keep", keep)

@@ -1,5 +1,6 @@
 """`quantize`: a picture, an animation or several pictures, in few colors."""
 
+import functools
 import itertools
 import os
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 from pixclust.errors import OptionError
 from pixclust.image.arrays import ChannelAxis
 from pixclust.image.image import Image
+from pixclust.image.rereading import read_all
 from pixclust.quantizing.options import Options
 from pixclust.quantizing.pictures import open_picture
 from pixclust.quantizing.planning import Plan, make_plan
@@ -36,7 +38,7 @@ def quantize(
         image: a path, an array, a Pillow image or what `read` returns; or a list, which shares one palette.
         colors: the most entries, from 2 to 256 (the default); or "auto", the fewest that look right.
         dither: "diffusion", "ordered" or "none".
-        strength: of the dithering, from 0 to 1. The default is 0.78.
+        strength: of the dithering, from 0 to 1. The default is 0.78, and 0.9 with `palette`.
         palette: a `Palette`, a palette file or a list of colors to use, in order; with `colors`, its best.
         keep: colors that the palette must hold exactly.
         quality: from 0 to 100. The fewest colors that reach it are used.
@@ -64,7 +66,7 @@ def quantize(
             return quantize_one(open_picture(image, channel_axis), options, image)
         if not image:
             raise OptionError("The list of images is empty.")
-        images = parallel_map(lambda source: open_picture(source, channel_axis), image)
+        images = read_all(image, functools.partial(open_picture, channel_axis=channel_axis))
         plan = shared_plan(parallel_map(lambda opened: survey_image(opened, len(images)), images), options)
         assert plan is not None
         return QuantizedList(parallel_map(lambda opened: Quantized.of(opened, plan), images, "Quantizing"))

@@ -99,6 +99,7 @@ class Quantized:
         format: str | None = None,
         *,
         matte: Any = None,
+        level: int | None = None,
         duration: Any = None,
         plays: int | None = None,
     ) -> None:
@@ -109,13 +110,14 @@ class Quantized:
             format: "png", "gif", "webp" or "bmp", to overrule the name. A stream gets PNG by default.
             matte: for GIF and BMP, the color that partly transparent pixels are blended with. Without it, GIF
                 makes those less than half opaque transparent and the rest opaque; BMP blends with white.
+            level: for PNG, how hard to compress, from 1 to 12. By default 7, and 10 for a small picture.
             duration: the milliseconds of every frame, or of each, in place of the animation's own.
             plays: how many times the animation plays; 0 is for ever.
         """
-        format = saving.output_format(path, format, matte)
+        encoding = saving.Encoding.of(path, format, matte, level)
         timing = saving.retimed(self.image, duration, plays)
         palette = saving.rgba(self.palette)
-        saving.save(path, format, self.frames(), palette, self.image, timing, matte, self._original)
+        saving.save(path, encoding, self.frames(), palette, self.image, timing, self._original)
 
     def __repr__(self) -> str:
         shape, k = "x".join(map(str, self.image.shape)), len(self.palette)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pixclust.image import png_chunks
 from pixclust.image.atomic import Target, replacing, target_name
 from pixclust.image.gif import write_gif
 from pixclust.image.image import Image, Timing
-from pixclust.image.indexed_png import write_indexed_png
+from pixclust.image.indexed_png import bit_depth, write_indexed_png
 from pixclust.image.paint import paint
 from pixclust.image.writing import check_target, timing_of, warn_of_lost_place
 from pixclust.limits import MAX_COLORS
@@ -23,32 +23,46 @@ from pixclust.quantizing.pictures import open_picture, packed_frames
 FORMATS = ("png", "gif", "webp", "bmp")
 
 #: At the first level libdeflate searches for the best parse, which makes dithered pictures 4% smaller and
-#: takes four times as long, on one thread. Past this many pixels that would be most of the wait.
+#: takes four times as long. Past this many bytes of indices, that would be most of the wait.
 _THOROUGH_LEVEL, _QUICK_LEVEL = 10, 7
-_THOROUGH_PIXELS = 5_000_000
+_THOROUGH_BYTES = 1 << 18
+_HIGHEST_LEVEL = 12
 
 #: The chunks of a PNG that say what its pixels are.
 _ESSENTIAL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
 
 
-def output_format(target: Target, format: str | None = None, matte: Any = None) -> str:
-    """The one of `FORMATS` that `format`, or else the name, asks for."""
-    name = target_name(target)
-    if format is None:
-        is_named = isinstance(target, str | os.PathLike) and not name.startswith("/dev/std")
-        format = Path(name).suffix if is_named else "png"
-    else:
-        name = str(format)
-    format = str(format).lower().lstrip(".").replace("apng", "png")
-    if format not in FORMATS:
-        raise OptionError(f"Cannot save a quantized picture as {name}: use .png, .gif, .webp or .bmp.")
-    if matte is not None:
+class Encoding(NamedTuple):
+    """One of `FORMATS`, with any (3,) `matte` of a GIF or BMP, and any compression `level` of a PNG."""
+
+    format: str
+    matte: np.ndarray | None
+    level: int | None
+
+    @classmethod
+    def of(
+        cls, target: Target, format: str | None, matte: Any = None, level: int | None = None
+    ) -> "Encoding":
+        """Check the options of a save. Without `format`, the name gives it."""
+        name = target_name(target)
+        if format is None:
+            is_named = isinstance(target, str | os.PathLike) and not name.startswith("/dev/std")
+            format = Path(name).suffix if is_named else "png"
+        else:
+            name = str(format)
+        format = str(format).lower().lstrip(".").replace("apng", "png")
+        if format not in FORMATS:
+            raise OptionError(f"Cannot save a quantized picture as {name}: use .png, .gif, .webp or .bmp.")
+        if level is not None and whole_number("level", level, 1, _HIGHEST_LEVEL) and format != "png":
+            raise OptionError(f"level cannot apply to .{format}. It is for .png.")
+        if matte is None:
+            return cls(format, None, level)
         if format not in ("gif", "bmp"):
-            raise OptionError(
-                f"matte cannot apply: .{format} keeps partial transparency. It is for .gif and .bmp."
-            )
-        _matte_color(matte)
-    return format
+            raise OptionError(f"matte cannot apply to .{format}, which keeps partial transparency.")
+        colors = color_rows("matte", matte)
+        if len(colors) != 1 or colors[0, 3] < 255:
+            raise OptionError(f"matte must be one opaque color, not {matte!r}.")
+        return cls(format, colors[0, :3], level)
 
 
 def retimed(image: Image, duration: Any, plays: int | None) -> Timing | None:
@@ -86,15 +100,15 @@ def as_pillow(indices: np.ndarray, palette: np.ndarray) -> Any:
 
 def save(
     target: Target,
-    format: str,
+    encoding: Encoding,
     frames: Iterator[np.ndarray],
     palette: np.ndarray,
     like: Image,
     timing: Timing | None,
-    matte: Any,
     original: bytes | None,
 ) -> None:
     """Write `frames` of indices into an RGBA `palette`. `original` may be a file of the same pixels."""
+    format, matte, level = encoding
     if format != "bmp":
         check_target(target, "picture", like, format)
     elif timing:
@@ -102,9 +116,7 @@ def save(
     warn_of_lost_place(target, format, like)
     with replacing(target) as stream:
         if format == "bmp":
-            as_pillow(next(frames), _on_matte(palette, "white" if matte is None else matte)).save(
-                stream, "BMP"
-            )
+            as_pillow(next(frames), _on_matte(palette, 255 if matte is None else matte)).save(stream, "BMP")
         elif format == "webp":
             from pixclust.image.pillow_writer import write_with_pillow
 
@@ -113,10 +125,10 @@ def save(
         elif format == "gif":
             _write_gif(stream, frames, palette, timing, matte)
         else:
-            level = _THOROUGH_LEVEL if like.size <= _THOROUGH_PIXELS else _QUICK_LEVEL
-            write_indexed_png(
-                stream, frames, _with_spare(palette, timing), timing, level=level, changes_only=True
-            )
+            palette = _with_spare(palette, timing)
+            is_small = like.size * bit_depth(len(palette)) <= 8 * _THOROUGH_BYTES
+            level = level or (_THOROUGH_LEVEL if is_small else _QUICK_LEVEL)
+            write_indexed_png(stream, frames, palette, timing, level=level, changes_only=True)
             if original and original.startswith(png_chunks.SIGNATURE) and timing == timing_of(like):
                 _prefer_original(stream, original, like)
 
@@ -141,16 +153,9 @@ def _with_spare(palette: np.ndarray, timing: Timing | None) -> np.ndarray:
     return palette
 
 
-def _matte_color(matte: Any) -> np.ndarray:
-    colors = color_rows("matte", matte)
-    if len(colors) != 1 or colors[0, 3] < 255:
-        raise OptionError(f"matte must be one opaque color, not {matte!r}.")
-    return colors[0, :3]
-
-
 def _on_matte(palette: np.ndarray, matte: Any) -> np.ndarray:
     opacity = palette[:, 3:] / 255
-    return rgba(np.rint(palette[:, :3] * opacity + _matte_color(matte) * (1 - opacity)).astype(np.uint8))
+    return rgba(np.rint(palette[:, :3] * opacity + matte * (1 - opacity)).astype(np.uint8))
 
 
 def _prefer_original(stream: BinaryIO, original: bytes, like: Image) -> None:
