@@ -58,24 +58,25 @@ function histogram({ scale, histogram: { axes, tops, curves, thresholds } }, loo
 }
 
 function scatter({ scale, scatter: { axes, dots, classes, centers, trails, rings } }, look) {
-  const [height, sharpness] = [250, 2];
+  const height = 250;
   const place = ([x, y]) => [(x * WIDTH) / scale, height * (1 - y / scale)];
-  const canvas = el("canvas", { width: WIDTH * sharpness, height: height * sharpness });
-  const context = canvas.getContext("2d");
-  const fills = centers.map((_, index) => cssColor(look.colors, index));
-  context.scale(sharpness, sharpness);
+  // Thousands of shapes would take longer to draw than the fit takes.
+  const picture = new ImageData(WIDTH, height);
+  const [pixels, table] = [picture.data, look.colors].map(({ buffer }) => new Uint32Array(buffer));
   dots.forEach((dot, number) => {
-    const [x, y] = place(dot);
-    context.fillStyle = fills[classes[number]];
-    context.globalAlpha = 0.8 * faded(look, classes[number]);
-    context.fillRect(x - 1.1, y - 1.1, 2.2, 2.2);
+    const [x, y] = place(dot).map(Math.round);
+    if (x < 1 || y < 1 || x >= WIDTH || y >= height || faded(look, classes[number]) < 1) return;
+    for (const end of [y * WIDTH + x, (y - 1) * WIDTH + x]) pixels.fill(table[classes[number]], end - 1, end + 1);
   });
+  const canvas = el("canvas", { width: WIDTH, height });
+  canvas.getContext("2d").putImageData(picture, 0, 0);
   const isNumbered = centers.length <= MOST_NUMBERED;
   const discs = centers.map(place).map(([x, y], index) =>
     svg(
       "g",
       { transform: `translate(${x} ${y})`, opacity: Math.max(0.35, faded(look, index)) },
-      svg("circle", { class: "center", r: isNumbered ? 7.5 : 3, fill: fills[index] }),
+      svg("circle", { class: "rim", r: isNumbered ? 9 : 4.5 }),
+      svg("circle", { class: "center", r: isNumbered ? 7.5 : 3, fill: cssColor(look.colors, index) }),
       isNumbered && svg("text", { fill: isDark(look.colors, index) ? "white" : "black" }, index),
     ),
   );

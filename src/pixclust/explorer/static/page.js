@@ -2,11 +2,10 @@
 
 import { mount } from "./app.js";
 
-async function send(request, file = new Blob()) {
-  const head = new TextEncoder().encode(JSON.stringify(request));
-  const length = new DataView(new ArrayBuffer(4));
-  length.setUint32(0, head.length);
-  const response = await fetch("api", { method: "POST", body: new Blob([length, head, file]) }).catch(() => {
+async function send(request, file) {
+  const head = new TextEncoder().encode(`size${JSON.stringify(request)}`);
+  new DataView(head.buffer).setUint32(0, head.length - 4);
+  const response = await fetch("api", { method: "POST", body: file ? new Blob([head, file]) : head }).catch(() => {
     throw new Error("The explorer does not answer. Is pixclust explore still running?");
   });
   if (response.status === 403) throw new Error(await response.text());

@@ -7,7 +7,7 @@ const PALE_VEIL = pack(244, 244, 246, 224);
 const DARK_VEIL = pack(16, 18, 22, 216);
 const OUTLINE = pack(0, 255, 240, 255);
 
-export function sizeOf({ width, height, step }) {
+function sizeOf({ width, height, step }) {
   return [Math.ceil(width / step), Math.ceil(height / step)];
 }
 
@@ -32,17 +32,36 @@ export function isDark(colors, index) {
   return 0.3 * red + 0.59 * green + 0.11 * blue < 130;
 }
 
-/** A patch of RGBA bytes, ready to draw. */
-export function layerOf(patch, rgba) {
-  const [width, height] = sizeOf(patch);
-  const canvas = new OffscreenCanvas(width, height);
-  canvas.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(rgba), width), 0, 0);
-  return { patch, canvas };
+/** A patch as pixels on a canvas. A layer is used again and again: new ones keep the garbage collector busy. */
+export class Layer {
+  patch = null;
+  canvas = new OffscreenCanvas(1, 1);
+  #pixels = new ImageData(1, 1);
+
+  /** Take a patch of RGBA bytes. */
+  copy(patch, rgba) {
+    return this.#fill(patch, (pixels) => pixels.set(new Uint32Array(rgba)));
+  }
+
+  /** Take a patch of indices. Outlines, and an isolated class, are meant to lie over the original. */
+  paint({ patch, buffer }, look) {
+    return this.#fill(patch, (pixels) => paint(pixels, sizeOf(patch), buffer, look));
+  }
+
+  #fill(patch, write) {
+    const [width, height] = sizeOf(patch);
+    if (this.canvas.width !== width || this.canvas.height !== height) {
+      Object.assign(this.canvas, { width, height });
+      this.#pixels = new ImageData(width, height);
+    }
+    write(new Uint32Array(this.#pixels.data.buffer));
+    this.canvas.getContext("2d").putImageData(this.#pixels, 0, 0);
+    this.patch = patch;
+    return this;
+  }
 }
 
-/** A patch of indices as a layer. Outlines, and an isolated class, are meant to lie over the original. */
-export function painted({ patch, buffer }, { colors, isolated, outlines }) {
-  const [width, height] = sizeOf(patch);
+function paint(pixels, [width, height], buffer, { colors, isolated, outlines }) {
   const types = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array };
   const indices = new types[buffer.byteLength / (width * height)](buffer);
   const table = new Uint32Array(colors.slice().buffer);
@@ -51,11 +70,10 @@ export function painted({ patch, buffer }, { colors, isolated, outlines }) {
     const kept = table[isolated];
     table.fill(isDark(colors, isolated) ? PALE_VEIL : DARK_VEIL)[isolated] = kept;
   }
-  const pixels = new Uint32Array(indices.length);
   const count = table.length;
   for (let place = 0; place < pixels.length; place++) {
     const index = indices[place];
-    if (index < count) pixels[place] = table[index];
+    pixels[place] = index < count ? table[index] : 0;
   }
   for (let place = 0; outlines && place < pixels.length; place++) {
     const index = indices[place];
@@ -64,5 +82,4 @@ export function painted({ patch, buffer }, { colors, isolated, outlines }) {
     const isWanted = isolated === null || index === isolated || right === isolated || below === isolated;
     if (isWanted && (right !== index || below !== index)) pixels[place] = OUTLINE;
   }
-  return layerOf(patch, pixels.buffer);
 }

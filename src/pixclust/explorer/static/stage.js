@@ -13,6 +13,7 @@ export class Stage {
   #layers = { original: [], result: [] };
   #isOverlay = false;
   #image = null;
+  #viewport = [1, 1];
   #zoom = 1;
   #center = [0, 0];
   #cursor = null;
@@ -49,7 +50,10 @@ export class Stage {
       button("+", () => this.#zoomBy(ZOOM_STEP), { "aria-label": "Zoom in" }),
     );
     this.node = el("div", { class: "stage" }, this.canvas, this.divider);
-    new ResizeObserver(() => this.#moved()).observe(this.canvas);
+    new ResizeObserver(([{ contentRect }]) => {
+      this.#viewport = [contentRect.width || 1, contentRect.height || 1];
+      this.#moved();
+    }).observe(this.canvas);
   }
 
   open(image) {
@@ -76,7 +80,7 @@ export class Stage {
   /** The patch that is in view, if the screen can show more of it than the overview holds. */
   detail() {
     const step = Math.max(1, Math.round(1 / (this.#scale * devicePixelRatio)));
-    if (step >= this.overview().step || !this.canvas.clientWidth) return null;
+    if (step >= this.overview().step) return null;
     const [[x, width], [y, height]] = this.#lengths.map((length, axis) => {
       const reach = this.#viewport[axis] / this.#scale / 2;
       const start = step * Math.floor(Math.max(0, this.#center[axis] - reach) / step);
@@ -87,10 +91,6 @@ export class Stage {
 
   get #lengths() {
     return [this.#image.width, this.#image.height];
-  }
-
-  get #viewport() {
-    return [this.canvas.clientWidth || 1, this.canvas.clientHeight || 1];
   }
 
   /** CSS pixels for each of the image's. */
@@ -177,8 +177,9 @@ export class Stage {
     if (!this.#image) return;
     const { canvas } = this;
     const [width, height] = this.#viewport.map((room) => Math.round(room * devicePixelRatio));
-    Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const context = canvas.getContext("2d");
+    context.clearRect(0, 0, width, height);
     const scale = this.#scale * devicePixelRatio;
     const [left, top] = [width, height].map((room, axis) => room / 2 - this.#center[axis] * scale);
     const boxOf = ({ x, y, width, height }, step = 1) => {
@@ -198,7 +199,7 @@ export class Stage {
       if (!layer || from >= to) return;
       context.save();
       clipTo([from, 0, to - from, height]);
-      clipTo(boxOf(this.overview()));
+      clipTo(boxOf(this.overview()).map(Math.round));
       context.imageSmoothingEnabled = scale * layer.patch.step < 2;
       context.drawImage(layer.canvas, ...boxOf(layer.patch, layer.patch.step));
       context.restore();
@@ -206,8 +207,8 @@ export class Stage {
     for (const level of [0, 1]) {
       const [original, result] = [this.#layers.original[level], this.#layers.result[level]];
       // A finer layer replaces what is under it, which would otherwise show where it is clear.
-      if (!original || (level && mode !== "original" && !result)) continue;
-      context.clearRect(...boxOf(original.patch));
+      if (level && !(original && (result || mode === "original"))) continue;
+      if (level) context.clearRect(...boxOf(original.patch));
       draw(original, 0, this.#isOverlay ? width : split);
       draw(result, split, width);
     }

@@ -2,7 +2,7 @@
 
 import { el, percent, swatch } from "./dom.js";
 import { latest } from "./latest.js";
-import { cssColor, layerOf, painted } from "./painting.js";
+import { Layer, cssColor } from "./painting.js";
 import { Stage } from "./stage.js";
 
 /** A finer patch is asked for once the view has rested for this many milliseconds. */
@@ -16,6 +16,9 @@ export class Viewer {
   #look = null;
   #original = null;
   #detail = null;
+  /** For the whole image, and for the part in view. */
+  #originals = [new Layer(), new Layer()];
+  #results = [new Layer(), new Layer()];
   #pixel = null;
   #timer = null;
 
@@ -42,7 +45,7 @@ export class Viewer {
     this.askOriginal({ kind: "original", image: this.#image.key, patch: this.overview });
   }
 
-  /** Draw a result, `{request, buffer}`, in the way that `painted` takes as `look`. */
+  /** Draw a result, `{request, buffer}`, in the way that `Layer.paint` takes as `look`. */
   show(shown, look) {
     if (shown !== this.#shown) {
       this.#detail = null;
@@ -52,13 +55,13 @@ export class Viewer {
     this.#look = look;
     const patches = [{ patch: shown.request.patch, buffer: shown.buffer }, this.#detail].filter(Boolean);
     const isOverlay = look.outlines || look.isolated !== null;
-    this.stage.set("result", patches.map((patch) => painted(patch, look)), isOverlay);
+    this.stage.set("result", patches.map((patch, level) => this.#results[level].paint(patch, look)), isOverlay);
     this.#point(this.#pixel);
   }
 
   #showOriginal(request, { buffers }) {
     if (request.image !== this.#image.key || !buffers.length) return;
-    this.#original = layerOf(request.patch, buffers[0]);
+    this.#original = this.#originals[0].copy(request.patch, buffers[0]);
     this.stage.set("original", [this.#original]);
     this.#refineSoon();
   }
@@ -79,8 +82,8 @@ export class Viewer {
   #showDetail(request, [original, indices]) {
     if (!this.#isShown(request) || !original.buffers.length || !indices.buffers.length) return;
     this.#detail = { patch: request.patch, buffer: indices.buffers[0] };
+    this.stage.set("original", [this.#original, this.#originals[1].copy(request.patch, original.buffers[0])]);
     this.show(this.#shown, this.#look);
-    this.stage.set("original", [this.#original, layerOf(request.patch, original.buffers[0])]);
   }
 
   /** A request about a patch of the result that is shown. */
