@@ -73,6 +73,33 @@ def test_options_reach_the_library(cli, halves, flags, options):
     assert np.array_equal(opened(record["output"]), expected.labels)
 
 
+@pytest.mark.parametrize(
+    ("flags", "k", "method"),
+    [
+        ("", "auto", None),
+        ("--k-min 7", pixclust.Auto(k_min=7), None),
+        (
+            "-k xmeans:criterion=aic --covariance full --k-max 9",
+            pixclust.XMeans(k_max=9, criterion="aic", covariance="full"),
+            None,
+        ),
+        ("-k xmeans --method gmm --covariance diag", "xmeans", pixclust.GMM("diag")),
+        ("-k roughset:spacing=20 --method fcm:m=1.5", pixclust.RoughSet(spacing=20), pixclust.FCM(1.5)),
+        ("--method meanshift --bandwidth 15", "auto", pixclust.MeanShift(15)),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::pixclust.PixclustWarning")
+def test_settings_go_to_the_method_or_else_to_the_rule(cli, halves, flags, k, method):
+    (record,) = cli("segment", halves[0], "--json", *flags.split()).records
+    expected = pixclust.segment(halves[0], k, method=method)
+    assert record["centers"] == expected.centers.tolist()
+    assert record.get("reason") == (expected.choice and expected.choice.reason)
+
+
+def test_the_table_says_why_k_was_chosen(cli):
+    assert cli("segment", "photo.jpg").out.splitlines()[1] == pixclust.segment("photo.jpg").choice.reason
+
+
 def test_reading_options(cli, photo):
     cube = np.moveaxis(photo[::8, ::8], -1, 0)
     np.save("cube.npy", cube)
@@ -155,6 +182,10 @@ def test_a_missing_extra_is_named_before_the_work(cli, monkeypatch):
     [
         ("photo.jpg -k 0", "k must be"),
         ("photo.jpg -k 2.5", "2.5"),
+        ("photo.jpg -k outo", "Did you mean 'auto'"),
+        ("photo.jpg --k-min 5 --k-max 3", "k_min"),
+        ("photo.jpg --method meanshift -k 3", "cannot apply"),
+        ("photo.jpg --method meanshift --k-max 3", "--k-max cannot apply"),
         ("photo.jpg -k 3 --colour red", "--colour"),
         ("photo.jpg -k 3 --space lba", "Did you mean 'lab'"),
         ("photo.jpg -k 3 --method kmean", "Did you mean 'kmeans'"),
