@@ -29,10 +29,6 @@ MOST_MOVES = 300
 #: Most then take one or two moves instead of twenty.
 _SAME_TRAIL = 0.08
 
-#: A cell at the edge of reach lies partly within it, so its weight fades over this share of its width.
-#: Counting it wholly or not at all would make small false peaks.
-_RIM = 0.35
-
 #: The trail remembers up to this many numbers, and forgets the oldest marks.
 _MOST_TRAIL = 1 << 21
 
@@ -74,13 +70,16 @@ class _Trail(NamedTuple):
     climbers: np.ndarray
 
 
-def climb(points: Points, bandwidth: float) -> Rests:
-    """Let every point climb. It is much faster if points that are near in space are near in their order."""
+def climb(points: Points, bandwidth: float, rim: float) -> Rests:
+    """Let every point climb. At the edge of reach, weights fade over the width `rim`.
+
+    It is much faster if points that are near in space are near in their order.
+    """
     size, n_dims = points.values.shape
     groups = points.groups
     weights = (points.weights / points.weights.max()).astype(np.float32)
     corners = grouped(groups.min(axis=2)), grouped(groups.max(axis=2))
-    terrain = _Terrain(groups, weights, *corners, bandwidth, min(_RIM * points.cell, bandwidth))
+    terrain = _Terrain(groups, weights, *corners, bandwidth, rim)
     slots = 1 << min(4 * size + 256, _MOST_TRAIL // n_dims).bit_length()
     trail = _Trail(np.empty((slots, n_dims), np.float32), np.zeros(slots, np.int32))
     places, densities, ends = points.values.copy(), np.empty(size), np.empty(size, np.int32)

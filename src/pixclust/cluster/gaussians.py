@@ -11,7 +11,7 @@ from pixclust.cluster.method import Fit, per_class
 from pixclust.cluster.soft import exp2, log2, write_memberships
 from pixclust.color.spaces import Frame
 from pixclust.runtime.kernel import Kernel, inline, kernel
-from pixclust.runtime.lanes import fma, load, splat, store, where
+from pixclust.runtime.lanes import LANES, fma, load, splat, store, where
 
 COVARIANCES = ("full", "diag", "spherical", "tied")
 
@@ -81,6 +81,11 @@ class Mixture(Fit):
     def memberships(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> None:
         gaussians = self.gaussians(frame)
         write_memberships(groups, posteriors, gaussians, gaussians.whiteners.size, out)
+
+    def log_densities(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> None:
+        """Write the (n,) float32 natural logarithm of the density at the groups' first n lanes."""
+        _write_densities(groups, self.gaussians(frame), np.empty((len(self.weights), LANES), np.float32), out)
+        out -= self.centers.shape[1] * math.log(frame.unit)
 
     def check(self) -> None:
         one_of("its covariance", self.covariance, COVARIANCES)
@@ -182,3 +187,9 @@ def posteriors(group: np.ndarray, gaussians: Gaussians, shares: np.ndarray) -> A
     for which in range(len(shares)):
         store(shares, which, load(shares, which) * scale)
     return best + log2(whole)
+
+
+@kernel
+def _write_densities(groups: np.ndarray, gaussians: Gaussians, shares: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(groups)):
+        store(out, index * LANES, posteriors(groups[index], gaussians, shares) * np.log(2))

@@ -20,6 +20,9 @@ from pixclust.summary.points import Points
 #: Float32 cannot follow a class that is thinner than this share of its length, or of the data's spread.
 _THINNEST = 1e-5
 
+#: The likelihood is a sum over dimensions, and so is the gain that is too small to go on for.
+_TOL_PER_DIM = 1e-4
+
 #: Starts are tried on this many points, or on this many for each column of each class's covariance.
 _FEW_POINTS = 1024
 _POINTS_PER_COLUMN = 32
@@ -44,7 +47,8 @@ class GMM(Method):
         init: the means to start from, as (K, bands) in the image's units; or the name of a start for the
             k-means that finds them. "split" also tries a few other starts, and goes on from the best.
         max_iter: the most iterations.
-        tol: stop when an iteration adds no more than this to the mean log-likelihood, in nats.
+        tol: stop when an iteration adds no more than this to the mean log-likelihood, in nats. By
+            default, 0.0001 for each band.
     """
 
     fit_type: ClassVar[type[Fit]] = Mixture
@@ -52,13 +56,13 @@ class GMM(Method):
     covariance: str = "full"
     init: Any = "split"
     max_iter: int = 200
-    tol: float = 2e-4
+    tol: float | None = None
 
     def __post_init__(self) -> None:
         one_of("covariance", self.covariance, COVARIANCES)
         object.__setattr__(self, "init", checked_init(self.init))
         whole_number("max_iter", self.max_iter, 1)
-        number("tol", self.tol)
+        number("tol", self.tol or 0)
 
     def blur(self, n_dims: int, complete: bool) -> float:
         return 0  # a class may be far thinner than any cell that would save time
@@ -69,7 +73,7 @@ class GMM(Method):
             classes = self._rehearse(em, k, seed)
         else:
             classes = em.around(points.frame.local(np.array(self.init)))
-        return em.run(classes, self.max_iter, self.tol)
+        return em.run(classes, self.max_iter, _TOL_PER_DIM * points.n_dims if self.tol is None else self.tol)
 
     def _rehearse(self, em: "_EM", k: int, seed: int) -> "_Classes":
         """Try each start on a few of the points, and return the classes that suit all the points best."""

@@ -16,6 +16,7 @@ from pixclust.cluster.seeding import start
 from pixclust.cluster.soft import squared_spread, thinned
 from pixclust.color.spaces import LARGEST_LOCAL, Frame
 from pixclust.errors import DataError, OptionError
+from pixclust.image.blocks import grouped
 from pixclust.limits import MAX_CLASSES
 from pixclust.runtime.kernel import Kernel, kernel
 from pixclust.runtime.lanes import LANES, load, store, where
@@ -24,23 +25,29 @@ from pixclust.summary.points import Points
 #: Cells are made finer if their pixels lie much further from their mean than this share of the bandwidth.
 _CELL_IN_BANDWIDTHS = 0.11
 
+#: A cell at the edge of reach lies partly within it, so its weight fades over this share of its width.
+#: Counting it wholly or not at all would make small false peaks.
+_RIM = 0.35
+
 #: An estimated bandwidth is this share of the points' deviation from their mean.
 _BANDWIDTH_IN_DEVIATIONS = 0.3
 
-#: It also reaches, by a margin, the next level and this share of the weight from most points, which matters
-#: for noise in many bands. That is measured from some probes to a few of the points.
+#: It also reaches, by a margin, the next level and this share or count of neighbors from most points, which
+#: matters in many bands and in small sets. It is measured from some probes to a few points.
 _NEIGHBORS = 0.01
+_FEWEST_NEIGHBORS = 10
 _MARGIN = 1.5
 _FEW_POINTS = 512
 _PROBES = 16
 
 #: With an estimated bandwidth, a mode with less than this share of the weight joins the nearest larger one,
-#: unless that is more than `_APART` bandwidths away.
+#: unless that is `_APART` bandwidths away and joining it would make the share `_TELLING` of the error.
 _RARE = 0.005
-_APART = 5
+_APART = 3
+_TELLING = 0.05
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Modes(Fit):
     """The modes, as `centers`, and a map of their basins: a point takes the mode of its nearest anchor.
 
@@ -116,13 +123,22 @@ class MeanShift(Method):
         points = start(points, min(len(points) // (LANES // 2) + 1, MAX_CLASSES), "split", seed)[0]
         bandwidth = estimate_bandwidth(points) if self.bandwidth is None else self.bandwidth / frame.unit
         reach = min(max(bandwidth, 1 / LARGEST_LOCAL), 128 * LARGEST_LOCAL)
-        rests = climb(points, reach)
-        modes, labels = _modes(points, rests, reach, self.bandwidth is None)
+        # An estimate is free to be smoother than the textbook, which stalls between the levels of integers.
+        rim = _RIM * points.cell if self.bandwidth else max(points.cell, points.step / frame.unit)
+        rests = climb(points, reach, min(rim, reach))
+        modes, labels = _modes(points, rests, reach)
+        if self.bandwidth is None:
+            modes, labels = _without_rare(points, modes, labels, reach)
         anchors, anchor_modes = anchors_of(points, modes, labels)
         grain = points.cell / 2 * frame.unit if points.n_dims <= MOST_GRID_DIMS else 0.0
-        fit = Modes(frame.working(modes), bandwidth * frame.unit, frame.working(anchors), anchor_modes, grain)
-        squares = np.square(points.values - modes[labels], dtype=float).sum(axis=1)
-        objective = (float((squares * points.weights).sum()) + points.hidden) * frame.unit**2
+        fit = Modes(
+            frame.working(modes),
+            bandwidth=bandwidth * frame.unit,
+            anchors=frame.working(anchors),
+            anchor_modes=anchor_modes,
+            grain=grain,
+        )
+        objective = _error(points, modes[labels]) * frame.unit**2
         allowed = (_CELL_IN_BANDWIDTHS * reach * frame.unit) ** 2 * float(points.weights.sum())
         return Outcome((Step(fit, objective),), rests.converged, allowed / self.blur(points.n_dims, False))
 
@@ -136,7 +152,8 @@ def estimate_bandwidth(points: Points) -> float:
     deviation = math.sqrt((shares * np.minimum(spread, _quantile(spread, shares, 1 - _RARE))).sum())
     probes = few.values[shares.cumsum().searchsorted((np.arange(_PROBES) + 0.5) / _PROBES)]
     gaps = few.values.T.copy() - probes[:, :, None]
-    crowding = math.sqrt(np.median(_quantile((gaps * gaps).sum(axis=1), shares, _NEIGHBORS)))
+    neighbors = min(max(_NEIGHBORS, _FEWEST_NEIGHBORS / few.weights.sum()), 0.2)
+    crowding = math.sqrt(np.median(_quantile((gaps * gaps).sum(axis=1), shares, neighbors)))
     level = points.step / points.frame.unit
     return max(_BANDWIDTH_IN_DEVIATIONS * deviation, _MARGIN * crowding, _MARGIN * level) or 1.0
 
@@ -148,30 +165,38 @@ def _quantile(values: np.ndarray, shares: np.ndarray, share: float) -> np.ndarra
     return np.take_along_axis(values, np.take_along_axis(order, rank, -1), -1)[..., 0]
 
 
-def _modes(points: Points, rests: Rests, bandwidth: float, drop_rare: bool) -> tuple[np.ndarray, np.ndarray]:
+def _modes(points: Points, rests: Rests, bandwidth: float) -> tuple[np.ndarray, np.ndarray]:
     """The local modes, and each point's. Of rests within the bandwidth, the densest is kept."""
     order = (-rests.densities).argsort(kind="stable")
-    places, weights = rests.places[order], np.bincount(rests.of_points, points.weights)[order]
-    modes = _apart(Points(places, weights), np.full(len(places), bandwidth))
-    labels = _nearest(rests.places, modes)[rests.of_points]
-    if drop_rare:
-        shares = np.bincount(labels, points.weights, len(modes)) / points.weights.sum()
-        order = (-shares).argsort(kind="stable")
-        kept = _apart(
-            Points(modes[order], shares[order]), np.where(shares[order] < _RARE, _APART * bandwidth, 0)
-        )
-        modes, labels = kept, _nearest(modes, kept)[labels]
-    return modes, labels
+    modes = _apart(rests.places[order], bandwidth)
+    return modes, _nearest(rests.places, modes)[0][rests.of_points]
 
 
-def _apart(points: Points, radii: np.ndarray) -> np.ndarray:
-    """The points that have no earlier kept point within their radius."""
-    limits = np.square(radii).astype(np.float32)
+def _without_rare(
+    points: Points, modes: np.ndarray, labels: np.ndarray, bandwidth: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The modes and labels after each rare mode has joined the nearest other, unless it stands out."""
+    sizes = np.bincount(labels, points.weights, len(modes))
+    kept = sizes >= min(_RARE * sizes.sum(), sizes.max())
+    joined, gaps = _nearest(modes, modes[kept])
+    error = _error(points, modes[kept][joined[labels]])
+    kept |= (gaps > (_APART * bandwidth) ** 2) & (sizes * gaps > _TELLING * error)
+    return modes[kept], _nearest(modes, modes[kept])[0][labels]
+
+
+def _error(points: Points, ends: np.ndarray) -> float:
+    """The local sum of squares from the points to where each ends."""
+    squares = np.square(points.values - ends, dtype=float).sum(axis=1)
+    return float((squares * points.weights).sum()) + points.hidden
+
+
+def _apart(places: np.ndarray, radius: float) -> np.ndarray:
+    """The places that have no earlier kept place within the radius."""
     kept = np.empty(MAX_CLASSES + 1, np.int64)
-    count = _keep_apart(points.groups, points.values, limits, kept)
+    count = _keep_apart(grouped(places), places, np.full(len(places), radius**2, np.float32), kept)
     if count > MAX_CLASSES:
         raise DataError(f"Mean shift found more than {MAX_CLASSES} modes. Give a larger bandwidth.")
-    return points.values[kept[:count]]
+    return places[kept[:count]]
 
 
 @kernel
@@ -193,7 +218,8 @@ def _keep_apart(groups: np.ndarray, values: np.ndarray, limits: np.ndarray, kept
     return count
 
 
-def _nearest(values: np.ndarray, centers: np.ndarray) -> np.ndarray:
+def _nearest(values: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's nearest center, and its squared distance."""
     lloyd = Lloyd(Points(values, np.ones(len(values))), centers)
     lloyd.assign()
-    return lloyd.state.labels
+    return lloyd.state.labels, lloyd.state.distances

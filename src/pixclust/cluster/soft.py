@@ -12,6 +12,7 @@ from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import LANES, cast, floor, fma, reinterpret, splat, where
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
+from pixclust.summary.rows import draw
 
 #: One call of a kernel makes about this many multiplications: worth waking a thread for, and soon over.
 _CALL_WORK = 1 << 21
@@ -97,23 +98,11 @@ def _write(groups: np.ndarray, share: Kernel, parameters: Any, shares: np.ndarra
 
 
 def thinned(points: Points, size: int, seed: int) -> Points:
-    """About `size` of the points, weighted to stand for all, on which to try starts cheaply.
-
-    Half are drawn by weight and half by their part in the variance, so that a rare, far class is among them.
-    """
+    """About `size` of the points, weighted to stand for all, on which to try things cheaply."""
     if len(points) <= 2 * size:
         return points
-    spread = points.weights * squared_spread(points)
-    chances = points.weights * (size / 2 / points.weights.sum()) + spread * (size / 2 / (spread.sum() or 1))
-    chances = np.minimum(chances, 1)
-    # One draw from each run of chances that sum to 1 spreads the draws evenly over the picture.
-    running = chances.cumsum()
-    runs = np.arange(int(running[-1]))
-    drawn, times = np.unique(
-        running.searchsorted(runs + np.random.default_rng(seed).random(len(runs))), return_counts=True
-    )
-    few = points.take(drawn)
-    return replace(few, weights=few.weights * times / chances[drawn])
+    drawn, weights = draw(points.weights, squared_spread(points).astype(float), size, seed)
+    return replace(points.take(drawn), weights=weights)
 
 
 def squared_spread(points: Points) -> np.ndarray:

@@ -1,0 +1,111 @@
+"""What the estimators share: scikit-learn's checks of input, and the passes over rows."""
+
+import numbers
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pixclust.checks import whole_number
+from pixclust.cluster.method import Outcome
+from pixclust.color.spaces import Frame
+from pixclust.errors import DataError
+from pixclust.image.blocks import as_block, to_groups
+from pixclust.image.scene import ALL_VALID
+from pixclust.runtime.threads import parallel_map
+from pixclust.segmenting.labeling import Labeler
+from pixclust.summary.points import Summary
+from pixclust.summary.rows import summarize_rows
+
+#: Rows are labeled in blocks of about this many values.
+_BLOCK_VALUES = 1 << 17
+
+
+class Estimator(BaseEstimator):
+    """A subclass says how many rows it needs, fits their summary, and adds its own attributes."""
+
+    random_state: Any
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. A `sample_weight` of 3 acts as three equal rows; `y` is not used."""
+        rows = self._rows(X, reset=True)
+        weights, seed = checked_weights(sample_weight, len(rows)), self.random_state or 0
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(1 << 31)
+        seed = whole_number("random_state", seed, 0, 2**62)
+        summary = summarize_rows(rows, weights, self._sample_size(rows), seed)
+        outcome = self._fit(summary, seed)
+        if not outcome.converged:
+            warnings.warn(f"{type(self).__name__} stopped before it converged.", ConvergenceWarning, 2)
+        self._space, self._classes = summary.space, outcome.fit
+        self.n_iter_, self.converged_ = max(1, len(outcome.history) - 1), outcome.converged
+        self.cluster_centers_ = outcome.fit.centers
+        self.labels_, self.inertia_ = self._label(rows, weights)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The (n,) int32 cluster of each row."""
+        return self._label(self._rows(X), None)[0]
+
+    def _sample_size(self, rows: np.ndarray) -> int | None:
+        """How many rows to fit on. None is all."""
+        return None
+
+    def _fit(self, summary: Summary, seed: int) -> Outcome:
+        raise NotImplementedError
+
+    def _rows(self, X: Any, reset: bool = False) -> np.ndarray:
+        if not reset:
+            check_is_fitted(self, "labels_")
+        rows: np.ndarray = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], order="C")
+        return rows
+
+    def _blocks(self, rows: np.ndarray) -> list[slice]:
+        size = max(1, _BLOCK_VALUES // rows.shape[1])
+        return [slice(start, start + size) for start in range(0, len(rows), size)]
+
+    def _label(self, rows: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, float]:
+        """The labels, and given weights the sum of squared distances to the centers."""
+        frame, k = self._space.frame, len(self._classes.centers)
+        labeler = Labeler(self._space, self._classes.classifier(frame), k)
+        labels, distances = np.empty(len(rows), labeler.dtype), np.empty(len(rows), np.float32)
+        parallel_map(
+            lambda part: labeler.label(as_block(rows[part]), ALL_VALID, labels[part], distances[part]),
+            self._blocks(rows),
+        )
+        squares = 0.0 if weights is None else float(np.einsum("i,i", weights, distances))
+        return labels.astype(np.int32), squares * frame.unit**2
+
+    def _memberships(self, X: Any) -> np.ndarray:
+        return self._per_row(self._rows(X), self._classes.memberships, len(self._classes.centers))
+
+    def _per_row(
+        self, rows: np.ndarray, write: Callable[[np.ndarray, Frame, np.ndarray], None], *shape: int
+    ) -> np.ndarray:
+        """What `write(groups, frame, out)` says of each row, as float64."""
+        out, space = np.empty((len(rows), *shape), np.float32), self._space
+        parallel_map(
+            lambda part: write(to_groups(rows[part], space), space.frame, out[part]), self._blocks(rows)
+        )
+        return out.astype(float)
+
+
+def checked_weights(sample_weight: Any, size: int) -> np.ndarray:
+    """(size,) float64 weights, from None, one number, or one for each row."""
+    if sample_weight is None or isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(size, 1.0 if sample_weight is None else sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, order="C", input_name="sample_weight")
+    if weights.shape != (size,):
+        raise DataError(f"sample_weight has the shape {weights.shape}, but X has {size} rows.")
+    if weights.min() < 0 or not weights.any():
+        raise DataError("sample_weight must not be negative, and needs at least one non-zero weight.")
+    return weights

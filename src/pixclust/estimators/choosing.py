@@ -1,0 +1,95 @@
+"""The estimators that find their own number of clusters.
+
+Evidence grows with the number of rows. So whole sample weights are counts, and others are scaled to the
+number of equal rows that they are worth (Kish's effective size).
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClusterMixin
+
+from pixclust.choose import gmeans, valleys, xmeans
+from pixclust.cluster.method import Outcome
+from pixclust.estimators.base import Estimator
+from pixclust.summary.points import Summary
+
+
+class _RuleEstimator(ClusterMixin, Estimator):
+    """Fitted: `n_clusters_`, `cluster_centers_`, `labels_`, `inertia_`, and the evidence as `choice_`."""
+
+    def _rule(self, **options: Any) -> Any:
+        raise NotImplementedError
+
+    def _fit(self, summary: Summary, seed: int) -> Outcome:
+        options = self.get_params()
+        del options["random_state"]
+        # Whole numbers are taken to be rounded, so the gaps between them are no evidence of clusters.
+        rows = summary.sample.pixels
+        points = replace(summary.cells(0), step=float(np.array_equal(rows, rows.round())))
+        if (points.weights % 1).any():
+            shares = points.weights / points.weights.sum()
+            points = replace(points, weights=shares / np.square(shares).sum())
+        outcome: Outcome
+        outcome, self.choice_ = self._rule(**options).on_points(points, seed)
+        self.n_clusters_ = len(outcome.fit.centers)
+        return outcome
+
+
+class AutoCluster(_RuleEstimator):
+    """Clusters that valleys in the density separate, whatever their number. Each is modeled as a Gaussian.
+
+    Args:
+        k_min, k_max: limits on the number of clusters. If one of them binds, the clusters are k-means'.
+        depth: how many standard errors deep a valley must be. Lower finds more clusters.
+    """
+
+    def __init__(
+        self, *, k_min: int = 1, k_max: int | None = None, depth: float = 3.7, random_state: Any = None
+    ) -> None:
+        self.k_min, self.k_max, self.depth, self.random_state = k_min, k_max, depth, random_state
+
+    def _rule(self, **options: Any) -> Any:
+        return valleys.Valleys(**options)
+
+
+class XMeans(_RuleEstimator):
+    """x-means, by default as published; see `pixclust.XMeans`."""
+
+    def __init__(
+        self,
+        *,
+        k_min: int = 1,
+        k_max: int | None = None,
+        criterion: str = "bic",
+        covariance: str = "spherical",
+        effective_n: float | None = None,
+        floor: Any = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.k_min, self.k_max, self.criterion, self.covariance = k_min, k_max, criterion, covariance
+        self.effective_n, self.floor, self.random_state = effective_n, floor, random_state
+
+    def _rule(self, **options: Any) -> Any:
+        return xmeans.XMeans(**options)
+
+
+class GMeans(_RuleEstimator):
+    """G-means, by default as published; see `pixclust.GMeans`."""
+
+    def __init__(
+        self,
+        *,
+        k_min: int = 1,
+        k_max: int | None = None,
+        alpha: float = 0.0001,
+        effective_n: float | None = None,
+        floor: Any = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.k_min, self.k_max, self.alpha = k_min, k_max, alpha
+        self.effective_n, self.floor, self.random_state = effective_n, floor, random_state
+
+    def _rule(self, **options: Any) -> Any:
+        return gmeans.GMeans(**options)

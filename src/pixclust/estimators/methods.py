@@ -1,0 +1,224 @@
+"""The estimators that wrap a method. Options that they share with it mean the same."""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, DensityMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import euclidean_distances
+
+from pixclust.checks import number, whole_number
+from pixclust.cluster import fcm, gmm, kmeans, meanshift
+from pixclust.cluster.method import Method, Outcome
+from pixclust.errors import DataError, OptionError
+from pixclust.estimators.base import Estimator, checked_weights
+from pixclust.limits import MAX_CLASSES
+from pixclust.segmenting.fitting import fit_summary
+from pixclust.summary.points import Summary
+
+
+class _MethodEstimator(Estimator):
+    """Unless `exact` is set, a large set is fitted on a weighted sample. Every row is labeled."""
+
+    exact: bool
+
+    #: The name of the option that gives the number of clusters, if there is one.
+    _k_option: str | None = "n_clusters"
+
+    def _method(self) -> Method:
+        raise NotImplementedError
+
+    def _k(self) -> Any:
+        return self._k_option and whole_number(self._k_option, getattr(self, self._k_option), 1, MAX_CLASSES)
+
+    def _sample_size(self, rows: np.ndarray) -> int | None:
+        method, k = self._method(), self._k()
+        if k and k > len(rows):
+            raise DataError(f"n_samples={len(rows)} is less than {self._k_option}={k}.")
+        init = getattr(method, "init", "")
+        if not isinstance(init, str) and np.shape(init) != (k, rows.shape[1]):
+            raise OptionError(f"init has the shape {np.shape(init)}, but must have {(k, rows.shape[1])}.")
+        return None if self.exact else method.sample_size(k, rows.shape[1])
+
+    def _fit(self, summary: Summary, seed: int) -> Outcome:
+        outcome, k = self._outcome(summary, seed), self._k()
+        if k and (found := len(outcome.fit.centers)) < k:
+            message = f"Found only {found} clusters for {self._k_option}={k}: X has too few distinct rows."
+            warnings.warn(message, ConvergenceWarning, 3)
+        return outcome
+
+    def _outcome(self, summary: Summary, seed: int) -> Outcome:
+        return fit_summary(summary, self._method(), self._k(), exact=self.exact, seed=seed)
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _MethodEstimator):
+    """k-means; see `pixclust.KMeans`. Fitted: `cluster_centers_`, `labels_`, `inertia_`, `n_iter_`."""
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "split",
+        n_init: int = 1,
+        max_iter: int = 300,
+        tol: float | None = None,
+        trim: float = 0.0,
+        refine: bool | None = None,
+        exact: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters, self.init, self.n_init, self.max_iter = n_clusters, init, n_init, max_iter
+        self.tol, self.trim, self.refine, self.exact, self.random_state = (
+            tol,
+            trim,
+            refine,
+            exact,
+            random_state,
+        )
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The (n, K) distances from each row to each center."""
+        rows, middle = self._rows(X), self.cluster_centers_.mean(axis=0)
+        # Far from the origin, the products behind these distances would lose their digits.
+        return np.asarray(euclidean_distances(rows - middle, self.cluster_centers_ - middle), rows.dtype)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the sum of squared distances to the nearest center."""
+        rows = self._rows(X)
+        return -self._label(rows, checked_weights(sample_weight, len(rows)))[1]
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _method(self) -> Method:
+        return kmeans.KMeans(self.init, self.n_init, self.max_iter, self.tol, self.trim, self.refine)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class GaussianMixture(DensityMixin, _MethodEstimator):
+    """A mixture of Gaussians; see `pixclust.GMM`.
+
+    `reg_covar` is added to every variance; by default, a negligible share of each feature's spread is.
+    Fitted, in scikit-learn's shapes: `weights_`, `means_`, `covariances_`, `converged_`, `n_iter_`.
+    """
+
+    _k_option = "n_components"
+    _classes: Any
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        init: Any = "split",
+        max_iter: int = 200,
+        tol: float | None = None,
+        reg_covar: float | None = None,
+        exact: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components, self.covariance_type, self.init = n_components, covariance_type, init
+        self.max_iter, self.tol, self.reg_covar = max_iter, tol, reg_covar
+        self.exact, self.random_state = exact, random_state
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The (n, K) probability of each component."""
+        return self._memberships(X)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """The (n,) logarithm of the density."""
+        return self._per_row(self._rows(X), self._classes.log_densities)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-likelihood."""
+        scored = self._scored(X, sample_weight)
+        return float(scored.log_likelihood / scored.count)
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion on X. Lower is better."""
+        return float(self._scored(X, sample_weight).bic)
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """Akaike's information criterion on X. Lower is better."""
+        return float(self._scored(X, sample_weight).aic)
+
+    def _scored(self, X: Any, sample_weight: Any) -> Any:
+        densities = self.score_samples(X)
+        weights = checked_weights(sample_weight, len(densities))
+        return replace(self._classes, log_likelihood=(weights * densities).sum(), count=weights.sum())
+
+    def _method(self) -> Method:
+        return gmm.GMM(self.covariance_type, self.init, self.max_iter, self.tol)
+
+    def _outcome(self, summary: Summary, seed: int) -> Outcome:
+        # The floor of a variance is that of rounding to levels a step apart.
+        points = replace(summary.cells(0), step=math.sqrt(12 * number("reg_covar", self.reg_covar or 0)))
+        outcome = self._method().fit(points, self._k(), seed)
+        fit: Any = outcome.fit
+        self.weights_, self.means_, self.lower_bound_ = fit.weights, fit.means, fit.log_likelihood / fit.count
+        variances = fit.covariances.diagonal(axis1=1, axis2=2)
+        shaped = {"tied": fit.covariances[0], "diag": variances.copy(), "spherical": variances[:, 0].copy()}
+        self.covariances_ = shaped.get(self.covariance_type, fit.covariances)
+        return outcome
+
+
+class FuzzyCMeans(ClusterMixin, _MethodEstimator):
+    """Fuzzy c-means; see `pixclust.FCM`. Fitted: as `KMeans`, and `objective_`, `partition_coefficient_`."""
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        m: float = 2.0,
+        init: Any = "split",
+        max_iter: int = 300,
+        tol: float | None = None,
+        exact: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters, self.m, self.init, self.max_iter = n_clusters, m, init, max_iter
+        self.tol, self.exact, self.random_state = tol, exact, random_state
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The (n, K) memberships."""
+        return self._memberships(X)
+
+    def _method(self) -> Method:
+        return fcm.FCM(self.m, self.init, self.max_iter, self.tol)
+
+    def _outcome(self, summary: Summary, seed: int) -> Outcome:
+        outcome = super()._outcome(summary, seed)
+        fit: Any = outcome.fit
+        self.objective_, self.partition_coefficient_ = (
+            outcome.history[-1].objective,
+            fit.partition_coefficient,
+        )
+        return outcome
+
+
+class MeanShift(ClusterMixin, _MethodEstimator):
+    """Mean shift; see `pixclust.MeanShift`. Fitted: as `KMeans`, and `bandwidth_`, `n_clusters_`."""
+
+    _k_option = None
+
+    def __init__(
+        self, *, bandwidth: float | None = None, exact: bool = False, random_state: Any = None
+    ) -> None:
+        self.bandwidth, self.exact, self.random_state = bandwidth, exact, random_state
+
+    def _method(self) -> Method:
+        return meanshift.MeanShift(self.bandwidth)
+
+    def _outcome(self, summary: Summary, seed: int) -> Outcome:
+        outcome = super()._outcome(summary, seed)
+        fit: Any = outcome.fit
+        self.bandwidth_, self.n_clusters_ = fit.bandwidth, len(fit.centers)
+        return outcome

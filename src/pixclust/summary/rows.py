@@ -1,0 +1,69 @@
+"""A summary of the rows of a table, which unlike pixels may have weights."""
+
+import numpy as np
+
+from pixclust.color.spaces import Space
+from pixclust.runtime.kernel import kernel
+from pixclust.summary.points import Summary
+from pixclust.summary.sample import Sample, scramble
+
+#: The middle of the rows is estimated from this many.
+_PROBES = 1024
+
+
+def summarize_rows(rows: np.ndarray, weights: np.ndarray, size: int | None, seed: int) -> Summary:
+    """The distinct (n, D) float rows of positive weight; or about `size` of them, if there are twice as many.
+
+    They are put in an order of their own, so that neither the rows' order nor writing a weight of 3 as three
+    rows changes a fit.
+    """
+    if not weights.all():
+        rows, weights = rows[weights > 0], weights[weights > 0]
+    if size and len(rows) > 2 * size:
+        spread = np.empty(len(rows))
+        _distances(rows, rows[:: 1 + len(rows) // _PROBES].mean(axis=0, dtype=float), spread)
+        drawn, weights = draw(weights, spread, size, seed)
+        rows = rows.take(drawn, axis=0)
+    keys = np.empty(len(rows), np.uint64)
+    _hash(rows.view(f"u{rows.itemsize}"), keys)
+    order = keys.argsort()
+    firsts = np.flatnonzero(np.concatenate([[True], np.diff(keys[order]) != 0]))
+    weights, order = np.add.reduceat(weights[order], firsts), order[firsts]
+    rows = rows.take(order, axis=0)
+    return Summary(Sample(rows, weights, keys[order]), Space.for_pixels("raw", rows))
+
+
+def draw(weights: np.ndarray, spread: np.ndarray, size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of about `size` points, and weights with which they stand for all.
+
+    Half are drawn by weight, and half by weight times `spread`, their squared distance from the middle, so
+    that a class which is rare but far is among them.
+    """
+    chances = spread * (size / 2 / (np.einsum("i,i", weights, spread) or 1)) + size / 2 / weights.sum()
+    chances = np.minimum(chances * weights, 1)
+    # One draw from each run of chances that sum to 1 spreads the draws evenly.
+    running = chances.cumsum()
+    runs = np.arange(int(running[-1]))
+    places = runs + np.random.default_rng(seed).random(len(runs))
+    drawn, times = np.unique(running.searchsorted(places), return_counts=True)
+    return drawn, weights[drawn] * times / chances[drawn]
+
+
+@kernel
+def _distances(rows: np.ndarray, middle: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(rows)):
+        squares, column = 0.0, 0
+        while column < len(middle):
+            squares += (rows[row, column] - middle[column]) ** 2
+            column += 1
+        out[row] = min(squares, 1e290)
+
+
+@kernel
+def _hash(bits: np.ndarray, keys: np.ndarray) -> None:
+    for row in range(len(bits)):
+        key, column = np.uint64(0), 0
+        while column < bits.shape[1]:
+            key = scramble(key + np.uint64(bits[row, column]) + np.uint64(1))
+            column += 1
+        keys[row] = key
