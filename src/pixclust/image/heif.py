@@ -15,7 +15,7 @@ def read_heif(source: Source) -> Image:
     file = pi_heif.open_heif(source.content(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     stored = file[choose_page(source, len(file), "images", file.primary_index)]
     source.check_size(*stored.size)
-    pixels = np.atleast_3d(np.asarray(stored))[:, : stored.size[0]]
+    pixels = np.atleast_3d(np.array(stored))[:, : stored.size[0]]
     pixels = profiles.widen(pixels, stored.info["bit_depth"])
     alpha = pixels.shape[-1] in (2, 4)
     if stored.premultiplied_alpha:

@@ -50,6 +50,7 @@ class Image:
         band_numbers: which of the source's bands these are, counting from 1; None if all, in order.
         place: where the pixels lie, in the terms of the format that they came from, for its writer.
         name: what messages call the image.
+        dropped: the source's bands that were left out as empty or bad, and not by the user's choice.
     """
 
     data: Raster
@@ -64,6 +65,7 @@ class Image:
     band_numbers: tuple[int, ...] | None = None
     place: Any = None
     name: str = "the image"
+    dropped: tuple[int, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:

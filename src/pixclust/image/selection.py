@@ -48,7 +48,7 @@ def drop_bands(image: Image, dropped: Sequence[int], reason: str) -> Image:
     """Leave out these bands of the image's source, with a warning."""
     warnings.warn(f"{image.name}: left out {_describe(dropped)} ({reason}).", PixclustWarning, stacklevel=2)
     kept = select_bands(image, [band for band in band_numbers(image) if band not in dropped])
-    return replace(kept, picture=False)
+    return replace(kept, picture=False, dropped=(*image.dropped, *dropped))
 
 
 def _describe(bands: Sequence[int]) -> str:
