@@ -79,3 +79,12 @@ def test_pixels_left_out_are_not_drawn_and_a_hot_one_does_not_stretch_the_axis()
     cloud = Cloud.of(seg, None, None, (1,))
     assert len(cloud.spots) == 4900
     assert cloud.bounds()[0, 1] < 130
+
+
+def test_a_plain_background_does_not_flatten_the_histogram(gray):
+    plain, padded = (
+        Cloud.of(pixclust.segment(image, 3), None, None, (1,)).histogram(64)
+        for image in (gray, np.pad(gray, 30))
+    )
+    assert plain.ceiling == plain.shares.sum(axis=0).max()
+    assert padded.ceiling < padded.shares.max() / 4

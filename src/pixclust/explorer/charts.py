@@ -36,8 +36,8 @@ def charts(seg: Segmentation, iteration: int | None) -> dict[str, Any] | None:
 
 
 def _histogram(cloud: Cloud) -> dict[str, Any]:
-    edges, shares = cloud.histogram(_BINS)
-    span, heights = edges[[0, -1]], np.array([0, 1.1 * shares.sum(axis=0).max() or 1])
+    edges, shares = found = cloud.histogram(_BINS)
+    span, heights = edges[[0, -1]], np.array([0, 1.1 * found.ceiling])
     curves = cloud.curves(np.linspace(edges[0], edges[-1], 2 * _BINS), edges[1] - edges[0])
     return {
         "axes": [{"label": cloud.projection.labels[0], "span": span.tolist()}],

@@ -19,6 +19,9 @@ _MOST_VALUES = 1_000_000
 #: An axis ends at the last pixel, unless that is this many ranges beyond all but `_STRAY` percent of them.
 _STRAY, _STRAY_RANGES = 0.05, 0.15
 
+#: A bin this many times as high as the third highest is a spike, unless so few are filled that all are.
+_SPIKE, _FEW_BINS = 8, 16
+
 #: Steps of the search for thresholds, which is then repeated within each step that has one.
 _THRESHOLD_STEPS = 2048
 
@@ -46,6 +49,15 @@ class Bins(NamedTuple):
 
     edges: np.ndarray
     shares: np.ndarray
+
+    @property
+    def ceiling(self) -> float:
+        """The share to draw up to. A spike, such as a plain background, is cut off or it would flatten the rest."""
+        heights = np.sort(self.shares.sum(axis=0))
+        filled = heights[heights > 0]
+        if len(filled) < _FEW_BINS or filled[-1] < _SPIKE * filled[-3]:
+            return float(heights[-1]) or 1.0
+        return float(2 * filled[-3])
 
 
 @dataclass(frozen=True, eq=False)

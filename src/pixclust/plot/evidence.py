@@ -62,7 +62,7 @@ def trajectory(seg: Segmentation, space: str | None = None, along: Along = None)
 
 def choice(seg: Segmentation) -> Any:
     """The evidence for K, if a rule chose it, and each class's values band by band."""
-    cloud = Cloud.of(style.checked(seg), "raw", None, (1,))
+    cloud = Cloud.of(style.checked(seg), "raw", band_numbers(seg.image)[0], (1,))
     scores = seg.choice.scores if seg.choice else {}
     figure = style.new_figure(10.5 if scores else 7.5, 4.4)
     if scores:
@@ -83,9 +83,9 @@ def _draw_evidence(ax: Any, seg: Segmentation) -> None:
     if found.threshold is not None:
         ax.axhline(found.threshold, color=style.ink(), linestyle=":", linewidth=1, label="threshold")
     ax.legend(loc="best", frameon=False, fontsize=8.5)
-    style.tidy(ax, "K", found.measure)
+    style.tidy(ax, "K", textwrap.fill(found.measure, 50))
     _whole_ticks(ax)
-    style.title(ax, f"The evidence of {found.rule}")
+    style.title(ax, f'The evidence for k="{found.rule}"')
 
 
 def _draw_spectra(ax: Any, cloud: Cloud) -> None:

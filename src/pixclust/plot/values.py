@@ -33,7 +33,7 @@ def histogram(
         ax: Matplotlib axes to draw on, instead of a new figure.
     """
     cloud = Cloud.of(style.checked(seg), space, along, (1,))
-    edges, shares = cloud.histogram(whole_number("bins", bins, 1, 4096))
+    edges, shares = found = cloud.histogram(whole_number("bins", bins, 1, 4096))
     ax = ax or style.new_figure(7.5, 3.8).subplots()
     tops = 100 * shares.cumsum(axis=0)
     for top, share, color in zip(tops, shares, seg.colors / 255, strict=True):
@@ -46,7 +46,10 @@ def histogram(
             seen = np.where(curve > curve.max() / 300, curve, np.nan)
             ax.plot(values, seen, color=color, linewidth=1.4, path_effects=style.outlined(1.4))
         ax.plot(values, 100 * curves.sum(axis=0), "--", color=style.ink(), linewidth=1)
-    height = ax.get_ylim()[1] * 1.18
+    height = 122 * found.ceiling
+    if (peak := tops[-1].max()) > height:
+        spike = {"rotation": 90, "size": 8.5, "va": "top", "xytext": (4, 0), "textcoords": "offset points"}
+        ax.annotate(f"reaches {peak:.0f}%", (edges[tops[-1].argmax() + 1], 0.85 * height), **spike)
     ax.set(xlim=_padded(edges[0], edges[-1]), ylim=(0, height))
     _draw_thresholds(ax, cloud)
     style.mark_centers(ax, seg, cloud.lifted(cloud.centers(), 0.93 * height))
@@ -129,7 +132,7 @@ def _draw_borders(ax: Any, cloud: Cloud, bounds: np.ndarray) -> None:
     for lead in leads:
         if (lead > 0).any() and (lead < 0).any():
             ax.contour(x, y, lead, [0], colors=[style.paper()], linewidths=1.3, zorder=2)
-            ax.contour(x, y, lead, [0], colors="0.45", linewidths=0.6, zorder=3)
+            ax.contour(x, y, lead, [0], colors=[style.ink()], alpha=0.6, linewidths=0.6, zorder=3)
 
 
 def _draw_thresholds(ax: Any, cloud: Cloud) -> None:

@@ -51,7 +51,9 @@ export class Stage {
     );
     this.node = el("div", { class: "stage" }, this.canvas, this.divider);
     new ResizeObserver(([{ contentRect }]) => {
+      const scale = this.#zoom > 1 && this.#scale;
       this.#viewport = [contentRect.width || 1, contentRect.height || 1];
+      if (scale) this.#zoom = Math.max(1, (this.#zoom * scale) / this.#scale);
       this.#moved();
     }).observe(this.canvas);
   }
