@@ -100,6 +100,10 @@ def test_the_table_says_why_k_was_chosen(cli):
     assert cli("segment", "photo.jpg").out.splitlines()[1] == pixclust.segment("photo.jpg").choice.reason
 
 
+def test_a_shared_fit_says_why_once(cli, halves):
+    assert cli("segment", "in", "--shared-model").err.count(pixclust.segment(halves)[0].choice.reason) == 1
+
+
 def test_reading_options(cli, photo):
     cube = np.moveaxis(photo[::8, ::8], -1, 0)
     np.save("cube.npy", cube)

@@ -33,7 +33,11 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
         metavar="N|RULE",
         help="How many classes, or the rule that chooses: auto (the default), xmeans, gmeans or roughset.",
     ),
-    click.option("--method", metavar="NAME", help="How to fit: kmeans (the default), gmm, fcm or meanshift."),
+    click.option(
+        "--method",
+        metavar="NAME",
+        help="How to fit: kmeans, gmm, fcm or meanshift. Default: kmeans, or the rule's own fit.",
+    ),
     options.space_option,
     click.option("--exact", is_flag=True, default=None, help="Fit on every pixel instead of a summary."),
     options.seed_option,

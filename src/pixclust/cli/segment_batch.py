@@ -159,6 +159,8 @@ def _run_shared(
         return [], None
     sources = [as_dask(images[job]) if on_dask else images[job] for job in ready]
     fitted = recipe.segment(sources, [mask for _, mask in ready.values()])
+    if batch.several and fitted[0].choice:
+        messages.note(fitted[0].choice.reason)
     results = dict(zip(ready, fitted, strict=True))
     show = headline if batch.several else class_table
     return batch.run(lambda job: saving.save(results[job], ready[job][0]), show), fitted[0].model
