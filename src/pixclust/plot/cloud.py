@@ -52,7 +52,7 @@ class Bins(NamedTuple):
 
     @property
     def ceiling(self) -> float:
-        """The share to draw up to. A spike, such as a plain background, is cut off or it would flatten the rest."""
+        """The share to draw up to. A spike, such as a plain background's, would flatten the rest."""
         heights = np.sort(self.shares.sum(axis=0))
         filled = heights[heights > 0]
         if len(filled) < _FEW_BINS or filled[-1] < _SPIKE * filled[-3]:
@@ -132,7 +132,8 @@ class Cloud:
         """Along the first axis."""
         low, high = self.bounds(0)[0]
         projection = self.projection
-        if self.sample.pixels.dtype.kind != "f" and projection.space.name == "raw" and self._is_one_band:
+        is_a_band = projection.space.name == "raw" and not projection.names[0].startswith("PC")
+        if is_a_band and self.sample.pixels.dtype.kind != "f":
             # Bins that held different numbers of levels would draw a comb.
             low, high = np.floor(low), np.ceil(high)
             width = np.ceil((high - low + 1) / most_bins)
@@ -224,10 +225,6 @@ class Cloud:
         second, first = np.partition(votes, -2, axis=0)[-2:]
         leads = votes[:-1] - np.where(votes[:-1] == first, second, first)
         return x, y, np.ma.array(leads, mask=np.tile(first < _QUORUM, (len(leads), 1, 1)))
-
-    @property
-    def _is_one_band(self) -> bool:
-        return not self.projection.names[0].startswith("PC")
 
 
 def _classes(labeler: Labeler, pixels: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pixclust.choose.rule import Choice
 from pixclust.errors import DataError
 from pixclust.image.selection import band_numbers
 from pixclust.plot import style
@@ -63,12 +64,12 @@ def trajectory(seg: Segmentation, space: str | None = None, along: Along = None)
 def choice(seg: Segmentation) -> Any:
     """The evidence for K, if a rule chose it, and each class's values band by band."""
     cloud = Cloud.of(style.checked(seg), "raw", band_numbers(seg.image)[0], (1,))
-    scores = seg.choice.scores if seg.choice else {}
-    figure = style.new_figure(10.5 if scores else 7.5, 4.4)
-    if scores:
+    if seg.choice and seg.choice.scores:
+        figure = style.new_figure(10.5, 4.4)
         evidence, spectra = figure.subplots(1, 2)
-        _draw_evidence(evidence, seg)
+        _draw_evidence(evidence, seg.choice)
     else:
+        figure = style.new_figure(7.5, 4.4)
         spectra = figure.subplots()
     _draw_spectra(spectra, cloud)
     heading = f"{style.describe(seg)}: {seg.choice.grounds if seg.choice else 'no rule chose K'}"
@@ -76,10 +77,9 @@ def choice(seg: Segmentation) -> Any:
     return figure
 
 
-def _draw_evidence(ax: Any, seg: Segmentation) -> None:
-    found = seg.choice
+def _draw_evidence(ax: Any, found: Choice) -> None:
     ax.plot(*zip(*sorted(found.scores.items()), strict=True), "o-", color=_ACCENT, markersize=4)
-    ax.axvline(seg.k, color=style.ink(), linewidth=1, label=f"K = {seg.k}")
+    ax.axvline(found.k, color=style.ink(), linewidth=1, label=f"K = {found.k}")
     if found.threshold is not None:
         ax.axhline(found.threshold, color=style.ink(), linestyle=":", linewidth=1, label="threshold")
     ax.legend(loc="best", frameon=False, fontsize=8.5)
