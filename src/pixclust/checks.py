@@ -35,3 +35,10 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
         shown = repr(value) if isinstance(value, str) else f"a {type(value).__name__}"
         raise OptionError(f"{name} must be one of {', '.join(choices)}, not {shown}.{hint}")
     return value
+
+
+def flag(name: str, value: Any) -> bool:
+    """Return `value` if it is true or false, and not merely truthy, as "no" is."""
+    if value not in (True, False):
+        raise OptionError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

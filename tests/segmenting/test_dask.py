@@ -56,7 +56,12 @@ def test_pictures_memberships_and_files_stay_lazy_and_equal(photo, tmp_path):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": 50}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "threads_per_worker": 1,
+        "silence_logs": 50,
+    }
     with LocalCluster(n_workers=2, processes=True, **options) as started:
         yield started
 

@@ -170,3 +170,29 @@ def test_any_damage_gives_a_working_model_or_a_message(stored, tmp_path):
             seg = load_model(path).apply(SWATCHES)
             assert set(seg.labels.flat) <= {*range(seg.k), seg.nodata}
             assert len(seg.table()) == seg.k and seg.memberships().shape == (5, 4, seg.k)
+
+
+def test_values_of_another_type_and_scale_are_refused_not_lumped_together(photo):
+    raw, lab = (segment(photo, 4, space=space) for space in ("raw", "lab"))
+    assert np.array_equal(raw.model.apply(photo.astype(np.float32)).labels, raw.labels)
+    for call, message in [
+        (lambda: raw.model.apply(photo / 255), "one type and scale"),
+        (lambda: raw.model.apply(photo * np.uint16(257)), "one type and scale"),
+        (lambda: lab.model.apply(photo.astype(np.float32)), "from 0 to 1"),
+        (lambda: segment([photo, photo / 255], 4), "one type and scale"),
+        (lambda: segment(photo / 127.5 - 1, 4, space="lab"), "from 0 to 1"),
+        (lambda: segment([photo, photo / 255], 4, space="lab", ignore=255), "bit depth"),
+    ]:
+        with pytest.raises(PixclustError, match=message):
+            call()
+
+
+@pytest.mark.filterwarnings("ignore::pixclust.PixclustWarning")
+def test_a_dropped_band_never_shifts_the_others(tmp_path):
+    cube = np.random.default_rng(0).random((9, 9, 4))
+    with pytest.raises(PixclustError, match="Band 2 of the image is empty"):
+        segment(cube[..., :3], 3).model.apply(cube * [1, np.nan, 1, 1])
+    first, second = segment([cube * [1, np.nan, 1, 1], cube * [1, 1, np.nan, 1]], 3)
+    assert first.model.band_numbers == (1, 4) and np.array_equal(first.labels, second.labels)
+    pixclust.save_table(tmp_path / "classes.csv", first)
+    assert (tmp_path / "classes.csv").read_text().splitlines()[0].endswith("center_1,center_4")

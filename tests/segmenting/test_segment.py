@@ -116,8 +116,10 @@ def test_hot_pixels_weigh_as_in_a_fit_on_every_pixel(n_hot, seed):
 
 
 def test_low_contrast_and_a_sparse_mask_lose_nothing(photo):
-    flat = (120 + photo // 26).astype(np.uint8)
-    assert segment(flat, 8).inertia < 1.01 * segment(flat, 8, exact=True).inertia
+    for flat in (120 + photo // 26, 9 + photo[:250] // 26, 200 + photo[:, 300:] // 26):
+        assert (
+            segment(flat, 8).inertia < 1.01 * segment(flat, 8, exact=True, method=KMeans(n_init=10)).inertia
+        )
     large = np.tile(photo, (4, 4, 1))
     mask = np.random.default_rng(0).random(large.shape[:2]) < 0.001
     assert_same(segment(large, 8, mask=mask), segment(large, 8, mask=mask, seed=0, threads=1))
@@ -188,7 +190,7 @@ def test_tiny_images():
     assert segment(np.array([[5.0, 1, 5, 9]]), 3).labels.tolist() == [[1, 0, 1, 2]]
 
 
-@pytest.mark.parametrize("gap", [np.nan, np.inf, -3.4e38, np.finfo(np.float32).min])
+@pytest.mark.parametrize("gap", [np.nan, np.inf, -3.4e38, np.finfo(np.float32).min, 9.96921e36])
 def test_a_gap_in_one_band_leaves_the_pixel_out(photo, gap):
     image, mask = photo.astype(np.float32), np.ones(photo.shape[:2], bool)
     expected = image.copy()
@@ -298,3 +300,9 @@ def test_files_past_the_memory_budget_are_read_again_with_the_same_result(photo,
     assert sum(isinstance(seg.raster, np.ndarray) for seg in results) == 1
     for pair in zip(results, expected, strict=True):
         assert_same(*pair)
+
+
+def test_standard_scales_a_band_that_is_constant_in_the_sample():
+    image = np.zeros((1000, 1000, 2), np.float32)
+    image[..., 0], image[100:103, 100:103, 1] = np.random.default_rng(0).normal(size=(1000, 1000)), 1e-3
+    assert segment(image, 3, space="standard").counts.min() == 9

@@ -7,7 +7,7 @@ follows Fritzke's breathing k-means, with Ward's criterion to choose what goes.
 
 import numpy as np
 
-from pixclust.cluster.lloyd import Lloyd, State
+from pixclust.cluster.lloyd import Lloyd, State, add_point
 from pixclust.runtime.kernel import kernel
 from pixclust.summary.points import Points
 from pixclust.summary.sample import scramble
@@ -17,6 +17,9 @@ _GAIN = 0.002
 _MOST_ITERATIONS = 20
 _MOST_ROUNDS = 10
 
+#: A few heavy points, as in a faint picture, have many more local minima, and are cheap to search.
+FEW_POINTS = 600
+
 
 def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
     """Local centers with less error than `centers`, or None if none were found."""
@@ -25,7 +28,7 @@ def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
     least, failures = best.assign(), 0
     # How many centers move, after each number of rounds that gained too little. Moving several finds a
     # class that hides in a cluster with little error; moving few disturbs less.
-    sizes = (2 + k // 8, 8, 1 + k // 16, 4 + k // 16)
+    sizes = [2 + k // 8, 8, 1 + k // 16, 4 + k // 16]
     for round_ in range(_MOST_ROUNDS if 1 < k < len(points) else 0):
         moves = min(sizes[failures], k, len(points) - k)
         more = np.concatenate([best.centers, best.centers[:moves]])
@@ -37,12 +40,54 @@ def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
         )
         trial = Lloyd(points, trial.centers[:k])
         error = trial.settle(_MOST_ITERATIONS, _GAIN)
+        if len(points) < FEW_POINTS and trial.n_parts == 1:
+            _move_singly(
+                points.values, points.weights, trial.state.labels, trial.state.sums[0], trial.centers
+            )
+            trial = Lloyd(points, trial.centers)
+            error = trial.assign()
         failures += error > least * (1 - _GAIN)
         if error < least:
             best, least = trial, error
         if failures == len(sizes):
             break
     return None if best is first else best.centers
+
+
+@kernel
+def _move_singly(
+    values: np.ndarray, weights: np.ndarray, labels: np.ndarray, sums: np.ndarray, centers: np.ndarray
+) -> None:
+    """Hartigan's method: move each point to where it adds least error, allowing for its own pull on the means.
+
+    A heavy point holds its center close, so Lloyd's iteration never lets it go.
+    """
+    k, n_dims = centers.shape
+    for _ in range(_MOST_ITERATIONS):
+        settled = True
+        for point in range(len(weights)):
+            own, weight = labels[point], weights[point]
+            best, least = own, np.inf
+            for center in range(k if sums[own, n_dims + 1] > 1 else 0):
+                gap, dim = 0.0, 0
+                while dim < n_dims:
+                    gap += np.float64(values[point, dim] - centers[center, dim]) ** 2
+                    dim += 1
+                cost = (
+                    gap
+                    * sums[center, n_dims]
+                    / (sums[center, n_dims] + (-weight if center == own else weight))
+                )
+                if 0 <= cost < least:
+                    best, least = center, cost
+            if best != own:
+                settled, labels[point] = False, best
+                for center, change in ((np.int64(own), -weight), (np.int64(best), weight)):
+                    add_point(sums, center, values, point, change, n_dims)
+                    for dim in range(n_dims):
+                        centers[center, dim] = sums[center, dim] / sums[center, n_dims]
+        if settled:
+            break
 
 
 @kernel

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.checks import number, whole_number
-from pixclust.cluster.escape import escape
+from pixclust.checks import flag, number, whole_number
+from pixclust.cluster.escape import FEW_POINTS, escape
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, iterate
 from pixclust.cluster.optimum import optimal_centers
@@ -17,6 +17,9 @@ from pixclust.summary.points import Points
 
 #: By default the iteration ends when no center moves by more than this share of a cell's width.
 _TOL_IN_CELLS = 0.05
+
+#: With no option set, `FEW_POINTS` get this many starts. From one, a faint photo often ends 2% from the best.
+_STARTS_FOR_FEW = 6
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class KMeans(Method):
         object.__setattr__(self, "init", checked_init(self.init))
         whole_number("max_iter", self.max_iter, 1)
         number("tol", self.tol or 0)
+        flag("refine", self.refine or False)
         number("trim", self.trim, below=1)
         if whole_number("n_init", self.n_init, 1) > 1 and not isinstance(self.init, str):
             raise OptionError(f"n_init={self.n_init} cannot apply: init gives the one start to use.")
@@ -56,9 +60,10 @@ class KMeans(Method):
         if self._is_optimal(points.n_dims):
             return self._descend(points, optimal_centers(points, k))
         others = "k-means++" if self.init == "split" else self.init
+        thorough = self == KMeans() and 2 < k < len(points) < FEW_POINTS
         outcomes = (
             self._from_start(points, k, others if attempt else self.init, seed, attempt)
-            for attempt in range(self.n_init)
+            for attempt in range(max(self.n_init, _STARTS_FOR_FEW if thorough else 1))
         )
         return min(outcomes, key=lambda outcome: outcome.history[-1].objective)
 

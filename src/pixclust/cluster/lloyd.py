@@ -119,14 +119,17 @@ def _assign(state: State, part: int) -> float:
             lane = first_bit(moved)
             moved &= moved - 1
             point = np.uint64(start + lane)
-            _add(sums, np.uint32(state.labels[point]), state.values, point, state.weights[point], n_dims)
+            add_point(sums, np.uint32(state.labels[point]), state.values, point, state.weights[point], n_dims)
             if old[lane] >= 0:
-                _add(sums, np.uint32(old[lane]), state.values, point, -state.weights[point], n_dims)
+                add_point(sums, np.uint32(old[lane]), state.values, point, -state.weights[point], n_dims)
     return error
 
 
 @inline
-def _add(sums: np.ndarray, center: int, values: np.ndarray, point: int, weight: float, n_dims: int) -> None:
+def add_point(
+    sums: np.ndarray, center: int, values: np.ndarray, point: int, weight: float, n_dims: int
+) -> None:
+    """Add a point to a center's sums; with a negative weight, take it out."""
     dim = 0
     while dim < n_dims:
         sums[center, dim] += weight * values[point, dim]

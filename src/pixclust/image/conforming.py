@@ -10,7 +10,7 @@ from pixclust.color.spaces import white_level
 from pixclust.errors import DataError
 from pixclust.image.image import Image
 from pixclust.image.rasters import is_dask, mapped
-from pixclust.image.selection import band_numbers, select_bands
+from pixclust.image.selection import band_numbers, drop_bands, select_bands
 
 
 class PixelKind(NamedTuple):
@@ -26,6 +26,8 @@ def alike(images: list[Image]) -> list[Image]:
     """The images with one type and the same bands. Gray pictures join color ones, and 8 bits join 16."""
     if len(images) == 1:
         return images
+    if dropped := {band for image in images for band in image.dropped}:
+        images = [_without(image, dropped) for image in images]
     picture = all(image.picture for image in images)
     model = (max if picture else min)(images, key=lambda image: image.n_bands)
     kind = PixelKind(
@@ -38,6 +40,8 @@ def alike(images: list[Image]) -> list[Image]:
 def conformed(image: Image, kind: PixelKind, other: str) -> Image:
     """The bands of `image` that match `kind`; of a picture, also its depth. `other` says whose kind it is."""
     held, wanted = band_numbers(image), kind.band_numbers
+    if lost := set(image.dropped) & set(wanted or range(1, kind.n_bands + 1)):
+        raise DataError(f"Band {min(lost)} of {image.name} is empty or bad, but is among those that {other}.")
     if wanted and wanted != held and set(wanted) <= set(held):
         image = select_bands(image, wanted)
     elif wanted and image.band_numbers not in (None, wanted):
@@ -55,6 +59,11 @@ def conformed(image: Image, kind: PixelKind, other: str) -> Image:
             f"but {other} {kind.n_bands}.{remedy}"
         )
     return image
+
+
+def _without(image: Image, dropped: set[int]) -> Image:
+    extra = sorted(dropped & set(band_numbers(image)))
+    return drop_bands(image, extra, "empty in another image") if 0 < len(extra) < image.n_bands else image
 
 
 def _converted(image: Image, dtype: np.dtype, factor: float, copies: int) -> Image:

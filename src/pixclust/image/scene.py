@@ -32,6 +32,9 @@ _MOST_PARTS = 64
 #: A window is at least this many halos wide, so that little is computed twice.
 _HALOS_PER_WINDOW = 8
 
+#: What netCDF leaves in floats that were never written.
+_NETCDF_FILL = 9.969209968386869e36
+
 #: What kernels are given in place of flags when every pixel counts.
 ALL_VALID = np.zeros(0, np.uint8)
 
@@ -65,7 +68,12 @@ class Validity:
             return cls(image.n_bands, None)
         # Programs mark gaps with the largest float, rounded in various ways, and do not always say so.
         finite = (-0.99 * np.finfo(dtype).max, 0.99 * np.finfo(dtype).max) if dtype.kind == "f" else _ANY
-        nodata = [*(image.nodata or [None] * image.n_bands), *[0] * image.alpha]
+        unmarked = _NETCDF_FILL if dtype.kind == "f" else None
+        nodata = [
+            unmarked if value is None or value != value else value
+            for value in image.nodata or [None] * image.n_bands
+        ]
+        nodata += [0] * image.alpha
         boxes = [*(zip(*ignored, strict=True) if ignored else [_NONE] * image.n_bands), *[_ANY] * image.alpha]
         columns = [
             [_inside(span, dtype) for span in (finite, _NONE if value is None else (value, value), box)]

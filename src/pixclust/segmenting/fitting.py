@@ -16,6 +16,7 @@ from pixclust.image.blocks import as_block, to_working
 from pixclust.image.image import Image
 from pixclust.image.scene import ALL_VALID, Scene, map_scenes
 from pixclust.image.storage import room_for
+from pixclust.segmenting.inputs import check_unit_range
 from pixclust.segmenting.labeling import Labeler, Tally, merge_tallies
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, merge_samples, summarize
@@ -24,9 +25,6 @@ from pixclust.summary.sample import Sample, merge_samples, summarize
 #: fitting is then a small part of the time, but never more than `_LARGEST_SAMPLE` values for that reason.
 _SMALL_IMAGE = 400_000
 _LARGEST_SAMPLE = 400_000
-
-#: Resampling overshoots white a little, and is clipped. More than this is not sRGB from 0 to 1.
-_BRIGHTEST_FLOAT = 1.5
 
 #: Cells are made finer if they hide this many times the share of the error that the method allows.
 _BLUR_SLACK = 3
@@ -39,6 +37,8 @@ _MOST_FAR = 16_384
 #: or the worth of a class that it drew only a few pixels of.
 _SURPRISE = 0.02
 _FEW_DRAWN = 64
+
+_UNKNOWN_SCALE = 2.0**32
 
 
 class Labeled(NamedTuple):
@@ -91,11 +91,8 @@ def sample_size(scenes: Sequence[Scene], method: Method, k: int | None) -> int:
 
 def summary_of(sample: Sample, space: str, image: Image) -> Summary:
     """The sample of an image, in the space of that name."""
-    if space in COLOR_SPACES and image.dtype.kind == "f" and (top := sample.pixels.max()) > _BRIGHTEST_FLOAT:
-        raise DataError(
-            f"The space {space} takes floats from 0 to 1, but {image.name} reaches {top:g}. "
-            "Scale it, or use the space raw."
-        )
+    if space in COLOR_SPACES and image.dtype.kind == "f":
+        check_unit_range(sample.pixels, space, image)
     return Summary(sample, Space.for_pixels(space, sample.pixels, sample.weights, image.dtype))
 
 
@@ -151,6 +148,10 @@ def label_scenes(scenes: Sequence[Scene], labeler: Labeler) -> tuple[list[Labele
 
 def _labeler(fitted: Fitted, reach: float = math.inf) -> Labeler:
     space, fit = fitted.summary.space, fitted.outcome.fit
+    if space.name == "standard" and reach < math.inf:
+        # A band that is constant in the sample has no scale yet: any pixel that differs in it is far.
+        varies = (fitted.summary.sample.pixels != fitted.summary.sample.pixels[0]).T.copy().any(axis=1)
+        space = replace(space, scale=tuple(np.where(varies, 1, _UNKNOWN_SCALE) * space.scale))
     return Labeler(space, fit.classifier(space.frame), len(fit.centers), fitted.error, reach)
 
 

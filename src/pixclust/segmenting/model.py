@@ -169,6 +169,6 @@ class Model:
     def _by_class(self, rows: np.ndarray) -> np.ndarray:
         """The mean of each class's clusters, weighted by their sizes."""
         if not self.classes:
-            return rows
+            return rows.copy()
         weights = np.equal.outer(range(self.k), self.classes) * np.maximum(self.sizes, 1e-9)
         return (weights / weights.sum(axis=1, keepdims=True)) @ rows

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pixclust.checks import whole_number
 from pixclust.choose.rule import Choice
 from pixclust.cluster.method import Outcome, Step
 from pixclust.color.names import hex_code
@@ -53,11 +54,7 @@ class Segmentation:
         A Dask array gives a lazy Dask array, a DataArray a DataArray, and a very large file a memory map.
         """
         labels = np.asarray(self.raster) if isinstance(self.raster, Spill) else self._computed(self.raster)
-        if not isinstance(self.image.place, places.Labeled):
-            return labels
-        from pixclust.image.labeled import labels_like
-
-        return labels_like(labels, self.image, self.nodata)
+        return self._placed(labels, self.nodata)
 
     @property
     def image(self) -> Image:
@@ -109,15 +106,15 @@ class Segmentation:
         Pixels that were left out are NaN in floats, and otherwise the image's nodata value or 0.
         """
         pixels = self._computed(rendering.rendered(self.model, self.image, self.raster, self.image.alpha))
-        return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
+        return self._placed(pixels[..., 0] if pixels.shape[-1] == 1 else pixels, None, "band")
 
     def memberships(self) -> Any:
         """(*shape, K) float32: how much each pixel belongs to each class; NaN where it was left out."""
-        return self._computed(rendering.memberships(self.model, self.scene, self.raster))
+        return self._placed(self._computed(rendering.memberships(self.model, self.scene, self.raster)), None)
 
     def table(self) -> list[dict[str, Any]]:
-        """Rows of `class`, `pixels`, `share`, `color`, `center` and, if known, `name`, `area` and `unit`."""
-        area = places.pixel_area(self.image)
+        """Rows of `class`, `pixels`, `share`, `color`, `center` and, if known, `name`, `area`, `unit`, `bands`."""
+        area, bands = places.pixel_area(self.image), self.model.band_numbers
         columns = zip(
             self.counts.tolist(), self.shares.tolist(), self.colors, self.centers.tolist(), strict=True
         )
@@ -127,6 +124,7 @@ class Segmentation:
             | {"pixels": pixels, "share": share}
             | ({"area": pixels * area[0], "unit": area[1]} if area else {})
             | {"color": hex_code(color), "center": center}
+            | ({"bands": bands} if bands else {})
             for number, (pixels, share, color, center) in enumerate(columns)
         ]
 
@@ -163,11 +161,11 @@ class Segmentation:
 
     def at(self, iteration: int) -> "Segmentation":
         """This image under the fit of `history[iteration]`."""
-        if not -len(self.history) <= iteration < len(self.history):
-            raise OptionError(
-                f"There is no iteration {iteration}: the history has {len(self.history)} entries."
-            )
-        fit = self.history[iteration].fit
+        if not self.history:
+            raise OptionError("This result has no history: it comes from applying a model.")
+        fit = self.history[
+            whole_number("iteration", iteration, -len(self.history), len(self.history) - 1)
+        ].fit
         if fit is self.model.fit:
             return self
         values = self.model.space.to_image(fit.centers)
@@ -181,7 +179,7 @@ class Segmentation:
         planes = tuple(
             0 if image.frames and axis == 0 else length // 2 for axis, length in enumerate(image.shape[:-2])
         )
-        step = -(-max(image.shape[-2:]) // max_side)
+        step = -(-max(image.shape[-2:]) // whole_number("max_side", max_side, 1))
         labels = reduced(self.raster, planes, step)
         small = Image(
             reduced(image.data, planes, step),
@@ -214,6 +212,14 @@ class Segmentation:
         return replace(
             self, model=model, raster=labeled.labels, counts=labeled.counts, inertia=labeled.inertia
         )
+
+    def _placed(self, array: Any, nodata: int | None, last_dim: str = "class") -> Any:
+        """The array; for a DataArray, with its coordinates."""
+        if not isinstance(self.image.place, places.Labeled):
+            return array
+        from pixclust.image.labeled import labels_like
+
+        return labels_like(array, self.image, nodata, last_dim)
 
     def _computed(self, raster: Raster) -> Any:
         if isinstance(raster, np.ndarray) or is_dask(raster):

@@ -3,21 +3,23 @@
 from dataclasses import replace
 from typing import Any
 
-from pixclust.checks import whole_number
+from pixclust.checks import flag, whole_number
 from pixclust.choose.registry import as_rule
 from pixclust.choose.rule import Rule
 from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
-from pixclust.color.spaces import COLOR_SPACES
 from pixclust.errors import OptionError
-from pixclust.image.conforming import PixelKind, conformed
 from pixclust.image.ignore import Ignore, as_ignore
 from pixclust.image.image import Image
 from pixclust.image.scene import Scene
 from pixclust.limits import MAX_CLASSES
 from pixclust.runtime.threads import using_threads
 from pixclust.segmenting.fitting import Fitted, Labeled, fit_and_label, label_scenes
-from pixclust.segmenting.inputs import is_several, make_scenes, open_images, open_scenes, space_for
+from pixclust.segmenting.inputs import (
+    is_several,
+    open_scenes,
+    scenes_for,
+)
 from pixclust.segmenting.model import Model
 from pixclust.segmenting.result import Segmentation
 from pixclust.segmenting.tidying import Tidying
@@ -59,7 +61,7 @@ def segment(
         A `Segmentation`, or a list of them for a list of images.
     """
     fitter, ignore, seed = as_method(method), as_ignore(ignore), whole_number("seed", seed, 0, 2**62)
-    rule = _rule(k, fitter)
+    rule, exact = _rule(k, fitter), flag("exact", exact)
     k = None if rule else class_count(k, fitter)
     tidying = Tidying(smooth, min_region)
     with using_threads(threads):
@@ -90,13 +92,7 @@ def apply_model(
     model = model if ignore is None else replace(model, ignore=as_ignore(ignore))
     tidying = Tidying(smooth, min_region)
     with using_threads(threads):
-        images = open_images(image, channel_axis)
-        if model.space.name in COLOR_SPACES:
-            images = [space_for("lab", each)[1] if each.n_bands in (1, 3) else each for each in images]
-        kind = PixelKind(model.space.n_bands, model.dtype, model.picture, model.band_numbers)
-        scenes = make_scenes(
-            [conformed(each, kind, "the model was fitted on") for each in images], mask, model.ignore
-        )
+        scenes = scenes_for(model, image, mask, channel_axis)
         results = _results(model, scenes, label_scenes(scenes, model.labeler)[0], tidying)
     return results if is_several(image) else results[0]
 

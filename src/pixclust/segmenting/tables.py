@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -23,11 +24,13 @@ def save_table(target: Target, results: Segmentation | Iterable[Segmentation | d
         else:
             rows.append(result)
     columns = [column for column in _COLUMNS if any(column in row for row in rows)]
-    n_bands = max((len(row["center"]) for row in rows), default=0)
+    centers = [dict(zip(row.get("bands") or itertools.count(1), row["center"], strict=False)) for row in rows]
+    bands = list(dict.fromkeys(itertools.chain(*centers)))
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*columns, *(f"center_{band + 1}" for band in range(n_bands))])
-    writer.writerows([*(_as_text(row.get(column, "")) for column in columns), *row["center"]] for row in rows)
+    writer.writerow([*columns, *(f"center_{band}" for band in bands)])
+    for row, center in zip(rows, centers, strict=True):
+        writer.writerow([*(_as_text(row.get(column, "")) for column in columns), *map(center.get, bands)])
     with replacing(target) as stream:
         stream.write(text.getvalue().encode(errors="backslashreplace"))
 

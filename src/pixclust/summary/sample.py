@@ -44,7 +44,7 @@ def summarize(scenes: Sequence[Scene], size: int | None, seed: int) -> Sample:
     return sample(scenes, size, seed)
 
 
-def sample(scenes: Sequence[Scene], size: int, seed: int) -> Sample:
+def sample(scenes: Sequence[Scene], size: int, seed: int, required: bool = True) -> Sample:
     """From half to twice `size` of the valid pixels, or all of them if there are no more."""
     stride = max(1, sum(scene.image.size for scene in scenes) // size)
     while True:
@@ -52,7 +52,7 @@ def sample(scenes: Sequence[Scene], size: int, seed: int) -> Sample:
             map_scenes(functools.partial(_sample_scene, stride=stride, seed=seed), scenes, _STAGE)
         )
         if stride == 1 or 2 * len(found.pixels) >= size:
-            return _not_empty(found, scenes)
+            return _not_empty(found, scenes) if required else found
         # The 8 keeps a lucky few from understating how many pixels are valid.
         stride = max(1, min(stride // 2, stride * (len(found.pixels) + 8) // size))
 
