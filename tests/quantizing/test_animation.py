@@ -1,4 +1,6 @@
 import io
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -84,6 +86,25 @@ def test_timing_and_looping_are_kept(moving, tmp_path, source, format, monkeypat
     streamed = quantize(path, 16)
     assert np.array_equal(played(streamed, format)[0], pixels)
     assert np.array_equal(streamed.indices, held.indices)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+@pytest.mark.parametrize("format", ["gif", "png"])
+def test_ffmpeg_shows_the_same_frames(moving, tmp_path, format):
+    result = quantize(pixclust.read(list(moving), stack="frames"), 3)
+    result.save(tmp_path / f"a.{format}")
+    command = [
+        "ffmpeg",
+        "-nostdin",
+        "-i",
+        tmp_path / f"a.{format}",
+        "-f",
+        "rawvideo",
+        "-pix_fmt",
+        "rgb24",
+        "-",
+    ]
+    assert subprocess.run(command, capture_output=True, check=True).stdout == result.render().tobytes()
 
 
 def test_a_list_saves_as_an_animation(moving):

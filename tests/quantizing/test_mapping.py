@@ -56,6 +56,16 @@ def test_full_strength_keeps_the_light(level, dither, within):
     assert result.indices.mean() == pytest.approx(decode_srgb(np.array(level / 255)), abs=within)
 
 
+@pytest.mark.parametrize("options", [{"colors": 2, "keep": BLACK_AND_WHITE}, {"bits": 1}])
+def test_a_flat_area_far_from_every_entry_is_mixed(options):
+    shown = quantize(np.full((128, 128), 128, np.uint8), strength=1, **options).render()
+    assert shown.mean() / 255 == pytest.approx(0.216, abs=0.01)
+
+
+def test_a_flat_area_near_an_entry_is_left_clean():
+    assert not np.ptp(quantize(np.full((64, 64, 3), (60, 130, 200), np.uint8), bits=5).indices)
+
+
 def test_a_color_in_black_and_white_keeps_its_brightness():
     pixels = np.full((128, 128, 3), (255, 0, 0), np.uint8)
     assert quantize(pixels, palette=BLACK_AND_WHITE, strength=1).indices.mean() == pytest.approx(

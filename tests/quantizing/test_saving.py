@@ -91,6 +91,13 @@ def test_a_tiny_png_loses_its_metadata_and_never_grows(tmp_path, mode, orientati
     assert len(content) <= (tmp_path / ("a.png" if orientation == 6 else "bare.png")).stat().st_size
 
 
+def test_a_tiny_png_keeps_the_gamma_that_its_colors_need(tmp_path):
+    info = PngImagePlugin.PngInfo()
+    info.add(b"gAMA", (100_000).to_bytes(4))
+    Image.fromarray(np.arange(0, 240, 10, np.uint8)[None]).save(tmp_path / "a.png", pnginfo=info)
+    assert saved(quantize(tmp_path / "a.png")) == (tmp_path / "a.png").read_bytes()
+
+
 def test_a_given_palette_is_written_even_if_the_original_is_smaller(tmp_path):
     Image.new("RGB", (1, 1), "red").save(tmp_path / "a.png")
     written = Image.open(io.BytesIO(saved(quantize(tmp_path / "a.png", palette=["blue", "red", "lime"]))))

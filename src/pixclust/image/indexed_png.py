@@ -28,7 +28,9 @@ def write_indexed_png(
     Without `timing` there must be one frame. `level` is libdeflate's, from 1 to 12.
     With `changes_only`, a frame stores only what differs from the one before.
     """
-    depth = bit_depth(len(palette))
+    in_patches = changes_only and timing is not None
+    # FFmpeg garbles a part of a frame whose pixels are smaller than a byte.
+    depth = 8 if in_patches else bit_depth(len(palette))
     chunks = chunk(b"PLTE", palette[:, :3].tobytes())
     if opacities := palette[:, 3].tobytes().rstrip(b"\xff"):
         chunks += chunk(b"tRNS", opacities)
@@ -49,7 +51,7 @@ def write_indexed_png(
         )
         return min(stored, key=lambda frame: len(frame.data))
 
-    parts = patches(frames) if changes_only and timing else map(Patch, frames)
+    parts = patches(frames) if in_patches else map(Patch, frames)
     write_frames(stream, map(compress, parts), depth, INDEXED, chunks, timing)
 
 

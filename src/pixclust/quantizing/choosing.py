@@ -8,7 +8,7 @@ import numpy as np
 from pixclust.cluster.nearest import Codebook, nearest
 from pixclust.color.transforms import mix
 from pixclust.quantizing.pictures import OPAQUE, unpacked
-from pixclust.quantizing.space import Optics, PaletteSpace, from_light, to_light
+from pixclust.quantizing.space import ALPHA_WEIGHT, Optics, PaletteSpace, from_light, to_light
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, fma, load, scratch, splat, store, take, where
 
@@ -35,6 +35,8 @@ class Entries(NamedTuple):
         carried: the shares of an error in brightness and in hue that are passed on.
         gain: the share of a new error that is added to the one that was owed.
         response: for each dimension, the share of a shift that a pixel follows.
+        slack: a pixel repeats the entry to its left if that adds less than this to its squared error. Runs
+            compress well, and diffusion repays the error.
     """
 
     optics: Optics
@@ -44,9 +46,12 @@ class Entries(NamedTuple):
     carried: np.ndarray
     gain: np.float32
     response: np.ndarray
+    slack: np.float32
 
     @classmethod
-    def of(cls, colors: np.ndarray, space: PaletteSpace, strength: float, gain: float = 1) -> "Entries":
+    def of(
+        cls, colors: np.ndarray, space: PaletteSpace, strength: float, gain: float = 1, slack: float = 0
+    ) -> "Entries":
         values = space.values(colors)
         codebook = opaque = Codebook.of(values)
         if (colors < OPAQUE).any() and (colors >= OPAQUE).any():
@@ -54,7 +59,16 @@ class Entries(NamedTuple):
         has_hue = np.ptp(unpacked(colors)[:, :3], axis=1).any()
         carried = np.array([strength, strength**2 * has_hue], np.float32)
         response = np.array([1, _HUE_RESPONSE, _HUE_RESPONSE, 1], np.float32)
-        return cls(space.optics, codebook, opaque, space.light(colors), carried, np.float32(gain), response)
+        return cls(
+            space.optics,
+            codebook,
+            opaque,
+            space.light(colors),
+            carried,
+            np.float32(gain),
+            response,
+            np.float32(slack),
+        )
 
 
 class Settled(NamedTuple):
@@ -97,6 +111,7 @@ def choose(
     """Write the entry of each of `LANES` packed pixels, and replace the errors owed to them by their own.
 
     An opaque pixel gets an opaque entry. `errors` is a group of light, and `work` has `WORK_ROWS`.
+    With any `slack`, `labels` must hold the entries of the pixels to the left.
     """
     values, shift = work[VALUES:], work[SHIFT:]
     light, aim = scratch((4, LANES), np.float32), scratch((4, LANES), np.float32)
@@ -116,14 +131,31 @@ def choose(
         moved = load(shift, dim) - load(values, dim) if dithers else splat(np.float32(0))
         store(shift, dim, moved)
         store(aim, dim, fma(moved, entries.response[dim], load(values, dim)))
-    label = splat(np.int32(0))
+    label, least = splat(np.int32(0)), splat(np.float32(0))
     for is_opaque in range(2):
         theirs = opaque if is_opaque else ~opaque
         if bitmask(theirs):
-            label = where(theirs, nearest(aim, entries.opaque if is_opaque else entries.codebook)[0], label)
+            found, distance = nearest(aim, entries.opaque if is_opaque else entries.codebook)
+            label, least = where(theirs, found, label), where(theirs, distance, least)
+    if entries.slack:
+        last = load(labels, 0)
+        label = where(_distance(aim, last, opaque, entries) < least + entries.slack, last, label)
     store(labels, 0, label)
     if dithers:
         _pass_on(light, label, entries, errors)
+
+
+@inline
+def _distance(aim: np.ndarray, label: Any, opaque: Any, entries: Entries) -> Any:
+    """The squared distance from each lane to one entry of its own; infinite if it may not have that."""
+    centers = entries.codebook.rows
+    distance = splat(np.float32(0))
+    for dim in range(centers.shape[1]):
+        gap = load(aim, dim) - take(centers[0], label * centers.shape[1] + dim)
+        distance = fma(gap, gap, distance)
+    if centers.shape[1] == 4:
+        distance = where(opaque & (take(entries.light[3], label) < ALPHA_WEIGHT), np.inf, distance)
+    return distance
 
 
 @inline

@@ -74,7 +74,13 @@ class Mapper:
 
     @classmethod
     def of(
-        cls, colors: np.ndarray, space: PaletteSpace, dither: str, strength: float, solids: np.ndarray
+        cls,
+        colors: np.ndarray,
+        space: PaletteSpace,
+        dither: str,
+        strength: float,
+        solids: np.ndarray,
+        slack: float,
     ) -> "Mapper":
         """For the palette of these packed `colors`. They and the `solids` are never dithered."""
         hard = space.alpha and np.array_equal(hardened(colors), colors)
@@ -88,8 +94,8 @@ class Mapper:
         if dither == "ordered":
             order = order[nearest.entries.codebook.rows[:, 0].argsort(kind="stable")]
             # Error that grows more slowly must last longer, to come to as much.
-            gain, strength = _MIXING_GAIN, strength / (strength + _MIXING_GAIN * (1 - strength))
-        return cls(dither, Entries.of(colors[order], space, strength, gain), order, settled, hard)
+            gain, strength, slack = _MIXING_GAIN, strength / (strength + _MIXING_GAIN * (1 - strength)), 0
+        return cls(dither, Entries.of(colors[order], space, strength, gain, slack), order, settled, hard)
 
     def indices(self, frame: np.ndarray) -> np.ndarray:
         """The uint8 indices of (height, width) packed pixels."""
@@ -149,6 +155,7 @@ def _diffuse(
     colors, labels = scratch(LANES, np.uint32), scratch(LANES, np.int32)
     # For each band of light, what is gathered so far for the pixels below and below right.
     pending, handed = scratch((8, LANES), np.float32), scratch(_HANDED, np.float32)
+    store(labels, 0, splat(np.int32(0)))
     for top in range(0, height, LANES):
         n_rows = min(LANES, height - top)
         starts = cast(min(lane_numbers(), n_rows - 1) + top, np.int64) * width

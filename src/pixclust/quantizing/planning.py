@@ -27,6 +27,13 @@ _BLUR = 0.1
 #: Entries of a given palette are chosen on cells for at most this many, to bound the table of costs.
 _SUBSET_CLASSES = 32
 
+#: Diffusion may add this share of the mean squared error to a pixel, to repeat the entry before it.
+_SLACK = 0.6
+
+#: A palette that is not free may have nothing like a flat area's color. The area is then dithered too,
+#: unless an entry is within this distance, times what the dithering lacks of full strength.
+_CLEAN_REACH = 0.15
+
 #: The root mean square error (black to white is 1) at which quality is 50, and how fast it falls there.
 _HALF_QUALITY_ERROR = 0.03
 _QUALITY_SLOPE = 1.6
@@ -51,15 +58,28 @@ def make_plan(survey: Survey, options: Options, name: str) -> Plan:
     most, wanted = options.colors, options.quality
     if most is not None and wanted is not None:
         counts = range(min(most, max(2, planner.fewest)), most)
-        most = counts.start + bisect.bisect_left(counts, wanted, key=lambda k: planner.attempt(k)[1])
-    palette, quality = planner.attempt(most)
+        most = counts.start + bisect.bisect_left(
+            counts, wanted, key=lambda k: _quality(planner.attempt(k)[1])
+        )
+    palette, error = planner.attempt(most)
+    quality = _quality(error)
     if options.insists and wanted is not None and quality < wanted:
         message = f"With {len(palette)} colors, {name} reaches quality {int(quality)}, not {wanted:g}."
         warnings.warn(message, PixclustWarning, stacklevel=2)
     dither = "none" if quality == 100 else options.dither
-    # A given palette may have nothing like a flat area's color, which must then be mixed like any other.
-    solids = planner.solids if options.palette is None else planner.solids[:0]
-    return Plan(palette, Mapper.of(packed(palette), planner.space, dither, options.strength, solids), quality)
+    colors, solids = packed(palette), planner.solids
+    if len(solids) and not options.is_free:
+        points = Points(planner.space.values(solids), np.ones(len(solids)))
+        solids = solids[
+            assigned(points, colors, planner.space)[1] < (_CLEAN_REACH * (1 - options.strength)) ** 2
+        ]
+    # Only in a free palette does the error tell how the entries are spaced.
+    slack = _SLACK * error**2 * options.is_free
+    return Plan(palette, Mapper.of(colors, planner.space, dither, options.strength, solids, slack), quality)
+
+
+def _quality(error: float) -> float:
+    return min(99.9, 100 / (1 + (error / _HALF_QUALITY_ERROR) ** _QUALITY_SLOPE)) if error else 100.0
 
 
 class _Planner:
@@ -84,7 +104,7 @@ class _Planner:
         self.fewest = len(self.pinned) + bool(needs_opaque)
 
     def attempt(self, k: int | None) -> tuple[np.ndarray, float]:
-        """A palette of at most `k` entries, or all that was given; and its quality."""
+        """A palette of at most `k` entries, or all that was given; and its error."""
         n_needed = self.fewest if k or self.given is None else len(self.given)
         if n_needed > (k or MAX_COLORS):
             raise DataError(
@@ -100,7 +120,7 @@ class _Planner:
             palette = self.given[best_entries(points, packed(self.given), k, self.pinned, self.space)]
         else:
             palette = self.given[np.sort(np.unique(packed(self.given), return_index=True)[1][:k])]
-        return palette, self._quality(packed(palette), k or len(palette))
+        return palette, self._error(packed(palette), k or len(palette))
 
     def _fitted(self, k: int) -> np.ndarray:
         counted = self.survey.census.counts.colors
@@ -139,10 +159,10 @@ class _Planner:
         values = np.concatenate([cells.values, self.space.values(self.solids)])
         return replace(cells, values=values, weights=np.concatenate([cells.weights, weights]))
 
-    def _quality(self, colors: np.ndarray, k: int) -> float:
+    def _error(self, colors: np.ndarray, k: int) -> float:
+        """The root mean square distance to the nearest color, which is 0 only if no pixel changes."""
         if self.survey.census.exact and np.isin(self.visible.colors, colors).all():
-            return 100.0
+            return 0.0
         points = self._points(k)
         squares = (assigned(points, colors, self.space)[1] * points.weights).sum() + points.hidden
-        error = np.sqrt(max(squares, 0) / points.weights.sum())
-        return min(99.9, float(100 / (1 + (error / _HALF_QUALITY_ERROR) ** _QUALITY_SLOPE)))
+        return float(np.sqrt(max(squares / points.weights.sum(), 1e-12)))

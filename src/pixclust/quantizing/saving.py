@@ -23,13 +23,15 @@ from pixclust.quantizing.pictures import open_picture, packed_frames
 FORMATS = ("png", "gif", "webp", "bmp")
 
 #: At the first level libdeflate searches for the best parse, which makes dithered pictures 4% smaller and
-#: takes four times as long. Past this many bytes of indices, that would be most of the wait.
+#: takes four times as long. Past this many pixels, that would be most of the wait. Whoever asks for 16 colors
+#: or fewer is after a small file, and their pixels are packed, so they get it for larger pictures too.
 _THOROUGH_LEVEL, _QUICK_LEVEL = 10, 7
-_THOROUGH_BYTES = 1 << 18
+_THOROUGH_PIXELS, _THOROUGH_PACKED_PIXELS = 1 << 18, 1 << 22
 _HIGHEST_LEVEL = 12
 
-#: The chunks of a PNG that say what its pixels are.
-_ESSENTIAL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
+#: The chunks of a PNG that say what its pixels are, and those that say what colors they stand for.
+_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
+_COLOR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP")
 
 
 class Encoding(NamedTuple):
@@ -126,7 +128,8 @@ def save(
             _write_gif(stream, frames, palette, timing, matte)
         else:
             palette = _with_spare(palette, timing)
-            is_small = like.size * bit_depth(len(palette)) <= 8 * _THOROUGH_BYTES
+            is_packed = bit_depth(len(palette)) < 8
+            is_small = like.size <= (_THOROUGH_PACKED_PIXELS if is_packed else _THOROUGH_PIXELS)
             level = level or (_THOROUGH_LEVEL if is_small else _QUICK_LEVEL)
             write_indexed_png(stream, frames, palette, timing, level=level, changes_only=True)
             if original and original.startswith(png_chunks.SIGNATURE) and timing == timing_of(like):
@@ -160,14 +163,14 @@ def _on_matte(palette: np.ndarray, matte: Any) -> np.ndarray:
 
 def _prefer_original(stream: BinaryIO, original: bytes, like: Image) -> None:
     """Write the original without its metadata instead, if that is smaller and looks the same."""
-    kept = [
-        png_chunks.chunk(kind, body) for kind, body in png_chunks.split(original) if kind in _ESSENTIAL_CHUNKS
-    ]
-    bare = b"".join([png_chunks.SIGNATURE, *kept, png_chunks.chunk(b"IEND", b"")])
-    if len(bare) >= stream.tell():
-        return
-    again = open_picture(bare)
-    if again.shape == like.shape and all(map(np.array_equal, packed_frames(again), packed_frames(like))):
-        stream.seek(0)
-        stream.truncate()
-        stream.write(bare)
+    for kinds in (_PIXEL_CHUNKS, _PIXEL_CHUNKS + _COLOR_CHUNKS):
+        kept = [png_chunks.chunk(kind, body) for kind, body in png_chunks.split(original) if kind in kinds]
+        bare = b"".join([png_chunks.SIGNATURE, *kept, png_chunks.chunk(b"IEND", b"")])
+        if len(bare) >= stream.tell():
+            return
+        again = open_picture(bare)
+        if again.shape == like.shape and all(map(np.array_equal, packed_frames(again), packed_frames(like))):
+            stream.seek(0)
+            stream.truncate()
+            stream.write(bare)
+            return

@@ -126,7 +126,8 @@ def _survey_frame(frame: np.ndarray, size: int, seed: int) -> Survey:
     census = _merge_censuses(parallel_map(_census, blocks))
     colors = census.counts.colors
     if not colors[-1]:
-        return Survey(census, *[Counts(colors[:0], np.zeros(0))] * 2)
+        nothing = Counts(colors[:0], np.zeros(0))
+        return Survey(census, nothing, nothing)
     found = sample([Scene.of(Image(unpacked(frame), alpha=bool(colors[0] < OPAQUE)))], size, seed)
     drawn = Counts(pixels.take(found.keys), found.weights)
     places = found.keys[::_FLAT_EVERY]
