@@ -58,7 +58,7 @@ def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
 def _move_singly(
     values: np.ndarray, weights: np.ndarray, labels: np.ndarray, sums: np.ndarray, centers: np.ndarray
 ) -> None:
-    """Hartigan's method: move each point to where it adds least error, allowing for its own pull on the means.
+    """Hartigan's method: move each point to where it adds least error, counting its own pull on the means.
 
     A heavy point holds its center close, so Lloyd's iteration never lets it go.
     """
