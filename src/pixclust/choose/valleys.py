@@ -22,8 +22,13 @@ from pixclust.summary.points import Points
 #: There are twice the root of the count of pieces, up to this many, or twice `k_max`.
 _MOST_PIECES = 300
 
-#: Larger sets are sampled, and wider ones are reduced to their principal components.
+#: Larger sets are sampled. In more than a few dimensions, two pieces of one cluster touch on a small face and
+#: so show a shallow valley, which a larger sample would take for real.
 _MOST_POINTS = 100_000
+_MOST_WIDE_POINTS = 20_000
+_FEW_DIMS = 3
+
+#: Wider sets are reduced to their principal components.
 _MOST_DIMS = 32
 
 #: A valley is looked for with windows of these widths, in a histogram of this many bins.
@@ -159,14 +164,12 @@ def deepest_valley(values: np.ndarray, weights: np.ndarray, step: float = 0) -> 
 
 
 def _sampled(points: Points, seed: int) -> Points:
-    """Independent draws, weighted by how often each came up, so that the noise is still that of counts."""
-    if len(points) <= _MOST_POINTS:
+    """The points with each count thinned by lot, so that its noise is still no more than a count's."""
+    chance = (_MOST_POINTS if points.n_dims <= _FEW_DIMS else _MOST_WIDE_POINTS) / points.weights.sum()
+    if chance >= 1:
         return points
-    chance = min(1, _MOST_POINTS / points.weights.sum())
-    random = np.random.default_rng(seed)
-    whole = np.floor(points.weights + random.random(len(points))).astype(np.int64)
-    counts = random.binomial(whole, chance).astype(float)
-    return replace(points, weights=counts).take(np.flatnonzero(counts)) if counts.any() else points
+    counts = np.floor(points.weights * chance + np.random.default_rng(seed).random(len(points)))
+    return replace(points, weights=counts).take(np.flatnonzero(counts))
 
 
 def _reduced(points: Points) -> Points:

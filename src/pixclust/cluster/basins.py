@@ -82,6 +82,13 @@ def _add_anchors(
     return len(chosen)
 
 
+def grid_width(points: Points) -> float:
+    """The local width of a grid for these points: half their cells', if the memo has room. 0 is no grid."""
+    if points.n_dims > MOST_GRID_DIMS:
+        return 0.0
+    return points.cell / 2 if len(points) << points.n_dims <= 1 << (_SLOT_BITS - 2) else points.cell
+
+
 class Grid(NamedTuple):
     """Local anchors and modes, and a memo of the mode of each cell of a grid that a pixel has fallen in.
 

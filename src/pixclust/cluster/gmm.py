@@ -23,6 +23,10 @@ _THINNEST = 1e-5
 #: The likelihood is a sum over dimensions, and so is the gain that is too small to go on for.
 _TOL_PER_DIM = 1e-4
 
+#: A sample of n pixels for p parameters loses about p / 2n nats. It grows to this many values at most.
+_PIXELS_PER_PARAMETER = 40
+_MOST_VALUES = 1 << 22
+
 #: Starts are tried on this many points, or on this many for each column of each class's covariance.
 _FEW_POINTS = 1024
 _POINTS_PER_COLUMN = 32
@@ -64,6 +68,12 @@ class GMM(Method):
         whole_number("max_iter", self.max_iter, 1)
         number("tol", self.tol or 0)
 
+    def sample_size(self, k: int | None, n_dims: int) -> int:
+        parameters = (k or 8) * n_dims * (n_dims // 2 + 2 if self.covariance == "full" else 2)
+        return max(
+            super().sample_size(k, n_dims), min(_PIXELS_PER_PARAMETER * parameters, _MOST_VALUES // n_dims)
+        )
+
     def blur(self, n_dims: int, complete: bool) -> float:
         return 0  # a class may be far thinner than any cell that would save time
 
@@ -82,7 +92,11 @@ class GMM(Method):
         first = trial.around(few.frame.local(KMeans(self.init).fit(few, k, seed).fit.centers))
         work = few.values.size * k * max(em.width, k // 8)
         if self.init != "split" or work > _TRIAL_WORK or not 1 < k < len(few) - max(_SPARE_CLASSES):
-            return first
+            return (
+                trial.settle(first, _TRIAL_ITERATIONS)
+                if self.init == "split" and few is not em.points
+                else first
+            )
         found = [trial.settle(first, _TRIAL_ITERATIONS)]
         for spare in _SPARE_CLASSES:
             centers = KMeans(refine=False).fit(few, k + spare, seed).fit.centers

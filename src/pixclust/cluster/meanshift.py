@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from pixclust.checks import number
-from pixclust.cluster.basins import MOST_GRID_DIMS, Grid, anchors_of, mode_on_grid
+from pixclust.cluster.basins import MOST_GRID_DIMS, Grid, anchors_of, grid_width, mode_on_grid
 from pixclust.cluster.climbing import Rests, climb
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, Step
@@ -32,10 +32,9 @@ _RIM = 0.35
 #: An estimated bandwidth is this share of the points' deviation from their mean.
 _BANDWIDTH_IN_DEVIATIONS = 0.3
 
-#: It also reaches, by a margin, the next level and this share or count of neighbors from most points, which
-#: matters in many bands and in small sets. It is measured from some probes to a few points.
+#: It also reaches, by a margin, the next level and this share of the weight from most points (more, in a
+#: small set), which matters in many bands. It is measured from some probes to a few points.
 _NEIGHBORS = 0.01
-_FEWEST_NEIGHBORS = 10
 _MARGIN = 1.5
 _FEW_POINTS = 512
 _PROBES = 16
@@ -56,7 +55,7 @@ class Modes(Fit):
         anchors: (anchors, D), the modes and enough of the fitted points to give all the others their mode.
         anchor_modes: (anchors,), the mode that each climbs to.
         grain: if not 0, values are rounded to multiples of this before their nearest anchor is found, which
-            can then be remembered. It is finer than the summary that the anchors came from.
+            can then be remembered. It is as fine as the summary of the fit, or finer.
     """
 
     kind: ClassVar[str] = "meanshift"
@@ -130,7 +129,7 @@ class MeanShift(Method):
         if self.bandwidth is None:
             modes, labels = _without_rare(points, modes, labels, reach)
         anchors, anchor_modes = anchors_of(points, modes, labels)
-        grain = points.cell / 2 * frame.unit if points.n_dims <= MOST_GRID_DIMS else 0.0
+        grain = grid_width(points) * frame.unit
         fit = Modes(
             frame.working(modes),
             bandwidth=bandwidth * frame.unit,
@@ -152,7 +151,8 @@ def estimate_bandwidth(points: Points) -> float:
     deviation = math.sqrt((shares * np.minimum(spread, _quantile(spread, shares, 1 - _RARE))).sum())
     probes = few.values[shares.cumsum().searchsorted((np.arange(_PROBES) + 0.5) / _PROBES)]
     gaps = few.values.T.copy() - probes[:, :, None]
-    neighbors = min(max(_NEIGHBORS, _FEWEST_NEIGHBORS / few.weights.sum()), 0.2)
+    # The root of the count is the usual number of neighbors for an estimate of density.
+    neighbors = min(max(_NEIGHBORS, 2 / math.sqrt(few.weights.sum())), 0.2)
     crowding = math.sqrt(np.median(_quantile((gaps * gaps).sum(axis=1), shares, neighbors)))
     level = points.step / points.frame.unit
     return max(_BANDWIDTH_IN_DEVIATIONS * deviation, _MARGIN * crowding, _MARGIN * level) or 1.0

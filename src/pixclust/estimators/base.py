@@ -101,8 +101,10 @@ class Estimator(BaseEstimator):
 
 def checked_weights(sample_weight: Any, size: int) -> np.ndarray:
     """(size,) float64 weights, from None, one number, or one for each row."""
-    if sample_weight is None or isinstance(sample_weight, numbers.Real):
-        sample_weight = np.full(size, 1.0 if sample_weight is None else sample_weight)
+    if sample_weight is None:
+        return np.ones(size)
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(size, sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, order="C", input_name="sample_weight")
     if weights.shape != (size,):
         raise DataError(f"sample_weight has the shape {weights.shape}, but X has {size} rows.")

@@ -62,8 +62,7 @@ def _distances(rows: np.ndarray, middle: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def _hash(bits: np.ndarray, keys: np.ndarray) -> None:
     for row in range(len(bits)):
-        key, column = np.uint64(0), 0
-        while column < bits.shape[1]:
-            key = scramble(key + np.uint64(bits[row, column]) + np.uint64(1))
-            column += 1
+        key = np.uint64(0)
+        for column in range(bits.shape[1]):
+            key += scramble(scramble(bits[row, column]) + np.uint64(column))
         keys[row] = key
