@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint docs bench clean
 
 demo: .venv/has-base
 	$(BIN)/pixclust segment examples/photo.jpg -o demo/ --overwrite
@@ -14,6 +14,10 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/has-docs
+	$(BIN)/mkdocs build --quiet
 
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
 ifndef DATA

@@ -1,0 +1,31 @@
+site_name: pixclust
+strict: true
+hooks: [tools/manual.py]
+theme:
+  name: readthedocs
+  highlightjs: false
+nav:
+  - index.md
+  - gallery.md
+  - Jobs:
+      - segment.md
+      - choosing-k.md
+      - methods.md
+      - models.md
+      - regions.md
+      - binarize.md
+      - quantize.md
+      - palette.md
+      - search.md
+      - large-images.md
+      - plots.md
+      - explorer.md
+      - estimators.md
+  - Look-up:
+      - command.md
+      - reference.md
+      - formats.md
+      - limits.md
+      - benchmarks.md
+      - migrating.md
+      - architecture.md

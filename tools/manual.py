@@ -1,0 +1,51 @@
+"""A MkDocs hook that fills in the parts of the manual that the source already states."""
+
+import inspect
+import re
+from pathlib import Path
+
+import pixclust
+from pixclust import limits
+
+
+def limits_table():
+    source = Path(limits.__file__).read_text()
+    rows = ["| Limit | Value | Meaning |", "|---|--:|---|"]
+    for comment, name in re.findall(r"((?:#: .*\n)+)(\w+) =", source):
+        rows.append(
+            f"| `{name}` | {getattr(limits, name):,} | {' '.join(comment.replace('#:', '').split())} |"
+        )
+    return "\n".join(rows)
+
+
+def entry(name, value):
+    """A heading with the call, and the docstring with its indented lists kept as they are."""
+    signature = ""
+    if inspect.isfunction(value) or (inspect.isclass(value) and not issubclass(value, Exception)):
+        parameters = inspect.signature(value).parameters.values()
+        bare = [item.replace(annotation=item.empty) for item in parameters if item.name != "self"]
+        signature = str(inspect.Signature(bare))
+    text = re.sub(r"(?m)^(\w+):\n(?=    )", r"\1:\n\n", inspect.getdoc(value) or "")
+    return f"`{name}{signature}`\n\n{text}\n"
+
+
+def reference():
+    parts = []
+    for name in sorted(pixclust.__all__, key=lambda name: (name[0].isupper(), name)):
+        value = getattr(pixclust, name)
+        parts.append(f"## {name}\n\n{entry(name, value)}")
+        for member, item in vars(value).items() if inspect.isclass(value) else ():
+            if (
+                not member.startswith("_")
+                and inspect.isdatadescriptor(item) | inspect.isroutine(item)
+                and item.__doc__
+            ):
+                parts.append(entry(f".{member}", item))
+    return "\n".join(parts)
+
+
+def on_page_markdown(markdown, **_):
+    for marker, make in (("<!-- limits -->", limits_table), ("<!-- reference -->", reference)):
+        if marker in markdown:
+            markdown = markdown.replace(marker, make())
+    return markdown
