@@ -36,8 +36,12 @@ class Indexed(NamedTuple):
 
 
 def suffix_of(recipe: Recipe, opened: Opened) -> str:
-    """Of the file that a result is saved as."""
-    return f".{recipe.format}" if recipe.format else default_suffix(opened.image, "labels")
+    """Of the file that the recipe's result is saved as."""
+    if recipe.format:
+        return f".{recipe.format}"
+    suffix = default_suffix(opened.image, "labels")
+    # PNG holds 16 bits, and there may be more regions than that.
+    return ".tif" if suffix == ".png" and opened.result(recipe).raster.dtype.itemsize > 2 else suffix
 
 
 def caption(view: str, result: Any) -> dict[str, Any]:
@@ -49,9 +53,12 @@ def caption(view: str, result: Any) -> dict[str, Any]:
         headline = f"{len(legend)} color{'s' * (len(legend) > 1)}"
         return {"headline": headline, "remark": f"Quality {int(result.quality)} of 100", "legend": legend}
     rows = zip(result.colors[:_MOST_LISTED], result.shares.tolist(), strict=False)
+    remark = f"Why {result.k}: {result.choice.grounds}" if result.choice else ""
+    if view == "binarize" and result.threshold is not None:
+        remark = f"Dark up to {result.threshold:g}"
     return {
         "headline": style.describe(result),
-        "remark": f"Why {result.k}: {result.choice.grounds}" if result.choice else "",
+        "remark": remark,
         "legend": [{"color": hex_code(color), "share": share} for color, share in rows],
         "k": result.k,
     }

@@ -36,7 +36,9 @@ class Explorer(anywidget.AnyWidget):
         opened = None if image is None else Opened(as_image(image), origin)
         super().__init__()
         self._session = Session(opened, MAX_WIDGET_UPLOAD_BYTES, recipe)
-        self._update_code()
+        if opened:
+            opened.result(recipe)  # Settings that do not suit the image raise here, in the user's cell.
+            self.set_trait("code", recipe.python(origin, views.suffix_of(recipe, opened)))
         self.on_msg(self._answer)
 
     @property
@@ -54,9 +56,5 @@ class Explorer(anywidget.AnyWidget):
         reply = self._session.answer(message["request"], b"".join(buffers))
         flat = [memoryview(buffer).cast("B") for buffer in reply.buffers]
         self.send({"id": message["id"], "content": reply.content}, flat)
-        self._update_code()
-
-    def _update_code(self) -> None:
-        if opened := self._session.opened:
-            recipe = self._session.recipe
-            self.set_trait("code", recipe.python(opened.origin, views.suffix_of(recipe, opened)))
+        if "python" in reply.content:
+            self.set_trait("code", reply.content["python"])
