@@ -65,7 +65,7 @@ def smoothed(
         return np.stack([smoothed(part, k, sigmas[1:], shares) for part, shares in parts])
     shape, sigmas = (1, 1, *labels.shape)[-3:], (0, 0, *sigmas)[-3:]
     reaches = [min(far, length - 1) for far, length in zip(reach(sigmas), shape, strict=True)]
-    weights: Any = tuple(map(_gaussian, sigmas, reaches))
+    weights: Any = tuple(map(gaussian, sigmas, reaches))
     nodata = int(np.iinfo(labels.dtype).max)
     padded = np.full((*shape[:2], shape[2] + 2 * reaches[2] + 2 * LANES), nodata, labels.dtype)
     padded[..., reaches[2] : reaches[2] + shape[2]] = labels.reshape(shape)
@@ -90,7 +90,8 @@ def smoothed(
     return out.reshape(labels.shape)
 
 
-def _gaussian(sigma: float, far: int) -> np.ndarray:
+def gaussian(sigma: float, far: int) -> np.ndarray:
+    """Weights from `-far` to `far`, with 1 in the middle."""
     # One weight at a time, since NumPy's last digit may depend on the length of the array.
     weights = [math.exp(-(min(abs(offset) / sigma, 10) ** 2) / 2) for offset in range(1, far + 1)]
     return np.array([*weights[::-1], 1, *weights], np.float32)

@@ -1,0 +1,225 @@
+"""The steps of `regions` for one frame: shrink it to a grid, cut that into parts, merge them, and enlarge."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixclust.cluster.method import Method
+from pixclust.color.spaces import Space, white_level
+from pixclust.image.blocks import to_groups
+from pixclust.image.image import Image
+from pixclust.image.rasters import require_memory
+from pixclust.image.scene import Scene
+from pixclust.segmenting.fitting import summary_of
+from pixclust.segmenting.labeling import label_dtype
+from pixclust.segmenting.segment import segment
+from pixclust.spatial import cues, joint_shift
+from pixclust.spatial.cells import Cells, enlarged, lifted, region_means, shrunk
+from pixclust.spatial.components import components, look_up
+from pixclust.spatial.graph import Graph, connect, crossings, merged
+from pixclust.spatial.small import without_small_regions
+from pixclust.spatial.smoothing import smoothed
+from pixclust.summary.sample import summarize
+
+#: Regions are found on a grid of about this many cells, for pictures and for volumes. So one `detail` means
+#: the same at any resolution.
+_GRID_CELLS = {2: 154_000, 3: 1_200_000}
+
+#: Up to this `detail`, merging only stops sooner. Beyond it, the grid becomes finer.
+_DETAIL_PER_GRID = 8
+
+#: The cost at which merging stops falls by this much for each factor of e in `detail`, which makes the
+#: number of regions about proportional to it.
+_COST_PER_DETAIL = 0.9
+
+#: The classes that precede merging; the sigma, in cells, that they are smoothed with; and the smallest part,
+#: in cells of a full grid.
+CLASSES = 16
+_SIGMA = 1.2
+_SMALLEST_PART = 24
+
+#: Values are scaled to this deviation, a photo's in Lab, unless one level would then count for more than 1.
+_DEVIATION = 24
+
+#: Mean shift's defaults: its radius in cells, its bandwidth on that scale, and its smallest region in cells.
+_SHIFT_RADIUS = 8
+_SHIFT_BANDWIDTH = 7
+_SHIFT_SMALLEST = 400
+
+#: In placing a border, differences under this share of the image's deviation are taken for noise.
+_NOISE = 0.1
+
+#: The most memory for each cell, apart from its bands and classes; and for each of those.
+_BYTES_PER_CELL, _BYTES_PER_VALUE = 200, 16
+
+
+class Grid(NamedTuple):
+    """A frame's cells, and how many times finer than usual they are."""
+
+    scene: Scene
+    valid: np.ndarray
+    factors: tuple[int, ...]
+    spacing: tuple[float, ...]
+    zoom: float
+
+    @property
+    def fullness(self) -> float:
+        """The root of its cells over the usual number. Sizes follow it, as noise does not shrink with an image."""
+        return math.sqrt(np.count_nonzero(self.valid) / self.zoom / _GRID_CELLS[self.valid.ndim])
+
+    @property
+    def unit(self) -> float:
+        """The size, in cells, of a typical region."""
+        return self.fullness * _GRID_CELLS[self.valid.ndim] / 100
+
+
+@dataclass(frozen=True)
+class Finder:
+    """The options of `regions` that say how to find them."""
+
+    space: str
+    method: Method | None
+    detail: float = 1.0
+    k: Any = CLASSES
+    smooth: float = 0
+    min_region: int = 0
+    exact: bool = False
+    seed: int = 0
+
+    @property
+    def shifts(self) -> bool:
+        """Whether the method is mean shift, on position and value."""
+        return hasattr(self.method, "spatial_radius")
+
+    def find(self, scene: Scene) -> tuple[np.ndarray, int]:
+        """Each pixel's region, or -1; and how many there are."""
+        grid = self.grid_of(scene)
+        if not grid.valid.any():
+            return np.full(scene.image.shape, -1, np.int32), 0
+        parts, numbers = self._shifted(grid) if self.shifts else self._clustered(grid)
+        dtype = label_dtype(int(numbers.max()) + 1)
+        regions = look_up(parts, numbers, np.empty(parts.shape, dtype))
+        sizes, colors = region_means(grid.scene, parts, len(numbers))
+        variance = np.average((colors - np.average(colors, 0, sizes)) ** 2, 0, sizes).sum()
+        shape = lifted(parts.shape)
+        cells = Cells(regions.reshape(shape), parts.reshape(shape), colors, lifted(grid.factors))
+        labels = enlarged(scene, cells, float(_NOISE**2 * variance) or 1.0)
+        if self.smooth:
+            labels = smoothed(labels, int(numbers.max()) + 1, [self.smooth / size for size in grid.spacing])
+        # Pixels that chose another region than their neighbors did would each count as one.
+        crumb = min(_SMALLEST_PART // 2, int(np.bincount(numbers, sizes).min()) // 2) * math.prod(grid.factors)
+        return components(without_small_regions(labels, max(crumb, self.min_region)))
+
+    def grid_of(self, scene: Scene) -> Grid:
+        image = scene.image
+        spacing, usual = _spacing(image), _GRID_CELLS[len(image.shape)]
+        zoom = max(1, min(self.detail / _DETAIL_PER_GRID, image.size / usual))
+        side = (image.size * math.prod(spacing) / usual / zoom) ** (1 / len(spacing))
+        if radius := getattr(self.method, "spatial_radius", None):
+            side = radius // _SHIFT_RADIUS
+        factors = tuple(max(1, round(side / size)) for size in spacing)
+        per_cell = _BYTES_PER_CELL + _BYTES_PER_VALUE * (image.n_bands + (self.k if type(self.k) is int else 0) // 16)
+        require_memory(image.size // math.prod(factors) * per_cell, "regions", "Ask for less detail.")
+        pixels, valid = shrunk(scene, factors)
+        small = Image(pixels, image.picture, name=image.name)
+        return Grid(Scene.of(small, None if valid.all() else valid), valid, factors, spacing, zoom)
+
+    def parts_of(self, grid: Grid) -> tuple[np.ndarray, Graph, bool]:
+        """Small regions of one class, their graph, and whether they have color."""
+        classes = segment(
+            grid.scene.image,
+            self.k,
+            method=self.method,
+            space="chroma" if self.space == "direction" else self.space,
+            mask=grid.valid if grid.scene.masks else None,
+            exact=self.exact,
+            seed=self.seed,
+        )
+        labels, space = classes.labels, classes.model.space
+        values, unit = _values(grid, space)
+        values = _leading_axes(values / np.float32(unit), grid.valid, space)
+        smallest = round(_SMALLEST_PART * min(1, 2 * grid.fullness))
+        sigmas = (_SIGMA * min(1, 8 * grid.fullness),) * labels.ndim
+        parts, count = components(without_small_regions(smoothed(labels, classes.k, sigmas), smallest))
+        has_color = bool(abs(values[1:]).max() > 1)
+        return parts, cues.cue_graph(parts, count, values, labels, classes.k), has_color
+
+    def _clustered(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's part, and each part's region."""
+        parts, graph, has_color = self.parts_of(grid)
+        weights = cues.COLOR_WEIGHTS if has_color else cues.GRAY_WEIGHTS
+        cost = partial(cues.merge_costs, weights=weights, unit=grid.unit, n_axes=parts.ndim)
+        return parts, merged(graph, cost, -_COST_PER_DETAIL * math.log(self.detail / grid.zoom))[0]
+
+    def _shifted(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        method: Any = self.method
+        image, valid = grid.scene.image, grid.valid
+        space = summary_of(summarize([grid.scene], 20_000, self.seed), self.space, image).space
+        values, unit = _values(grid, space)
+        bandwidth = method.bandwidth / space.frame.unit if method.bandwidth else _SHIFT_BANDWIDTH * unit
+        values /= np.float32(max(bandwidth, unit * 1e-9))
+        sides = np.multiply(grid.factors, grid.spacing)
+        radius = method.spatial_radius or _SHIFT_RADIUS / (valid.ndim - 1) * sides.min()
+        modes = joint_shift.joint_modes(values, valid, tuple(radius / sides))
+        parts, count = joint_shift.linked(modes, valid, 0.5)
+
+        sizes, means = region_means(Scene.of(Image(modes)), parts, count)
+        padded = np.pad(parts, [(0, 1)] * parts.ndim, constant_values=-1)
+        pairs = padded.reshape(-1)[crossings(padded)]
+        sums = np.column_stack([sizes, means * sizes[:, None]])
+        graph = connect(sums, pairs, np.ones((len(pairs), 1), np.float32))
+        smallest = self.min_region / math.prod(grid.factors) or _SHIFT_SMALLEST * grid.fullness * grid.zoom / self.detail
+        return parts.astype(np.int32), merged(graph, partial(_unlikeness, smallest=smallest), np.inf)[0]
+
+
+def _spacing(image: Image) -> tuple[float, ...]:
+    """A pixel's sides, where the shortest is 1."""
+    sides = image.spacing or (1.0,) * len(image.shape)
+    return tuple(side / min(sides) for side in sides)
+
+
+def _values(grid: Grid, space: Space) -> tuple[np.ndarray, float]:
+    """(dimensions, *shape) local values around their mean, and the length that is like 1 in a photo's Lab."""
+    image = grid.scene.image
+    pixels = np.asarray(image.data)
+    groups = to_groups(pixels, space)
+    values = groups.transpose(1, 0, 2).reshape(space.n_dims, -1)[:, : image.size]
+    some = _some(values, grid.valid).astype(float)
+    # Hot pixels must not set the scale, but one small thing on a flat ground must.
+    distances = np.square(some - np.median(some, axis=1, keepdims=True)).sum(axis=0)
+    some = some[:, distances <= (100 * np.quantile(distances, 0.99) or np.inf)]
+    level = white_level(image.dtype) / 255 if image.picture else float(image.dtype.kind != "f")
+    step = level * space.level_step(pixels.reshape(-1, image.n_bands)) / space.frame.unit
+    values = values - some.mean(axis=1, keepdims=True).astype(np.float32)
+    unit = max(math.sqrt(some.var(axis=1).sum()) / _DEVIATION, step)
+    values *= grid.valid.reshape(-1)
+    return values.reshape(-1, *image.shape), unit or float(abs(values).max()) / 100 or 1.0
+
+
+def _some(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """A few thousand of the valid columns."""
+    columns = np.flatnonzero(valid)
+    return values[:, columns[:: len(columns) // 4096 | 1]]
+
+
+def _leading_axes(values: np.ndarray, valid: np.ndarray, space: Space) -> np.ndarray:
+    """Three planes that can stand for brightness and color: of other bands, the principal components."""
+    flat, out = values.reshape(len(values), -1), np.zeros((3, valid.size), np.float32)
+    if len(values) == 1 or space.name in ("lab", "oklab", "ycbcr"):
+        out[: len(values)] = flat
+    else:
+        some = _some(flat, valid).astype(float)
+        axes = np.linalg.eigh(np.einsum("in,jn->ij", some, some))[1].T[:-4:-1].astype(np.float32)
+        out[: len(axes)] = np.einsum("ab,bn->an", axes, flat)
+    return out.clip(-1e4, 1e4, out=out).reshape(3, *valid.shape)
+
+
+def _unlikeness(graph: Graph, smallest: float) -> np.ndarray:
+    """The squared distance of the means across each border of a small region, and infinity at the others."""
+    means = graph.sums[:, 1:] / graph.sums[:, :1]
+    one, other = graph.pairs.T
+    small = np.minimum(graph.sums[one, 0], graph.sums[other, 0]) < smallest
+    return np.where(small, np.square(means[one] - means[other]).sum(axis=1), np.inf)

@@ -1,0 +1,161 @@
+"""What `regions` returns."""
+
+import functools
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from pixclust.checks import one_of
+from pixclust.color.display import distinct_colors, picture_colors
+from pixclust.color.names import hex_code
+from pixclust.color.spaces import white_level
+from pixclust.image import places
+from pixclust.image.atomic import Target
+from pixclust.image.image import Image, Raster
+from pixclust.image.paint import paint
+from pixclust.image.rasters import load
+from pixclust.image.reducing import reduced
+from pixclust.image.scene import Piece, Scene
+from pixclust.image.writing import check_target, write_labels, write_picture
+from pixclust.segmenting import rendering
+from pixclust.summary.sample import summarize
+
+STYLES = ("mean", "outline")
+
+#: Outlines are yellow, and a pixel wider for each this many pixels of the longer side.
+_OUTLINE = (255, 230, 0)
+_PIXELS_PER_WIDTH = 1000
+
+#: Regions of data that is not a picture repeat their colors after this many.
+_DISTINCT = 1021
+
+#: Under outlines, such data is shown as the mean of its bands, from black to white between these quantiles.
+_STRETCH = (0.01, 0.99)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Regions:
+    """An image's pixels, sorted into connected regions.
+
+    Attributes:
+        sizes: (count,), the pixels in each region.
+        means: (count, bands), in the image's units.
+    """
+
+    scene: Scene
+    raster: np.ndarray
+    sizes: np.ndarray
+    means: np.ndarray
+
+    @functools.cached_property
+    def labels(self) -> Any:
+        """The image's shape without bands: 0 to `count - 1`, in reading order, or `nodata`."""
+        if not isinstance(self.image.place, places.Labeled):
+            return self.raster
+        from pixclust.image.labeled import labels_like
+
+        return labels_like(self.raster, self.image, self.nodata)
+
+    @property
+    def image(self) -> Image:
+        return self.scene.image
+
+    @property
+    def count(self) -> int:
+        """The number of regions."""
+        return len(self.sizes)
+
+    @property
+    def nodata(self) -> int:
+        """The label of pixels that were left out."""
+        return int(np.iinfo(self.raster.dtype).max)
+
+    @property
+    def colors(self) -> np.ndarray:
+        """(count, 3) uint8: the means of a picture, and for other data colors that are easy to tell apart."""
+        if self.image.picture:
+            return picture_colors(self.means, white_level(self.image.dtype))
+        return np.resize(distinct_colors(min(self.count, _DISTINCT)), (self.count, 3))
+
+    def render(self, style: str = "mean") -> np.ndarray:
+        """Each pixel at its region's mean, as `Segmentation.render` has it; or "outline"s on 8-bit RGB."""
+        if one_of("style", style, STYLES) == "outline":
+            return load(self._outlined(), self.raster.ndim)
+        pixels = rendering.rendered(self._as_classes, self.image, self.raster, self.image.alpha)
+        pixels = load(pixels, self.raster.ndim)
+        return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
+
+    def save(self, target: Target, *, render: bool | str = False, format: str | None = None) -> None:
+        """Write the labels exactly, replacing any file whole. More than 65,535 need TIFF, NIfTI or .npy.
+
+        With `render`, which is "mean" (or True) or "outline", write that picture instead.
+        """
+        gaps = bool(self.sizes.sum() < self.image.size)
+        if not render:
+            nodata = self.nodata if gaps else None
+            write_labels(target, self.raster, like=self.image, colors=self.colors, nodata=nodata, format=format)
+            return
+        format = check_target(target, "picture", self.image, format)
+        if one_of("render", "mean" if render is True else render, STYLES) == "mean":
+            pixels, like = rendering.for_saving(self._as_classes, self.image, self.raster, gaps, format)
+        else:
+            pixels = self._outlined()
+            like = replace(self.image, data=pixels, picture=True, nodata=None)
+        write_picture(target, pixels, like=like, format=format)
+
+    def __repr__(self) -> str:
+        shape = "x".join(map(str, self.image.shape))
+        return f"<Regions of {self.image.name} ({shape}): {self.count:,} region{'s' * (self.count > 1)}>"
+
+    def _repr_html_(self) -> str:
+        from pixclust.image.notebook import PREVIEW_SIDE, html_card
+
+        shape, colors = self.image.shape, self.colors
+        labels = reduced(self.raster, tuple(n // 2 for n in shape[:-2]), -(-max(shape[-2:]) // PREVIEW_SIDE))
+        largest, total = np.argsort(-self.sizes, kind="stable")[:8], self.sizes.sum()
+        rows = [(hex_code(colors[number]), number, f"{self.sizes[number] / total:.1%}") for number in largest]
+        return html_card(paint(labels, rendering.color_table(self._as_classes)), repr(self)[1:-1], rows)
+
+    @property
+    def _as_classes(self) -> Any:
+        """What rendering needs of a model."""
+        return SimpleNamespace(k=self.count, image_centers=self.means, colors=self.colors)
+
+    def _outlined(self) -> Raster:
+        image = self.image
+        span = (0, white_level(image.dtype))
+        if not image.picture:
+            sample = summarize([self.scene], 20_000, 0)
+            gray = sample.pixels.mean(axis=1, dtype=float)
+            span = np.quantile(gray, _STRETCH, weights=sample.weights, method="inverted_cdf")
+        width = 1 + max(image.shape[-2:]) // _PIXELS_PER_WIDTH
+        work = functools.partial(_outline, labels=self.raster, image=image, span=span, width=width)
+        halo = (0,) * (self.raster.ndim - 2) + (width, width)
+        return self.scene.map(work, np.uint8, (3 + image.alpha,), halo)
+
+
+def _outline(piece: Piece, labels: np.ndarray, image: Image, span: Any, width: int) -> np.ndarray:
+    bands = piece.pixels[..., : image.n_bands]
+    out = np.empty((*bands.shape[:-1], 3 + image.alpha), np.uint8)
+    with np.errstate(all="ignore"):  # Pixels that were left out may hold anything.
+        out[..., :3] = _as_bytes(bands if image.picture else bands.mean(axis=-1, keepdims=True, dtype=float), *span)
+    if image.alpha:
+        out[..., 3] = _as_bytes(piece.pixels[..., -1], 0, white_level(image.dtype))
+    labels = labels[piece.window]
+    lines = np.zeros(labels.shape, bool)
+    for axis in (-2, -1):
+        along, marks = labels.swapaxes(0, axis), lines.swapaxes(0, axis)
+        for step in range(1, width + 1):
+            # Odd steps widen a line to one side and even ones to the other.
+            gap = (step + 1) // 2
+            marks[slice(None, -gap) if step % 2 else slice(gap, None)] |= along[gap:] != along[:-gap]
+    out[lines] = (*_OUTLINE, 255)[: out.shape[-1]]
+    return out
+
+
+def _as_bytes(values: np.ndarray, black: float, white: float) -> np.ndarray:
+    if values.dtype == np.uint8 and (black, white) == (0, 255):
+        return values
+    return np.nan_to_num((values - float(black)) * (255 / ((white - black) or 1))).round().clip(0, 255)

@@ -1,0 +1,230 @@
+"""From an image to a coarser grid of cells, and from the regions of the cells back to its pixels.
+
+Scenes here have no frames. Pictures are lifted to volumes of one plane, so that one kernel serves both.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.image.blocks import Block, as_block
+from pixclust.image.image import Window, windows
+from pixclust.image.rasters import tile_shape_of
+from pixclust.image.scene import BLOCK_BYTES, Scene
+from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.lanes import scratch
+from pixclust.runtime.threads import parallel_map
+
+#: A cell's vote for a pixel falls to 0 at this distance, in cells, along any axis.
+_VOTE_REACH = 1.6
+
+
+class Cells(NamedTuple):
+    """The regions of a grid, as (planes, rows, columns) arrays.
+
+    Attributes:
+        regions: each cell's region, or the largest value of the type.
+        parts: which row of `colors` stands for each cell.
+        colors: (parts, bands), in the image's units.
+        factors: the pixels in a cell along each axis.
+    """
+
+    regions: np.ndarray
+    parts: np.ndarray
+    colors: np.ndarray
+    factors: tuple[int, ...]
+
+
+def lifted(sizes: tuple[int, ...], fill: int = 1) -> tuple[int, ...]:
+    """Numbers for three axes."""
+    return (fill, *sizes)[-3:]
+
+
+def shrunk(scene: Scene, factors: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The (*grid, bands) mean of the valid pixels in each cell, in the image's type; and which have any."""
+    image = scene.image
+    grid = tuple(-(-length // factor) for length, factor in zip(image.shape, factors, strict=True))
+    means, filled = np.zeros((*grid, image.n_bands), image.dtype.newbyteorder("=")), np.empty(grid, bool)
+
+    def shrink(window: Window) -> None:
+        piece = scene.piece(window)
+        block, valid = scene.validity.block(piece.pixels, piece.mask)
+        shape = piece.pixels.shape[:-1]
+        if math.prod(factors) == 1:
+            filled[window] = valid.reshape(shape) if len(valid) else True
+            pixels = piece.pixels[..., : image.n_bands]
+            means[window] = np.where(filled[window][..., None], pixels, 0) if len(valid) else pixels
+            return
+        place = tuple(slice(w.start // f, -(-w.stop // f)) for w, f in zip(window, factors, strict=True))
+        size = filled[place].shape
+        sums = np.zeros((*lifted(size), 1 + image.n_bands))
+        _sum_cells(block, valid, lifted(shape), lifted(factors), sums)
+        sums = sums.reshape(*size, -1)
+        values = sums[..., 1:] / np.maximum(sums[..., :1], 1)
+        means[place], filled[place] = values if means.dtype.kind == "f" else values.round(), sums[..., 0] > 0
+
+    parallel_map(shrink, _windows(scene, factors), "Reading")
+    return means, filled
+
+
+def enlarged(scene: Scene, cells: Cells, noise: float) -> np.ndarray:
+    """Each pixel's region: that of the nearby cells whose colors are most like its own.
+
+    Squared distances much under `noise` count as equal.
+    """
+    out = np.empty(scene.image.shape, cells.regions.dtype)
+    nodata, mixed = int(np.iinfo(out.dtype).max), _on_borders(cells.regions)
+
+    def enlarge(window: Window) -> None:
+        piece = scene.piece(window)
+        block, valid = scene.validity.block(piece.pixels, piece.mask)
+        shape = piece.pixels.shape[:-1]
+        labels = np.empty(lifted(shape), out.dtype)
+        origin = lifted(tuple(part.start // f for part, f in zip(window, factors, strict=True)), 0)
+        _enlarge(block, cells, mixed, origin, nodata, noise, labels)
+        if len(valid):
+            np.putmask(labels, valid == 0, nodata)
+        out[window] = labels.reshape(shape)
+
+    factors = cells.factors[-out.ndim :]
+    parallel_map(enlarge, _windows(scene, factors), "Labeling")
+    return out
+
+
+def region_means(scene: Scene, numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The size of each region, and its (count, bands) mean. Numbers below 0 are left out."""
+    sums = np.zeros((count, 1 + scene.image.n_bands))
+    for window in scene.windows(shared=False):  # In order, so that the sums do not depend on the threads.
+        block = as_block(np.asarray(scene.image.data[window]), scene.image.n_bands)
+        _sum_regions(block, np.ascontiguousarray(numbers[window]).reshape(-1), sums)
+    return sums[:, 0].astype(np.int64), sums[:, 1:] / np.maximum(sums[:, :1], 1)
+
+
+def _windows(scene: Scene, factors: tuple[int, ...]) -> list[Window]:
+    """Windows of whole cells."""
+    image = scene.image
+    tiles = tile_shape_of(image.data, len(factors)) or (1,) * len(factors)
+    steps = tuple(factor * -(-tile // factor) for tile, factor in zip(tiles, factors, strict=True))
+    return windows(image.shape, max(1, BLOCK_BYTES // (image.n_bands * image.dtype.itemsize)), steps)
+
+
+def _on_borders(regions: np.ndarray) -> np.ndarray:
+    """Whether each cell touches one of another region, even by a corner."""
+    low, high = regions.copy(), regions.copy()
+    for axis in range(regions.ndim):
+        for extremes, extreme in ((low, np.minimum), (high, np.maximum)):
+            view = extremes.swapaxes(0, axis)
+            view[:-1] = extreme(view[:-1], view[1:])
+            view[1:] = extreme(view[:-1], view[1:])
+    return np.not_equal(low, high)
+
+
+@inline
+def _value(block: Block, pixel: int, band: int) -> float:
+    return np.float64(block.flat[np.uint64(pixel * block.pixel_step + band * block.channel_step)])
+
+
+@inline
+def _add_run(block: Block, start: int, stop: int, sums: np.ndarray) -> None:
+    sums[0] += stop - start
+    for band in range(block.n_bands):
+        total, pixel = 0.0, start
+        while pixel < stop:
+            total += _value(block, pixel, band)
+            pixel += 1
+        sums[1 + band] += total
+
+
+@kernel
+def _sum_cells(block: Block, valid: np.ndarray, shape: tuple, factors: tuple, sums: np.ndarray) -> None:
+    for row in range(shape[0] * shape[1]):
+        cells = sums[row // shape[1] // factors[0], row % shape[1] // factors[1]]
+        for column in range(len(cells)):
+            start = row * shape[2] + column * factors[2]
+            stop = min(start + factors[2], (row + 1) * shape[2])
+            while start < stop:
+                end = start if len(valid) else stop
+                while end < stop and valid[end]:
+                    end += 1
+                _add_run(block, start, end, cells[column])
+                start = end + 1
+
+
+@kernel
+def _sum_regions(block: Block, numbers: np.ndarray, sums: np.ndarray) -> None:
+    start = 0
+    while start < len(numbers):
+        number, stop = numbers[start], start + 1
+        while stop < len(numbers) and numbers[np.uint64(stop)] == number:
+            stop += 1
+        if number >= 0:
+            _add_run(block, start, stop, sums[number])
+        start = stop
+
+
+@kernel
+def _enlarge(
+    block: Block, cells: Cells, mixed: np.ndarray, origin: tuple, nodata: int, noise: float, out: np.ndarray
+) -> None:
+    deep, tall, wide = cells.factors
+    for row in range(out.shape[0] * out.shape[1]):
+        z, y = divmod(row, out.shape[1])
+        plane, line, labels = origin[0] + z // deep, origin[1] + y // tall, out[z, y]
+        for column in range(-(-len(labels) // wide)):
+            cell = plane, line, origin[2] + column
+            start, stop = column * wide, min((column + 1) * wide, len(labels))
+            region, contested = cells.regions[cell], mixed[cell]
+            x = start
+            while x < stop:
+                labels[np.uint64(x)] = region
+                x += 1
+            if contested and region != nodata:
+                offsets = (z % deep + 0.5) / deep - 0.5, (y % tall + 0.5) / tall - 0.5
+                _elect(block, row * len(labels) + start, cells, cell, offsets, nodata, noise, labels[start:stop])
+
+
+@inline
+def _elect(
+    block: Block,
+    start: int,
+    cells: Cells,
+    cell: tuple,
+    offsets: tuple,
+    nodata: int,
+    noise: float,
+    labels: np.ndarray,
+) -> None:
+    """Label one row of a cell. The cells around it vote, by their nearness and the likeness of their color."""
+    # Cells of one part have one color and one region, so they vote together, with a weight for each column.
+    parts, regions, weights = scratch(27, np.int64), scratch(27, np.int64), scratch((27, 3), np.float64)
+    count, shape = 0, cells.regions.shape
+    for z in range(max(0, cell[0] - 1), min(shape[0], cell[0] + 2)):
+        for y in range(max(0, cell[1] - 1), min(shape[1], cell[1] + 2)):
+            nearness = _nearness(z - cell[0] - offsets[0]) * _nearness(y - cell[1] - offsets[1])
+            for x in range(max(0, cell[2] - 1), min(shape[2], cell[2] + 2)):
+                if cells.regions[z, y, x] == nodata:
+                    continue
+                voter = 0
+                while voter < count and parts[voter] != cells.parts[z, y, x]:
+                    voter += 1
+                if voter == count:
+                    parts[voter], regions[voter] = cells.parts[z, y, x], cells.regions[z, y, x]
+                    weights[voter, 0] = weights[voter, 1] = weights[voter, 2] = 0
+                    count += 1
+                weights[voter, x - cell[2] + 1] += nearness
+    for x in range(len(labels)):
+        offset, best = (x + 0.5) / cells.factors[2] - 0.5, 0.0
+        left, middle, right = _nearness(offset + 1), _nearness(offset), _nearness(offset - 1)
+        for voter in range(count):
+            distance = noise
+            for band in range(block.n_bands):
+                distance += (_value(block, start + x, band) - cells.colors[parts[voter], band]) ** 2
+            vote = (left * weights[voter, 0] + middle * weights[voter, 1] + right * weights[voter, 2]) / distance
+            if vote > best:
+                labels[x], best = regions[voter], vote
+
+
+@inline
+def _nearness(offset: float) -> float:
+    return _VOTE_REACH - abs(offset)
