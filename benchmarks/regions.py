@@ -36,7 +36,10 @@ def bsds(data: Path, split: str) -> list[tuple[np.ndarray, list[np.ndarray]]]:
     from scipy.io import loadmat
 
     return [
-        (rgb(path), [each["Segmentation"][0, 0] - 1 for each in loadmat(path.with_suffix(".mat"))["groundTruth"][0]])
+        (
+            rgb(path),
+            [each["Segmentation"][0, 0] - 1 for each in loadmat(path.with_suffix(".mat"))["groundTruth"][0]],
+        )
         for path in files(data, f"bsds/{split}/*.jpg")
     ]
 
@@ -82,7 +85,12 @@ def quality(data: Path) -> Iterator[Figure]:
     targets = {"PRI": at_least(0.015), "VoI": at_most(-0.25), "covering": at_least(0.03)}
     columns = zip(targets, mean_scores(ours, photos), mean_scores(felzenszwalb, photos), strict=True)
     for name, own, theirs in columns:
-        yield Figure(f"{name}, minus that of felzenszwalb", own - theirs, targets[name], f"{own:.3f} against {theirs:.3f}")
+        yield Figure(
+            f"{name}, minus that of felzenszwalb",
+            own - theirs,
+            targets[name],
+            f"{own:.3f} against {theirs:.3f}",
+        )
 
 
 def mean_shift(data: Path) -> Iterator[Figure]:
@@ -96,11 +104,23 @@ def growth(data: Path) -> Iterator[Figure]:
     whole = large_photos(data)[-1]
     quarter = whole[::2, ::2].copy()
     small, large = (warm_seconds(ours, pixels)[0] for pixels in (quarter, whole))
-    yield Figure("time, over that at a quarter of the pixels", large / small, at_most(4.4), f"{duration(large)} against {duration(small)}")
+    yield Figure(
+        "time, over that at a quarter of the pixels",
+        large / small,
+        at_most(4.4),
+        f"{duration(large)} against {duration(small)}",
+    )
     path = max(files(data, "large/*.jpg"), key=lambda path: rgb(path).size)
-    setup = f"import numpy, pixclust; pixels = numpy.array(pixclust.read({str(path)!r}))[::{{0}}, ::{{0}}].copy()"
+    setup = (
+        f"import numpy, pixclust; pixels = numpy.array(pixclust.read({str(path)!r}))[::{{0}}, ::{{0}}].copy()"
+    )
     small, large = (extra_megabytes(setup.replace("{0}", step), "pixclust.regions(pixels)") for step in "21")
-    yield Figure("memory, over that at a quarter of the pixels", large / small, at_most(4.4), f"{large:.0f} MB against {small:.0f} MB")
+    yield Figure(
+        "memory, over that at a quarter of the pixels",
+        large / small,
+        at_most(4.4),
+        f"{large:.0f} MB against {small:.0f} MB",
+    )
 
 
 ROWS = [

@@ -10,13 +10,13 @@ from skimage.measure import label
 def drawing(seed: int) -> tuple[np.ndarray, np.ndarray]:
     """An RGB picture, and the number of each pixel's region."""
     rng = np.random.default_rng(seed)
-    width = int(rng.choice([64, 128, 256, 480, 480]))
-    height, n_shapes = width * 2 // 3, int(rng.integers(0, 3 + width // 30))
+    width = int(rng.choice([32, 64, 128, 256, 480, 480]))
+    height, n_shapes = width * 2 // 3, max(0, int(rng.integers(-1, 3 + width // 30)))
     canvas = Image.new("L", (width, height))
     pen = ImageDraw.Draw(canvas)
     for shape in range(1, n_shapes + 1):
         center = rng.random(2) * (width, height)
-        radii = np.maximum(5, width * 0.3 * rng.random() ** 2 * rng.uniform(0.6, 1.4, 2))
+        radii = np.maximum(4, width * 0.3 * rng.random() ** 2 * rng.uniform(0.6, 1.4, 2))
         draw = pen.ellipse if rng.random() < 0.5 else pen.rectangle
         draw([*(center - radii), *(center + radii)], fill=shape)
     shapes = np.array(canvas)
@@ -32,7 +32,7 @@ def drawing(seed: int) -> tuple[np.ndarray, np.ndarray]:
         pixels += (slopes[0] * rows + slopes[1] * columns)[..., None]
     picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
     pixels = np.array(picture.filter(ImageFilter.GaussianBlur(float(rng.choice([0, 0, 0.5, 1])))), float)
-    pixels += rng.normal(0, rng.choice([0, 0, 2, 6, 12]), pixels.shape)
+    pixels += rng.normal(0, rng.choice([0, 0, 2, 6, 12] if n_shapes else [2, 12, 50, 70]), pixels.shape)
     picture = Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
     if rng.random() < 0.4:
         picture.save(stream := io.BytesIO(), "JPEG", quality=int(rng.integers(60, 95)))

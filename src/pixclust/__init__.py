@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from pixclust.search.index import ColorIndex as ColorIndex
     from pixclust.segmenting.model import Model as Model
     from pixclust.segmenting.model_file import load_model as load_model
+    from pixclust.segmenting.region_result import Regions as Regions
+    from pixclust.segmenting.regions import regions as regions
     from pixclust.segmenting.result import Segmentation as Segmentation
     from pixclust.segmenting.segment import segment as segment
     from pixclust.segmenting.tables import save_table as save_table
@@ -50,6 +52,8 @@ _EXPORTS = {
     "segmenting.segment": ["segment"],
     "segmenting.model": ["Model"],
     "segmenting.model_file": ["load_model"],
+    "segmenting.regions": ["regions"],
+    "segmenting.region_result": ["Regions"],
     "segmenting.tables": ["save_table"],
     "segmenting.result": ["Segmentation"],
     "quantizing.quantize": ["quantize"],

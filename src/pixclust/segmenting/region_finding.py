@@ -127,8 +127,8 @@ class Finder:
         small = Image(pixels, image.picture, name=image.name)
         return Grid(Scene.of(small, None if valid.all() else valid), valid, factors, spacing, zoom)
 
-    def parts_of(self, grid: Grid) -> tuple[np.ndarray, Graph, bool]:
-        """Small regions of one class, their graph, and whether they have color."""
+    def parts_of(self, grid: Grid) -> tuple[np.ndarray, Graph]:
+        """Small regions of one class, and their graph."""
         classes = segment(
             grid.scene.image,
             self.k,
@@ -144,14 +144,12 @@ class Finder:
         smallest = round(_SMALLEST_PART * min(1, 2 * grid.fullness))
         sigmas = (_SIGMA * min(1, 8 * grid.fullness),) * labels.ndim
         parts, count = components(without_small_regions(smoothed(labels, classes.k, sigmas), smallest))
-        has_color = bool(abs(values[1:]).max() > 1)
-        return parts, cues.cue_graph(parts, count, values, labels, classes.k), has_color
+        return parts, cues.cue_graph(parts, count, values, labels, classes.k)
 
     def _clustered(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's part, and each part's region."""
-        parts, graph, has_color = self.parts_of(grid)
-        weights = cues.COLOR_WEIGHTS if has_color else cues.GRAY_WEIGHTS
-        cost = partial(cues.merge_costs, weights=weights, unit=grid.unit, n_axes=parts.ndim)
+        parts, graph = self.parts_of(grid)
+        cost = partial(cues.merge_costs, unit=grid.unit, n_axes=parts.ndim)
         return parts, merged(graph, cost, -_COST_PER_DETAIL * math.log(self.detail / grid.zoom))[0]
 
     def _shifted(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:

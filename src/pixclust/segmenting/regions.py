@@ -61,7 +61,9 @@ def regions(
     finder = Finder(space, chosen, detail, _classes(k, chosen), smooth, min_region, exact, seed)
     if finder.shifts and (k is not None or exact):
         option = "exact" if k is None else f"k={k!r}"
-        raise OptionError(f"{option} cannot apply: the method meanshift moves each pixel, and fits no classes.")
+        raise OptionError(
+            f"{option} cannot apply: the method meanshift moves each pixel, and fits no classes."
+        )
     with using_threads(threads):
         name, scenes = open_scenes(image, space, mask, as_ignore(ignore), channel_axis)
         results = [_regions_of(scene, replace(finder, space=name)) for scene in scenes]
@@ -79,7 +81,9 @@ def _regions_of(scene: Scene, finder: Finder) -> Regions:
     found = parallel_map(finder.find, _frames(scene))
     count = sum(n for _, n in found)
     if not count:
-        raise DataError(f"{image.name} has no pixels to work on: all are masked, ignored, transparent or nodata.")
+        raise DataError(
+            f"{image.name} has no pixels to work on: all are masked, ignored, transparent or nodata."
+        )
     numbers, first = found[0][0], 0
     if image.frames:
         for frame, n in found:

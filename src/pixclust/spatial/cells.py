@@ -181,7 +181,9 @@ def _enlarge(
                 x += 1
             if contested and region != nodata:
                 offsets = (z % deep + 0.5) / deep - 0.5, (y % tall + 0.5) / tall - 0.5
-                _elect(block, row * len(labels) + start, cells, cell, offsets, nodata, noise, labels[start:stop])
+                _elect(
+                    block, row * len(labels) + start, cells, cell, offsets, nodata, noise, labels[start:stop]
+                )
 
 
 @inline
@@ -220,7 +222,9 @@ def _elect(
             distance = noise
             for band in range(block.n_bands):
                 distance += (_value(block, start + x, band) - cells.colors[parts[voter], band]) ** 2
-            vote = (left * weights[voter, 0] + middle * weights[voter, 1] + right * weights[voter, 2]) / distance
+            vote = (
+                left * weights[voter, 0] + middle * weights[voter, 1] + right * weights[voter, 2]
+            ) / distance
             if vote > best:
                 labels[x], best = regions[voter], vote
 

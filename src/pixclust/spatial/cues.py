@@ -1,6 +1,6 @@
 """What tells whether two neighboring regions are parts of one thing.
 
-The cost of a merge is the log odds that they are not: a weighted sum of the cues.
+The cost of a merge is the log odds that they are not, which a small fitted network makes of the cues.
 """
 
 from typing import Any
@@ -11,11 +11,16 @@ from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, store
 from pixclust.spatial.components import STEP_PIXELS
 from pixclust.spatial.graph import Graph, connect, crossings, strides_of
+from pixclust.spatial.network import NETWORK
 from pixclust.spatial.smoothing import gaussian
 
-#: What `python -m benchmarks.merge_weights` fits, for one dimension and for more. They follow `cues`.
-GRAY_WEIGHTS = (0.4, 0.27, -0.35, 0.5, 0.0, 1.0, 2.4, 3.0, 1.0, -7.0)
-COLOR_WEIGHTS = (0.4, 0.27, -0.35, 0.5, 0.55, 1.0, 2.4, 3.0, 1.0, -7.0)
+N_CUES = 17
+
+#: Regions of more pixels than this for each one of their perimeter are all just thick.
+_THICK = 8
+
+#: For brightness, broad color, roughness and all values: a step across a border that hardly shows.
+_FAINT_STEPS = np.array([[0.5], [0.15], [0.5], [0.5]], np.float32)
 
 #: The sigmas, in pixels, at which brightness and texture are measured, and at which color is.
 _FINE, _COARSE = 0.8, 2.5
@@ -25,8 +30,8 @@ _RIM = 6
 _LEVELS = 5
 _LEVELS_PER_ROOT = 1.6
 
-#: The columns of a region's sums: its size, three values, their squares, and then the two histograms.
-_VALUES, _SQUARES, _TEXTURES = 1, 4, 5
+#: The columns of a region's sums: its size, three values, their squares, its roughness, and two histograms.
+_VALUES, _SQUARES, _ROUGHNESS, _TEXTURES = 1, 4, 5, 6
 _CLASSES = _TEXTURES + _LEVELS**2
 
 
@@ -66,38 +71,33 @@ def cue_graph(numbers: np.ndarray, count: int, values: np.ndarray, classes: np.n
 
 
 def cues(graph: Graph, unit: float, n_axes: int) -> np.ndarray:
-    """(borders, cues). Sizes count in `unit`s of pixels."""
-    means = (graph.sums / graph.sums[:, :1]).astype(np.float32)
-    variances = means[:, _SQUARES] - np.square(means[:, _VALUES:_SQUARES]).sum(axis=1)
-    deviations = np.sqrt(np.maximum(variances, 0))[graph.pairs.T]
-    sizes = graph.sums[:, 0].astype(np.float32)[graph.pairs.T]
-    smaller, length = sizes.min(axis=0), graph.borders[:, 0]
-    brightness, color, roughness, step = graph.borders[:, 1:].T / length
-    textures, classes = np.empty((2, len(length)), np.float32)
-    _compare_histograms(np.sqrt(abs(means)), graph.pairs, textures, classes)
-    # A step much higher than the variation on either side is drawn on purpose, unless a side is only the
-    # thin blend along an edge.
-    solidity = np.clip((smaller / length - 1.5) / 2, 0, 1)
-    crispness = solidity * np.clip(np.log(step / (deviations.sum(axis=0) + 0.5) + 1e-9) + 1, 0, 2)
-    columns = (
-        np.log(smaller / unit),
-        np.log(sizes.max(axis=0) / unit),
-        np.log(length / smaller ** (1 - 1 / n_axes)),
-        np.log(brightness + 0.5),
-        np.log(color + 0.15),
-        np.log(roughness + 0.5),
-        textures,
-        classes,
-        crispness,
-        np.ones_like(length),
-    )
-    return np.array(columns).T
+    """(cues, borders) float32. Sizes count in `unit`s of pixels."""
+    sizes, length = graph.sums[:, 0], graph.borders[:, 0]
+    means = (graph.sums / sizes[:, None]).astype(np.float32)
+    values = means[:, _VALUES:_SQUARES]
+    perimeters = np.bincount(graph.pairs.reshape(-1), length.repeat(2), len(sizes))
+    deviations = np.sqrt(np.maximum(means[:, _SQUARES] - np.square(values).sum(axis=1), 0))
+    thickness = np.minimum(sizes / np.maximum(perimeters, 1), _THICK)
+    own = np.log([sizes / unit, thickness, deviations + 0.5, means[:, _ROUGHNESS] + 0.3], dtype=np.float32)
+    one, other = graph.pairs.T
+    small = np.where(sizes[one] < sizes[other], one, other)
+    large = one + other - small
+
+    out = np.empty((N_CUES, len(length)), np.float32)
+    out[:4], out[4:8] = own[:, small], own[:, large]
+    out[8] = np.log(length / sizes[small] ** (1 - 1 / n_axes))
+    out[9] = length / perimeters[small]
+    out[10:14] = np.log1p(graph.borders[:, 1:].T / length / _FAINT_STEPS)
+    _compare(means, np.sqrt(abs(means)), graph.pairs, out[14:])
+    return out
 
 
-def merge_costs(graph: Graph, weights: Any, unit: float, n_axes: int) -> np.ndarray:
+def merge_costs(graph: Graph, unit: float, n_axes: int, network: Any = NETWORK) -> np.ndarray:
     """The log odds that each border is the edge of a thing."""
-    # Not a matrix product, whose last digits depend on the threads of BLAS.
-    return (cues(graph, unit, n_axes) * np.array(weights, np.float32)).sum(axis=1)
+    hidden, output = np.array(network[:-1], np.float32), np.array(network[-1], np.float32)
+    # Not matrix products, whose last digits depend on the threads of BLAS.
+    units = np.einsum("uc,cb->ub", hidden[:, :-1], cues(graph, unit, n_axes)) + hidden[:, -1:]
+    return np.einsum("u,ub->b", output[:-1], np.maximum(units, 0)) + output[-1]
 
 
 def _blurred(planes: Any, strides: list[int], sigma: float) -> np.ndarray:
@@ -145,6 +145,7 @@ def _sum_regions(
         row[_VALUES + 1] += y
         row[_VALUES + 2] += z
         row[_SQUARES] += x * x + y * y + z * z
+        row[_ROUGHNESS] += planes[4, pixel] + planes[5, pixel]
         across = int(min(fine[4, pixel] * _LEVELS_PER_ROOT, _LEVELS - 1))
         down = int(min(fine[5, pixel] * _LEVELS_PER_ROOT, _LEVELS - 1))
         row[np.uint64(_TEXTURES + across * _LEVELS + down)] += 1
@@ -163,13 +164,16 @@ def _measure_borders(pixels: np.ndarray, fine: np.ndarray, coarse: np.ndarray, o
 
 
 @kernel
-def _compare_histograms(roots: np.ndarray, pairs: np.ndarray, textures: np.ndarray, classes: np.ndarray) -> None:
-    """Hellinger distances, from the square roots of the shares."""
+def _compare(means: np.ndarray, roots: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> None:
+    """The Hellinger distances of both histograms, and the log distance of the means."""
     for border in range(len(pairs)):
-        one, other = roots[pairs[border, 0]], roots[pairs[border, 1]]
-        texture = color = np.float32(0)
+        one, other = pairs[border, 0], pairs[border, 1]
+        texture = color = gap = np.float32(0)
+        for column in range(_VALUES, _SQUARES):
+            gap += (means[one, column] - means[other, column]) ** 2
         for column in range(_TEXTURES, _CLASSES):
-            texture += one[column] * other[column]
-        for column in range(_CLASSES, len(one)):
-            color += one[column] * other[column]
-        textures[border], classes[border] = np.sqrt(max(1 - texture, 0)), np.sqrt(max(1 - color, 0))
+            texture += roots[one, column] * roots[other, column]
+        for column in range(roots.shape[1] - _CLASSES):
+            color += roots[one, _CLASSES + column] * roots[other, _CLASSES + column]
+        out[0, border], out[1, border] = np.sqrt(max(1 - texture, 0)), np.sqrt(max(1 - color, 0))
+        out[2, border] = np.log1p(gap) / 2

@@ -5,7 +5,19 @@ import math
 import numpy as np
 
 from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, bitmask, cast, count_bits, fma, lane_numbers, load, splat, store, total, where
+from pixclust.runtime.lanes import (
+    LANES,
+    bitmask,
+    cast,
+    count_bits,
+    fma,
+    lane_numbers,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
 from pixclust.runtime.threads import parallel_map
 from pixclust.spatial.components import number_roots, unite
 from pixclust.spatial.graph import strides_of
@@ -30,7 +42,9 @@ def joint_modes(values: np.ndarray, valid: np.ndarray, radii: tuple[float, ...])
     shape = (1, *valid.shape)[-3:]
     # NaN is within reach of nothing.
     rows = np.full((*shape[:2], len(values), shape[2] + LANES), np.nan, np.float32)
-    np.copyto(np.moveaxis(rows[..., : shape[2]], 2, 0), values.reshape(-1, *shape), where=valid.reshape(shape))
+    np.copyto(
+        np.moveaxis(rows[..., : shape[2]], 2, 0), values.reshape(-1, *shape), where=valid.reshape(shape)
+    )
     modes = np.zeros((valid.size, len(values)), np.float32)
     step, reach = max(1, _STEP_VALUES // len(values)), tuple(map(float, (1, *radii)[-3:]))
 
