@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from pixclust.quantizing.quantize import quantize as quantize
     from pixclust.quantizing.result import Quantized as Quantized
     from pixclust.search.index import ColorIndex as ColorIndex
+    from pixclust.segmenting.binarize import binarize as binarize
+    from pixclust.segmenting.binary_result import Binarization as Binarization
     from pixclust.segmenting.model import Model as Model
     from pixclust.segmenting.model_file import load_model as load_model
     from pixclust.segmenting.region_result import Regions as Regions
@@ -52,6 +54,8 @@ _EXPORTS = {
     "segmenting.segment": ["segment"],
     "segmenting.model": ["Model"],
     "segmenting.model_file": ["load_model"],
+    "segmenting.binarize": ["binarize"],
+    "segmenting.binary_result": ["Binarization"],
     "segmenting.regions": ["regions"],
     "segmenting.region_result": ["Regions"],
     "segmenting.tables": ["save_table"],

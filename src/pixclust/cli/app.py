@@ -17,6 +17,8 @@ from pixclust.errors import OptionError
 #: Each command's module is imported only when it runs, so its line in the help stands here.
 COMMANDS = {
     "segment": "Sort pixels into classes by color or value.",
+    "binarize": "Make black and white, by a threshold or as a scanned page.",
+    "regions": "Cut into connected regions that follow objects.",
     "quantize": "Reduce pictures and animations to few colors, as small PNG or GIF files.",
     "palette": "Show or save the dominant colors.",
     "index": "Record the colors of the pictures in folders.",

@@ -27,6 +27,7 @@ _FLAGS = {
     "trim": ("SHARE", "kmeans: leave this share of outliers out of the fit, such as 0.01."),
     "covariance": ("KIND", "gmm: full, diag, spherical or tied."),
     "bandwidth": ("X", "meanshift: the radius of its window, in the working space."),
+    "spatial_radius": ("PX", "meanshift: the radius of its window, in pixels."),
 }
 _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 

@@ -10,9 +10,10 @@ from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
 from pixclust.errors import DataError, OptionError
 from pixclust.image.ignore import as_ignore
-from pixclust.image.rasters import require_memory, take_plane
+from pixclust.image.rasters import require_memory
 from pixclust.image.scene import Scene
 from pixclust.runtime.threads import parallel_map, using_threads
+from pixclust.segmenting.frames import frames_of
 from pixclust.segmenting.inputs import is_several, open_scenes
 from pixclust.segmenting.labeling import label_dtype
 from pixclust.segmenting.region_finding import CLASSES, Finder
@@ -78,7 +79,7 @@ def _classes(k: Any, method: Method | None) -> Any:
 def _regions_of(scene: Scene, finder: Finder) -> Regions:
     image = scene.image
     require_memory(image.size * _BYTES_PER_PIXEL, "regions", "Use segment with smooth instead.")
-    found = parallel_map(finder.find, _frames(scene))
+    found = parallel_map(finder.find, frames_of(scene))
     count = sum(n for _, n in found)
     if not count:
         raise DataError(
@@ -92,17 +93,3 @@ def _regions_of(scene: Scene, finder: Finder) -> Regions:
         numbers = np.stack([frame for frame, _ in found])
     # Narrowing turns -1 into the largest value, which is nodata.
     return Regions(scene, numbers.astype(label_dtype(count)), *region_means(scene, numbers, count))
-
-
-def _frames(scene: Scene) -> list[Scene]:
-    image, n_axes = scene.image, len(scene.image.shape)
-    if not image.frames:
-        return [scene]
-    return [
-        Scene(
-            replace(image, data=take_plane(image.data, index, n_axes), frames=False, valid=None, timing=None),
-            scene.validity,
-            tuple(take_plane(mask, index, n_axes) for mask in scene.masks),
-        )
-        for index in range(image.shape[0])
-    ]

@@ -197,7 +197,7 @@ def _elect(
     noise: float,
     labels: np.ndarray,
 ) -> None:
-    """Label one row of a cell. The cells around it vote, by their nearness and the likeness of their color."""
+    """Label one row of a cell. The cells around it vote, by nearness and by likeness of color."""
     # Cells of one part have one color and one region, so they vote together, with a weight for each column.
     parts, regions, weights = scratch(27, np.int64), scratch(27, np.int64), scratch((27, 3), np.float64)
     count, shape = 0, cells.regions.shape

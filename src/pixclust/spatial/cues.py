@@ -175,5 +175,5 @@ def _compare(means: np.ndarray, roots: np.ndarray, pairs: np.ndarray, out: np.nd
             texture += roots[one, column] * roots[other, column]
         for column in range(roots.shape[1] - _CLASSES):
             color += roots[one, _CLASSES + column] * roots[other, _CLASSES + column]
-        out[0, border], out[1, border] = np.sqrt(max(1 - texture, 0)), np.sqrt(max(1 - color, 0))
+        out[0, border], out[1, border] = np.sqrt(abs(1 - texture)), np.sqrt(abs(1 - color))
         out[2, border] = np.log1p(gap) / 2

@@ -1,0 +1,66 @@
+"""`pixclust binarize`."""
+
+from typing import Any
+
+import click
+
+from pixclust.cli import options, settings
+from pixclust.cli.options import section
+from pixclust.cli.text import plain
+
+
+@options.subcommand(
+    "pixclust binarize photo.jpg                   # Otsu's threshold; saves photo.binary.png",
+    "pixclust binarize page.jpg --document -o page.tif",
+    "pixclust binarize scans/ --document -o clean/ --min-region 8",
+    "pixclust binarize cells.tif --method gmm --json",
+)
+@options.inputs
+@section(
+    "Threshold",
+    click.option("--document", is_flag=True, help="Find ink on paper that is stained or unevenly lit."),
+    click.option("--method", metavar="NAME", help="How to fit: kmeans (Otsu, the default), gmm or fcm."),
+    click.option("--space", metavar="NAME", help="Sort colors in this space, as segment does, not by gray."),
+    click.option("--exact", is_flag=True, default=None, help="Fit on every pixel instead of a summary."),
+    options.seed_option,
+)
+@options.output_options
+@options.cleaning_options
+@options.mask_options
+@section("Settings of methods", *settings.flags("init", "n_init", "max_iter", "tol", "trim", "covariance"))
+@options.reading_options
+@options.run_options
+def command(**given: Any) -> None:
+    """Make each image black and white, and report the threshold.
+
+    IN is files, folders, or - for standard input. A PNG or TIFF result has one bit a pixel. Without -o it is
+    saved beside its input, as NAME.binary.png (or .tif).
+    """
+    from pixclust.cli.batch import Batch, Job, Record
+    from pixclust.cli.classes import record_of
+    from pixclust.cli.fitting import take_options
+    from pixclust.image.writing import check_target, default_suffix
+    from pixclust.segmenting.binarize import binarize
+
+    chosen = take_options(given, "document")
+    batch = Batch("binary", **given)
+
+    def work(job: Job) -> Record:
+        image = job.read()
+        target = job.output(default_suffix(image, "labels"))
+        check_target(target, "labels", image, job.format)
+        result = binarize(image, mask=job.mask(image), **chosen)
+        result.save(target, format=job.format)
+        return {"threshold": result.threshold, **record_of(result)}
+
+    batch.run(work, _line)
+
+
+def _line(record: dict[str, Any]) -> str:
+    dark, light = record["pixels"]
+    if not (dark and light):
+        found = f"all {'dark' if dark else 'light'}"
+    else:
+        threshold = "" if record["threshold"] is None else f"threshold {record['threshold']:g}, "
+        found = f"{threshold}{record['shares'][0]:.1%} dark"
+    return plain(f"{record['input']} -> {record['output']}: {found}")

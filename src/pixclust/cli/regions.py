@@ -1,0 +1,83 @@
+"""`pixclust regions`."""
+
+from typing import Any
+
+import click
+
+from pixclust.cli import options, settings
+from pixclust.cli.options import section
+from pixclust.cli.text import counted, plain
+
+
+@options.subcommand(
+    "pixclust regions photo.jpg                    # saves photo.regions.png",
+    "pixclust regions photo.jpg --detail 4 --outline -o outlines.jpg",
+    "pixclust regions photo.jpg --method meanshift --bandwidth 8 --spatial-radius 10 --render -o flat.png",
+    "pixclust regions scene.tif --detail 500 --min-region 20 -o fields.tif",
+)
+@options.inputs
+@section(
+    "Regions",
+    click.option("--detail", type=float, metavar="X", help="Above 1 for more regions, below 1 for fewer."),
+    click.option(
+        "--method",
+        metavar="NAME",
+        help="The clustering before merging: kmeans (the default), gmm or fcm. "
+        "Or meanshift, on position and value.",
+    ),
+    click.option("-k", metavar="N|RULE", help="The classes before merging. Default: 16."),
+    options.space_option,
+    click.option("--exact", is_flag=True, default=None, help="Fit on every cell instead of a summary."),
+    options.seed_option,
+)
+@options.output_options
+@section(
+    "Output",
+    click.option("--render", is_flag=True, help="Save each region's mean color instead of its number."),
+    click.option("--outline", is_flag=True, help="Save the picture with the regions' outlines."),
+)
+@options.cleaning_options
+@options.mask_options
+@section(
+    "Settings of methods",
+    *settings.flags("init", "n_init", "max_iter", "tol", "trim", "covariance", "bandwidth", "spatial_radius"),
+)
+@options.reading_options
+@options.run_options
+def command(render: bool, outline: bool, k: str | None, **given: Any) -> None:
+    """Cut each image into connected regions that follow the things in it.
+
+    IN is files, folders, or - for standard input. The result holds each pixel's region number, with the mean
+    colors as its color table. Without -o it is saved beside its input, as NAME.regions.png (or .tif).
+    """
+    from pixclust.cli.batch import Batch, Job, Record
+    from pixclust.cli.fitting import take_options
+    from pixclust.errors import OptionError
+    from pixclust.image.writing import Kind, check_target, default_suffix
+    from pixclust.segmenting.regions import regions
+
+    if render and outline:
+        raise OptionError("--render and --outline are two different pictures. Choose one.")
+    chosen = take_options(given, "detail")
+    chosen["k"] = None if k is None else _classes(k.strip())
+    style = "outline" if outline else render
+    kind: Kind = "picture" if style else "labels"
+    batch = Batch("regions", **given)
+
+    def work(job: Job) -> Record:
+        image = job.read()
+        target = job.output(default_suffix(image, kind))
+        check_target(target, kind, image, job.format)
+        result = regions(image, mask=job.mask(image), **chosen)
+        result.save(target, render=style, format=job.format)
+        return {"count": result.count, "pixels": result.sizes, "means": result.means}
+
+    batch.run(
+        work, lambda each: plain(f"{each['input']} -> {each['output']}: {counted(each['count'], 'region')}")
+    )
+
+
+def _classes(text: str) -> Any:
+    from pixclust.choose.registry import rule_type
+
+    return int(text) if text.lstrip("+-").isdecimal() else settings.configured(text, rule_type, {})

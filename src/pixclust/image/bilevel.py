@@ -1,0 +1,37 @@
+"""Black and white at one bit a pixel, as PNG or TIFF."""
+
+import numpy as np
+
+from pixclust.image import png_chunks
+from pixclust.image.atomic import Target, replacing
+from pixclust.image.image import Image, Raster
+from pixclust.image.rasters import slabs, take_plane
+from pixclust.image.writing import timing_of
+
+#: There is an eighth as much to compress as in other labels, so a thorough level costs little.
+_LEVEL = 6
+
+
+def holds_bits(format: str, like: Image) -> bool:
+    """Whether a 1-bit file of `format` loses nothing that is known about `like`."""
+    is_plain = len(like.shape) == 2 + like.frames and not like.place
+    return is_plain and (format == "png" or (format == "tif" and not like.spacing))
+
+
+def write_bits(target: Target, labels: Raster, like: Image, format: str) -> None:
+    """Save `labels` of 0, which is black, and 1, which is white."""
+    height, width = like.shape[-2:]
+    planes = [take_plane(labels, index, 3) for index in range(like.shape[0])] if like.frames else [labels]
+    pages = (np.concatenate([np.packbits(slab, axis=1) for slab in slabs(plane, 2)]) for plane in planes)
+    with replacing(target) as stream:
+        if format == "png":
+            frames = (png_chunks.Frame(png_chunks.compress_rows(page, _LEVEL), width, height) for page in pages)
+            png_chunks.write_frames(stream, frames, 1, png_chunks.GRAY, b"", timing_of(like))
+            return
+        import imagecodecs
+        import tifffile
+
+        with tifffile.TiffWriter(tifffile.FileHandle(stream, "wb", name="output.tif")) as file:
+            strips = (bytes(imagecodecs.deflate_encode(page, level=_LEVEL)) for page in pages)
+            tags = {"compression": "zlib", "photometric": "minisblack", "software": "pixclust", "metadata": None}
+            file.write(strips, shape=like.shape, dtype=bool, rowsperstrip=height, **tags)

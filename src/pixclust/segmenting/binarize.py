@@ -1,0 +1,103 @@
+"""`binarize`: dark and light."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+from pixclust.checks import whole_number
+from pixclust.cluster.method import Method
+from pixclust.cluster.registry import as_method
+from pixclust.errors import OptionError
+from pixclust.image.ignore import as_ignore
+from pixclust.runtime.threads import using_threads
+from pixclust.segmenting.binary_result import Binarization
+from pixclust.segmenting.fitting import fit_and_label, label_scenes
+from pixclust.segmenting.gray import counted_pixels, gray_scene
+from pixclust.segmenting.inputs import is_several, open_scenes
+from pixclust.segmenting.model import Model
+from pixclust.segmenting.segment import model_of
+from pixclust.segmenting.thresholds import is_blank, one_sided, threshold_of, with_one_crossing
+from pixclust.segmenting.tidying import Tidying
+
+
+def binarize(
+    image: Any,
+    *,
+    method: Method | str | None = None,
+    document: bool = False,
+    space: str = "auto",
+    mask: Any = None,
+    ignore: Any = None,
+    channel_axis: Any = "auto",
+    smooth: float = 0,
+    min_region: int = 0,
+    exact: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Any:
+    """Sort the pixels of an image into dark (0) and light (1).
+
+    Args:
+        image: as for `segment`. A list shares one threshold, but each page of a document has its own.
+        method: "kmeans", which is Otsu's threshold, "gmm" or "fcm"; or one of those with its options.
+        document: find dark ink on paper that may be stained or unevenly lit.
+        space: by default a color picture is judged by its gray. Any other space sorts its colors.
+
+    The other options are those of `segment`.
+
+    Returns:
+        A `Binarization`, which is a `Segmentation` with a `threshold`; or a list of them for a list.
+    """
+    method, ignore, seed = as_method(method), as_ignore(ignore), whole_number("seed", seed, 0, 2**62)
+    if not method.takes_k:
+        raise OptionError(
+            f"The method {method.fit_type.kind} cannot apply: binarize needs exactly two classes."
+        )
+    if isinstance(init := getattr(method, "init", None), tuple) and (len(init) != 2 or document):
+        reason = "a document's levels are relative to its paper" if document else "binarize needs two centers"
+        raise OptionError(f"This init cannot apply: {reason}.")
+    if document and space != "auto":
+        raise OptionError(f"space={space!r} cannot apply: a document is judged by its gray.")
+    tidying, by_gray = Tidying(smooth, min_region), space == "auto"
+    with using_threads(threads):
+        space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
+        if by_gray:
+            space, scenes = "raw", [gray_scene(scene) for scene in scenes]
+        if document:
+            from pixclust.segmenting.documents import binarized_document
+
+            results = [binarized_document(scene, method, ignore, tidying, seed) for scene in scenes]
+            return results if is_several(image) else results[0]
+        fitted, labeled = fit_and_label(scenes, space, method, 2, exact=exact, seed=seed)
+        model, sample = model_of(fitted, labeled, scenes[0].image, ignore), fitted.summary.sample
+        blank = is_blank(model, scenes)
+        mended = one_sided(model, sample) if blank else with_one_crossing(model, sample)
+        outcome = fitted.outcome if mended is model else None
+        if mended is not model:
+            labeled = label_scenes(scenes, mended.labeler)[0]
+            model = replace(mended, sizes=sum(part.counts for part in labeled))  # type: ignore[arg-type]
+        if by_gray:
+            model = GrayModel(**{item.name: getattr(model, item.name) for item in fields(model)})
+        threshold = threshold_of(model)
+        results = [
+            Binarization(model, scene, *tidying.tidied(model, scene, part), outcome, None, tidying, threshold)
+            for scene, part in zip(scenes, labeled, strict=True)
+        ]
+    return results if is_several(image) else results[0]
+
+
+class GrayModel(Model):
+    """A model that judges a color picture by its gray. Saved and loaded, it takes only gray pictures."""
+
+    def apply(
+        self, image: Any, *, mask: Any = None, ignore: Any = None, channel_axis: Any = "auto", **options: Any
+    ) -> Any:
+        """See `Model.apply`."""
+        ignore = self.ignore if ignore is None else as_ignore(ignore)
+        with using_threads(options.get("threads")):
+            scenes = [gray_scene(each) for each in open_scenes(image, "auto", mask, ignore, channel_axis)[1]]
+            masks = [counted_pixels(scene) for scene in scenes]
+        results = Model.apply(
+            replace(self, ignore=None), [each.image for each in scenes], mask=masks, **options
+        )
+        results = [replace(result, model=self) for result in results]
+        return results if is_several(image) else results[0]

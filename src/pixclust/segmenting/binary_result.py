@@ -1,0 +1,46 @@
+"""What `binarize` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pixclust.image.atomic import Target
+from pixclust.image.bilevel import holds_bits, write_bits
+from pixclust.image.writing import check_target
+from pixclust.segmenting.result import Segmentation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Binarization(Segmentation):
+    """A segmentation into dark (0) and light (1).
+
+    Attributes:
+        threshold: the highest value that is dark, in the image's units; for a color picture, its gray. In a
+            document it follows the paper, and this is where the paper has its usual brightness. None if
+            several bands were clustered.
+    """
+
+    threshold: Any = None
+
+    @property
+    def colors(self) -> np.ndarray:
+        """Black and white."""
+        return np.array([[0] * 3, [255] * 3], np.uint8) if self.names is None else self.model.colors
+
+    def save(self, target: Target, *, render: bool = False, format: str | None = None) -> None:
+        """Write black and white at one bit a pixel (PNG, TIFF), replacing any file whole.
+
+        Maps, volumes, other formats and images with pixels left out are saved as a `Segmentation` is.
+        """
+        if not render and self.names is None and self.counts.sum() == self.image.size:
+            found = check_target(target, "labels", self.image, format)
+            if holds_bits(found, self.image):
+                write_bits(target, self.raster, self.image, found)
+                return
+        super().save(target, render=render, format=format)
+
+    def __repr__(self) -> str:
+        shape = "x".join(map(str, self.image.shape))
+        threshold = "" if self.threshold is None else f", up to {self.threshold:g}"
+        return f"<Binarization of {self.image.name} ({shape}): {self.shares[0]:.1%} dark{threshold}>"

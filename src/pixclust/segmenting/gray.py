@@ -1,0 +1,56 @@
+"""The gray of a color picture."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pixclust.image.blocks import Block, as_block
+from pixclust.image.image import Raster
+from pixclust.image.rasters import load as load_raster
+from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, cast, floor, fma, store
+
+#: The luma of ITU-R 601, in the 16-bit fractions with which Pillow makes gray. 8-bit sums are exact.
+_RED, _GREEN, _BLUE = 19595 / 65536, 38470 / 65536, 7471 / 65536
+
+
+def gray_scene(scene: Scene) -> Scene:
+    """A color picture in gray, with the same pixels left out. Any other scene stays as it is."""
+    image = scene.image
+    if not (image.picture and image.n_bands == 3):
+        return scene
+    data = scene.map(_gray, image.dtype.newbyteorder("="), (1,))
+    if isinstance(image.data, np.ndarray):
+        data = load_raster(data, len(image.shape))
+    gray = replace(image, data=data, alpha=False, nodata=None, valid=None, band_numbers=None)
+    return Scene.of(gray, counted_pixels(scene))
+
+
+def counted_pixels(scene: Scene) -> Raster | None:
+    """True where pixels count, or None if there is nothing that could leave one out."""
+    if scene.validity.ranges is None and not scene.masks:
+        return None
+    counted = scene.map(partial(_counted, validity=scene.validity), bool)
+    return load_raster(counted, len(counted.shape)) if isinstance(scene.image.data, np.ndarray) else counted
+
+
+def _counted(piece: Piece, validity: Validity) -> np.ndarray:
+    return validity.block(piece.pixels, piece.mask)[1].reshape(piece.pixels.shape[:-1]) != 0
+
+
+def _gray(piece: Piece) -> np.ndarray:
+    block = as_block(piece.pixels, 3)
+    gray = np.empty(block.size, block.flat.dtype)
+    _mix(block, gray.dtype.kind != "f", gray)
+    return gray.astype(piece.pixels.dtype.newbyteorder("="), copy=False).reshape(*piece.pixels.shape[:-1], 1)
+
+
+@kernel
+def _mix(block: Block, whole: bool, out: np.ndarray) -> None:
+    for start in range(0, block.size, LANES):
+        gray = cast(block.read(block, start, 0), np.float32) * _RED
+        gray = fma(cast(block.read(block, start, 1), np.float32), _GREEN, gray)
+        gray = fma(cast(block.read(block, start, 2), np.float32), _BLUE, gray)
+        store(out, start, floor(gray + 0.5) if whole else gray)

@@ -1,0 +1,125 @@
+"""Making a model of two classes a threshold: where it lies, and what to do if there is not exactly one."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pixclust.cluster.method import Fit
+from pixclust.color.spaces import Space, white_level
+from pixclust.image.blocks import as_block, kernel_dtype, to_working
+from pixclust.image.scene import ALL_VALID, Piece, Scene, Validity
+from pixclust.segmenting.model import Model
+from pixclust.summary.sample import Sample
+
+#: A blank picture's two classes differ by less than this share of the lighter one.
+_BLANK_CONTRAST = 0.25
+
+#: Splitting noise leaves classes 2.7 of their deviations apart, or 3.5 if it is uniform.
+_APART = 3.7
+
+#: Something is drawn on a picture if the means of blocks of this side bend by this many deviations of their
+#: noise, and by this share of white, which is more than rounding and JPEG do.
+_BLOCK = 4
+_BEND_DEVIATIONS = 7
+_LEAST_BEND = 2.5 / 255
+
+#: A blank picture is all light, unless it is under this share of white.
+_DARK = 0.25
+
+#: The search for a threshold narrows by this factor, this many times, which exhausts a float32.
+_PROBES, _NARROWINGS = 257, 4
+
+
+def threshold_of(model: Model) -> float | None:
+    """The highest value that is dark, in the image's units; None if there are several bands."""
+    if model.space.n_bands > 1:
+        return None
+    centers = model.space.to_image(model.centers)
+    low, high = (model.values if centers is None else centers)[:, 0]
+    whole = model.dtype.kind != "f"
+    if whole:
+        low, high = math.floor(low), math.ceil(high)
+    for _ in range(_NARROWINGS):
+        probes = np.linspace(low, high, _PROBES)
+        probes = np.unique(probes.round()) if whole else probes.astype(kernel_dtype(model.dtype))
+        first_light = int(_labels(model, probes[:, None]).argmax())
+        if not first_light:
+            break
+        low, high = probes[first_light - 1 : first_light + 1].tolist()
+    return int(low) if whole else float(low)
+
+
+def with_one_crossing(model: Model, sample: Sample) -> Model:
+    """The model; or if a wide Gaussian wins on both sides of a narrow one, one with only the inner crossing."""
+    if model.space.n_bands > 1 or not hasattr(model.fit, "covariances"):
+        return model
+    threshold: Any = threshold_of(model)
+    if np.array_equal(_labels(model, sample.pixels), sample.pixels[:, 0] > threshold):
+        return model
+    dark, light = model.centers[:, 0]
+    crossing = np.array([[threshold + 0.5 * (model.dtype.kind != "f")]])
+    place = to_working(crossing, model.space)[0, 0]
+    if not dark < place < light or not 0 < _labels(model, model.values).sum() < 2:
+        place = (dark + light) / 2
+    # With equal variances there is one crossing, and the weights say where.
+    variance = max(float(model.weights @ model.covariances[:, 0, 0]), (light - dark) ** 2 / 16)
+    odds = math.exp(((place - dark) ** 2 - (place - light) ** 2) / (2 * variance))
+    changes = {"weights": np.array([odds, 1]) / (odds + 1), "covariances": np.full((2, 1, 1), variance)}
+    return replace(model, fit=replace(model.fit, **changes))
+
+
+def is_blank(model: Model, scenes: list[Scene]) -> bool:
+    """Whether there is one value, or a gray picture with only noise and faint, smooth changes of light."""
+    if model.k == 1 or not model.picture or model.space.n_bands > 1:
+        return model.k == 1
+    dark, light = model.values[:, 0]
+    if light - dark > _BLANK_CONTRAST * light:
+        return False
+    is_split = (model.centers[1, 0] - model.centers[0, 0]) ** 2 > _APART**2 * model.error
+    # Pixels of two distinct values in any order are no blank page, though they may look like noise.
+    most_noise = (light - dark) / _BLOCK / 2 if is_split else np.inf
+    least = _LEAST_BEND * white_level(model.dtype)
+    return all(
+        _is_plain(scene.piece(window), scene.validity, least, most_noise)
+        for scene in scenes
+        for window in scene.windows(shared=False)
+    ) and min(min(scene.image.shape[-2:]) for scene in scenes) >= 4 * _BLOCK
+
+
+def one_sided(model: Model, sample: Sample) -> Model:
+    """A model of two classes, of which one holds every pixel: the light one, unless the picture is dark."""
+    pixels = sample.pixels.astype(float)
+    level, white = np.average(pixels, axis=0, weights=sample.weights), white_level(model.dtype)
+    is_dark = model.picture and level.mean() < _DARK * white
+    # The other center is so far off that the threshold lies well beyond the noise.
+    gap = np.maximum(4 * abs(pixels - level).max(), white - level if is_dark else np.maximum(abs(level), 1e-3))
+    gap = gap if model.dtype.kind == "f" else np.maximum(gap, 2)
+    centers = np.array([level, level + gap] if is_dark else [level - gap, level])
+    lowest = 0 if model.picture or model.dtype.kind in "bu" else -np.inf
+    values = centers.clip(lowest, white if model.picture else np.inf)
+    error = float(np.average(np.square(pixels - level).sum(axis=1), weights=sample.weights))
+    space = Space.for_pixels("raw", sample.pixels)
+    return replace(model, space=space, fit=Fit(centers), values=values, error=error)
+
+
+def _labels(model: Model, pixels: np.ndarray) -> np.ndarray:
+    labels = np.empty(len(pixels), np.uint8)
+    wide = pixels if pixels.dtype == model.dtype or model.dtype.itemsize > 2 else pixels.astype(np.float32)
+    model.labeler.label(as_block(wide), ALL_VALID, labels)
+    return labels
+
+
+def _is_plain(piece: Piece, validity: Validity, least_bend: float, most_noise: float) -> bool:
+    gray = piece.pixels[..., 0].astype(np.float32)
+    if len(valid := validity.block(piece.pixels, piece.mask)[1]):
+        gray[valid.reshape(gray.shape) == 0] = np.nan
+    for _ in range(2):
+        end = gray.shape[-2] // _BLOCK * _BLOCK
+        gray = (sum(gray[..., row:end:_BLOCK, :] for row in range(_BLOCK)) / np.float32(_BLOCK)).swapaxes(-1, -2)
+    bends = np.concatenate([abs(np.diff(gray, 2, axis)).reshape(-1) for axis in (-1, -2)])
+    if not len(bends := bends[~np.isnan(bends)]):
+        return True
+    noise = 1.48 * np.median(bends)  # The deviation of a normal distribution.
+    return bool(noise < most_noise and bends.max() < max(least_bend, _BEND_DEVIATIONS * noise))

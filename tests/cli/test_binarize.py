@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import pixclust
+
+
+@pytest.mark.parametrize("flags", [(), ("--document",)])
+def test_the_command_saves_one_bit_and_reports_the_threshold(cli, flags):
+    [record] = cli("binarize", "photo.jpg", "--json", "--method", "fcm", *flags).records
+    expected = pixclust.binarize("photo.jpg", method="fcm", document=bool(flags))
+    assert (record["output"], record["threshold"]) == ("photo.binary.png", expected.threshold)
+    with Image.open("photo.binary.png") as saved:
+        assert saved.mode == "1"
+        np.testing.assert_array_equal(saved, expected.labels)
+
+
+def test_a_blank_page_is_said_to_be_all_light(cli):
+    Image.new("L", (40, 40), 240).save("blank.png")
+    assert "all light" in cli("binarize", "blank.png").out
+
+
+@pytest.mark.parametrize("flags", [("--method", "meanshift"), ("--covariance", "diag"), ("-o", "out.jpg")])
+def test_what_cannot_apply_is_wrong_usage(cli, folder, flags):
+    assert cli("binarize", "photo.jpg", *flags).status == 2
+    assert len(list(folder.iterdir())) == 1
