@@ -30,9 +30,10 @@ _DECAY = 2e-4
 #: Merging goes on past even odds, so that there are examples of borders that must stay.
 _LAST_COST = 2.5
 
-_HEADER = '''"""The weights that turn the cues of a border into its cost. `python -m benchmarks.merge_weights` writes this.
+_HEADER = '''"""The weights that turn the cues of a border into its cost.
 
-Each row but the last is a rectified unit: a weight for each cue, then a constant. The last row weighs the units.
+Each row but the last is a rectified unit: a weight for each cue, then a constant. The last row weighs the
+units. `python -m benchmarks.merge_weights` writes this file.
 """
 
 # ruff: noqa: E501

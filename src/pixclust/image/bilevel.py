@@ -1,5 +1,7 @@
 """Black and white at one bit a pixel, as PNG or TIFF."""
 
+from typing import Any
+
 import numpy as np
 
 from pixclust.image import png_chunks
@@ -25,13 +27,20 @@ def write_bits(target: Target, labels: Raster, like: Image, format: str) -> None
     pages = (np.concatenate([np.packbits(slab, axis=1) for slab in slabs(plane, 2)]) for plane in planes)
     with replacing(target) as stream:
         if format == "png":
-            frames = (png_chunks.Frame(png_chunks.compress_rows(page, _LEVEL), width, height) for page in pages)
+            frames = (
+                png_chunks.Frame(png_chunks.compress_rows(page, _LEVEL), width, height) for page in pages
+            )
             png_chunks.write_frames(stream, frames, 1, png_chunks.GRAY, b"", timing_of(like))
             return
         import imagecodecs
         import tifffile
 
         with tifffile.TiffWriter(tifffile.FileHandle(stream, "wb", name="output.tif")) as file:
-            strips = (bytes(imagecodecs.deflate_encode(page, level=_LEVEL)) for page in pages)
-            tags = {"compression": "zlib", "photometric": "minisblack", "software": "pixclust", "metadata": None}
+            strips = (bytes(imagecodecs.deflate_encode(page.tobytes(), level=_LEVEL)) for page in pages)
+            tags: dict[str, Any] = {
+                "compression": "zlib",
+                "photometric": "minisblack",
+                "software": "pixclust",
+                "metadata": None,
+            }
             file.write(strips, shape=like.shape, dtype=bool, rowsperstrip=height, **tags)

@@ -15,13 +15,13 @@ from pixclust.image.scene import Scene
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.threads import parallel_map
 from pixclust.segmenting.binary_result import Binarization
-from pixclust.segmenting.fitting import Labeled, fit_summary, summary_of
-from pixclust.segmenting.gray import counted_pixels
+from pixclust.segmenting.fitting import Labeled, fit_summary
 from pixclust.segmenting.frames import frames_of
+from pixclust.segmenting.gray import counted_pixels
 from pixclust.segmenting.model import Model
 from pixclust.segmenting.tidying import Tidying
 from pixclust.spatial.filters import row_bands
-from pixclust.spatial.ink import PAPER, Ink, find_ink
+from pixclust.spatial.ink import PAPER, find_ink
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, summarize
 
@@ -60,7 +60,9 @@ class DocumentModel(Model):
     merge = save
 
 
-def binarized_document(scene: Scene, method: Method, ignore: Ignore | None, tidying: Tidying, seed: int) -> Binarization:
+def binarized_document(
+    scene: Scene, method: Method, ignore: Ignore | None, tidying: Tidying, seed: int
+) -> Binarization:
     """The ink of each page of a gray scene."""
     image = scene.image
     if image.n_bands > 1 or len(image.shape) > 2 + image.frames:
@@ -83,7 +85,9 @@ def binarized_document(scene: Scene, method: Method, ignore: Ignore | None, tidy
     centers = np.array([[ink], [paper]])
     kind = image.dtype, image.picture, image.band_numbers, ignore
     space = Space.for_pixels("raw", sample.pixels)
-    model = DocumentModel(space, Fit(centers), centers, counts, inertia / counts.sum(), *kind, fitter=method, seed=seed)
+    model = DocumentModel(
+        space, Fit(centers), centers, counts, inertia / counts.sum(), *kind, fitter=method, seed=seed
+    )
     labeled = tidying.tidied(model, scene, Labeled(labels, counts, inertia))
     threshold = float(threshold) if image.dtype.kind == "f" else int(threshold)
     return Binarization(model, scene, *labeled, tidying=tidying, threshold=threshold)
@@ -94,7 +98,10 @@ def _span(sample: Sample, dtype: np.dtype) -> tuple[float, float]:
     if dtype == np.uint8:
         return 0, 255
     values = sample.pixels[:, 0].astype(float)
-    black, white = min(0, values.min()), np.quantile(values, _WHITE_SHARE, weights=sample.weights, method="inverted_cdf")
+    black, white = (
+        min(0, values.min()),
+        np.quantile(values, _WHITE_SHARE, weights=sample.weights, method="inverted_cdf"),
+    )
     return black, white if white > black else black + white_level(dtype)
 
 
@@ -104,7 +111,9 @@ def _label_page(scene: Scene, labels: np.ndarray, black: float, white: float, sp
     valid = None if counted is None else load(counted, 2)
     valid = None if valid is None or valid.all() else valid
     if page.dtype != np.uint8:
-        scaled = (page if valid is None else np.where(valid, page, 0)).astype(np.promote_types(page.dtype, "f4"))
+        scaled = (page if valid is None else np.where(valid, page, 0)).astype(
+            np.promote_types(page.dtype, "f4")
+        )
         page = ((scaled - float(black)) * float(255 / (white - black))).round().clip(0, 255).astype(np.uint8)
     elif valid is not None:
         page = page * valid

@@ -67,7 +67,7 @@ class Grid(NamedTuple):
 
     @property
     def fullness(self) -> float:
-        """The root of its cells over the usual number. Sizes follow it, as noise does not shrink with an image."""
+        """The root of its cells over the usual number: the root, as noise does not shrink with an image."""
         return math.sqrt(np.count_nonzero(self.valid) / self.zoom / _GRID_CELLS[self.valid.ndim])
 
     @property
@@ -110,7 +110,9 @@ class Finder:
         if self.smooth:
             labels = smoothed(labels, int(numbers.max()) + 1, [self.smooth / size for size in grid.spacing])
         # Pixels that chose another region than their neighbors did would each count as one.
-        crumb = min(_SMALLEST_PART // 2, int(np.bincount(numbers, sizes).min()) // 2) * math.prod(grid.factors)
+        crumb = min(_SMALLEST_PART // 2, int(np.bincount(numbers, sizes).min()) // 2) * math.prod(
+            grid.factors
+        )
         return components(without_small_regions(labels, max(crumb, self.min_region)))
 
     def grid_of(self, scene: Scene) -> Grid:
@@ -121,7 +123,9 @@ class Finder:
         if radius := getattr(self.method, "spatial_radius", None):
             side = radius // _SHIFT_RADIUS
         factors = tuple(max(1, round(side / size)) for size in spacing)
-        per_cell = _BYTES_PER_CELL + _BYTES_PER_VALUE * (image.n_bands + (self.k if type(self.k) is int else 0) // 16)
+        per_cell = _BYTES_PER_CELL + _BYTES_PER_VALUE * (
+            image.n_bands + (self.k if type(self.k) is int else 0) // 16
+        )
         require_memory(image.size // math.prod(factors) * per_cell, "regions", "Ask for less detail.")
         pixels, valid = shrunk(scene, factors)
         small = Image(pixels, image.picture, name=image.name)
@@ -169,7 +173,10 @@ class Finder:
         pairs = padded.reshape(-1)[crossings(padded)]
         sums = np.column_stack([sizes, means * sizes[:, None]])
         graph = connect(sums, pairs, np.ones((len(pairs), 1), np.float32))
-        smallest = self.min_region / math.prod(grid.factors) or _SHIFT_SMALLEST * grid.fullness * grid.zoom / self.detail
+        smallest = (
+            self.min_region / math.prod(grid.factors)
+            or _SHIFT_SMALLEST * grid.fullness * grid.zoom / self.detail
+        )
         return parts.astype(np.int32), merged(graph, partial(_unlikeness, smallest=smallest), np.inf)[0]
 
 

@@ -95,7 +95,9 @@ class Regions:
         gaps = bool(self.sizes.sum() < self.image.size)
         if not render:
             nodata = self.nodata if gaps else None
-            write_labels(target, self.raster, like=self.image, colors=self.colors, nodata=nodata, format=format)
+            write_labels(
+                target, self.raster, like=self.image, colors=self.colors, nodata=nodata, format=format
+            )
             return
         format = check_target(target, "picture", self.image, format)
         if one_of("render", "mean" if render is True else render, STYLES) == "mean":
@@ -125,7 +127,7 @@ class Regions:
 
     def _outlined(self) -> Raster:
         image = self.image
-        span = (0, white_level(image.dtype))
+        span: Any = (0, white_level(image.dtype))
         if not image.picture:
             sample = summarize([self.scene], 20_000, 0)
             gray = sample.pixels.mean(axis=1, dtype=float)
@@ -140,7 +142,9 @@ def _outline(piece: Piece, labels: np.ndarray, image: Image, span: Any, width: i
     bands = piece.pixels[..., : image.n_bands]
     out = np.empty((*bands.shape[:-1], 3 + image.alpha), np.uint8)
     with np.errstate(all="ignore"):  # Pixels that were left out may hold anything.
-        out[..., :3] = _as_bytes(bands if image.picture else bands.mean(axis=-1, keepdims=True, dtype=float), *span)
+        out[..., :3] = _as_bytes(
+            bands if image.picture else bands.mean(axis=-1, keepdims=True, dtype=float), *span
+        )
     if image.alpha:
         out[..., 3] = _as_bytes(piece.pixels[..., -1], 0, white_level(image.dtype))
     labels = labels[piece.window]

@@ -52,7 +52,7 @@ def threshold_of(model: Model) -> float | None:
 
 
 def with_one_crossing(model: Model, sample: Sample) -> Model:
-    """The model; or if a wide Gaussian wins on both sides of a narrow one, one with only the inner crossing."""
+    """The model, mended if a wide Gaussian wins on both sides of a narrow one."""
     if model.space.n_bands > 1 or not hasattr(model.fit, "covariances"):
         return model
     threshold: Any = threshold_of(model)
@@ -66,8 +66,8 @@ def with_one_crossing(model: Model, sample: Sample) -> Model:
     # With equal variances there is one crossing, and the weights say where.
     variance = max(float(model.weights @ model.covariances[:, 0, 0]), (light - dark) ** 2 / 16)
     odds = math.exp(((place - dark) ** 2 - (place - light) ** 2) / (2 * variance))
-    changes = {"weights": np.array([odds, 1]) / (odds + 1), "covariances": np.full((2, 1, 1), variance)}
-    return replace(model, fit=replace(model.fit, **changes))
+    changes: Any = {"weights": np.array([odds, 1]) / (odds + 1), "covariances": np.full((2, 1, 1), variance)}
+    return replace(model, fit=replace(model.fit, **changes | {"covariance": "tied"}))
 
 
 def is_blank(model: Model, scenes: list[Scene]) -> bool:
@@ -81,11 +81,14 @@ def is_blank(model: Model, scenes: list[Scene]) -> bool:
     # Pixels of two distinct values in any order are no blank page, though they may look like noise.
     most_noise = (light - dark) / _BLOCK / 2 if is_split else np.inf
     least = _LEAST_BEND * white_level(model.dtype)
-    return all(
-        _is_plain(scene.piece(window), scene.validity, least, most_noise)
-        for scene in scenes
-        for window in scene.windows(shared=False)
-    ) and min(min(scene.image.shape[-2:]) for scene in scenes) >= 4 * _BLOCK
+    return (
+        all(
+            _is_plain(scene.piece(window), scene.validity, least, most_noise)
+            for scene in scenes
+            for window in scene.windows(shared=False)
+        )
+        and min(min(scene.image.shape[-2:]) for scene in scenes) >= 4 * _BLOCK
+    )
 
 
 def one_sided(model: Model, sample: Sample) -> Model:
@@ -94,7 +97,9 @@ def one_sided(model: Model, sample: Sample) -> Model:
     level, white = np.average(pixels, axis=0, weights=sample.weights), white_level(model.dtype)
     is_dark = model.picture and level.mean() < _DARK * white
     # The other center is so far off that the threshold lies well beyond the noise.
-    gap = np.maximum(4 * abs(pixels - level).max(), white - level if is_dark else np.maximum(abs(level), 1e-3))
+    gap = np.maximum(
+        4 * abs(pixels - level).max(), white - level if is_dark else np.maximum(abs(level), 1e-3)
+    )
     gap = gap if model.dtype.kind == "f" else np.maximum(gap, 2)
     centers = np.array([level, level + gap] if is_dark else [level - gap, level])
     lowest = 0 if model.picture or model.dtype.kind in "bu" else -np.inf
@@ -112,12 +117,14 @@ def _labels(model: Model, pixels: np.ndarray) -> np.ndarray:
 
 
 def _is_plain(piece: Piece, validity: Validity, least_bend: float, most_noise: float) -> bool:
-    gray = piece.pixels[..., 0].astype(np.float32)
+    gray: Any = piece.pixels[..., 0].astype(np.float32)
     if len(valid := validity.block(piece.pixels, piece.mask)[1]):
         gray[valid.reshape(gray.shape) == 0] = np.nan
     for _ in range(2):
         end = gray.shape[-2] // _BLOCK * _BLOCK
-        gray = (sum(gray[..., row:end:_BLOCK, :] for row in range(_BLOCK)) / np.float32(_BLOCK)).swapaxes(-1, -2)
+        gray = (sum(gray[..., row:end:_BLOCK, :] for row in range(_BLOCK)) / np.float32(_BLOCK)).swapaxes(
+            -1, -2
+        )
     bends = np.concatenate([abs(np.diff(gray, 2, axis)).reshape(-1) for axis in (-1, -2)])
     if not len(bends := bends[~np.isnan(bends)]):
         return True

@@ -1,6 +1,7 @@
-"""The weights that turn the cues of a border into its cost. `python -m benchmarks.merge_weights` writes this.
+"""The weights that turn the cues of a border into its cost.
 
-Each row but the last is a rectified unit: a weight for each cue, then a constant. The last row weighs the units.
+Each row but the last is a rectified unit: a weight for each cue, then a constant. The last row weighs the
+units. `python -m benchmarks.merge_weights` writes this file.
 """
 
 # ruff: noqa: E501
