@@ -90,7 +90,7 @@ def _looks(
         )
     for column, name in enumerate(["bytes", "squared RGB error"]):
         a, b = map(geometric_mean, both[:, :, column])
-        detail = f"{a:,.{column}f} against {b:,.{column}f}, n={len(ours)}"
+        detail = f"{a:,.{3 * column}f} against {b:,.{3 * column}f}, n={len(ours)}"
         yield Figure(f"{name}, over that of pngquant", a / b, targets.get(name), detail)
 
 

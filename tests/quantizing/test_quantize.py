@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -290,3 +290,26 @@ def test_wrong_options(options, message):
 def test_what_is_not_a_picture(pixels, axis, message):
     with pytest.raises(DataError, match=message):
         quantize(pixels, channel_axis=axis)
+
+
+@settings(max_examples=120)
+@given(st.integers(0, 10**6))
+def test_options_in_any_combination(seed):
+    random = np.random.default_rng(seed)
+
+    def one_of(*choices):
+        return choices[random.integers(len(choices))]
+
+    table = random.integers(0, 256, (one_of(1, 3, 40, 900), 4)).astype(np.uint8)
+    table[:, 3] = random.choice(one_of([255], [0], [0, 255], [40], [200, 255], range(256)), len(table))
+    pixels = table[random.integers(len(table), size=(9, 12))].repeat(one_of(1, 8), 0).repeat(one_of(1, 8), 1)
+    given_palette = {"palette": random.integers(1, 256, (one_of(1, 5, 30), one_of(3, 4)))}
+    options = one_of({}, {"bits": one_of(1, 3, (5, 5, 5, 1))}, given_palette, {"quality": 0}, {"keep": "red"})
+    k, keep = one_of(2, 3, 16, 256), options.get("keep")
+    result = quantize(pixels, k, dither=one_of(*DITHERS), space=one_of("auto", "raw", "lab"), **options)
+    alpha = result.render()[..., 3] if result.palette.shape[1] == 4 else np.full(pixels.shape[:2], 255)
+    assert result.indices.max() < len(result.palette) <= k
+    assert not alpha[pixels[..., 3] == 0].any()
+    assert "palette" in options or (alpha[pixels[..., 3] == 255] == 255).all()
+    assert not keep or [255, 0, 0] in result.palette[:, :3].tolist()
+    assert 0 <= result.quality <= 100

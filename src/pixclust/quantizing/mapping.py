@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pixclust.quantizing.choosing import WORK_ROWS, Entries, Settled, choose, look_up
-from pixclust.quantizing.pictures import hardened
+from pixclust.quantizing.pictures import OPAQUE, hardened
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
@@ -99,7 +99,7 @@ class Mapper:
 
     def indices(self, frame: np.ndarray) -> np.ndarray:
         """The uint8 indices of (height, width) packed pixels."""
-        frame = np.ascontiguousarray(hardened(frame) if self.hard else frame)
+        frame = np.ascontiguousarray(self._hardened(frame) if self.hard else frame)
         out = np.empty(frame.shape, np.uint8)
         height, width = frame.shape
 
@@ -126,6 +126,10 @@ class Mapper:
         else:
             parallel_map(diffuse, range(0, max(1, height - _LEAD_ROWS), _BAND_ROWS - _LEAD_ROWS))
         return out
+
+    def _hardened(self, frame: np.ndarray) -> np.ndarray:
+        """Where nothing is transparent, a faint pixel is best drawn in its own color."""
+        return hardened(frame) if self.entries.light[3].min() == 0 else frame | OPAQUE
 
 
 @kernel

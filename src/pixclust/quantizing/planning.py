@@ -83,6 +83,8 @@ def _quality(error: float) -> float:
 
 
 class _Planner:
+    """Tries palettes of any size. `pinned` colors must be in each, and `fewest` entries are needed."""
+
     def __init__(self, survey: Survey, options: Options, name: str) -> None:
         self.survey, self.options, self.name = survey, options, name
         self.visible, self.solids = survey.visible(), survey.solids()
@@ -115,11 +117,9 @@ class _Planner:
             palette = self._fitted(k or MAX_COLORS)
         elif k is None or k >= len(self.given):
             palette = self.given
-        elif len(self.visible.colors):
+        else:
             points = self._points(min(k, _SUBSET_CLASSES))
             palette = self.given[best_entries(points, packed(self.given), k, self.pinned, self.space)]
-        else:
-            palette = self.given[np.sort(np.unique(packed(self.given), return_index=True)[1][:k])]
         return palette, self._error(packed(palette), k or len(palette))
 
     def _fitted(self, k: int) -> np.ndarray:

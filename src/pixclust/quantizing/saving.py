@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -22,12 +23,14 @@ from pixclust.quantizing.pictures import open_picture, packed_frames
 
 FORMATS = ("png", "gif", "webp", "bmp")
 
-#: At the first level libdeflate searches for the best parse, which makes dithered pictures 4% smaller and
-#: takes four times as long. Past this many pixels, that would be most of the wait. Whoever asks for 16 colors
-#: or fewer is after a small file, and their pixels are packed, so they get it for larger pictures too.
+#: At the first level libdeflate searches for the best parse, which makes a file 5% smaller and takes four
+#: times as long. That is worth it up to the first number of pixels; for plain pictures, up to the second.
 _THOROUGH_LEVEL, _QUICK_LEVEL = 10, 7
-_THOROUGH_PIXELS, _THOROUGH_PACKED_PIXELS = 1 << 18, 1 << 22
+_THOROUGH_PIXELS, _THOROUGH_PLAIN_PIXELS = 1 << 18, 1 << 22
 _HIGHEST_LEVEL = 12
+
+#: A picture is plain if its indices are packed, or if this share of them repeat the one before.
+_PLAIN_SHARE = 0.7
 
 #: The chunks of a PNG that say what its pixels are, and those that say what colors they stand for.
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
@@ -128,12 +131,21 @@ def save(
             _write_gif(stream, frames, palette, timing, matte)
         else:
             palette = _with_spare(palette, timing)
-            is_packed = bit_depth(len(palette)) < 8
-            is_small = like.size <= (_THOROUGH_PACKED_PIXELS if is_packed else _THOROUGH_PIXELS)
-            level = level or (_THOROUGH_LEVEL if is_small else _QUICK_LEVEL)
+            first = next(frames)
+            level, frames = level or _default_level(first, len(palette), like.size), chain([first], frames)
             write_indexed_png(stream, frames, palette, timing, level=level, changes_only=True)
             if original and original.startswith(png_chunks.SIGNATURE) and timing == timing_of(like):
                 _prefer_original(stream, original, like)
+
+
+def _default_level(frame: np.ndarray, n_colors: int, n_pixels: int) -> int:
+    rows = frame[:: 1 + len(frame) // 64]
+    is_plain = bit_depth(n_colors) < 8 or (rows[:, 1:] == rows[:, :-1]).sum() > _PLAIN_SHARE * rows.size
+    return (
+        _THOROUGH_LEVEL
+        if n_pixels <= (_THOROUGH_PLAIN_PIXELS if is_plain else _THOROUGH_PIXELS)
+        else _QUICK_LEVEL
+    )
 
 
 def _write_gif(

@@ -23,6 +23,8 @@ def best_entries(
 
     Entries are added greedily. Then each in turn gives way to the best other, until none does.
     """
+    if not len(points):
+        return np.sort(np.argsort(~np.isin(colors, pinned), kind="stable")[:k])
     popularity = np.bincount(assigned(points, colors, space)[0], points.weights, len(colors))
     popularity[np.isin(colors, pinned)] = np.inf
     distinct = np.unique(colors, return_index=True)[1]
