@@ -56,6 +56,7 @@ def trajectory(seg: Segmentation, space: str | None = None, along: Along = None)
     right.plot(iterations, [step.objective for step in seg.history], "o-", color=_ACCENT, markersize=3.5)
     style.tidy(right, "iteration", objective_name(seg))
     _whole_ticks(right)
+    right.yaxis.set_major_formatter("{x:.5g}")  # The default puts a power of ten where the title is.
     ending = "Converged" if seg.converged else "Stopped"
     style.title(right, f"{ending} after {iterations[-1]} iteration{'s' * (len(iterations) != 2)}")
     return figure
