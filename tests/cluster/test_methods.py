@@ -187,6 +187,8 @@ def test_a_damaged_fit_names_its_field(name, field, value, tmp_path):
         (FCM, "m", 1),
         (FCM, "m", float("inf")),
         (FCM, "init", "best"),
+        (FCM, "init", [10, 10, 200]),
+        (GMM, "init", [[1, 2], [1, 2]]),
         (MeanShift, "bandwidth", 0),
         (MeanShift, "bandwidth", float("nan")),
     ],

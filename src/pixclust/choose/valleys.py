@@ -15,8 +15,8 @@ from pixclust.choose.rule import Choice, Rule
 from pixclust.cluster.gaussians import Mixture
 from pixclust.cluster.gmm import variance_floor
 from pixclust.cluster.kmeans import KMeans
-from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Outcome, Step
+from pixclust.cluster.soft import nearest_of
 from pixclust.summary.points import Points
 
 #: There are twice the root of the count of pieces, up to this many, or twice `k_max`.
@@ -83,9 +83,7 @@ class _Pieces:
         self.values, self.weights = points.values.astype(float), points.weights
         self.step = points.step / points.frame.unit
         centers = KMeans(max_iter=10, refine=False).fit(points, count, 0).fit.centers
-        lloyd = Lloyd(points, points.frame.local(centers))
-        lloyd.assign()
-        labels = lloyd.state.labels
+        labels = nearest_of(points, points.frame.local(centers))[0]
         self.members = np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
         self.centers = np.zeros((len(self.members), points.n_dims))
         for piece, own in enumerate(self.members):

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.nearest import Codebook, squared_distance
+from pixclust.cluster.soft import nearest_of
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -39,9 +39,7 @@ _CALL_WORK = 1 << 28
 
 def anchors_of(points: Points, modes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The modes and enough points to give every point its label (Hart's condensing), and the mode of each."""
-    lloyd = Lloyd(points, modes)
-    lloyd.assign()
-    given, distances = lloyd.state.labels, lloyd.state.distances
+    given, distances = nearest_of(points, modes)
     weights = (points.weights / points.weights.max()).astype(np.float32)
     chosen: list[int] = []
     batch = np.empty(max(1, _CALL_WORK // max(points.groups.size, 1 << 18)), np.int64)

@@ -12,8 +12,8 @@ from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, iterate
 from pixclust.cluster.nearest import squared_distance
-from pixclust.cluster.seeding import checked_init, start
-from pixclust.cluster.soft import exp2, log2, sweep, thinned, write_memberships
+from pixclust.cluster.seeding import start
+from pixclust.cluster.soft import distinct_init, exp2, log2, sweep, thinned, write_memberships
 from pixclust.color.spaces import Frame
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, splat, store, total, where
@@ -81,7 +81,7 @@ class FCM(Method):
 
     def __post_init__(self) -> None:
         number("m", self.m, 1, above=True)
-        object.__setattr__(self, "init", checked_init(self.init))
+        object.__setattr__(self, "init", distinct_init(self.init))
         whole_number("max_iter", self.max_iter, 1)
         number("tol", self.tol or 0)
 

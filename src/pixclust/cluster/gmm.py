@@ -11,8 +11,7 @@ from pixclust.checks import number, one_of, whole_number
 from pixclust.cluster.gaussians import COVARIANCES, Gaussians, Mixture, posteriors
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Method, Outcome, Step, iterate
-from pixclust.cluster.seeding import checked_init
-from pixclust.cluster.soft import sweep, thinned
+from pixclust.cluster.soft import distinct_init, nearest_of, sweep, thinned
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, load, store, total
 from pixclust.summary.points import Points
@@ -37,6 +36,9 @@ _SPARE_CLASSES = (3, 5)
 _TRIAL_WORK = 1 << 23
 _TRIAL_ITERATIONS = 32
 _TRIAL_TOL = 1e-3
+
+#: Up to this many dimensions, moments cost too little to sort the points for.
+_FEW_DIMS = 4
 
 #: A history keeps the covariances of its earlier steps only if each step's are at most this many numbers.
 _MOST_KEPT = 1 << 14
@@ -64,7 +66,7 @@ class GMM(Method):
 
     def __post_init__(self) -> None:
         one_of("covariance", self.covariance, COVARIANCES)
-        object.__setattr__(self, "init", checked_init(self.init))
+        object.__setattr__(self, "init", distinct_init(self.init))
         whole_number("max_iter", self.max_iter, 1)
         number("tol", self.tol or 0)
 
@@ -78,25 +80,25 @@ class GMM(Method):
         return 0  # a class may be far thinner than any cell that would save time
 
     def fit(self, points: Points, k: int, seed: int) -> Outcome:
-        em = _EM(points, self.covariance, variance_floor(points))
-        if isinstance(self.init, str):
-            classes = self._rehearse(em, k, seed)
-        else:
-            classes = em.around(points.frame.local(np.array(self.init)))
+        floor, named = variance_floor(points), isinstance(self.init, str)
+        size = max(_FEW_POINTS, _POINTS_PER_COLUMN * k * (_width(points, self.covariance) + 1))
+        few = thinned(points, size, seed) if named else points
+        means = points.frame.local(
+            KMeans(self.init).fit(few, k, seed).fit.centers if named else np.array(self.init)
+        )
+        em = _EM(_by_class(points, means), self.covariance, floor)
+        trial = em if few is points else _EM(_by_class(few, means), self.covariance, floor)
+        classes = trial.around(means)
+        if self.init == "split":
+            classes = self._best_start(em, trial, classes, seed)
         return em.run(classes, self.max_iter, _TOL_PER_DIM * points.n_dims if self.tol is None else self.tol)
 
-    def _rehearse(self, em: "_EM", k: int, seed: int) -> "_Classes":
-        """Try each start on a few of the points, and return the classes that suit all the points best."""
-        few = thinned(em.points, max(_FEW_POINTS, _POINTS_PER_COLUMN * k * (em.width + 1)), seed)
-        trial = _EM(few, self.covariance, em.floor)
-        first = trial.around(few.frame.local(KMeans(self.init).fit(few, k, seed).fit.centers))
+    def _best_start(self, em: "_EM", trial: "_EM", first: "_Classes", seed: int) -> "_Classes":
+        """Try `first` and other starts on the trial's few points, and return the best for all the points."""
+        few, k = trial.points, len(first.weights)
         work = few.values.size * k * max(em.width, k // 8)
-        if self.init != "split" or work > _TRIAL_WORK or not 1 < k < len(few) - max(_SPARE_CLASSES):
-            return (
-                trial.settle(first, _TRIAL_ITERATIONS)
-                if self.init == "split" and few is not em.points
-                else first
-            )
+        if work > _TRIAL_WORK or not 1 < k < len(few) - max(_SPARE_CLASSES):
+            return first if trial is em else trial.settle(first, _TRIAL_ITERATIONS)
         found = [trial.settle(first, _TRIAL_ITERATIONS)]
         for spare in _SPARE_CLASSES:
             centers = KMeans(refine=False).fit(few, k + spare, seed).fit.centers
@@ -121,7 +123,7 @@ class _EM:
     def __init__(self, points: Points, covariance: str, floor: np.ndarray) -> None:
         self.points, self.covariance, self.floor = points, covariance, floor
         self.count = float(points.weights.sum())
-        self.width = points.n_dims if covariance in ("full", "tied") else 1
+        self.width = _width(points, covariance)
 
     def around(self, means: np.ndarray) -> _Classes:
         """Classes with these means, and the weights and covariances of the points nearest to each."""
@@ -211,6 +213,18 @@ class _EM:
             covariances = covariances * np.eye(self.points.n_dims)
         means = frame.working(classes.means)
         return Mixture(means, classes.weights, covariances, self.covariance, likelihood, self.count)
+
+
+def _width(points: Points, covariance: str) -> int:
+    """The number of columns in which a class's covariance is held."""
+    return points.n_dims if covariance in ("full", "tied") else 1
+
+
+def _by_class(points: Points, means: np.ndarray) -> Points:
+    """Wide points in the order of their nearest mean, so that a group adds to the moments of few classes."""
+    if points.n_dims <= _FEW_DIMS:
+        return points
+    return points.take(nearest_of(points, means)[0].argsort(kind="stable"))
 
 
 def _without_one(classes: _Classes) -> _Classes:

@@ -9,11 +9,10 @@ import numpy as np
 from pixclust.checks import number
 from pixclust.cluster.basins import MOST_GRID_DIMS, Grid, anchors_of, grid_width, mode_on_grid
 from pixclust.cluster.climbing import Rests, climb
-from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, Step
 from pixclust.cluster.nearest import Codebook, Regrouping, nearest, regrouped, squared_distance
 from pixclust.cluster.seeding import start
-from pixclust.cluster.soft import squared_spread, thinned
+from pixclust.cluster.soft import nearest_of, squared_spread, thinned
 from pixclust.color.spaces import LARGEST_LOCAL, Frame
 from pixclust.errors import DataError, OptionError
 from pixclust.image.blocks import grouped
@@ -219,7 +218,4 @@ def _keep_apart(groups: np.ndarray, values: np.ndarray, limits: np.ndarray, kept
 
 
 def _nearest(values: np.ndarray, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's nearest center, and its squared distance."""
-    lloyd = Lloyd(Points(values, np.ones(len(values))), centers)
-    lloyd.assign()
-    return lloyd.state.labels, lloyd.state.distances
+    return nearest_of(Points(values, np.ones(len(values))), centers)

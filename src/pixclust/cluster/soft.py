@@ -1,4 +1,4 @@
-"""What the methods with soft memberships share: powers of lanes, and passes over points and pixels."""
+"""What the methods beyond k-means share: powers of lanes, and passes over points and pixels."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from pixclust.cluster.lloyd import Lloyd
+from pixclust.cluster.seeding import Init, checked_init
+from pixclust.errors import OptionError
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import LANES, cast, floor, fma, reinterpret, splat, where
 from pixclust.runtime.threads import parallel_map
@@ -95,6 +97,21 @@ def _write(groups: np.ndarray, share: Kernel, parameters: Any, shares: np.ndarra
             while lane < len(rows):
                 rows[lane, number] = shares[number, lane]
                 lane += 1
+
+
+def distinct_init(init: Any) -> Init:
+    """Validate an `init`. Soft classes that start alike would share every point alike, and never part."""
+    checked = checked_init(init)
+    if not isinstance(checked, str) and len(set(checked)) < len(checked):
+        raise OptionError("init has the same center twice. Give each class a start of its own.")
+    return checked
+
+
+def nearest_of(points: Points, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's nearest of some local centers, and its squared distance to that."""
+    lloyd = Lloyd(points, centers)
+    lloyd.assign()
+    return lloyd.state.labels, lloyd.state.distances
 
 
 def thinned(points: Points, size: int, seed: int) -> Points:
