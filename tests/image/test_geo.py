@@ -1,5 +1,7 @@
+import io
 import pickle
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import PIL.Image
@@ -9,9 +11,9 @@ from pixclust.errors import DataError, FileError, MissingExtraError, PixclustWar
 from pixclust.image import geo
 from pixclust.image.masks import read_mask
 from pixclust.image.places import pixel_area
-from pixclust.image.rasters import load
+from pixclust.image.rasters import Lazy, load
 from pixclust.image.reading import read
-from pixclust.image.writing import default_suffix, write_bands, write_labels
+from pixclust.image.writing import default_suffix, write_bands, write_labels, write_picture
 
 rasterio = pytest.importorskip("rasterio")
 pytestmark = pytest.mark.usefixtures("either_size")
@@ -232,17 +234,20 @@ def test_a_place_is_never_lost_silently(scene, tmp_path):
     (tmp_path / "map.pgw").write_text("10\n0\n0\n-10\n500005\n3999995\n")
     image = read(tmp_path / "map.png")
     assert image.place.transform == grid()
+    for target in (tmp_path / "a.npy", io.BytesIO()):
+        with pytest.warns(PixclustWarning, match="map coordinates"):
+            write_labels(target, labels, like=image, format="npy", **options)
     with pytest.warns(PixclustWarning, match="map coordinates"):
-        write_labels(tmp_path / "a.png", labels, like=image, **options)
+        write_labels(io.BytesIO(), labels, like=image, format="png", **options)
 
     points = [
         rasterio.control.GroundControlPoint(row, col, col + 9, row) for row, col in [(0, 0), (4, 0), (0, 4)]
     ]
-    write_labels(
-        tmp_path / "a.tif", labels, like=read(scene(labels[None], transform=None, gcps=points)), **options
-    )
-    with rasterio.open(tmp_path / "a.tif") as file:
-        assert [point.x for point in file.gcps[0]] == [9, 9, 13] and file.gcps[1].to_epsg() == 32633
+    image = read(scene(labels[None], transform=None, gcps=points))
+    for path in (tmp_path / "a.tif", tmp_path / "a.png"):
+        write_labels(path, labels, like=image, **options)
+        place = read(path).place
+        assert [point.x for point in place.gcps] == [9, 9, 13] and place.crs.to_epsg() == 32633
 
 
 def test_a_second_page_is_not_left_out_silently(scene):
@@ -264,3 +269,64 @@ def test_float32_nodata_still_matches_in_a_wider_stack(scene):
     gap = scene(np.array([[[-3.4e38, 1]]], np.float32), "a.tif", nodata=-3.4e38)
     image = read([gap, scene(np.ones((1, 1, 2)))], stack="bands")
     assert np.asarray(image)[0, 0, 0] == image.nodata[0]
+
+
+@pytest.mark.parametrize("suffix", ["png", "gif", "jpg", "webp"])
+def test_a_picture_of_a_map_keeps_its_place(scene, tmp_path, suffix):
+    degrees = rasterio.Affine(1 / 3, 0, 14.1, 0, -1 / 7, 47.3)
+    image = read(scene(noise(3, 5, 6, dtype=np.uint8), crs="EPSG:4326", transform=degrees))
+    write_picture(path := tmp_path / f"a.{suffix}", image.data, like=image)
+    place = read(path).place
+    assert (place.transform, place.crs.to_epsg()) == (degrees, 4326)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png"])
+def test_class_names_are_gdals_categories(scene, tmp_path, suffix):
+    from rasterio.shutil import copy
+
+    names, labels = ["forêt & <bois>", "water"], noise(4, 4, dtype=np.uint8, top=2)
+    like, colors = read(scene(labels[None])), noise(2, 3, dtype=np.uint8)
+    write_labels(path := tmp_path / f"a.{suffix}", labels, like=like, colors=colors, nodata=None, names=names)
+    copy(path, tmp_path / "a.vrt", driver="VRT")
+    assert [entry.text for entry in ElementTree.parse(tmp_path / "a.vrt").iter("Category")] == names
+
+
+def test_sidecars_go_with_the_file_that_is_replaced_and_only_then(scene, tmp_path):
+    path = scene(np.ones((1, 40, 40), np.uint8), "a.tif")
+    with rasterio.Env(TIFF_USE_OVR=True, GDAL_TIFF_INTERNAL_MASK=False), rasterio.open(path, "r+") as file:
+        file.build_overviews([2])
+        file.write_mask(False)
+    (tmp_path / "a.tif.aux.xml").write_text(
+        "<PAMDataset><GeoTransform>0,1,0,0,0,-1</GeoTransform></PAMDataset>"
+    )
+    labels = np.full((40, 40), 2, np.uint8)
+    options = {"like": read(scene(labels[None])), "colors": noise(3, 3, dtype=np.uint8), "nodata": None}
+
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    assert {"a.tif.ovr", "a.tif.msk"} < {file.name for file in before}
+    with pytest.raises(ZeroDivisionError):
+        write_labels(path, Lazy(labels.shape, labels.dtype, None, lambda _: 1 / 0), names="abc", **options)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+    write_labels(path, labels, **options)
+    with rasterio.open(path) as file:
+        assert file.read(1, out_shape=(20, 20)).min() == 2 and file.read_masks(1).all()
+        assert file.transform == grid() and len(file.files) == 1
+
+
+def test_a_mask_whose_clear_sky_is_tagged_as_nodata_says_so(scene):
+    clouds = noise(1, 8, 8, dtype=np.uint8, top=3) - 1
+    like = read(scene(clouds))
+    with pytest.raises(DataError, match=r"clouds.tif leaves out every pixel, as it tags 0 as nodata"):
+        read_mask(scene(clouds, "clouds.tif", nodata=0), like, values=[1])
+    assert not load(read_mask(scene(clouds | 1, "overcast.tif", nodata=0), like, values=[1]), 2).any()
+
+
+def test_three_bands_of_a_scene_are_data_unless_colors_are_asked(scene):
+    import pixclust
+
+    planes = noise(7, 8, 8, dtype=np.uint8)
+    image = read(scene(planes), bands=[3, 2, 1])
+    assert not image.picture and pixclust.segment(image, 2).model.space.name == "raw"
+    np.testing.assert_array_equal(pixclust.quantize(image).render(), np.dstack(planes[2::-1]))
+    assert pixclust.palette(image, 2).colors.shape == (2, 3)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from pixclust.errors import DataError
 from pixclust.image.labeled import labels_like
+from pixclust.image.masks import read_mask
 from pixclust.image.reading import as_image, read
 from pixclust.image.writing import write_labels
 
@@ -45,3 +47,33 @@ def test_dimension_names_say_what_the_axes_are():
 def test_other_images_give_their_labels_as_they_are():
     labels = np.zeros((2, 2), np.uint8)
     assert labels_like(labels, as_image(labels), 255) is labels
+
+
+@pytest.fixture
+def square():
+    return xarray.DataArray(np.arange(9).reshape(3, 3), {"y": [0.1, 0.2, 0.3], "x": ["a", "b", "c"]})
+
+
+def test_a_mask_is_matched_by_dimension_and_coordinate(square):
+    image, mask = as_image(square), square > 1
+    for same in (mask.T, mask.expand_dims("band", -1).T, mask.assign_coords(y=mask.y.astype("f4"))):
+        np.testing.assert_array_equal(read_mask(same, image), mask)
+    series = as_image(square.expand_dims(time=2))
+    np.testing.assert_array_equal(read_mask(mask.T, series), [mask, mask])
+    for other in (mask[::-1], mask[:, ::-1], mask.assign_coords(y=mask.y + 0.1)):
+        with pytest.raises(DataError, match=r"different [xy] coordinates"):
+            read_mask(other, image)
+
+
+@pytest.mark.parametrize("stack", ["bands", "z", "frames"])
+def test_stacked_arrays_must_line_up(square, stack):
+    image = read([square, square + 1], stack=stack)
+    assert labels_like(np.zeros(image.shape, np.uint8), image, None).shape == image.shape
+    for other in (square.T, square[::-1]):
+        with pytest.raises(DataError, match=r"Transpose|coordinates"):
+            read([square, other], stack=stack)
+
+
+def test_one_date_of_a_series_keeps_its_coordinates(square):
+    image = read(square.expand_dims(time=[5, 6]), page=2)
+    assert labels_like(np.zeros((3, 3), np.uint8), image, None).y.equals(square.y)

@@ -53,3 +53,9 @@ def test_a_jpeg_mask_has_no_halo(tmp_path):
     disc = np.hypot(*np.mgrid[-20:20, -20:20]) < 13
     PIL.Image.fromarray(disc).convert("L").save(tmp_path / "mask.jpg")
     np.testing.assert_array_equal(read_mask(tmp_path / "mask.jpg", Image(disc[..., None])), disc)
+
+
+def test_the_masked_pixels_of_a_dask_mask_do_not_count():
+    array = pytest.importorskip("dask.array")
+    mask = read_mask(array.ma.masked_equal(array.from_array(CODES, chunks=2), 3), LIKE)
+    np.testing.assert_array_equal(mask.compute(), CODES % 3 != 0)

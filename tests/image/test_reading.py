@@ -3,6 +3,7 @@ import pickle
 import struct
 import zlib
 from functools import partial
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -329,3 +330,38 @@ def test_npy_is_mapped_and_a_large_one_pickles_as_its_path(tmp_path, monkeypatch
     packed = pickle.dumps(read(path, channel_axis=0))
     assert len(packed) < 2000
     np.testing.assert_array_equal(pickle.loads(packed), np.moveaxis(cube, 0, -1))
+
+
+def test_heif_pixels_outlive_their_decoder():
+    # Three flat stripes, encoded losslessly.
+    images = [read(Path(__file__).with_name("stripes.heic")) for _ in range(3)]
+    stripes = np.repeat([(200, 30, 30), (30, 160, 60), (40, 60, 220)], 16, axis=0)
+    for image in images:
+        owner = image.data
+        while isinstance(owner.base, np.ndarray):
+            owner = owner.base
+        assert owner.flags.owndata
+        np.testing.assert_allclose(image.data, np.broadcast_to(stripes, (32, 48, 3)), atol=2)
+
+
+@pytest.mark.parametrize("source", [png(noise(4, 4, 3)), png(noise(4, 4)), noise(4, 4, 3) / 255])
+def test_alpha_cannot_be_asked_of_gray_or_rgb(source):
+    with pytest.raises(DataError, match="no alpha"):
+        read(source, alpha=True)
+    assert not read(source, alpha=False).alpha
+
+
+def test_the_reordered_bands_of_a_picture_are_a_picture():
+    assert read(noise(4, 4, 3), bands=[3, 2, 1]).picture
+
+
+def test_a_masked_dask_array_keeps_its_mask():
+    da = pytest.importorskip("dask.array")
+    values = noise(2, 6, 5) % 4
+    for array in (
+        da.ma.masked_equal(da.from_array(values, 2), 0),
+        da.from_array(np.ma.masked_equal(values, 0)),
+    ):
+        image = as_image(array, 0)
+        np.testing.assert_array_equal(image.valid.compute(), values.all(axis=0))
+        assert type(image.data.compute()) is np.ndarray

@@ -41,3 +41,10 @@ def test_arrays_as_bands_take_a_type_that_holds_them_all():
         read([np.zeros((2, 2)), np.zeros((4, 4))], stack="bands")
     with pytest.raises(OptionError, match="stack="):
         read([np.zeros((2, 2))])
+
+
+def test_dask_bands_stay_a_dask_array():
+    array = pytest.importorskip("dask.array")
+    planes = np.arange(24).reshape(2, 3, 4)
+    image = read([array.from_array(plane, 2) for plane in planes], stack="bands")
+    np.testing.assert_array_equal(image.data.compute(), np.dstack(planes))

@@ -9,6 +9,7 @@ import tifffile
 from pixclust.errors import DataError, FileError, PixclustWarning
 from pixclust.image.places import pixel_area
 from pixclust.image.reading import read
+from pixclust.image.writing import write_picture
 
 pytestmark = pytest.mark.usefixtures("either_size")
 
@@ -148,3 +149,25 @@ def test_a_cut_never_passes_for_fewer_pages(path, options, share):
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
     with pytest.raises(FileError, match="cut off"):
         read(path)
+
+
+@pytest.mark.parametrize("shape", [(37, 47, 12), (20, 20, 30), (2, 30, 25, 5)])
+def test_an_array_that_may_end_in_bands_is_not_taken_for_frames(path, shape):
+    tifffile.imwrite(path, cube := noise(*shape))
+    with pytest.raises(DataError, match="--channel-axis -1"):
+        read(path)
+    np.testing.assert_array_equal(read(path, channel_axis=-1), cube)
+
+
+def test_many_narrow_frames_that_were_saved_here_are_frames(path):
+    like = read(noise(30, 20, 6), channel_axis=None, stack="frames")
+    write_picture(path, like.data, like=like)
+    assert read(path).frames
+
+
+@pytest.mark.parametrize(
+    ("top", "dtype", "picture"), [(4095, "u2", False), (65535, "u2", True), (1, "f4", True), (9, "f4", False)]
+)
+def test_rgb_that_a_viewer_cannot_show_is_data(path, top, dtype, picture):
+    tifffile.imwrite(path, (noise(9, 9, 3) / 255 * top).astype(dtype), photometric="rgb")
+    assert read(path).picture == picture

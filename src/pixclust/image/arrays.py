@@ -1,6 +1,8 @@
 """Bare arrays as images: which axis holds the bands, and whether they are a picture."""
 
+import importlib
 import numbers
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +12,7 @@ import numpy as np
 
 from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image
-from pixclust.image.rasters import memory_mapped
+from pixclust.image.rasters import is_dask, memory_mapped
 from pixclust.image.source import Source
 
 #: The axis of the bands; None if there is none.
@@ -30,11 +32,18 @@ def from_array(array: Any, channel_axis: ChannelAxis, name: str = "the image") -
         raise DataError(f"{name} is empty: its shape is {array.shape}.")
     data = _channels_last(array, channel_axis, name)
     valid: Any = None
-    if type(data).__name__ == "MaskedArray":  # Naming the class would import numpy.ma.
-        data, valid = data.data, ~np.ma.getmaskarray(data).any(axis=-1)
+    if _is_masked(array):
+        ma = importlib.import_module("dask.array.ma" if is_dask(data) else "numpy.ma")
+        data, valid = ma.getdata(data), ~ma.getmaskarray(data).any(axis=-1)
     n_channels = data.shape[-1]
     picture = (n_channels in (1, 3) and data.dtype == np.uint8) or (n_channels == 1 and data.dtype == bool)
     return Image(data, picture=picture, valid=valid, name=name)
+
+
+def _is_masked(array: Any) -> bool:
+    # If numpy.ma has not been imported, which takes time, no array can be masked.
+    chunk = array._meta if is_dask(array) else array
+    return "numpy.ma" in sys.modules and isinstance(chunk, np.ma.MaskedArray)
 
 
 def _channels_last(array: Any, channel_axis: ChannelAxis, name: str) -> Any:
@@ -55,6 +64,11 @@ def _channels_last(array: Any, channel_axis: ChannelAxis, name: str) -> Any:
             f'channel_axis must be "auto", None or an axis of the shape {shape}, not {channel_axis!r}.'
         )
     return array if channel_axis in (-1, len(shape) - 1) else np.moveaxis(array, int(channel_axis), -1)
+
+
+def refuse_channel_axis(channel_axis: ChannelAxis, name: str) -> None:
+    if channel_axis != "auto":
+        raise OptionError(f"channel_axis is for arrays and .npy files: {name} says what its axes are.")
 
 
 def read_npy(source: Source, channel_axis: ChannelAxis) -> Image:

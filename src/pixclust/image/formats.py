@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from pixclust.errors import FileError, OptionError
-from pixclust.image.arrays import ChannelAxis, from_array, read_npy
+from pixclust.errors import FileError
+from pixclust.image.arrays import ChannelAxis, read_npy, refuse_channel_axis
 from pixclust.image.image import Image
-from pixclust.image.rasters import load
 from pixclust.image.selection import take_page
 from pixclust.image.source import Source, decoding
 
@@ -34,6 +33,7 @@ _SIGNATURES: tuple[tuple[str, int, tuple[bytes, ...]], ...] = (
     ("Ppm", 0, tuple(b"P%d%c" % (kind, space) for kind in range(1, 7) for space in b" \t\r\n")),
 )
 _BY_SUFFIX = {".tga": "Tga", ".vrt": "geo", ".hdr": "geo"}
+_PLACED_BY_WORLD_FILE = ("png", "jpeg", "Gif", "WebP", "Bmp")
 _HEAD_BYTES = 352
 
 
@@ -46,12 +46,7 @@ def read_file(source: Source, channel_axis: ChannelAxis = "auto") -> tuple[Image
         if format == "tiff":
             from pixclust.image.tiff import read_tiff
 
-            image = read_tiff(source)
-            # tifffile and scikit-image save a (height, width, bands) array as pages, one for each row.
-            if channel_axis != "auto" and image.frames and image.data.shape[-1] == 1 and not image.place:
-                return from_array(load(image.data, 3)[..., 0], channel_axis, source.name), True
-            refuse_channel_axis(channel_axis, source.name)
-            return image, False
+            return read_tiff(source, channel_axis)
         refuse_channel_axis(channel_axis, source.name)
         if format == "geo":
             from pixclust.image.geo import read_geo
@@ -62,16 +57,11 @@ def read_file(source: Source, channel_axis: ChannelAxis = "auto") -> tuple[Image
 
             return read_heif(source), False
         image = take_page(_read_whole(source, format), source.page)
-        if format in ("png", "jpeg", "Gif", "Bmp") and not source.min_side and source.has_world_file():
+        if format in _PLACED_BY_WORLD_FILE and not source.min_side and source.has_world_file():
             from pixclust.image.geo import with_world_file
 
             image = with_world_file(image, source)
         return image, False
-
-
-def refuse_channel_axis(channel_axis: ChannelAxis, name: str) -> None:
-    if channel_axis != "auto":
-        raise OptionError(f"channel_axis is for arrays and .npy files: {name} says what its axes are.")
 
 
 def _read_whole(source: Source, format: str) -> Image:

@@ -79,8 +79,10 @@ def read_geo(source: Source) -> Image:
         tiles = _tile_shape(source, file, dtype)
         raster = GdalRaster(source, file.indexes, file.shape, dtype, tiles, _has_plain_tiles(file))
         image = Image(raster, name=source.name)
-        if roles[-1] == "alpha" and file.count > 1 and source.alpha is None:
-            image = replace(image, alpha=_holds_opacity(image))
+        if roles[-1] == "alpha" and file.count > 1:
+            image = replace(
+                image, alpha=_holds_opacity(image) if source.alpha is None else bool(source.alpha)
+            )
         masked = [band for band, flags in enumerate(file.mask_flag_enums, 1) if _has_mask_band(flags)]
         if masked:
             masked = masked[:1] if file.mask_flag_enums[masked[0] - 1] else masked

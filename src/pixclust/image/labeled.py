@@ -39,8 +39,9 @@ def from_xarray(array: Any, channel_axis: ChannelAxis) -> Image:
     times = [axis for axis, dim in enumerate(dims) if str(dim).lower() in _FRAME_DIMS]
     if times and len(dims) > 2:
         dims.insert(0, dims.pop(times[0]))
-        data: Any = image.data
-        image = replace(image, data=np.moveaxis(data, times[0], 0), frames=True)
+        rasters: Any = (image.data, image.valid)
+        data, valid = (None if part is None else np.moveaxis(part, times[0], 0) for part in rasters)
+        image = replace(image, data=data, valid=valid, frames=True)  # type: ignore[arg-type]
     fill = array.attrs.get("_FillValue", array.attrs.get("nodata"))
     image = replace(image, nodata=nodata_values([fill] * image.n_bands, image.dtype))
 

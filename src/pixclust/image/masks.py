@@ -12,9 +12,10 @@ import numpy as np
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image, Raster, Window
+from pixclust.image.places import Labeled
 from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask, load, n_bytes, tile_shape_of
 from pixclust.image.reading import open_image
-from pixclust.image.selection import is_missing, take_page
+from pixclust.image.selection import is_missing, probes, take_page
 from pixclust.image.stacking import on_grid
 
 
@@ -34,11 +35,15 @@ def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -
         and not codes
     ):
         return source
+    if hasattr(source, "dims") and isinstance(like.place, Labeled):
+        source = source.transpose(..., *like.place.dims, missing_dims="ignore")
     mask = _open(source, codes)
     if mask.n_bands > 1 and (codes or not mask.picture):
         raise DataError(f"{mask.name} has {mask.n_bands} bands, but a mask has one.")
     if len(mask.shape) == len(like.shape) + 1 and mask.shape[0] == 1:
         mask = take_page(mask, 1, slices=True)
+    if mask.nodata and not is_dask(mask.data):
+        _check_nodata_tag(mask, codes)
     for_each_frame = like.frames and len(mask.shape) < len(like.shape)
     counted = on_grid(_counted(mask, codes), mask, take_page(like, 1) if for_each_frame else like)
     if not for_each_frame:
@@ -75,12 +80,27 @@ def _is_black_and_white(image: Image) -> bool:
     return bool(((bands == 0).all(axis=-1) | (bands == white_level(image.dtype)).all(axis=-1)).all())
 
 
+def _check_nodata_tag(mask: Image, codes: list[float] | None) -> None:
+    """Programs often tag the 0 of a mask of 0 and 1 as nodata, though it stands for clear sky."""
+    untagged, is_to_blame = replace(mask, nodata=None), False
+    for pixels in probes(mask):
+        if _decide(mask, codes, pixels).any():
+            return
+        is_to_blame = is_to_blame or bool(_decide(untagged, codes, pixels).any())
+    if is_to_blame and mask.nodata:
+        raise DataError(
+            f"{mask.name} leaves out every pixel, as it tags {mask.nodata[0]:g} as nodata. "
+            "If that value should count, remove the tag with gdal_edit -unsetnodata."
+        )
+
+
 def _counted(mask: Image, codes: list[float] | None) -> Raster:
     n_axes, data = len(mask.shape), mask.data
     if is_dask(data):
         chunks: Any = data
-        decide = partial(_decide, replace(mask, data=np.zeros((1, 1, data.shape[-1]))), codes)
-        return chunks.rechunk({n_axes: -1}).map_blocks(decide, drop_axis=n_axes, dtype=bool)
+        decide = partial(_decide, replace(mask, data=np.zeros((1, 1, data.shape[-1])), valid=None), codes)
+        decided = chunks.rechunk({n_axes: -1}).map_blocks(decide, drop_axis=n_axes, dtype=bool)
+        return decided if mask.valid is None else decided & mask.valid
     counted = Lazy(mask.shape, np.dtype(bool), tile_shape_of(data, n_axes), partial(_fetch, mask, codes))
     is_small = isinstance(data, np.ndarray) or n_bytes(data) <= IN_MEMORY_BYTES
     return load(counted, n_axes) if is_small else counted

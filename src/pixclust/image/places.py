@@ -1,7 +1,7 @@
 """Where an image's pixels lie: the kinds of `Image.place`, and what follows from them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,11 @@ class Labeled:
     grid_mapping: str | None
     ground: Ground | None
 
+    def without_first(self) -> "Labeled":
+        """The place of one entry of the first dimension."""
+        coords = {key: coord for key, coord in self.coords.items() if self.dims[0] not in coord.dims}
+        return replace(self, dims=self.dims[1:], coords=coords)
+
 
 def ground_of(image: Image) -> Ground | None:
     place = image.place.ground if isinstance(image.place, Labeled) else image.place
@@ -76,6 +81,8 @@ def check_same_ground(image: Image, other: Image) -> None:
             )
     first, second = ground_of(image), ground_of(other)
     if not (first and second and first.transform and second.transform):
+        if isinstance(image.place, Labeled) and isinstance(other.place, Labeled):
+            _check_same_coordinates(image.place, other.place, f"{other.name} and {image.name}")
         return
     problem = f"{other.name} and {image.name} cover different ground"
     if first.crs and second.crs and first.crs != second.crs:
@@ -94,3 +101,18 @@ def check_same_ground(image: Image, other: Image) -> None:
             f"{problem}: their corners are up to {np.abs(offsets).max():.3g} pixels apart. "
             "Clip them to one extent with gdalwarp."
         )
+
+
+def _check_same_coordinates(place: Labeled, other: Labeled, names: str) -> None:
+    for dim in (dim for dim in place.dims if dim in other.dims):
+        if place.dims[::-1].index(dim) != other.dims[::-1].index(dim):
+            raise DataError(f"{names} have the dimensions {other.dims} and {place.dims}. Transpose one.")
+        if dim not in place.coords or dim not in other.coords:
+            continue
+        ours, theirs = place.coords[dim].values, other.coords[dim].values
+        if ours.shape == theirs.shape and ours.dtype.kind == "f" and len(ours) > 1:
+            same = np.allclose(ours, theirs, rtol=0, atol=_ROUNDING * np.abs(np.diff(ours)).min())
+        else:
+            same = np.array_equal(ours, theirs)
+        if not same:
+            raise DataError(f"{names} have different {dim} coordinates. Align them with reindex_like.")

@@ -14,8 +14,8 @@ import numpy as np
 
 from pixclust.errors import DataError, FileError, OptionError
 from pixclust.image import selection
-from pixclust.image.arrays import ChannelAxis, from_array
-from pixclust.image.formats import SUFFIXES, read_file, refuse_channel_axis
+from pixclust.image.arrays import ChannelAxis, from_array, refuse_channel_axis
+from pixclust.image.formats import SUFFIXES, read_file
 from pixclust.image.image import Image
 from pixclust.image.rasters import IN_MEMORY_BYTES, is_dask, load, n_bytes
 from pixclust.image.source import Source, decoding

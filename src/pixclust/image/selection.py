@@ -2,7 +2,7 @@
 
 import numbers
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image.image import Image, Window, whole, windows
+from pixclust.image.places import Labeled
 from pixclust.image.rasters import WINDOW_PIXELS, is_dask, take_channels, take_plane, tile_shape_of
 from pixclust.image.source import Source
 
@@ -34,11 +35,10 @@ def select_bands(image: Image, bands: int | Iterable[int]) -> Image:
     if missing := [band for band in wanted if band not in held]:
         raise DataError(f"{image.name} has no band {missing[0]}: it has {_describe(held)}.")
     channels = [held.index(band) for band in wanted]
-    is_color = len(wanted) == 3 and image.dtype == np.uint8
     return replace(
         image,
         data=take_channels(image.data, channels + [image.n_bands] * image.alpha),
-        picture=is_color or (image.picture and len(wanted) in (1, 3)),
+        picture=image.picture and len(wanted) in (1, 3),
         nodata=image.nodata and tuple(image.nodata[channel] for channel in channels),
         band_numbers=tuple(map(int, wanted)),
     )
@@ -117,13 +117,19 @@ def probe_windows(image: Image) -> list[Window]:
     return [parts[rank] for rank in golden_steps.argsort().argsort()]
 
 
+def probes(image: Image) -> Iterator[np.ndarray]:
+    """All the pixels, a piece at a time, for a search that is likely to end early."""
+    return (np.asarray(image.data[window]) for window in probe_windows(image))
+
+
 def with_alpha(image: Image, alpha: bool) -> Image:
     """Take the last channel as opacity, or as a band, whatever the source said."""
     if alpha == image.alpha:
         return image
     n_bands = image.data.shape[-1] - alpha
-    if n_bands == 0:
-        raise DataError(f"{image.name} has one channel, so none can be alpha.")
+    if alpha and n_bands in (0, 2):
+        channels = "three channels" if n_bands else "one channel"
+        raise DataError(f"{image.name} has {channels} and no alpha, so alpha=True (--alpha) cannot apply.")
     return replace(
         image,
         alpha=alpha,
@@ -177,6 +183,7 @@ def take_page(image: Image, page: int | None, slices: bool = False) -> Image:
         spacing=image.spacing and image.spacing[1 - n_axes :],
         frames=False,
         timing=None,
+        place=image.place.without_first() if isinstance(image.place, Labeled) else image.place,
     )
 
 

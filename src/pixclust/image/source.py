@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pixclust.errors import DataError, FileError, MissingFileError, PixclustError
+from pixclust.image.sidecars import NOTES
 from pixclust.limits import MAX_PIXELS
 
 
@@ -47,8 +49,10 @@ class Source:
         names = (f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld")
         if any(path.with_suffix(case).is_file() for name in names for case in (name.lower(), name.upper())):
             return True
-        notes = Path(f"{path}.aux.xml")
-        return notes.is_file() and b"<GeoTransform" in notes.read_bytes()
+        notes = Path(f"{path}{NOTES}")
+        return notes.is_file() and bool(
+            re.search(rb'<GeoTransform|<GCPList|domain="RPC"', notes.read_bytes())
+        )
 
     def check_size(self, *lengths: int) -> None:
         """Refuse to decode a piece of this shape in one go, if it is over the limit."""

@@ -14,8 +14,8 @@ from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, FileError, OptionError
 from pixclust.image.formats import SUFFIXES
 from pixclust.image.image import Image, Raster, Window, whole
-from pixclust.image.places import check_same_ground, ground_of
-from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, n_bytes, resampled, tile_shape_of
+from pixclust.image.places import Labeled, check_same_ground, ground_of
+from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask, n_bytes, resampled, tile_shape_of
 from pixclust.image.selection import band_numbers, is_opaque, take_page, without_alpha
 from pixclust.runtime.threads import parallel_map
 
@@ -89,9 +89,12 @@ def _as_bands(parts: Sequence[Image]) -> Image:
     dtype = np.result_type(*(part.dtype for part in parts))
     shape = (*finest.shape, sum(part.n_bands for part in parts))
     nodata = tuple(value for part in parts for value in part.nodata or (None,) * part.n_bands)
+    data: Raster = Lazy(shape, dtype, tiles, partial(_join_bands, layers, shape[-1], dtype))
+    if all(map(is_dask, layers)):  # The pixels stay on the workers.
+        data = np.concatenate(layers, axis=-1)  # type: ignore[arg-type]
     return replace(
         finest,
-        data=Lazy(shape, dtype, tiles, partial(_join_bands, layers, shape[-1], dtype)),
+        data=data,
         valid=Lazy(finest.shape, np.dtype(bool), tiles, partial(_join_masks, masks)) if masks else None,
         nodata=nodata if any(value is not None for value in nodata) else None,
         picture=False,
@@ -148,7 +151,7 @@ def _as_planes(first: Image, sources: list[Any], open_one: Opener, frames: bool)
         alpha=any(alphas),
         frames=frames,
         spacing=first.spacing if frames else _with_depth(first.spacing),
-        place=first.place if ground_of(first) is None else ground_of(first),
+        place=ground_of(first) if isinstance(first.place, Labeled) else first.place,
     )
 
 

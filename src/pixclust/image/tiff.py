@@ -11,14 +11,15 @@ import numpy as np
 import tifffile
 
 from pixclust.color.spaces import white_level
-from pixclust.errors import FileError
+from pixclust.errors import DataError, FileError
 from pixclust.image import profiles
+from pixclust.image.arrays import ChannelAxis, from_array, refuse_channel_axis
 from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
 from pixclust.image.orientation import ORIENTATION_TAG, upright
 from pixclust.image.places import MICROMETERS, Stack
-from pixclust.image.rasters import IN_MEMORY_BYTES, load, mapped, n_bytes
-from pixclust.image.selection import choose_page, nodata_values, take_page
+from pixclust.image.rasters import IN_MEMORY_BYTES, load, mapped, n_bytes, require_memory
+from pixclust.image.selection import choose_page, nodata_values, probes, take_page
 from pixclust.image.source import Source
 from pixclust.image.tiff_planes import planes_raster
 
@@ -29,23 +30,55 @@ NODATA_TAG = 42113
 _PHOTOMETRIC = tifffile.PHOTOMETRIC
 _GRAY = (_PHOTOMETRIC.MINISBLACK, _PHOTOMETRIC.MINISWHITE)
 
+#: Up to this many pages may equal their height by chance.
+_FEW_PAGES = 16
+
+#: The largest value of a 12-bit sensor. As a 16-bit picture, all that it records would look black.
+_SENSOR_TOP = 4095
+
 # tifffile logs damage and carries on. What matters of it is raised here, as one line.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def read_tiff(source: Source) -> Image:
+def read_tiff(source: Source, channel_axis: ChannelAxis) -> tuple[Image, bool]:
+    """Read the file. Also say whether it was taken as a bare array."""
     with tifffile.TiffFile(source.file if isinstance(source.file, Path) else source.open()) as file:
         if _is_for_gdal(file) or source.has_world_file():
             from pixclust.image.geo import read_geo
 
-            return read_geo(source)
+            refuse_channel_axis(channel_axis, source.name)
+            return read_geo(source), False
         _check_complete(file)
         is_stack = file.is_ome or file.is_imagej
         parts = _stacks(file) if is_stack else _pages(file)
         if len(parts) > 1:
             kind = "separate images" if is_stack else "pages that differ in size or type"
-            return _read_part(source, file, *parts[choose_page(source, len(parts), kind)], is_stack)
-        return take_page(_read_part(source, file, *parts[0], is_stack), source.page, slices=True)
+            image = _read_part(source, file, *parts[choose_page(source, len(parts), kind)], is_stack)
+        else:
+            image = take_page(_read_part(source, file, *parts[0], is_stack), source.page, slices=True)
+        if is_stack or not image.frames or image.data.shape[-1] > 1:
+            refuse_channel_axis(channel_axis, source.name)
+            return image, False
+        # tifffile and scikit-image save a (height, width, bands) array as pages, one for each row.
+        is_array = file.is_shaped and len(file.series) == 1 and "Q" in file.series[0].axes
+        shape = file.series[0].shape if is_array else image.shape
+    if channel_axis == "auto":
+        if is_array and _may_end_in_bands(shape):
+            raise DataError(
+                f"{source.name} holds an array of shape {shape}, whose last axis may be its bands. "
+                "If so, pass channel_axis=-1 (--channel-axis -1). Pass None if it is a volume, "
+                'and also stack="frames" (--stack frames) if it is a series.'
+            )
+        return image, False
+    require_memory(n_bytes(image.data), f"Reading {source.name} with channel_axis", "Save it as .npy.")
+    cube = from_array(load(image.data, 3).reshape(shape), channel_axis, source.name)
+    return replace(cube, nodata=image.nodata and image.nodata * cube.n_bands), True
+
+
+def _may_end_in_bands(shape: tuple[int, ...]) -> bool:
+    """Whether the two axes before the last look more like a picture than the last two do."""
+    pages, height, width = shape[-3:]
+    return 2 * width <= min(pages, height) or (pages == height > _FEW_PAGES and width != height)
 
 
 def _is_for_gdal(file: Any) -> bool:
@@ -162,18 +195,21 @@ def _shown(source: Source, image: Image, page: Any, is_stack: bool) -> Image:
     if conversion := from_icc(page.iccprofile, n_bands, data.dtype, source.name):
         data = mapped(data, n_axes, partial(profiles.convert, conversion=conversion, alpha=alpha))
     nodata = image.nodata and image.nodata[: data.shape[-1] - alpha]
-    return replace(image, data=data, alpha=alpha, nodata=nodata, picture=_is_picture(data, page, is_stack))
+    image = replace(image, data=data, alpha=alpha, nodata=nodata)
+    return replace(image, picture=_is_picture(image, page, is_stack))
 
 
-def _is_picture(data: Any, page: Any, is_stack: bool) -> bool:
-    """Deep gray is nearly always a measurement, and so are floats outside 0 to 1."""
+def _is_picture(image: Image, page: Any, is_stack: bool) -> bool:
+    """Deep gray is nearly always a measurement. So are a sensor's counts, and floats outside 0 to 1."""
     if page.iccprofile:
         return True
     if page.photometric in _GRAY:
-        return data.dtype == np.uint8 and not is_stack
-    return data.dtype.kind == "u" or (
-        isinstance(data, np.ndarray) and bool(0 <= data.min() <= data.max() <= 1)
-    )
+        return image.dtype == np.uint8 and not is_stack
+    if image.dtype.kind == "f":
+        return all(0 <= pixels.min() <= pixels.max() <= 1 for pixels in probes(image))
+    if image.dtype.itemsize == 1 or page.photometric != _PHOTOMETRIC.RGB:
+        return True
+    return any(pixels[..., :3].max() > _SENSOR_TOP for pixels in probes(image))
 
 
 def _color_table(colormap: np.ndarray) -> np.ndarray:

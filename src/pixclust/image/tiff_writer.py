@@ -83,6 +83,8 @@ def write_tiff(
         shape = (*outer, *channels, height, width) if apart else (*outer, height, width, *channels)
         if dialect:
             page |= _stack_tags(like, dialect, apart, n_channels, names)
+        elif like.frames and n_axes == 3:
+            page["metadata"] = {"axes": "TYX" + "S" * len(channels)}
         strips = _strips(slabs(raster, n_axes, _STRIP_ROWS), height, n_channels if apart else 1)
         file.write(strips, shape=shape, rowsperstrip=min(_STRIP_ROWS, height), **page)
 

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
@@ -10,10 +11,11 @@ import numpy as np
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image import png_chunks
-from pixclust.image.atomic import Target, replacing, target_name
+from pixclust.image.atomic import Target, is_device, replacing, target_name
 from pixclust.image.image import Image, Raster, Timing
 from pixclust.image.places import Scanner, Stack, ground_of
 from pixclust.image.rasters import load, mapped, n_bytes, require_memory, slabs, take_plane
+from pixclust.image.sidecars import replacing_raster
 
 #: What is being saved: class numbers, rendered pixels, or floats such as memberships.
 Kind = Literal["labels", "picture", "bands"]
@@ -30,6 +32,11 @@ _ALLOWED = {
     "picture": ("png", "jpg", "webp", "gif", *_FOR_ANY_DATA),
     "bands": _FOR_ANY_DATA,
 }
+_TIFF = ("tif", "ome.tif")
+
+#: The formats that GDAL opens, and puts on a map if the notes beside them say where.
+_PLACED_BY_NOTES = ("png", "jpg", "gif", "webp", "bmp")
+
 _LONGEST_SIDE = {"jpg": 65_500, "webp": 16_383, "gif": 65_535}
 
 #: How long frames are shown that came with no timing, such as the pages of a TIFF.
@@ -97,13 +104,13 @@ def write_labels(
 
     `nodata` is the label of the pixels left out, or None if there are none.
     """
-    format = _prepare(target, "labels", like, format)
+    format = check_target(target, "labels", like, format)
     nodata = None if nodata is None else int(nodata)
     n_values = max(len(colors), (nodata or 0) + 1)
     most = {"gif": 1 << 8, "png": 1 << 16}.get(format, n_values)
     if n_values > most:
         raise DataError(f".{format} cannot hold {len(colors):,} labels of type {labels.dtype}. Save as .tif.")
-    with replacing(target) as stream:
+    with saving(target, format, like, names) as stream:
         if format in _FOR_ANY_DATA:
             _write_data(stream, format, labels, like, colors=colors, nodata=nodata, names=names)
         elif format == "png" and (n_values > 256 or len(colors) > 255):
@@ -121,7 +128,7 @@ def write_labels(
 
 def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | None = None) -> None:
     """Save (*shape, channels) `pixels`, in the units of `like`. A channel beyond its bands is alpha."""
-    format = _prepare(target, "picture", like, format)
+    format = check_target(target, "picture", like, format)
     if len(pixels.shape) == len(like.shape):
         pixels = mapped(pixels, len(like.shape), lambda gray: gray[..., None])
     n_channels = pixels.shape[-1]
@@ -132,7 +139,7 @@ def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | 
             f"{like.name} is not a picture ({like.n_bands} bands of {like.dtype}), "
             f"so .{format} cannot hold it. Save as .tif or .npy."
         )
-    with replacing(target) as stream:
+    with saving(target, format, like) as stream:
         if format == "npy" and n_channels == 1:
             _write_npy(stream, mapped(pixels, len(like.shape), lambda gray: gray[..., 0]), len(like.shape))
         elif format in _FOR_ANY_DATA:
@@ -160,8 +167,8 @@ def write_bands(
     format: str | None = None,
 ) -> None:
     """Save (*shape, bands) float32 `values`, such as memberships. NaN is tagged as nodata."""
-    format = _prepare(target, "bands", like, format)
-    with replacing(target) as stream:
+    format = check_target(target, "bands", like, format)
+    with saving(target, format, like) as stream:
         _write_data(stream, format, values, like, nodata=float("nan"), names=names)
 
 
@@ -170,9 +177,23 @@ def timing_of(image: Image) -> Timing | None:
     return (image.timing or Timing((DEFAULT_FRAME_MS,) * image.shape[0])) if image.frames else None
 
 
+def saving(
+    target: Target, format: str, like: Image, class_names: Sequence[str] | None = None
+) -> AbstractContextManager[BinaryIO]:
+    """`replacing`, for an image. What a GIS needs and `format` has no room for goes in a file beside it."""
+    ground = ground_of(like)
+    if not isinstance(target, str | os.PathLike) or is_device(target):
+        warn_of_lost_place(target, format, like)
+        return replacing(target)
+    if ground and format in _PLACED_BY_NOTES:
+        return replacing_raster(target, ground, class_names)
+    warn_of_lost_place(target, format, like)
+    return replacing_raster(target, None, class_names if ground and format in _TIFF else None)
+
+
 def warn_of_lost_place(target: Target, format: str, like: Image) -> None:
     """Say so if `format` has no room for where `like` lies."""
-    if ground_of(like) and format not in ("tif", "ome.tif"):
+    if ground_of(like) and format not in _TIFF:
         lost, suffix = "map coordinates", ".tif"
     elif isinstance(like.place, Scanner) and not format.startswith("nii"):
         lost, suffix = "affine", ".nii.gz"
@@ -180,12 +201,6 @@ def warn_of_lost_place(target: Target, format: str, like: Image) -> None:
         return
     message = f"{target_name(target)} does not keep the {lost} of {like.name}; {suffix} does."
     warnings.warn(message, PixclustWarning, stacklevel=2)
-
-
-def _prepare(target: Target, kind: Kind, like: Image, format: str | None) -> str:
-    format = check_target(target, kind, like, format)
-    warn_of_lost_place(target, format, like)
-    return format
 
 
 def _frames(raster: Raster, like: Image) -> Iterator[np.ndarray]:
