@@ -73,8 +73,8 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "plot":
-        return importlib.import_module("pixclust.plot")
+    if name in ("plot", "estimators"):
+        return importlib.import_module(f"pixclust.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'pixclust' has no attribute {name!r}")
     globals()[name] = value = getattr(importlib.import_module(f"pixclust.{_MODULES[name]}"), name)
