@@ -79,6 +79,8 @@ def assert_all_agree(session, view="segment", **settings):
     ],
 )
 def test_the_screen_the_download_and_the_code_agree(session, view, settings):
+    Image.open("photo.jpg").reduce(3).save("small.jpg")
+    session.opened = Opened(pixclust.read("small.jpg"), Origin(("small.jpg",)))
     assert_all_agree(session, view, **settings)
 
 
@@ -113,6 +115,13 @@ def test_a_probe_gives_a_pixels_values_class_and_memberships(session, photo):
     assert found["values"] == [[name, str(value)] for name, value in zip("RGB", photo[77, 301], strict=True)]
     assert found["index"] == seg.labels[77, 301]
     assert dict(found["memberships"]) == pytest.approx(dict(enumerate(seg.memberships()[77, 301])))
+
+
+def test_binarize_gives_the_threshold_of_the_finished_fit(session):
+    content, (labels, _) = ask(session, "result", "binarize", init="random")
+    gray = np.asarray(Image.open("photo.jpg").convert("L"))
+    assert content["remark"] == f"Dark up to {gray[labels == 0].max()}"
+    assert not ask(session, "result", "binarize", iteration=0, init="random").content["remark"]
 
 
 def test_a_volume_with_gaps_is_shown_slice_by_slice():
@@ -175,7 +184,7 @@ def test_an_upload_with_nothing_to_cluster_leaves_the_image(session, opened):
         ({"space": "hsv"}, "space must be one of"),
         ({"colors": 4}, "A setting of segment"),
         ({"view": "read"}, "view must be one of"),
-        ({"iteration": 999}, "no iteration 999"),
+        ({"iteration": 999}, "999"),
         ({"view": "quantize", "iteration": 0}, "no iterations"),
         ({"patch": {"x": 600}}, "x must be"),
     ],

@@ -88,3 +88,10 @@ def test_a_plain_background_does_not_flatten_the_histogram(gray):
     )
     assert plain.ceiling == plain.shares.sum(axis=0).max()
     assert padded.ceiling < padded.shares.max() / 4
+
+
+def test_a_documents_histogram_has_its_own_labels_and_no_one_threshold(gray):
+    page = pixclust.binarize(gray, document=True)
+    cloud = Cloud.of(page, None, None, (1,))
+    assert np.allclose(cloud.histogram(256).shares.sum(axis=1), page.shares)
+    assert not len(cloud.thresholds())

@@ -35,6 +35,7 @@ KINDS = {
     "color mean shift": lambda small: pixclust.segment(small, method="meanshift"),
     "fuzzy bands with gaps": lambda small: pixclust.segment(cube(small), 3, method="fcm", space="chroma"),
     "merged volume": lambda small: pixclust.segment(small.T, 3, channel_axis=None).merge({"$x": [0, 2]}),
+    "document": lambda small: pixclust.binarize(small, document=True),
     "one flat pixel": lambda small: pixclust.segment(small[:1, :1], 2, method="gmm"),
 }
 
@@ -42,7 +43,7 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_figure_draws_every_kind_of_result(small, kind):
     result = KINDS[kind](small)
-    for draw in FIGURES:
+    for draw in (each for each in FIGURES if result.history or each is not plot.trajectory):
         stream = io.BytesIO()
         plot.save(draw(result), stream, dpi=20)
         assert np.asarray(Image.open(stream).convert("L")).std() > 1, draw.__name__
@@ -75,7 +76,7 @@ def test_trajectory_follows_the_history(small):
     paths, objective = plot.trajectory(result, along=("L", "a")).axes
     assert np.allclose(paths.lines[1].get_xydata(), [step.centers[1, :2] for step in result.history])
     assert np.allclose(objective.lines[0].get_ydata(), [step.objective for step in result.history])
-    with pytest.raises(DataError, match="applied, not fitted"):
+    with pytest.raises(DataError, match="no iterations"):
         plot.trajectory(result.model.apply(small))
 
 

@@ -114,7 +114,7 @@ def _result(opened: Opened, request: Request) -> Reply:
     recipe = _recipe(request)
     result, suffix = opened.result(recipe), views.suffix_of(recipe, opened)
     indexed = views.Indexed.of(recipe.view, result)
-    content = views.caption(recipe.view, result) | {
+    content = views.caption(recipe, result) | {
         "charts": charts(result, recipe.iteration) if isinstance(result, Segmentation) else None,
         "python": recipe.python(opened.origin, suffix),
         "command": recipe.command(opened.origin, suffix),

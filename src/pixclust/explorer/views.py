@@ -10,6 +10,7 @@ from pixclust.explorer.recipe import Recipe
 from pixclust.image.writing import default_suffix
 from pixclust.plot import style
 from pixclust.plot.projection import axis_names
+from pixclust.segmenting.documents import DocumentModel
 from pixclust.segmenting.result import Segmentation
 
 #: The most rows in the list of classes, and the most bands and memberships that are given for a pixel.
@@ -44,8 +45,9 @@ def suffix_of(recipe: Recipe, opened: Opened) -> str:
     return ".tif" if suffix == ".png" and opened.result(recipe).raster.dtype.itemsize > 2 else suffix
 
 
-def caption(view: str, result: Any) -> dict[str, Any]:
+def caption(recipe: Recipe, result: Any) -> dict[str, Any]:
     """A headline, a remark, and the rows of the legend."""
+    view = recipe.view
     if view == "regions":
         return {"headline": f"{result.count:,} region{'s' * (result.count != 1)}", "remark": "", "legend": []}
     if view == "quantize":
@@ -54,8 +56,9 @@ def caption(view: str, result: Any) -> dict[str, Any]:
         return {"headline": headline, "remark": f"Quality {int(result.quality)} of 100", "legend": legend}
     rows = zip(result.colors[:_MOST_LISTED], result.shares.tolist(), strict=False)
     remark = f"Why {result.k}: {result.choice.grounds}" if result.choice else ""
-    if view == "binarize" and result.threshold is not None:
-        remark = f"Dark up to {result.threshold:g}"
+    if view == "binarize" and recipe.iteration is None and result.threshold is not None:
+        is_local = isinstance(result.model, DocumentModel)
+        remark = f"Dark up to {result.threshold:g}{' where the paper has its usual brightness' * is_local}"
     return {
         "headline": style.describe(result),
         "remark": remark,

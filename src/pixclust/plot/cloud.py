@@ -8,6 +8,7 @@ import numpy as np
 from pixclust.color.spaces import Space
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.plot.projection import Along, Projection
+from pixclust.segmenting.documents import DocumentModel
 from pixclust.segmenting.labeling import Labeler
 from pixclust.segmenting.result import Segmentation
 from pixclust.summary.sample import Sample, sample
@@ -88,6 +89,8 @@ class Cloud:
         drawn = drawn or draw_sample(seg.scene)
         projection = Projection.of(seg, drawn.pixels, space, along, n_axes)
         spots = projection.of_pixels(drawn.pixels)
+        if isinstance(seg.model, DocumentModel):  # Its threshold varies over the page.
+            return cls(seg, drawn, projection, spots, np.asarray(seg.raster).reshape(-1)[drawn.keys])
         return cls(seg, drawn, projection, spots, _classes(seg.model.labeler, drawn.pixels))
 
     def centers(self) -> np.ndarray:
@@ -148,7 +151,7 @@ class Cloud:
 
     def thresholds(self) -> np.ndarray:
         """Where one class gives way to another, if the image has one band."""
-        if self.seg.image.n_bands > 1:
+        if self.seg.image.n_bands > 1 or isinstance(self.seg.model, DocumentModel):
             return np.zeros(0)
         spans = np.array([[self.sample.pixels.min(), self.sample.pixels.max()]], float)
         for steps in (_THRESHOLD_STEPS, _THRESHOLD_STEPS // 4):

@@ -30,7 +30,7 @@ def objective_name(seg: Segmentation) -> str:
 def trajectory(seg: Segmentation, space: str | None = None, along: Along = None) -> Any:
     """The centers' paths from the start, and the objective at each iteration. Axes are as in `scatter`."""
     if not style.checked(seg).history:
-        raise DataError("This segmentation has no iterations to draw: its model was applied, not fitted.")
+        raise DataError("There are no iterations to draw: these labels did not come straight from a fit.")
     cloud = Cloud.of(seg, space, along, (2,))
     if (paths := cloud.paths()) is None:
         raise DataError(f"Centers that were fitted without brightness have no path in {space}. Omit space.")
