@@ -330,3 +330,40 @@ def test_three_bands_of_a_scene_are_data_unless_colors_are_asked(scene):
     assert not image.picture and pixclust.segment(image, 2).model.space.name == "raw"
     np.testing.assert_array_equal(pixclust.quantize(image).render(), np.dstack(planes[2::-1]))
     assert pixclust.palette(image, 2).colors.shape == (2, 3)
+
+
+def test_a_cut_off_jpeg_2000_is_one_line(scene, capfd):
+    path = scene(noise(1, 128, 128), "a.jp2", driver="JP2OpenJPEG", blockxsize=32, blockysize=32, quality=100)
+    path.write_bytes(path.read_bytes()[:-5000])
+    with pytest.raises(FileError, match="cut off"):
+        np.asarray(read(path))
+    assert capfd.readouterr().err == ""
+
+
+def test_envi_headers_in_capitals_with_an_offset_or_missing(tmp_path):
+    planes, path, header = noise(2, 3, 4, dtype=np.uint8), tmp_path / "A.IMG", tmp_path / "A.HDR"
+    path.write_bytes(bytes(7) + planes.tobytes())
+    with pytest.raises(FileError, match=r"need A\.hdr"):
+        read(path)
+    header.write_text(
+        "ENVI\nsamples = 4\nlines = 3\nbands = 2\nheader offset = 7\ndata type = 1\ninterleave = bsq\n"
+    )
+    for name in (path, header):
+        np.testing.assert_array_equal(read(name), np.dstack(planes))
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(FileError, match="shorter"):
+        read(path)
+
+
+def test_the_files_of_bands_that_are_not_chosen_are_not_decoded(scene):
+    planes = noise(4, 16, 16)
+    paths = [
+        scene(planes[:2], "a.tif"),
+        scene(planes[2:3], "b.tif", compress="deflate"),
+        scene(planes[3:], "c.tif"),
+    ]
+    paths[1].write_bytes(paths[1].read_bytes()[:-50])
+    with pytest.raises(FileError):
+        np.asarray(read(paths, stack="bands"))
+    image = pickle.loads(pickle.dumps(read(paths, stack="bands", bands=[4, 2, 1])))
+    np.testing.assert_array_equal(image, np.dstack(planes[[3, 1, 0]]))

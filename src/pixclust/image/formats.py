@@ -8,11 +8,13 @@ from pixclust.image.image import Image
 from pixclust.image.selection import take_page
 from pixclust.image.source import Source, decoding
 
+_RAW_SUFFIXES = (".img", ".bsq", ".bil", ".bip")
+
 #: The suffixes of the files that count as images in a folder.
 SUFFIXES = (
     *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".gif", ".webp", ".avif", ".heic", ".heif", ".hif"),
     *(".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".qoi", ".tga", ".tif", ".tiff", ".btf", ".npy"),
-    *(".jp2", ".vrt", ".img", ".bsq", ".bil", ".bip", ".nii", ".nii.gz"),
+    *(".jp2", ".vrt", *_RAW_SUFFIXES, ".nii", ".nii.gz"),
 )
 
 #: Each format, with a position and the bytes that may stand there. Capitals mark a plugin of Pillow.
@@ -102,6 +104,8 @@ def _identify(source: Source) -> str:
         if format in (None, "Bmp", "Ppm") and _has_envi_header(path):  # Raw pixels may start with anything.
             return "geo"
         format = format or _BY_SUFFIX.get(path.suffix.lower())
+        if format is None and path.suffix.lower() in _RAW_SUFFIXES:
+            raise FileError(f"{source.name} has no header. Raw pixels need {path.stem}.hdr beside them.")
     if format is None:
         raise FileError(f"{source.name} is not an image, or not in a format that pixclust reads.")
     return format
@@ -112,4 +116,6 @@ def _by_signature(head: bytes) -> str | None:
 
 
 def _has_envi_header(path: Path) -> bool:
-    return path.with_suffix(".hdr").is_file() or Path(f"{path}.hdr").is_file()
+    return any(
+        Path(f"{stem}.{end}").is_file() for stem in (path.with_suffix(""), path) for end in ("hdr", "HDR")
+    )

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,18 @@ import numpy as np
 from pixclust.errors import DataError, FileError, PixclustWarning, require
 from pixclust.image.image import Image, Window
 from pixclust.image.places import Ground
-from pixclust.image.rasters import Lazy, extent, mapped
-from pixclust.image.selection import choose_page, drop_bands, nodata_values, probe_windows
+from pixclust.image.rasters import Lazy, extent, mapped, take_channels
+from pixclust.image.selection import choose_page, drop_bands, nodata_values, probes
 from pixclust.image.source import Source, decoding
 
 #: Opening a file takes half a millisecond, which reading this much hides.
 _LEAST_READ_BYTES = 6 << 20
 
-#: Listing a large folder is slow, and a strip that GDAL splits is decoded from its start for each window.
-_GDAL_OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE", "GDAL_ENABLE_TIFF_SPLIT": "NO"}
+_GDAL_OPTIONS = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # Listing a large folder is slow.
+    "GDAL_ENABLE_TIFF_SPLIT": "NO",  # A strip that GDAL splits is decoded from its start for each window.
+    "GDAL_NUM_THREADS": "1",  # Windows are read on our threads. Those of JPEG 2000 print their errors.
+}
 
 _ENVI_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin")
 
@@ -76,6 +80,8 @@ def read_geo(source: Source) -> Image:
         if file.count == 0 or any("complex" in name for name in file.dtypes):
             raise DataError(f"{source.name} holds no bands of real numbers. Convert it with gdal_translate.")
         dtype, roles = np.result_type(*file.dtypes), [role.name for role in file.colorinterp]
+        if file.driver == "ENVI":
+            _check_raw_size(file, dtype)
         tiles = _tile_shape(source, file, dtype)
         raster = GdalRaster(source, file.indexes, file.shape, dtype, tiles, _has_plain_tiles(file))
         image = Image(raster, name=source.name)
@@ -146,7 +152,7 @@ def _with_envi_data(source: Source) -> Source:
     """Users name an ENVI cube by its header as often as by its data."""
     if not isinstance(header := source.file, Path) or header.suffix.lower() != ".hdr":
         return source
-    for suffix in _ENVI_SUFFIXES:
+    for suffix in (*_ENVI_SUFFIXES, *map(str.upper, _ENVI_SUFFIXES)):
         if (data := header.with_suffix(suffix)).is_file():
             return replace(source, file=data)
     raise FileError(f"{source.name} is a header with no data file beside it.")
@@ -175,17 +181,20 @@ def _tile_shape(source: Source, file: Any, dtype: np.dtype) -> tuple[int, int]:
     if file.driver == "VRT" and len(file.files) > 1 and Path(file.files[1]).is_file():
         with _opened(replace(source, file=Path(file.files[1]))) as part:
             height, width = part.block_shapes[0]
-    elif file.driver == "ENVI":  # GDAL would fill in the rest of a short file with zeros.
-        needed = file.count * math.prod(file.shape) * dtype.itemsize
-        is_packed = file.tags(ns="ENVI").get("file_compression") == "1"
-        if not is_packed and Path(file.name).stat().st_size < needed:
-            raise EOFError("it is shorter than its header says")
     source.check_size(height, width)
     # A window that skips GDAL's cache is held once instead of twice.
     least = _LEAST_READ_BYTES * (2 if _has_plain_tiles(file) else 1)
     count = max(1, least // (height * width * file.count * dtype.itemsize))
     across = min(count, -(-file.width // width))
     return min(height * (count // across), file.height), min(width * across, file.width)
+
+
+def _check_raw_size(file: Any, dtype: np.dtype) -> None:
+    """GDAL would fill in the rest of a short ENVI file with zeros."""
+    header = file.tags(ns="ENVI")
+    needed = int(header.get("header_offset", 0)) + file.count * math.prod(file.shape) * dtype.itemsize
+    if header.get("file_compression") != "1" and Path(file.name).stat().st_size < needed:
+        raise EOFError("it is shorter than its header says")
 
 
 def _bounds(window: Window) -> tuple[tuple[int, int], ...]:
@@ -211,15 +220,8 @@ def _placed(image: Image, file: Any) -> Image:
 
 def _holds_opacity(image: Image) -> bool:
     """Writers tag any fourth band as alpha. Real opacity is mostly full wherever it is not 0."""
-    data: Any = image.data
-    last = data.take_channels([-1])
-    seen = []
-    for window in probe_windows(image):
-        values = last[window]
-        if values.any():
-            seen.append(values[values != 0])
-        if len(seen) == _ALPHA_PROBES:
-            break
+    last = replace(image, data=take_channels(image.data, [-1]))
+    seen = list(islice((values[values != 0] for values in probes(last) if values.any()), _ALPHA_PROBES))
     values = np.concatenate(seen) if seen else np.array([255])
     if np.isin(values, (1, 255, 0x7FFF, 0xFFFF)).mean() >= 0.5:
         return True

@@ -98,7 +98,7 @@ def check_same_ground(image: Image, other: Image) -> None:
     slack = np.abs(to_pixels.diagonal()[:2] - 1) / 2 + _ROUNDING
     if (np.abs(offsets) > slack).any():
         raise DataError(
-            f"{problem}: their corners are up to {np.abs(offsets).max():.3g} pixels apart. "
+            f"{problem}: their corners are up to {round(np.abs(offsets).max(), 2):,g} pixels apart. "
             "Clip them to one extent with gdalwarp."
         )
 

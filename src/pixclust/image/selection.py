@@ -12,7 +12,7 @@ from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image.image import Image, Window, whole, windows
 from pixclust.image.places import Labeled
-from pixclust.image.rasters import WINDOW_PIXELS, is_dask, take_channels, take_plane, tile_shape_of
+from pixclust.image.rasters import is_dask, take_channels, take_plane, tile_shape_of
 from pixclust.image.source import Source
 
 #: The size of the windows in which a file is probed.
@@ -145,8 +145,7 @@ def is_opaque(image: Image) -> bool:
     top = white_level(image.dtype)
     if is_dask(data):
         return bool(data[..., -1].min() == top)
-    parts = windows(image.shape, WINDOW_PIXELS, tile_shape_of(data, len(image.shape)))
-    return all(data[window][..., -1].min() == top for window in parts)
+    return all(pixels[..., -1].min() == top for pixels in probes(image))
 
 
 def without_alpha(image: Image) -> Image:

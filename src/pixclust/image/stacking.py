@@ -1,5 +1,6 @@
 """One image from several: as its bands, as the slices of a volume, or as its frames."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -15,7 +16,16 @@ from pixclust.errors import DataError, FileError, OptionError
 from pixclust.image.formats import SUFFIXES
 from pixclust.image.image import Image, Raster, Window, whole
 from pixclust.image.places import Labeled, check_same_ground, ground_of
-from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask, n_bytes, resampled, tile_shape_of
+from pixclust.image.rasters import (
+    IN_MEMORY_BYTES,
+    Lazy,
+    extent,
+    is_dask,
+    n_bytes,
+    resampled,
+    take_channels,
+    tile_shape_of,
+)
 from pixclust.image.selection import band_numbers, is_opaque, take_page, without_alpha
 from pixclust.runtime.threads import parallel_map
 
@@ -73,9 +83,36 @@ def _with_depth(spacing: tuple[float, ...] | None) -> tuple[float, ...] | None:
     return spacing and (spacing[-1], *spacing)
 
 
+class _Bands:
+    """The channels of rasters on one grid, side by side. One whose channels are not taken is not read."""
+
+    def __init__(self, layers: Sequence[Raster], dtype: np.dtype | None = None) -> None:
+        self._layers = layers
+        *size, _ = layers[0].shape
+        self.shape = (*size, sum(layer.shape[-1] for layer in layers))
+        self.dtype = np.result_type(*(layer.dtype for layer in layers)) if dtype is None else dtype
+        tilings = [tiles for layer in layers if (tiles := tile_shape_of(layer, len(size)))]
+        self.tile_shape = tuple(map(max, zip(*tilings, strict=True))) or None
+
+    def take_channels(self, channels: Sequence[int]) -> "_Bands":
+        homes = [(index, own) for index, layer in enumerate(self._layers) for own in range(layer.shape[-1])]
+        runs = itertools.groupby((homes[channel] for channel in channels), key=lambda home: home[0])
+        taken = _Bands(
+            [take_channels(self._layers[index], [own for _, own in run]) for index, run in runs], self.dtype
+        )
+        taken.tile_shape = taken.tile_shape or self.tile_shape
+        return taken
+
+    def __getitem__(self, window: Window) -> np.ndarray:
+        planes = np.empty((self.shape[-1], *extent(window)), self.dtype)
+        np.concatenate([np.moveaxis(np.asarray(layer[window]), -1, 0) for layer in self._layers], out=planes)
+        return np.moveaxis(planes, 0, -1)
+
+
 def _as_bands(parts: Sequence[Image]) -> Image:
     finest = max(parts, key=lambda part: (part.size, part.place is not None))
-    layers, masks = [], []
+    layers: list[Any] = []
+    masks = []
     for part in parts:
         layers.append(on_grid(without_alpha(part).data if part.alpha else part.data, part, finest))
         if part.valid is not None:
@@ -83,15 +120,10 @@ def _as_bands(parts: Sequence[Image]) -> Image:
         if part.alpha:
             opacity = Lazy(part.shape, np.dtype(bool), None, partial(_is_visible, part.data))
             masks.append(on_grid(opacity, part, finest))
-    n_axes = len(finest.shape)
-    tilings = [tiles for layer in layers if (tiles := tile_shape_of(layer, n_axes))]
-    tiles = tuple(map(max, zip(*tilings, strict=True))) or None
-    dtype = np.result_type(*(part.dtype for part in parts))
-    shape = (*finest.shape, sum(part.n_bands for part in parts))
     nodata = tuple(value for part in parts for value in part.nodata or (None,) * part.n_bands)
-    data: Raster = Lazy(shape, dtype, tiles, partial(_join_bands, layers, shape[-1], dtype))
-    if all(map(is_dask, layers)):  # The pixels stay on the workers.
-        data = np.concatenate(layers, axis=-1)  # type: ignore[arg-type]
+    # The pixels of Dask arrays stay on the workers.
+    data: Raster = np.concatenate(layers, axis=-1) if all(map(is_dask, layers)) else _Bands(layers)
+    tiles = tile_shape_of(data, len(finest.shape))
     return replace(
         finest,
         data=data,
@@ -116,12 +148,6 @@ def on_grid(raster: Raster, owner: Image, like: Image) -> Raster:
 
 def _is_visible(data: Raster, window: Window) -> np.ndarray:
     return np.asarray(data[window])[..., -1] != 0
-
-
-def _join_bands(layers: list[Raster], n_bands: int, dtype: np.dtype, window: Window) -> np.ndarray:
-    planes = np.empty((n_bands, *extent(window)), dtype)
-    np.concatenate([np.moveaxis(np.asarray(layer[window]), -1, 0) for layer in layers], out=planes)
-    return np.moveaxis(planes, 0, -1)
 
 
 def _join_masks(masks: list[Raster], window: Window) -> np.ndarray:

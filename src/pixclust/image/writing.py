@@ -26,13 +26,13 @@ _FORMATS = {
     **{".png": "png", ".apng": "png", ".gif": "gif", ".npy": "npy", ".nii": "nii", ".nii.gz": "nii.gz"},
     **{".jpg": "jpg", ".jpeg": "jpg", ".webp": "webp"},
 }
-_FOR_ANY_DATA = ("tif", "ome.tif", "npy", "nii", "nii.gz")
+_TIFF = ("tif", "ome.tif")
+_FOR_ANY_DATA = (*_TIFF, "npy", "nii", "nii.gz")
 _ALLOWED = {
     "labels": ("png", "gif", *_FOR_ANY_DATA),
     "picture": ("png", "jpg", "webp", "gif", *_FOR_ANY_DATA),
     "bands": _FOR_ANY_DATA,
 }
-_TIFF = ("tif", "ome.tif")
 
 #: The formats that GDAL opens, and puts on a map if the notes beside them say where.
 _PLACED_BY_NOTES = ("png", "jpg", "gif", "webp", "bmp")
