@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from pixclust.image import png_chunks
-from pixclust.image.atomic import Target, replacing
+from pixclust.image.atomic import Target
 from pixclust.image.image import Image, Raster
 from pixclust.image.rasters import slabs, take_plane
-from pixclust.image.writing import timing_of
+from pixclust.image.writing import saving, timing_of
 
 #: There is an eighth as much to compress as in other labels, so a thorough level costs little.
 _LEVEL = 6
@@ -25,7 +25,7 @@ def write_bits(target: Target, labels: Raster, like: Image, format: str) -> None
     height, width = like.shape[-2:]
     planes = [take_plane(labels, index, 3) for index in range(like.shape[0])] if like.frames else [labels]
     pages = (np.concatenate([np.packbits(slab, axis=1) for slab in slabs(plane, 2)]) for plane in planes)
-    with replacing(target) as stream:
+    with saving(target, format, like) as stream:
         if format == "png":
             frames = (
                 png_chunks.Frame(png_chunks.compress_rows(page, _LEVEL), width, height) for page in pages
