@@ -16,7 +16,11 @@ from pixclust.explorer.session import Session
 from pixclust.image.reading import as_image
 from pixclust.limits import MAX_WIDGET_UPLOAD_BYTES
 
-_SOURCES = {item.name: item.read_text("utf-8") for item in (files(__package__) / "static").iterdir()}
+_SOURCES = {
+    item.name: item.read_text("utf-8")
+    for item in (files(__package__) / "static").iterdir()
+    if item.name.endswith((".js", ".css"))
+}
 
 
 class Explorer(anywidget.AnyWidget):
