@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.choose.classes import Classes, renumbered, ward_errors
-from pixclust.choose.contours import Contours, surfaces, thin_classes
+from pixclust.choose.contours import Contours, surfaces
 from pixclust.choose.detail import Pixels, scattered, with_strokes
 from pixclust.choose.finishing import by_kmeans, like_labels
 from pixclust.choose.modes import modes
@@ -31,7 +31,10 @@ _STRENGTH = 0.008
 
 #: A cut must lower the mean squared error by this much, and by this share of the noise squared.
 _GAIN = 50.0
-_GAIN_IN_NOISE = 0.12
+_GAIN_IN_NOISE = 0.08
+
+#: That mean leaves out a plain background, but covers no less than this share of the image.
+_LEAST_SHARE = 0.25
 
 #: The first cut needs less: this much, and this share of the noise squared.
 _FIRST_GAIN = 4.0
@@ -52,22 +55,31 @@ class Auto(Rule):
 
     def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
         view = View(summary, images)
-        peaks = modes(
-            view.thumbnail.values, view.weights, max(_WIDTH, _WIDTH_IN_GRAINS * view.grain), _STRENGTH
-        )
-        joined = without_shading(view, surfaces(view, peaks))
-        cut = _narrowed(view, joined)
+        peaks = joined = cut = np.zeros(len(view.weights), np.int32)
+        if view.coherent:
+            width = max(_WIDTH, _WIDTH_IN_GRAINS * view.grain)
+            peaks = modes(view.thumbnail.values, view.weights, width, _STRENGTH)
+            joined = without_shading(view, surfaces(view, peaks))
+            cut = _narrowed(view, joined)
         why = _story(*(int(labels.max()) + 1 for labels in (peaks, joined, cut)))
         pixels = Pixels.of(summary, view, cut)
-        if (fine := scattered(pixels)) is not None:
-            why = "that many colors stand apart, though they form no regions"
-        elif (fine := with_strokes(pixels, thin_classes(view, cut))) is not None:
-            why = "that many colors stand apart, counting thin strokes"
-        pixels = pixels._replace(labels=renumbered(pixels.labels if fine is None else fine))
+        spatial = pixels
+        if view.coherent and (labels := with_strokes(pixels, view, cut)) is not None:
+            pixels, why = (
+                pixels._replace(labels=labels),
+                "that many colors stand apart, counting thin strokes",
+            )
+        if (labels := scattered(pixels, summary, view)) is not None:
+            pixels, why = (
+                pixels._replace(labels=labels),
+                "that many colors stand apart, though not as regions",
+            )
+        regional = pixels is spatial and joined.any()
+        pixels = pixels._replace(labels=renumbered(pixels.labels))
         wanted = int(pixels.labels.max()) + 1
         if not self.k_min <= wanted <= self.most:
             outcome = by_kmeans(summary, min(max(wanted, self.k_min), self.most))
-        elif fine is not None or not joined.any():
+        elif not regional:
             means = Classes.of(pixels.local, np.ones(len(pixels.labels)), pixels.labels).means
             outcome = by_kmeans(summary, wanted, means)
         else:
@@ -78,15 +90,20 @@ class Auto(Rule):
 def _narrowed(view: View, labels: np.ndarray) -> np.ndarray:
     """Cut wide classes in two, and their halves in turn."""
     values, noise = view.thumbnail.values, view.noise**2
+    least = _GAIN_IN_NOISE * noise
     while True:
         cuts = Cuts.of(values, labels)
         k = len(cuts.gains)
-        needed = _GAIN if k > 1 else min(_GAIN, max(_FIRST_GAIN, _FIRST_GAIN_IN_NOISE * noise))
-        chosen = cuts.gains >= max(needed, _GAIN_IN_NOISE * noise)
-        if chosen.any() and k > 1:
-            chosen &= Classes.of(values, view.weights, labels).variances >= _NARROW**2
+        if k == 1:
+            chosen = cuts.gains >= max(least, min(_GAIN, max(_FIRST_GAIN, _FIRST_GAIN_IN_NOISE * noise)))
+        else:
+            classes = Classes.of(values, view.weights, labels)
+            wide = classes.variances >= _NARROW**2
+            share = max(1 - np.bincount(labels)[~wide].max(initial=0) / len(labels), _LEAST_SHARE)
+            chosen = wide & (cuts.gains >= max(least, _GAIN * share))
         if chosen.any():
-            chosen &= Contours.of(view, cuts.halves, 2 * k).softness()[::2, 1::2].diagonal() < _SOFT_CUT
+            softness = Contours.of(view, cuts.halves, 2 * k).softness()[::2, 1::2].diagonal()
+            chosen &= (softness >= 0) & (softness < _SOFT_CUT)
         if not chosen.any():
             return labels
         labels = cuts.made(chosen)

@@ -78,13 +78,14 @@ def thin_classes(view: View, labels: np.ndarray) -> np.ndarray:
     """For each class, whether it is mostly lines and specks."""
     before = view.thumbnail.neighbors[::2]
     alike = (labels.take(before) == labels).sum(axis=0, dtype=np.int8)
-    return np.bincount(labels, alike) < _THIN * len(before) * np.bincount(labels)
+    return np.bincount(labels, alike * view.weights) < _THIN * len(before) * np.bincount(labels, view.weights)
 
 
 def _without_slight(view: View, labels: np.ndarray) -> np.ndarray:
     classes = Classes.of(view.thumbnail.values, view.weights, labels)
     costs = np.where(classes.sizes > classes.sizes[:, None], classes.costs(), np.inf)
-    thin, groups = thin_classes(view, labels), np.arange(len(costs))
+    groups = np.arange(len(costs))
+    thin = costs.min() < _FRINGE and thin_classes(view, labels)
     for slight in np.flatnonzero(costs.min(axis=1) < np.maximum(thin * _FRINGE, _SLIGHT * classes.error)):
         groups[groups == groups[slight]] = groups[costs[slight].argmin()]
     return renumbered(groups).take(labels)

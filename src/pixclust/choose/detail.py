@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.choose.classes import Classes, nearest_means
+from pixclust.choose.contours import thin_classes
 from pixclust.choose.modes import modes
 from pixclust.choose.view import View, quantile, rows_of, spread_indices
 from pixclust.color.spaces import white_level
@@ -17,20 +18,27 @@ _PIXELS = 1 << 13
 #: Scattered colors are peaks of this depth in a density this share of the pixels' deviation wide. They are
 #: sought if the classes leave this share of the variance, and taken if they leave only this share of that.
 _DEPTH = 1.0
-_WIDTH_IN_DEVIATIONS = 0.15
+_WIDTH_IN_DEVIATIONS = 0.08
 _NARROWEST = 2.0
 _POOR_FIT = 0.3
 _BETTER = 0.3
 _MOST_SCATTERED = 32
 
+#: Few pixels leave gaps by chance, so the width in deviations is at least this over the root of their number.
+_FEW_PIXELS_WIDTH = 1.5
+
 #: A pixel is part of a stroke if it is this far from every blend of two classes, and this many times as far
-#: as most pixels are from their class, and this many of the nearest class's deviations from it.
+#: as most pixels are from their class, and this many deviations from the nearest class.
 _STROKE = 25.0
 _STROKE_IN_MEDIANS = 6.0
 _STROKE_IN_DEVIATIONS = 3.0
 
 #: In sRGB, edges are straight blends. Chroma counts less than luma, as JPEG smears it.
-_LUMA_FIRST = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]]) * [[200], [110], [110]]
+_LUMA_FIRST = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]]) * [
+    [200],
+    [110],
+    [110],
+]
 
 #: A class of strokes needs this share of the pixels, or of those outside the largest class; and this many.
 _STROKE_SHARE = 0.004
@@ -74,26 +82,43 @@ class Pixels(NamedTuple):
         return cls(local, judged, linear, view.weights.take(cells), labels.take(cells))
 
 
-def scattered(pixels: Pixels) -> np.ndarray | None:
+def scattered(pixels: Pixels, summary: Summary, view: View) -> np.ndarray | None:
     """Labels for pixels whose colors are distinct but not laid out in regions, if these are such."""
     values, ones = pixels.judged, np.ones(len(pixels.labels))
     classes = Classes.of(values, ones, pixels.labels)
     variance = classes.error + classes.between
     if classes.error <= _POOR_FIT * variance:
         return None
-    labels = modes(values, ones, max(_NARROWEST, _WIDTH_IN_DEVIATIONS * math.sqrt(variance)), 0, _DEPTH)
-    few = labels.max() < min(_MOST_SCATTERED, max(4, math.sqrt(len(labels))))
+    blur = max(_WIDTH_IN_DEVIATIONS, _FEW_PIXELS_WIDTH / math.sqrt(len(ones)))
+    width = max(_NARROWEST, blur * math.sqrt(variance), _level(summary) / view.lens.unit)
+    labels = modes(values, ones, width, 0, _DEPTH)
+    few = labels.max() < min(_MOST_SCATTERED, max(4, math.sqrt(len(labels)) / 2))
     return labels if few and Classes.of(values, ones, labels).error < _BETTER * classes.error else None
 
 
-def with_strokes(pixels: Pixels, thin: np.ndarray) -> np.ndarray | None:
+def _level(summary: Summary) -> float:
+    """The local step between levels, if values are whole or were once 8-bit: a comb has no peaks."""
+    pixels, space = summary.sample.pixels, summary.space
+    levels = np.unique(pixels[:: 1 + len(pixels) // _MOST_SUSPECTS]).astype(float)
+    steps = [
+        step
+        for step in (1, white_level(pixels.dtype) / 255)
+        if np.allclose(levels / step, (levels / step).round(), 0, 1e-3)
+    ]
+    return max(steps) * space.level_step(pixels) / space.frame.unit if steps and len(levels) > 2 else 0
+
+
+def with_strokes(pixels: Pixels, view: View, cell_labels: np.ndarray) -> np.ndarray | None:
     """Labels with a class for each color of thin strokes, if there are any."""
     values = pixels.linear
-    classes = Classes.of(values, pixels.weights, pixels.labels, len(thin))
+    classes = Classes.of(values, pixels.weights, pixels.labels, cell_labels.max() + 1)
     if len(classes.sizes) > _MOST_BLENDED:
         return None
     usual = math.sqrt(quantile(nearest_means(values, classes.means)[1], 0.5))
-    solid = (classes.sizes > 0) & ~(thin & (classes.variances > max(_BLURRED, _BLURRED_IN_MEDIANS * usual) ** 2))
+    blurred = classes.variances > max(_BLURRED, _BLURRED_IN_MEDIANS * usual) ** 2
+    if blurred.any():
+        blurred &= thin_classes(view, cell_labels)
+    solid = (classes.sizes > 0) & ~blurred
     solid[classes.sizes.argmax()] = True
     centers, reach = classes.means[solid], max(_STROKE, _STROKE_IN_MEDIANS * usual)
     labels, distances = nearest_means(values, centers)

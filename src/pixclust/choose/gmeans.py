@@ -31,6 +31,7 @@ class GMeans(GrowingRule):
     """
 
     name: ClassVar[str] = "gmeans"
+    auto_floor: ClassVar[float] = 7.5
 
     alpha: float = 0.0001
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from pixclust.cluster.method import Outcome
 from pixclust.cluster.seeding import start
 from pixclust.image.image import Image
 from pixclust.summary.points import Points, Summary
-
-#: The default floor, in the units of a view.
-_FLOOR = 4.0
 
 #: Lloyd's iteration stops after this many rounds, or when the error falls by less than this share.
 _MOST_ROUNDS = 100
@@ -39,8 +36,11 @@ class GrowingRule(Rule):
     Attributes:
         effective_n: how many independent points an image counts as. None counts every pixel, as it is.
         floor: differences of about this much, in the working space, are no evidence for a split. "auto" is
-            4 in CIELAB, and in other spaces the same share of the range.
+            a few units in CIELAB, and in other spaces the same share of the range.
     """
+
+    #: The floor that "auto" stands for, in the units of a view.
+    auto_floor: ClassVar[float]
 
     effective_n: float | None = 1000
     floor: float | Literal["auto"] = "auto"
@@ -73,7 +73,7 @@ class GrowingRule(Rule):
 
     def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
         view, frame = View(summary, images), summary.space.frame
-        floor = _FLOOR * view.lens.unit if self.floor == "auto" else self.floor / frame.unit
+        floor = self.auto_floor * view.lens.unit if self.floor == "auto" else self.floor / frame.unit
         if self.effective_n is None:
             centers, choice = self._grow(summary.cells(0), floor)
         else:
@@ -83,9 +83,9 @@ class GrowingRule(Rule):
         return by_kmeans(summary, max(len(centers), self.k_min), centers), choice
 
     def on_points(self, points: Points, seed: int = 0) -> tuple[Outcome, Choice]:
-        """Choose and fit on any points whose weights are counts. A `floor` of "auto" is 4% of their range."""
+        """Choose and fit on any points whose weights are counts. A `floor` of "auto" goes by their range."""
         extent = float(np.ptp(points.values, axis=0).max())
-        floor = _FLOOR / 100 * extent if self.floor == "auto" else self.floor / points.frame.unit
+        floor = self.auto_floor / 100 * extent if self.floor == "auto" else self.floor / points.frame.unit
         centers, choice = self._grow(points, floor)
         return KMeans(points.frame.working(centers)).fit(points, len(centers), seed), choice
 

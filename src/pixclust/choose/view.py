@@ -30,8 +30,8 @@ _QUIET = 1.0
 _SMOOTHINGS = 2
 _NOISE_REACH = 2.5
 
-#: Neighbors that differ by more than this are texture, not noise.
-_MOST_REACH = 40
+#: The median gradient of Gaussian noise is at most this many times its first decile.
+_MEDIAN_IN_DECILES = 2.6
 
 #: Further principal components of many bands hold little but noise.
 _MOST_DIMS = 8
@@ -54,8 +54,9 @@ _MOST_STRETCH = 2.5
 #: Bands are stretched, by no more than that, until they deviate by this much: a few clouds set their range.
 _DEVIATION = 45
 
-#: Integers are stretched until one level is this many units, which is too few to part two classes.
-_LEVEL = 2.5
+#: Cells two apart must correlate by this much, plus this many standard errors, for there to be any regions.
+_COHERENT = 0.04
+_COHERENT_IN_ERRORS = 3
 
 #: A cell lies on an edge if its gradient is above this, and above this many times the median.
 _EDGE = 6.0
@@ -93,8 +94,6 @@ class Lens(NamedTuple):
             unit = (extent or float(np.ptp(summary.values(), axis=0).max()) or 1) / 100
             if variances[:-1].sum() > (_GRAY_SPREAD * unit) ** 2:
                 unit = np.clip(variances.sum() ** 0.5 / _DEVIATION, unit / _MOST_STRETCH, unit)
-            if sample.pixels.dtype.kind != "f":
-                unit = max(unit, space.level_step(sample.pixels) / space.frame.unit / _LEVEL * _GRAY_GAIN)
         along_gray = space.n_dims == 1 or not picture or is_gray(sample.pixels)
         gray = along_gray and variances[:-1].sum() < (_GRAY_SPREAD * unit) ** 2
         return cls(origin, axes, float(unit / _GRAY_GAIN if gray else unit), bool(gray))
@@ -124,6 +123,7 @@ class View:
 
     Attributes:
         noise: the median gradient of the thumbnail as it was binned, which is noise or texture.
+        coherent: neighbors are more alike than chance would make them, as they are not in pure noise.
         thumbnail: with that smoothed away, but not across edges.
         gradients, grain: the gradients that are left, and their median.
         weights: for each cell, from 1 inside a region to 0 on an edge, where its color is a mixture.
@@ -136,18 +136,28 @@ class View:
         thumbnail = Thumbnail.of(sample, summary.groups, images, size // _PIXELS_PER_CELL)
         self.thumbnail = thumbnail._replace(values=self.lens.judged(thumbnail.values))
         self.gradients = self.thumbnail.gradients()
-        self.noise = self.grain = quantile(self.gradients[::7], 0.5)
+        self.noise = self.grain = _typical(self.gradients)
+        values, n_axes = self.thumbnail.values, len(self.thumbnail.neighbors) // 2
+        chance = 2 * n_axes * float(values.var(axis=1).sum())
+        needed = _COHERENT + _COHERENT_IN_ERRORS / len(self.gradients) ** 0.5
+        self.coherent = float(np.square(self.gradients).mean()) < (1 - needed) * chance
         if self.noise > _QUIET:
             for _ in range(_SMOOTHINGS):
-                self.thumbnail = self.thumbnail.blended(1, min(_NOISE_REACH * self.noise, _MOST_REACH))
+                self.thumbnail = self.thumbnail.blended(1, _NOISE_REACH * self.noise)
             self.gradients = self.thumbnail.gradients()
-            self.grain = quantile(self.gradients[::7], 0.5)
+            self.grain = _typical(self.gradients)
         steepness = self.gradients / np.float32(max(_EDGE, _EDGE_IN_MEDIANS * self.grain))
         self.weights = (1 / (1 + steepness * steepness) ** 2).astype(float)
 
     def points(self, width: float) -> Points:
         """The thumbnail's weighted values, merged in cells of this width."""
         return points_of(self.thumbnail.values.T, self.weights, width)
+
+
+def _typical(gradients: np.ndarray) -> float:
+    """The median gradient; or, where most cells lie on edges, what the calmest suggest that it would be."""
+    some = gradients[:: 1 + len(gradients) // _PROBES | 1]
+    return min(quantile(some, 0.5), _MEDIAN_IN_DECILES * quantile(some, 0.1))
 
 
 def sample_size(images: Sequence[Image]) -> int:

@@ -24,7 +24,9 @@ class XMeans(GrowingRule):
     """
 
     name: ClassVar[str] = "xmeans"
+    auto_floor: ClassVar[float] = 4.0
 
+    effective_n: float | None = 500
     criterion: str = "bic"
     covariance: str = "spherical"
 
