@@ -15,7 +15,19 @@ import numpy as np
 from PIL import Image
 
 import pixclust
-from benchmarks.harness import Figure, Peer, Race, Row, at_least, at_most, duration, files, large_photos, rgb, warm_seconds
+from benchmarks.harness import (
+    Figure,
+    Peer,
+    Race,
+    Row,
+    at_least,
+    at_most,
+    duration,
+    files,
+    large_photos,
+    rgb,
+    warm_seconds,
+)
 from benchmarks.harness.known_k import HELD_OUT, TUNED, known_image
 from benchmarks.harness.rows import Target
 
@@ -63,7 +75,9 @@ def stability(data: Path) -> Iterator[Figure]:
     for (rule, target), ks in zip(targets.items(), np.transpose(found, (1, 0, 2)), strict=True):
         stable = (np.abs(ks - ks[:, :1]) <= 1).all(axis=1)
         yield Figure(f"{rule}: K is stable, %", 100 * stable.mean(), at_least(target), f"n={len(ks)}")
-        yield Figure(f"{rule}: median K", np.median(ks[:, 0]), Target(3, 12), f"{ks[:, 0].min()} to {ks[:, 0].max()}")
+        yield Figure(
+            f"{rule}: median K", np.median(ks[:, 0]), Target(3, 12), f"{ks[:, 0].min()} to {ks[:, 0].max()}"
+        )
 
 
 def with_sklearn(photo: np.ndarray) -> np.ndarray:
@@ -78,7 +92,9 @@ def cost_of_choosing(data: Path) -> Iterator[Figure]:
         chosen, result = warm_seconds(pixclust.segment, photo, rule)
         given = warm_seconds(pixclust.segment, photo, result.k)[0]
         detail = f"{duration(chosen)} against {duration(given)}, K={result.k}"
-        yield Figure(f"{rule}: time over that of k-means with its K given", chosen / given, at_most(2), detail)
+        yield Figure(
+            f"{rule}: time over that of k-means with its K given", chosen / given, at_most(2), detail
+        )
 
 
 def rough_starts(data: Path) -> Iterator[Figure]:
@@ -86,11 +102,18 @@ def rough_starts(data: Path) -> Iterator[Figure]:
     for photo in bsds(data)[::4]:
         faint = (np.array(Image.fromarray(photo).convert("L")) / 255 * 60 + 100).round().astype(np.uint8)
         rough = pixclust.segment(faint, "roughset")
-        randoms = [pixclust.segment(faint, rough.k, method=pixclust.KMeans("random"), seed=n) for n in range(10)]
+        randoms = [
+            pixclust.segment(faint, rough.k, method=pixclust.KMeans("random"), seed=n) for n in range(10)
+        ]
         ratios.append(rough.inertia / np.mean([each.inertia for each in randoms]))
         rounds.append([len(rough.history) - 1, np.mean([len(each.history) - 1 for each in randoms])])
     ours, theirs = np.mean(rounds, axis=0)
-    yield Figure("squared error, over the mean of 10 random starts", np.exp(np.log(ratios).mean()), None, f"n={len(ratios)}")
+    yield Figure(
+        "squared error, over the mean of 10 random starts",
+        np.exp(np.log(ratios).mean()),
+        None,
+        f"n={len(ratios)}",
+    )
     yield Figure("iterations, over theirs", ours / theirs, None, f"{ours:.1f} against {theirs:.1f}")
 
 

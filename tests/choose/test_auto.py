@@ -96,7 +96,9 @@ def test_a_ramp_is_one_class():
 
 
 def test_flat_colors_are_reported_exactly():
-    assert sorted(segment(COLORS[quadrants(500)].astype(np.uint8)).centers.tolist()) == sorted(COLORS.tolist())
+    assert sorted(segment(COLORS[quadrants(500)].astype(np.uint8)).centers.tolist()) == sorted(
+        COLORS.tolist()
+    )
 
 
 def test_jpeg_fringes_are_no_classes():
@@ -130,7 +132,9 @@ def test_colors_that_form_no_regions(side):
     shuffled = np.random.default_rng(0).integers(0, 4, (side, side))
     assert_finds(segment(noisy(COLORS[shuffled], 4)), shuffled)
     stripes = np.indices((side, side))[1] % 3
-    np.testing.assert_array_equal(segment(np.uint8([200, 10, 90])[stripes]).labels, np.array([2, 0, 1])[stripes])
+    np.testing.assert_array_equal(
+        segment(np.uint8([200, 10, 90])[stripes]).labels, np.array([2, 0, 1])[stripes]
+    )
 
 
 def test_a_photo_keeps_its_k_at_other_sizes_and_qualities(photo):

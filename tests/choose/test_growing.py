@@ -22,7 +22,8 @@ def clouds(centers, size=300, scale=1):
 
 
 @pytest.mark.parametrize(
-    "rule", [XMeans(**PUBLISHED), XMeans(**PUBLISHED, criterion="aic", covariance="full"), GMeans(**PUBLISHED)]
+    "rule",
+    [XMeans(**PUBLISHED), XMeans(**PUBLISHED, criterion="aic", covariance="full"), GMeans(**PUBLISHED)],
 )
 @pytest.mark.parametrize("k", [1, 2, 5])
 def test_the_published_forms_count_separate_clouds(rule, k):

@@ -27,7 +27,9 @@ def test_the_default_spacing_follows_the_occupied_range(dtype, scale):
 
 def test_a_color_picture_starts_from_lightness():
     truth, values = layers()
-    np.testing.assert_array_equal(segment(np.uint8(values[..., None] * [1.5, 1, 0.5]), "roughset").labels, truth)
+    np.testing.assert_array_equal(
+        segment(np.uint8(values[..., None] * [1.5, 1, 0.5]), "roughset").labels, truth
+    )
 
 
 def test_a_spacing_wider_than_the_range_gives_one_class_and_a_tiny_one_every_level():

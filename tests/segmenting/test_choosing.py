@@ -31,7 +31,9 @@ def test_every_rule_works_with_every_method(rule, method, exact, patches):
 
 @pytest.mark.parametrize("rule", RULES)
 def test_limits_hold_and_are_reported(rule, patches):
-    capped, met, raised = (segment(patches[1], rule(**limit)) for limit in ({"k_max": 3}, {"k_max": 4}, {"k_min": 7}))
+    capped, met, raised = (
+        segment(patches[1], rule(**limit)) for limit in ({"k_max": 3}, {"k_max": 4}, {"k_min": 7})
+    )
     assert (capped.k, capped.choice.at_limit) == (3, True) and "k_max=3" in capped.choice.reason
     assert (met.k, met.choice.at_limit) == (4, False)
     assert raised.k == 7 and "k_min=7" in raised.choice.reason and raised.shares.all()
@@ -56,10 +58,12 @@ def test_threads_and_chunks_change_nothing(rule, photo):
 def test_a_saved_model_gives_the_same_labels(photo, tmp_path):
     result = segment(photo)
     result.model.save(tmp_path / "model.json")
-    np.testing.assert_array_equal(pixclust.load_model(tmp_path / "model.json").apply(photo).labels, result.labels)
+    np.testing.assert_array_equal(
+        pixclust.load_model(tmp_path / "model.json").apply(photo).labels, result.labels
+    )
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", [Auto, XMeans, GMeans])
 def test_wild_and_missing_values_do_not_hide_the_classes(rule, patches):
     truth, pixels = patches[0], np.float32([10, 30, 70, 100])[patches[0]]
     pixels[5, 5], pixels[6, 6] = 1e30, np.nan

@@ -11,7 +11,8 @@ from pixclust.summary.thumbnail import Thumbnail
 def thumbnail_of(arrays, size, mask=None):
     images = [as_image(array.astype(np.float32), None) for array in arrays]
     summary = summary_of(sample([Scene.of(image, mask) for image in images], 1 << 20, 0), "raw", images[0])
-    return Thumbnail.of(summary.sample, summary.groups, images, size)
+    thumbnail = Thumbnail.of(summary.sample, summary.groups, images, size)
+    return thumbnail._replace(values=thumbnail.values + np.float32(summary.space.frame.origin))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (2, 2), (7, 13), (4, 5, 6), (3, 2, 2)])
@@ -24,7 +25,9 @@ def test_a_small_image_is_its_own_thumbnail_with_the_gradients_of_its_valid_pixe
     squares = 0
     for axis in range(len(shape)):
         before, after = (np.roll(padded, step, axis)[inner] for step in (1, -1))
-        squares += (np.where(np.isnan(before), pixels, before) - np.where(np.isnan(after), pixels, after)) ** 2
+        squares += (
+            np.where(np.isnan(before), pixels, before) - np.where(np.isnan(after), pixels, after)
+        ) ** 2
     thumbnail = thumbnail_of([pixels], 1000, mask)
     np.testing.assert_array_equal(thumbnail.values[0], pixels[mask])
     np.testing.assert_allclose(thumbnail.gradients(), np.sqrt(squares)[mask], rtol=1e-6)

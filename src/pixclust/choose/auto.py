@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.choose.classes import Classes, renumbered, ward_errors
-from pixclust.choose.contours import Contours, surfaces
+from pixclust.choose.contours import Contours, surfaces, without_slight
 from pixclust.choose.detail import Pixels, scattered, with_strokes
 from pixclust.choose.finishing import by_kmeans, like_labels
 from pixclust.choose.modes import modes
@@ -26,8 +26,11 @@ from pixclust.summary.points import Summary
 
 #: The density's cells are this wide, or this share of the grain. A peak needs this strength.
 _WIDTH = 2.0
-_WIDTH_IN_GRAINS = 0.5
+_WIDTH_IN_GRAINS = 0.6
 _STRENGTH = 0.008
+
+#: Above this grain, the strength needed grows with it: texture makes peaks that come and go.
+_ROUGH = 3.0
 
 #: A cut must lower the mean squared error by this much, and by this share of the noise squared.
 _GAIN = 50.0
@@ -58,8 +61,8 @@ class Auto(Rule):
         peaks = joined = cut = np.zeros(len(view.weights), np.int32)
         if view.coherent:
             width = max(_WIDTH, _WIDTH_IN_GRAINS * view.grain)
-            peaks = modes(view.thumbnail.values, view.weights, width, _STRENGTH)
-            joined = without_shading(view, surfaces(view, peaks))
+            peaks = modes(view.thumbnail.values, view.weights, width, _STRENGTH * max(1, view.grain / _ROUGH))
+            joined = without_slight(view, *without_shading(view, surfaces(view, peaks)))
             cut = _narrowed(view, joined)
         why = _story(*(int(labels.max()) + 1 for labels in (peaks, joined, cut)))
         pixels = Pixels.of(summary, view, cut)

@@ -21,16 +21,16 @@ _SURE_EDGE = 4.0
 _TOUCHING = 0.5
 
 #: Classes are one if this share of their contour is no edge.
-_SOFT_SHARE = 0.1
+_SOFT_SHARE = 0.2
 
 #: A class is thin if less than this share of its cells' neighbors are its own. It is then a fringe, as JPEG
 #: leaves along edges, if joining a larger class adds less than this to the mean squared error.
 _THIN = 0.75
 _FRINGE = 2.0
 
-#: Any class joins a larger one if that adds less than this share to the error. Among the wide classes of a
+#: Any class joins a larger one if that adds less than this share of the texture's variance. Among the wide classes of a
 #: photo, such peaks come and go with the compression.
-_SLIGHT = 0.03
+_SLIGHT = 0.25
 
 
 class Contours(NamedTuple):
@@ -71,7 +71,7 @@ def surfaces(view: View, labels: np.ndarray) -> np.ndarray:
         kept, gone = divmod(int(softness.argmax()), len(groups))
         contours.join(kept, gone)
         groups[groups == gone] = kept
-    return _without_slight(view, renumbered(groups).take(labels))
+    return renumbered(groups).take(labels)
 
 
 def thin_classes(view: View, labels: np.ndarray) -> np.ndarray:
@@ -81,12 +81,13 @@ def thin_classes(view: View, labels: np.ndarray) -> np.ndarray:
     return np.bincount(labels, alike * view.weights) < _THIN * len(before) * np.bincount(labels, view.weights)
 
 
-def _without_slight(view: View, labels: np.ndarray) -> np.ndarray:
+def without_slight(view: View, labels: np.ndarray, texture: float) -> np.ndarray:
+    """The labels, with each class that is too slight to count joined to a larger one."""
     classes = Classes.of(view.thumbnail.values, view.weights, labels)
     costs = np.where(classes.sizes > classes.sizes[:, None], classes.costs(), np.inf)
     groups = np.arange(len(costs))
     thin = costs.min() < _FRINGE and thin_classes(view, labels)
-    for slight in np.flatnonzero(costs.min(axis=1) < np.maximum(thin * _FRINGE, _SLIGHT * classes.error)):
+    for slight in np.flatnonzero(costs.min(axis=1) < np.maximum(thin * _FRINGE, _SLIGHT * texture)):
         groups[groups == groups[slight]] = groups[costs[slight].argmin()]
     return renumbered(groups).take(labels)
 

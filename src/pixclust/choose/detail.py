@@ -20,7 +20,7 @@ _PIXELS = 1 << 13
 _DEPTH = 1.0
 _WIDTH_IN_DEVIATIONS = 0.08
 _NARROWEST = 2.0
-_POOR_FIT = 0.3
+_POOR_FIT = 0.12
 _BETTER = 0.3
 _MOST_SCATTERED = 32
 
@@ -43,6 +43,9 @@ _LUMA_FIRST = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.4
 #: A class of strokes needs this share of the pixels, or of those outside the largest class; and this many.
 _STROKE_SHARE = 0.004
 _FEWEST_PIXELS = 6
+
+#: Artwork, whose pixels mostly lie within this of their class, may gain this many classes; a photo only one.
+_FLAT = 2.5
 _MOST_STROKES = 4
 
 #: A thin class whose pixels differ by this much, and this many times as much as is usual, is a blur of strokes.
@@ -89,7 +92,7 @@ def scattered(pixels: Pixels, summary: Summary, view: View) -> np.ndarray | None
     variance = classes.error + classes.between
     if classes.error <= _POOR_FIT * variance:
         return None
-    blur = max(_WIDTH_IN_DEVIATIONS, _FEW_PIXELS_WIDTH / math.sqrt(len(ones)))
+    blur = max(_WIDTH_IN_DEVIATIONS, _FEW_PIXELS_WIDTH / math.sqrt(max(len(ones), _MOST_SCATTERED)))
     width = max(_NARROWEST, blur * math.sqrt(variance), _level(summary) / view.lens.unit)
     labels = modes(values, ones, width, 0, _DEPTH)
     few = labels.max() < min(_MOST_SCATTERED, max(4, math.sqrt(len(labels)) / 2))
@@ -127,7 +130,7 @@ def with_strokes(pixels: Pixels, view: View, cell_labels: np.ndarray) -> np.ndar
     far = values[:, distances > np.maximum(own, reach**2).take(labels)].T
     every = 1 + len(far) // _MOST_SUSPECTS
     far = far[::every].astype(float)
-    for _ in range(_MOST_STROKES):
+    for _ in range(_MOST_STROKES if usual < _FLAT else 1):
         misses = _off_blends(far, centers) if len(far) * every >= fewest else np.zeros(0)
         far, misses = far[misses > reach] if len(misses) else far[:0], misses[misses > reach]
         if len(far) * every < fewest:

@@ -90,7 +90,9 @@ class Rule:
         at_limit = wanted > self.most
         if at_limit:
             why = f"stopped at k_max={self.most}, and there may be more"
-        elif wanted < k <= self.k_min:
+        elif wanted < k:
             why = f"k_min={self.k_min} asks for more than the {wanted} found"
+        elif 1 < k == self.k_min and min(scores) == k:
+            why = f"from k_min={self.k_min} on, {why}"
         rising = {n: float(scores[n]) for n in sorted(scores)}
         return Choice(self.name, k, why, at_limit, measure, rising, threshold)

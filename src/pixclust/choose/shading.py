@@ -24,9 +24,17 @@ _SLACK = 2.5
 _SHARE = 0.3
 _GRAY_PART = 0.4
 
+#: Light may also vary in ways that no quadratic follows. So colors are one if their gap is within this many
+#: deviations of the strongest shading, and strays by no more than this share from the line of their own.
+_DEVIATIONS = 3.0
+_ASIDE = 0.1
 
-def without_shading(view: View, labels: np.ndarray) -> np.ndarray:
-    """The labels, with the classes that only shading parts joined."""
+#: A variance of shading below this gives no line.
+_UNSHADED = 0.25
+
+
+def without_shading(view: View, labels: np.ndarray) -> tuple[np.ndarray, float]:
+    """The labels with such pieces joined, and the variance within classes that is not shading."""
     places, values = view.thumbnail.places[::_EVERY].T, view.thumbnail.values[:, ::_EVERY]
     terms = [*places, *(places[i] * places[j] for i in range(len(places)) for j in range(i + 1))]
     n, groups = len(terms), np.arange(labels.max() + 1)
@@ -37,9 +45,27 @@ def without_shading(view: View, labels: np.ndarray) -> np.ndarray:
     first, second = np.nonzero(np.triu((gaps < _FARTHEST) & seen & seen[:, None]))
     shifts = classes.means[first] - classes.means[second]
     pooled = classes.covariances[first] + classes.covariances[second]
-    slopes = np.linalg.solve(pooled[:, :n, :n] + _RIDGE * np.eye(n), pooled[:, :n, n:])
+    slopes = _slopes(pooled, n)
     misses = np.linalg.norm(shifts[:, n:] - (shifts[:, None, :n] @ slopes)[:, 0], axis=1)
     same = misses < (_SLACK + _SHARE * gaps[first, second]) * (_GRAY_PART if view.lens.gray else 1)
+    own = classes.covariances
+    drifts = own[:, n:, :n] @ _slopes(own, n)
+    drifted = np.einsum("kii->k", drifts)
+    if not view.lens.gray:
+        lengths, axes = np.linalg.eigh(drifts[first] + drifts[second])
+        squares = gaps[first, second] ** 2
+        aside = np.sqrt(np.maximum(squares - (axes[:, :, -1] * shifts[:, n:]).sum(axis=1) ** 2, 0))
+        same |= (
+            (aside < _SLACK + _ASIDE * gaps[first, second])
+            & (squares < _DEVIATIONS**2 * drifted.max())
+            & (lengths[:, -1] > _UNSHADED)
+        )
     for kept, gone in zip(first[same], second[same], strict=True):
         groups[groups == groups[gone]] = groups[kept]
-    return renumbered(groups).take(labels)
+    texture = np.einsum("kii->k", own[:, n:, n:]) - drifted
+    return renumbered(groups).take(labels), float(classes.sizes @ texture / classes.sizes.sum())
+
+
+def _slopes(covariances: np.ndarray, n: int) -> np.ndarray:
+    """Regress the colors on the first `n` variables, which are the terms of position."""
+    return np.linalg.solve(covariances[:, :n, :n] + _RIDGE * np.eye(n), covariances[:, :n, n:])

@@ -30,8 +30,8 @@ _QUIET = 1.0
 _SMOOTHINGS = 2
 _NOISE_REACH = 2.5
 
-#: The median gradient of Gaussian noise is at most this many times its first decile.
-_MEDIAN_IN_DECILES = 2.6
+#: The median gradient of noise or texture is less than this many times its first decile.
+_MEDIAN_IN_DECILES = 5
 
 #: Further principal components of many bands hold little but noise.
 _MOST_DIMS = 8
@@ -39,6 +39,9 @@ _MOST_DIMS = 8
 #: This many pixels show the axes and the range of the values; this share at each end is outside the range.
 _PROBES = 2048
 _OUTLYING = 0.002
+
+#: Offsets beyond this quantile are shortened, so that a few wild pixels cannot take the axes.
+_TAME = 0.98
 
 #: From black to white in each color space.
 _WHITE = {"lab": 100, "chroma": 100, "oklab": 1, "ycbcr": 255}
@@ -77,11 +80,9 @@ class Lens(NamedTuple):
         some = rows_of(summary.groups, spread_indices(len(sample.weights), _PROBES)).astype(float)
         origin = np.median(some[:: 1 + len(some) // 128], axis=0)
         some -= origin
-        # Shortening the longest offsets keeps a few wild pixels from taking the axes.
         lengths = np.sqrt((some * some).sum(axis=1))
-        tame = (
-            some * np.minimum(1, (quantile(lengths, 0.98) or np.inf) / np.maximum(lengths, 1e-300))[:, None]
-        )
+        longest = quantile(lengths, _TAME) or lengths.max() or 1
+        tame = some * (longest / np.maximum(lengths, longest))[:, None]
         tame -= tame.mean(axis=0)
         variances, axes = np.linalg.eigh(tame.T @ tame / len(tame))
         axes = axes[:, : -_MOST_DIMS - 1 : -1]
@@ -157,7 +158,7 @@ class View:
 def _typical(gradients: np.ndarray) -> float:
     """The median gradient; or, where most cells lie on edges, what the calmest suggest that it would be."""
     some = gradients[:: 1 + len(gradients) // _PROBES | 1]
-    return min(quantile(some, 0.5), _MEDIAN_IN_DECILES * quantile(some, 0.1))
+    return min(quantile(some, 0.5), max(_EDGE, _MEDIAN_IN_DECILES * quantile(some, 0.1)))
 
 
 def sample_size(images: Sequence[Image]) -> int:

@@ -10,16 +10,13 @@ import numpy as np
 from pixclust.choose.rule import Choice, Rule
 from pixclust.cluster.method import Method, Outcome
 from pixclust.cluster.registry import as_method
-from pixclust.errors import OptionError
 from pixclust.image.scene import Scene
 from pixclust.segmenting.fitting import (
     Fitted,
     Labeled,
-    _labeler,
-    _ordered,
     fit_summary,
     label_checked,
-    label_scenes,
+    label_with,
     summary_of,
 )
 from pixclust.summary.points import Points
@@ -33,13 +30,11 @@ def choose_and_label(
 
     `exact` refits on every pixel, by k-means if no method is given.
     """
-    _check(rule, method)
     image = scenes[0].image
     summary = summary_of(rule.sample(scenes, seed), space, image)
     outcome, choice = rule.choose(summary, [scene.image for scene in scenes], seed)
     if method is None and not exact:
-        fitted = _ordered(summary, outcome, image)
-        labeled = label_scenes(scenes, _labeler(fitted))[0]
+        fitted, labeled = label_with(scenes, summary, outcome)
     else:
         if exact:
             summary = summary_of(summarize(scenes, None, seed), space, image)
@@ -66,10 +61,3 @@ class _Refit(Method):
             method = replace(method, init=self.centers)
         outcome: Outcome = method.fit(points, k, seed)
         return outcome
-
-
-def _check(rule: Rule, method: Method | None) -> None:
-    if method is not None and not method.takes_k:
-        raise OptionError(f"k={rule.name!r} cannot apply: the method {method.fit_type.kind} finds its own K.")
-    if isinstance(init := getattr(method, "init", None), tuple):
-        raise OptionError(f"k={rule.name!r} contradicts init, which already gives {len(init)} centers.")

@@ -126,7 +126,12 @@ def label_checked(
         return fitted, labeled
     del labeled
     summary = summary_of(_corrected(fitted, labeler, tally), summary.space.name, image)
-    fitted = _ordered(summary, fit(summary), image)
+    return label_with(scenes, summary, fit(summary))
+
+
+def label_with(scenes: Sequence[Scene], summary: Summary, outcome: Outcome) -> tuple[Fitted, list[Labeled]]:
+    """Label with a finished fit of the summary."""
+    fitted = _ordered(summary, outcome, scenes[0].image)
     return fitted, label_scenes(scenes, _labeler(fitted))[0]
 
 
