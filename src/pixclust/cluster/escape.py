@@ -82,10 +82,10 @@ def _move_singly(
                     best, least = center, cost
             if best != own:
                 settled, labels[point] = False, best
-                for center, change in ((np.int64(own), -weight), (np.int64(best), weight)):
-                    add_point(sums, center, values, point, change, n_dims)
+                for side, change in ((np.int64(own), -weight), (np.int64(best), weight)):
+                    add_point(sums, side, values, point, change, n_dims)
                     for dim in range(n_dims):
-                        centers[center, dim] = sums[center, dim] / sums[center, n_dims]
+                        centers[side, dim] = sums[side, dim] / sums[side, n_dims]
         if settled:
             break
 
