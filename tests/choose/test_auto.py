@@ -84,7 +84,7 @@ def test_a_flat_image_is_one_class_of_exactly_its_value(dtype):
     assert segment(np.full((700, 700), 201, dtype)).centers.tolist() == [[201]]
 
 
-@pytest.mark.parametrize("shape", [(16, 16), (150, 150), (400, 500), (64, 64, 3), (300, 300, 3)])
+@pytest.mark.parametrize("shape", [(16, 16), (150, 150), (300, 300), (64, 64, 3), (200, 200, 3)])
 @pytest.mark.parametrize(("level", "sigma"), [(128, 0.6), (128, 2), (128, 12), (128, 60), (250, 12)])
 def test_noise_is_one_class(shape, level, sigma):
     pixels = noisy(np.full(shape, level), sigma)

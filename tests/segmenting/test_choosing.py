@@ -48,6 +48,14 @@ def test_a_flat_image_is_one_class_whatever_k_min(rule, shape):
 
 
 @pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("shape", [(64, 64), (400, 400), (100, 100, 3)])
+def test_noise_is_one_class(rule, shape):
+    random = np.random.default_rng(0)
+    noises = [random.normal(128, 12, shape).astype(np.uint8), random.integers(0, 256, shape, np.uint8)]
+    assert [segment(noise, rule()).k for noise in [*noises, random.random(shape, np.float32)]] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("rule", RULES)
 def test_threads_and_chunks_change_nothing(rule, photo):
     plain = segment(photo, rule(), threads=1)
     for other in (segment(photo, rule(), threads=7), segment(da.from_array(photo, (170, 230, 3)), rule())):

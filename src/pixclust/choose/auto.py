@@ -26,11 +26,14 @@ from pixclust.summary.points import Summary
 
 #: The density's cells are this wide, or this share of the grain. A peak needs this strength.
 _WIDTH = 2.0
-_WIDTH_IN_GRAINS = 0.6
+_WIDTH_IN_GRAINS = 0.5
 _STRENGTH = 0.008
 
-#: Above this grain, the strength needed grows with it: texture makes peaks that come and go.
-_ROUGH = 3.0
+#: Gray has no chroma for JPEG to shift, and its classes lie closer together.
+_GRAY_WIDTH = 1.6
+
+#: Above this grain, the strength that a color needs grows with it: texture makes peaks that come and go.
+_ROUGH = 2.0
 
 #: A cut must lower the mean squared error by this much, and by this share of the noise squared.
 _GAIN = 50.0
@@ -60,34 +63,34 @@ class Auto(Rule):
         view = View(summary, images)
         peaks = joined = cut = np.zeros(len(view.weights), np.int32)
         if view.coherent:
-            width = max(_WIDTH, _WIDTH_IN_GRAINS * view.grain)
-            peaks = modes(view.thumbnail.values, view.weights, width, _STRENGTH * max(1, view.grain / _ROUGH))
+            peaks = _peaks(view)
             joined = without_slight(view, *without_shading(view, surfaces(view, peaks)))
             cut = _narrowed(view, joined)
         why = _story(*(int(labels.max()) + 1 for labels in (peaks, joined, cut)))
-        pixels = Pixels.of(summary, view, cut)
-        spatial = pixels
+        pixels = coarse = Pixels.of(summary, view, cut)
         if view.coherent and (labels := with_strokes(pixels, view, cut)) is not None:
-            pixels, why = (
-                pixels._replace(labels=labels),
-                "that many colors stand apart, counting thin strokes",
-            )
+            pixels = pixels._replace(labels=labels)
+            why = "that many colors stand apart, counting thin strokes"
         if (labels := scattered(pixels, summary, view)) is not None:
-            pixels, why = (
-                pixels._replace(labels=labels),
-                "that many colors stand apart, though not as regions",
-            )
-        regional = pixels is spatial and joined.any()
+            pixels = pixels._replace(labels=labels)
+            why = "that many colors stand apart, though not as regions"
+        regional = pixels is coarse and joined.any()
         pixels = pixels._replace(labels=renumbered(pixels.labels))
-        wanted = int(pixels.labels.max()) + 1
-        if not self.k_min <= wanted <= self.most:
-            outcome = by_kmeans(summary, min(max(wanted, self.k_min), self.most))
-        elif not regional:
-            means = Classes.of(pixels.local, np.ones(len(pixels.labels)), pixels.labels).means
-            outcome = by_kmeans(summary, wanted, means)
-        else:
-            outcome = like_labels(summary, pixels, view.lens.unit)
-        return outcome, self.choice(len(outcome.fit.centers), why, wanted, _MEASURE, _evidence(pixels))
+        classes = Classes.of(pixels.local, np.ones(len(pixels.labels)), pixels.labels)
+        wanted = len(classes.sizes)
+        k = min(max(wanted, self.k_min), self.most)
+        outcome = like_labels(summary, pixels, view.lens.unit) if regional and k == wanted else None
+        if outcome is None or len(outcome.fit.centers) < self.k_min:
+            outcome = by_kmeans(summary, k, classes.means)
+        k = len(outcome.fit.centers)
+        return outcome, self.choice(k, why, wanted, _MEASURE, _evidence(pixels))
+
+
+def _peaks(view: View) -> np.ndarray:
+    gray = view.lens.gray
+    width = max(_GRAY_WIDTH if gray else _WIDTH, _WIDTH_IN_GRAINS * view.grain)
+    strength = _STRENGTH if gray else _STRENGTH * max(1, view.grain / _ROUGH)
+    return modes(view.thumbnail.values, view.weights, width, strength)
 
 
 def _narrowed(view: View, labels: np.ndarray) -> np.ndarray:

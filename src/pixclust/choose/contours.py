@@ -28,9 +28,10 @@ _SOFT_SHARE = 0.2
 _THIN = 0.75
 _FRINGE = 2.0
 
-#: Any class joins a larger one if that adds less than this share of the texture's variance. Among the wide classes of a
-#: photo, such peaks come and go with the compression.
+#: Any class joins a larger one if that adds less than this share of the texture's variance, and less than
+#: this. Among the wide classes of a photo, such peaks come and go with the compression.
 _SLIGHT = 0.25
+_NEVER_SLIGHT = 8.0
 
 
 class Contours(NamedTuple):
@@ -87,7 +88,9 @@ def without_slight(view: View, labels: np.ndarray, texture: float) -> np.ndarray
     costs = np.where(classes.sizes > classes.sizes[:, None], classes.costs(), np.inf)
     groups = np.arange(len(costs))
     thin = costs.min() < _FRINGE and thin_classes(view, labels)
-    for slight in np.flatnonzero(costs.min(axis=1) < np.maximum(thin * _FRINGE, _SLIGHT * texture)):
+    for slight in np.flatnonzero(
+        costs.min(axis=1) < np.maximum(thin * _FRINGE, min(_SLIGHT * texture, _NEVER_SLIGHT))
+    ):
         groups[groups == groups[slight]] = groups[costs[slight].argmin()]
     return renumbered(groups).take(labels)
 

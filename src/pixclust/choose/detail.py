@@ -24,7 +24,7 @@ _POOR_FIT = 0.12
 _BETTER = 0.3
 _MOST_SCATTERED = 32
 
-#: Few pixels leave gaps by chance, so the width in deviations is at least this over the root of their number.
+#: Few pixels leave gaps by chance: the width in deviations is at least this over the root of their number.
 _FEW_PIXELS_WIDTH = 1.5
 
 #: A pixel is part of a stroke if it is this far from every blend of two classes, and this many times as far
@@ -44,11 +44,12 @@ _LUMA_FIRST = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.4
 _STROKE_SHARE = 0.004
 _FEWEST_PIXELS = 6
 
-#: Artwork, whose pixels mostly lie within this of their class, may gain this many classes; a photo only one.
+#: Artwork, whose pixels mostly lie within this of their class, may gain this many classes. Other images may
+#: gain one, and only in place of a blur or as their second.
 _FLAT = 2.5
 _MOST_STROKES = 4
 
-#: A thin class whose pixels differ by this much, and this many times as much as is usual, is a blur of strokes.
+#: A thin class is a blur of strokes if its pixels differ by this much, and this many times what is usual.
 _BLURRED = 12.0
 _BLURRED_IN_MEDIANS = 5.0
 
@@ -99,6 +100,12 @@ def scattered(pixels: Pixels, summary: Summary, view: View) -> np.ndarray | None
     return labels if few and Classes.of(values, ones, labels).error < _BETTER * classes.error else None
 
 
+def is_noise(summary: Summary, view: View) -> bool:
+    """Whether the images have neither regions nor distinct colors."""
+    one_class = np.zeros(len(view.weights), np.int32)
+    return not view.coherent and scattered(Pixels.of(summary, view, one_class), summary, view) is None
+
+
 def _level(summary: Summary) -> float:
     """The local step between levels, if values are whole or were once 8-bit: a comb has no peaks."""
     pixels, space = summary.sample.pixels, summary.space
@@ -130,7 +137,7 @@ def with_strokes(pixels: Pixels, view: View, cell_labels: np.ndarray) -> np.ndar
     far = values[:, distances > np.maximum(own, reach**2).take(labels)].T
     every = 1 + len(far) // _MOST_SUSPECTS
     far = far[::every].astype(float)
-    for _ in range(_MOST_STROKES if usual < _FLAT else 1):
+    for _ in range(_MOST_STROKES if usual < _FLAT else int(len(centers) == 1 or blurred.any())):
         misses = _off_blends(far, centers) if len(far) * every >= fewest else np.zeros(0)
         far, misses = far[misses > reach] if len(misses) else far[:0], misses[misses > reach]
         if len(far) * every < fewest:

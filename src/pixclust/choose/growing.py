@@ -7,9 +7,10 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from pixclust.checks import number
+from pixclust.choose.detail import is_noise
 from pixclust.choose.finishing import by_kmeans
 from pixclust.choose.rule import Choice, Rule
-from pixclust.choose.view import View
+from pixclust.choose.view import View, points_of
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Outcome
@@ -78,7 +79,10 @@ class GrowingRule(Rule):
             centers, choice = self._grow(summary.cells(0), floor)
         else:
             floor /= view.lens.unit
-            centers, choice = self._grow(view.points(floor / 2), floor)
+            if is_noise(summary, view):
+                floor = max(floor, view.noise)
+            points = points_of(view.thumbnail.values.T, view.weights, floor / 2)
+            centers, choice = self._grow(points, floor)
             centers = view.lens.local(centers)
         return by_kmeans(summary, max(len(centers), self.k_min), centers), choice
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from pixclust.checks import number
 from pixclust.choose.classes import Classes
+from pixclust.choose.detail import is_noise
 from pixclust.choose.finishing import by_kmeans
 from pixclust.choose.rule import Choice, Rule
+from pixclust.choose.view import View, rows_of, spread_indices
 from pixclust.cluster.method import Outcome
 from pixclust.color.spaces import Space
 from pixclust.image.blocks import to_working
@@ -26,7 +28,8 @@ _OUTLYING = 0.001
 #: Values that are nearly all distinct have no most frequent one, until they are rounded to this many levels.
 _MOST_LEVELS = 256
 
-_SAMPLE_PIXELS = 1 << 16
+#: The histogram is of no more pixels or levels than this, which is every level of 16 bits.
+_PIXELS = 1 << 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +39,7 @@ class RoughSet(Rule):
     Attributes:
         spacing: levels that differ by less are indiscernible. It is in the image's units for one band, in
             CIELAB lightness for a color picture, and in the bands' mean otherwise. By default, a sixth of
-            the occupied range.
+            the occupied range, or all of it if the image is noise.
     """
 
     name: ClassVar[str] = "roughset"
@@ -49,16 +52,20 @@ class RoughSet(Rule):
             number("spacing", self.spacing, above=True)
 
     def sample(self, scenes: Sequence[Scene], seed: int) -> Sample:
-        return summarize(scenes, _SAMPLE_PIXELS, seed)
+        # A given spacing needs only the histogram. The default must also tell whether the image is noise.
+        return summarize(scenes, _PIXELS, seed) if self.spacing else super().sample(scenes, seed)
 
     def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
-        weights, shades = summary.sample.weights, _shades(summary.sample.pixels, images[0])
-        levels, counts = _histogram(shades, weights, summary.sample.pixels)
+        chosen = spread_indices(len(summary.sample.keys), _PIXELS)
+        pixels, weights = summary.sample.pixels.take(chosen, axis=0), summary.sample.weights[chosen]
+        shades = _shades(pixels, images[0])
+        levels, counts = _histogram(shades, weights, pixels)
         spacing = self.spacing
         if spacing is None:
             low, high = _range(levels, counts)
             inside = (low <= levels) & (levels <= high)
-            levels, counts, spacing = levels[inside], counts[inside], (high - low) / _INTERVALS or 1.0
+            levels, counts = levels[inside], counts[inside]
+            spacing = (high - low) / (1 if is_noise(summary, View(summary, images)) else _INTERVALS) or 1.0
         starts = _candidates(levels, counts, spacing)
         gaps: dict[int, float] = {}
         while len(starts) > 1:
@@ -69,19 +76,21 @@ class RoughSet(Rule):
             starts[closest] = starts[closest : closest + 2].mean()
             starts = np.delete(starts, closest + 1)
         wanted = max((n for n, gap in gaps.items() if gap >= spacing), default=1)
-        outcome = by_kmeans(summary, max(len(starts), self.k_min), _centers(summary, shades, starts))
+        outcome = by_kmeans(summary, max(len(starts), self.k_min), _centers(summary, chosen, shades, starts))
         why = f"that many peaks of the histogram lie {spacing:.3g} or more apart"
         measure = "gap between the closest peaks"
         return outcome, self.choice(len(outcome.fit.centers), why, wanted, measure, gaps or {1: 0}, spacing)
 
 
-def _centers(summary: Summary, shades: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def _centers(summary: Summary, chosen: np.ndarray, shades: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Local centers. With several bands, each is the mean of the pixels that are nearest a start in shade."""
     space = summary.space
     if space.n_bands == 1:
         return space.frame.local(to_working(starts[:, None], space))
     labels = np.searchsorted(starts[1:] / 2 + starts[:-1] / 2, shades).astype(np.int32)
-    return Classes.of(summary.values().T.copy(), summary.sample.weights, labels, len(starts)).means
+    return Classes.of(
+        rows_of(summary.groups, chosen).T.copy(), summary.sample.weights[chosen], labels, len(starts)
+    ).means
 
 
 def _shades(pixels: np.ndarray, image: Image) -> np.ndarray:

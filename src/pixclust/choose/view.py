@@ -26,6 +26,7 @@ _MOST_VALUES = 1 << 21
 _WILD = 1e4
 
 #: Noise above this is smoothed, this many times, among neighbors that differ by less than this many times it.
+#: Gray, whose classes lie closer together, is smoothed once more.
 _QUIET = 1.0
 _SMOOTHINGS = 2
 _NOISE_REACH = 2.5
@@ -143,16 +144,12 @@ class View:
         needed = _COHERENT + _COHERENT_IN_ERRORS / len(self.gradients) ** 0.5
         self.coherent = float(np.square(self.gradients).mean()) < (1 - needed) * chance
         if self.noise > _QUIET:
-            for _ in range(_SMOOTHINGS):
+            for _ in range(_SMOOTHINGS + self.lens.gray):
                 self.thumbnail = self.thumbnail.blended(1, _NOISE_REACH * self.noise)
             self.gradients = self.thumbnail.gradients()
             self.grain = _typical(self.gradients)
         steepness = self.gradients / np.float32(max(_EDGE, _EDGE_IN_MEDIANS * self.grain))
         self.weights = (1 / (1 + steepness * steepness) ** 2).astype(float)
-
-    def points(self, width: float) -> Points:
-        """The thumbnail's weighted values, merged in cells of this width."""
-        return points_of(self.thumbnail.values.T, self.weights, width)
 
 
 def _typical(gradients: np.ndarray) -> float:
