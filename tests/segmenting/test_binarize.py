@@ -77,6 +77,11 @@ def test_the_threshold_and_the_saved_model_both_give_the_labels(mixture, method,
     )
 
 
+def test_an_earlier_iteration_has_its_own_threshold(mixture):
+    start = pixclust.binarize(mixture, method=pixclust.KMeans(init=[[10], [51]])).at(0)
+    assert start.threshold == 30
+
+
 def test_a_wide_gaussian_does_not_take_the_brightest_pixels():
     rng = np.random.default_rng(0)
     image = as_bytes(np.vstack([rng.normal(90, 50, (50, 99)), rng.normal(160, 3, (50, 99))]))
@@ -128,6 +133,17 @@ def test_a_solid_black_box_stays_black():
     image, _ = page()
     image[150:220, 30:150] = 25
     assert not pixclust.binarize(image, document=True).labels[150:220, 30:150].any()
+
+
+@pytest.mark.parametrize("surround", [0, 25, 110])
+def test_what_lies_around_a_page_does_not_hide_its_writing(surround):
+    image, truth = page()
+    photo = as_bytes(surround + noise((440, 600), 3))
+    photo[100:-100, 100:-100] = image
+    found = pixclust.binarize(np.dstack([photo / 255] * 3), document=True).labels == 0
+    inner = found[100:-100, 100:-100]
+    assert 2 * (inner & truth).sum() / (inner.sum() + truth.sum()) > 0.92
+    assert found[:90].mean() == pytest.approx(float(surround < 50), abs=0.002)
 
 
 def test_each_page_is_judged_by_itself_and_a_mask_is_kept():

@@ -51,6 +51,12 @@ def test_a_tolerance_is_obeyed():
     assert not left_out(image, ("border", 2))[10, 10]
 
 
+def test_texture_is_not_taken_for_a_noisy_background():
+    image = ring((100, 100, 100)) + np.random.default_rng(0).normal(0, 6, (120, 160, 3))
+    with pytest.warns(pixclust.PixclustWarning, match="not one plain color"):
+        assert not left_out(image + 15 * np.sin((ROWS + COLUMNS) / 12)[..., None]).any()
+
+
 def test_a_varied_edge_leaves_nothing_out_and_says_so():
     image = np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8)
     with pytest.warns(pixclust.PixclustWarning, match="not one plain color"):

@@ -45,7 +45,7 @@ def test_noisy_shapes_are_found_in_any_bands(method, n_bands, dtype):
     result = pixclust.regions(image.astype(dtype), method=method, channel_axis=-1)
     assert result.count == 5
     pairs = np.bincount((5 * result.labels + truth).ravel(), minlength=25).reshape(5, 5)
-    assert pairs.max(axis=1).sum() / truth.size > 0.99
+    assert pairs.max(axis=1).sum() / truth.size > 0.995
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -95,6 +95,17 @@ def test_pixels_left_out_belong_to_no_region_and_part_them(method, scale):
     assert result.count == 7
     with pytest.raises(DataError, match="no pixels"):
         pixclust.regions(image * np.nan, method=method)
+
+
+def test_every_patch_of_a_color_chart_is_a_region():
+    chart = np.random.default_rng(0).integers(0, 256, (7, 7, 3), np.uint8).repeat(40, 0).repeat(40, 1)
+    np.testing.assert_array_equal(pixclust.regions(chart).render(), chart)
+
+
+def test_a_lone_valid_pixel_does_not_let_crumbs_through(pixels):
+    mask = np.ones(pixels.shape[:2], bool)
+    mask[0, 1] = mask[1, 0] = False
+    assert np.sort(pixclust.regions(pixels, mask=mask).sizes)[1] >= 6
 
 
 def test_each_frame_has_its_own_regions():

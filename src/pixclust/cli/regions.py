@@ -25,7 +25,7 @@ from pixclust.cli.text import counted, plain
         help="The clustering before merging: kmeans (the default), gmm or fcm. "
         "Or meanshift, on position and value.",
     ),
-    click.option("-k", metavar="N|RULE", help="The classes before merging. Default: 16."),
+    click.option("-k", metavar="N|RULE", help="The classes before merging. Default: 16; 64 for flat art."),
     options.space_option,
     click.option("--exact", is_flag=True, default=None, help="Fit on every cell instead of a summary."),
     options.seed_option,

@@ -61,7 +61,7 @@ def binarize(
     with using_threads(threads):
         space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
         if by_gray:
-            space, scenes = "raw", [gray_scene(scene) for scene in scenes]
+            space, scenes = "raw", [gray_scene(scene, document) for scene in scenes]
         if document:
             from pixclust.segmenting.documents import binarized_document
 

@@ -1,6 +1,6 @@
 """What `binarize` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,9 @@ import numpy as np
 from pixclust.image.atomic import Target
 from pixclust.image.bilevel import holds_bits, write_bits
 from pixclust.image.writing import check_target
+from pixclust.segmenting.model import Model
 from pixclust.segmenting.result import Segmentation
+from pixclust.segmenting.thresholds import threshold_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +41,10 @@ class Binarization(Segmentation):
                 write_bits(target, self.raster, self.image, found)
                 return
         super().save(target, render=render, format=format)
+
+    def _under(self, model: Model) -> Segmentation:
+        result: Any = super()._under(model)
+        return replace(result, threshold=None if model.names else threshold_of(model))
 
     def __repr__(self) -> str:
         shape = "x".join(map(str, self.image.shape))

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,9 @@ _NOISE_STEPS = 4.2
 #: the image's range, or texture would pass for noise.
 _LEAST_TOLERANCE = 8 / 255
 _MOST_TOLERANCE = 0.12
+
+#: The pixels of the edge that are averaged to tell noise from texture.
+_RUN = 16
 
 #: An island in the background is noise if it is within this many tolerances, and smaller than a JPEG block.
 _FAINT = 4
@@ -103,10 +106,18 @@ def _background(
         noise = _NOISE_STEPS * np.median(abs(edge - np.roll(edge, 1, axis=0)), axis=0)
         least = _LEAST_TOLERANCE * white_level(image.dtype) * image.picture
         margin = np.minimum(np.maximum(noise, least), _MOST_TOLERANCE * extent.max())
-    if (abs(edge - color) <= margin).all(axis=1).mean() < _PLAIN_SHARE:
+        # Noise averages out along the edge, and texture does not.
+        runs = edge[: len(edge) // _RUN * _RUN].reshape(-1, _RUN, edge.shape[1]).mean(axis=1)
+        if len(runs) >= _RUN and _share_within(runs, color, np.maximum(least, margin / 4)) < _PLAIN_SHARE:
+            return None
+    if _share_within(edge, color, margin) < _PLAIN_SHARE:
         return None
     boxes = (((color - wide).tolist(), (color + wide).tolist()) for wide in (margin, _FAINT * margin))
     return _Background(*(Validity.of(image, box) for box in boxes))
+
+
+def _share_within(pixels: np.ndarray, color: np.ndarray, margin: Any) -> float:
+    return float((abs(pixels - color) <= margin).all(axis=1).mean())
 
 
 def _differences(piece: Piece, backgrounds: list[_Background | None], frames: bool) -> np.ndarray:

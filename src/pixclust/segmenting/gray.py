@@ -16,10 +16,10 @@ from pixclust.runtime.lanes import LANES, cast, floor, fma, store
 _RED, _GREEN, _BLUE = 19595 / 65536, 38470 / 65536, 7471 / 65536
 
 
-def gray_scene(scene: Scene) -> Scene:
-    """A color picture in gray, with the same pixels left out. Any other scene stays as it is."""
+def gray_scene(scene: Scene, is_page: bool = False) -> Scene:
+    """A color picture, or a page of three bands, in gray, with the same pixels left out. Others stay."""
     image = scene.image
-    if not (image.picture and image.n_bands == 3):
+    if not ((image.picture or is_page) and image.n_bands == 3):
         return scene
     data = scene.map(_gray, image.dtype.newbyteorder("="), (1,))
     if isinstance(image.data, np.ndarray):

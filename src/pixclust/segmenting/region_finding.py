@@ -17,8 +17,8 @@ from pixclust.segmenting.fitting import summary_of
 from pixclust.segmenting.labeling import label_dtype
 from pixclust.segmenting.segment import segment
 from pixclust.spatial import cues, joint_shift
-from pixclust.spatial.cells import Cells, enlarged, lifted, region_means, shrunk
-from pixclust.spatial.components import components, look_up
+from pixclust.spatial.cells import enlarged, region_means, shrunk
+from pixclust.spatial.components import components
 from pixclust.spatial.graph import Graph, connect, crossings, merged
 from pixclust.spatial.small import without_small_regions
 from pixclust.spatial.smoothing import smoothed
@@ -31,15 +31,19 @@ _GRID_CELLS = {2: 154_000, 3: 1_200_000}
 #: Up to this `detail`, merging only stops sooner. Beyond it, the grid becomes finer.
 _DETAIL_PER_GRID = 8
 
-#: The cost at which merging stops falls by this much for each factor of e in `detail`, which makes the
+#: Merging stops at even odds. That cost falls by this much for each factor of e in `detail`, which makes the
 #: number of regions about proportional to it.
 _COST_PER_DETAIL = 0.9
 
 #: The classes that precede merging; the sigma, in cells, that they are smoothed with; and the smallest part,
 #: in cells of a full grid.
-CLASSES = 16
+_CLASSES = 16
 _SIGMA = 1.2
 _SMALLEST_PART = 24
+
+#: Art, in which this share of the cells equal their neighbor, gets more classes, or its colors would mix.
+_FLAT_SHARE = 0.7
+_FLAT_CLASSES = 64
 
 #: Values are scaled to this deviation, a photo's in Lab, unless one level would then count for more than 1.
 _DEVIATION = 24
@@ -75,6 +79,11 @@ class Grid(NamedTuple):
         """The size, in cells, of a typical region."""
         return self.fullness * _GRID_CELLS[self.valid.ndim] / 100
 
+    @property
+    def smallest_part(self) -> int:
+        """In cells."""
+        return round(_SMALLEST_PART * min(1, 2 * self.fullness))
+
 
 @dataclass(frozen=True)
 class Finder:
@@ -83,7 +92,7 @@ class Finder:
     space: str
     method: Method | None
     detail: float = 1.0
-    k: Any = CLASSES
+    k: Any = None
     smooth: float = 0
     min_region: int = 0
     exact: bool = False
@@ -100,20 +109,25 @@ class Finder:
         if not grid.valid.any():
             return np.full(scene.image.shape, -1, np.int32), 0
         parts, numbers = self._shifted(grid) if self.shifts else self._clustered(grid)
-        dtype = label_dtype(int(numbers.max()) + 1)
-        regions = look_up(parts, numbers, np.empty(parts.shape, dtype))
         sizes, colors = region_means(grid.scene, parts, len(numbers))
         variance = np.average((colors - np.average(colors, 0, sizes)) ** 2, 0, sizes).sum()
-        shape = lifted(parts.shape)
-        cells = Cells(regions.reshape(shape), parts.reshape(shape), colors, lifted(grid.factors))
-        labels = enlarged(scene, cells, float(_NOISE**2 * variance) or 1.0)
+        noise = float(_NOISE**2 * variance) or 1.0
+        labels = enlarged(
+            scene,
+            grid.scene,
+            parts,
+            numbers.astype(label_dtype(int(numbers.max()) + 1)),
+            colors,
+            grid.factors,
+            noise,
+        )
         if self.smooth:
             labels = smoothed(labels, int(numbers.max()) + 1, [self.smooth / size for size in grid.spacing])
         # Pixels that chose another region than their neighbors did would each count as one.
-        crumb = min(_SMALLEST_PART // 2, int(np.bincount(numbers, sizes).min()) // 2) * math.prod(
-            grid.factors
+        crumb = int(min(grid.smallest_part, self._smallest_shifted(grid) if self.shifts else math.inf)) // 2
+        return components(
+            without_small_regions(labels, max(crumb * math.prod(grid.factors), self.min_region))
         )
-        return components(without_small_regions(labels, max(crumb, self.min_region)))
 
     def grid_of(self, scene: Scene) -> Grid:
         image = scene.image
@@ -122,7 +136,7 @@ class Finder:
         side = (image.size * math.prod(spacing) / usual / zoom) ** (1 / len(spacing))
         if radius := getattr(self.method, "spatial_radius", None):
             side = radius // _SHIFT_RADIUS
-        factors = tuple(max(1, round(side / size)) for size in spacing)
+        factors = tuple(max(1, round(min(side / size, max(image.shape)))) for size in spacing)
         per_cell = _BYTES_PER_CELL + _BYTES_PER_VALUE * (
             image.n_bands + (self.k if type(self.k) is int else 0) // 16
         )
@@ -135,7 +149,7 @@ class Finder:
         """Small regions of one class, and their graph."""
         classes = segment(
             grid.scene.image,
-            self.k,
+            _usual_classes(grid) if self.k is None else self.k,
             method=self.method,
             space="chroma" if self.space == "direction" else self.space,
             mask=grid.valid if grid.scene.masks else None,
@@ -145,9 +159,10 @@ class Finder:
         labels, space = classes.labels, classes.model.space
         values, unit = _values(grid, space)
         values = _leading_axes(values / np.float32(unit), grid.valid, space)
-        smallest = round(_SMALLEST_PART * min(1, 2 * grid.fullness))
         sigmas = (_SIGMA * min(1, 8 * grid.fullness),) * labels.ndim
-        parts, count = components(without_small_regions(smoothed(labels, classes.k, sigmas), smallest))
+        parts, count = components(
+            without_small_regions(smoothed(labels, classes.k, sigmas), grid.smallest_part)
+        )
         return parts, cues.cue_graph(parts, count, values, labels, classes.k)
 
     def _clustered(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
@@ -165,7 +180,9 @@ class Finder:
         values /= np.float32(max(bandwidth, unit * 1e-9))
         sides = np.multiply(grid.factors, grid.spacing)
         radius = method.spatial_radius or _SHIFT_RADIUS / (valid.ndim - 1) * sides.min()
-        modes = joint_shift.joint_modes(values, valid, tuple(radius / sides))
+        modes = joint_shift.joint_modes(
+            values, valid, tuple(np.minimum(radius / sides, joint_shift.MOST_RADIUS))
+        )
         parts, count = joint_shift.linked(modes, valid, 0.5)
 
         sizes, means = region_means(Scene.of(Image(modes)), parts, count)
@@ -173,11 +190,19 @@ class Finder:
         pairs = padded.reshape(-1)[crossings(padded)]
         sums = np.column_stack([sizes, means * sizes[:, None]])
         graph = connect(sums, pairs, np.ones((len(pairs), 1), np.float32))
-        smallest = (
-            self.min_region / math.prod(grid.factors)
-            or _SHIFT_SMALLEST * grid.fullness * grid.zoom / self.detail
-        )
-        return parts.astype(np.int32), merged(graph, partial(_unlikeness, smallest=smallest), np.inf)[0]
+        cost = partial(_unlikeness, smallest=self._smallest_shifted(grid))
+        return parts.astype(np.int32), merged(graph, cost, np.inf)[0]
+
+    def _smallest_shifted(self, grid: Grid) -> float:
+        """The smallest region of mean shift, in cells."""
+        usual = _SHIFT_SMALLEST * grid.fullness * grid.zoom / self.detail
+        return self.min_region / math.prod(grid.factors) or usual
+
+
+def _usual_classes(grid: Grid) -> int:
+    pixels = np.asarray(grid.scene.image.data)[..., ::4, :, :]
+    same = (pixels[..., 1:, :] == pixels[..., :-1, :]).all(axis=-1)[grid.valid[..., ::4, 1:]]
+    return _FLAT_CLASSES if same.sum() > _FLAT_SHARE * same.size else _CLASSES
 
 
 def _spacing(image: Image) -> tuple[float, ...]:

@@ -16,7 +16,7 @@ from pixclust.runtime.threads import parallel_map, using_threads
 from pixclust.segmenting.frames import frames_of
 from pixclust.segmenting.inputs import is_several, open_scenes
 from pixclust.segmenting.labeling import label_dtype
-from pixclust.segmenting.region_finding import CLASSES, Finder
+from pixclust.segmenting.region_finding import Finder
 from pixclust.segmenting.region_result import Regions
 from pixclust.segmenting.tidying import Tidying
 from pixclust.spatial.cells import region_means
@@ -47,7 +47,7 @@ def regions(
         image: as for `segment`. Each image of a list, and each frame, has its own regions.
         method: the clustering that precedes merging; or "meanshift", for mean shift on position and value.
         detail: above 1 gives more regions, roughly in proportion, and below 1 fewer.
-        k: the number of classes before merging, or a rule that chooses it. By default 16.
+        k: the number of classes before merging, or a rule that chooses it. By default 16; 64 for flat art.
         smooth: the length in pixels over which the borders are rounded.
         min_region: regions of fewer pixels than this join a neighbor.
 
@@ -72,8 +72,8 @@ def regions(
 
 
 def _classes(k: Any, method: Method | None) -> Any:
-    has_own = isinstance(getattr(method, "init", None), tuple)
-    return k if k is not None else "auto" if has_own else CLASSES
+    init = getattr(method, "init", None)
+    return len(init) if k is None and isinstance(init, tuple) else k
 
 
 def _regions_of(scene: Scene, finder: Finder) -> Regions:

@@ -122,8 +122,8 @@ def _is_plain(piece: Piece, validity: Validity, least_bend: float, most_noise: f
         gray[valid.reshape(gray.shape) == 0] = np.nan
     for _ in range(2):
         end = gray.shape[-2] // _BLOCK * _BLOCK
-        gray = (sum(gray[..., row:end:_BLOCK, :] for row in range(_BLOCK)) / np.float32(_BLOCK)).swapaxes(
-            -1, -2
+        gray = (
+            np.add.reduce([gray[..., row:end:_BLOCK, :] for row in range(_BLOCK)]).swapaxes(-1, -2) / _BLOCK
         )
     bends = np.concatenate([abs(np.diff(gray, 2, axis)).reshape(-1) for axis in (-1, -2)])
     if not len(bends := bends[~np.isnan(bends)]):

@@ -15,25 +15,21 @@ from pixclust.image.scene import BLOCK_BYTES, Scene
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import scratch
 from pixclust.runtime.threads import parallel_map
+from pixclust.spatial.components import look_up
 
 #: A cell's vote for a pixel falls to 0 at this distance, in cells, along any axis.
 _VOTE_REACH = 1.6
 
 
-class Cells(NamedTuple):
-    """The regions of a grid, as (planes, rows, columns) arrays.
+class _Cells(NamedTuple):
+    """(planes, rows, columns) parts, which cells are contested, and what a vote for each part writes."""
 
-    Attributes:
-        regions: each cell's region, or the largest value of the type.
-        parts: which row of `colors` stands for each cell.
-        colors: (parts, bands), in the image's units.
-        factors: the pixels in a cell along each axis.
-    """
-
-    regions: np.ndarray
     parts: np.ndarray
+    contested: np.ndarray
+    labels: np.ndarray
     colors: np.ndarray
     factors: tuple[int, ...]
+    noise: float
 
 
 def lifted(sizes: tuple[int, ...], fill: int = 1) -> tuple[int, ...]:
@@ -68,13 +64,35 @@ def shrunk(scene: Scene, factors: tuple[int, ...]) -> tuple[np.ndarray, np.ndarr
     return means, filled
 
 
-def enlarged(scene: Scene, cells: Cells, noise: float) -> np.ndarray:
-    """Each pixel's region: that of the nearby cells whose colors are most like its own.
+def enlarged(
+    scene: Scene,
+    grid: Scene,
+    parts: np.ndarray,
+    regions: np.ndarray,
+    colors: np.ndarray,
+    factors: tuple[int, ...],
+    noise: float,
+) -> np.ndarray:
+    """Each pixel's region. Near a border, it is that of the nearby part whose color is most like its own.
 
-    Squared distances much under `noise` count as equal.
+    Args:
+        grid, parts: the cells, and each one's part or -1.
+        regions, colors: each part's unsigned region, and its (parts, bands) mean in the image's units.
+        noise: squared distances much under this count as equal.
     """
-    out = np.empty(scene.image.shape, cells.regions.dtype)
-    nodata, mixed = int(np.iinfo(out.dtype).max), _on_borders(cells.regions)
+    parts = parts.reshape(lifted(parts.shape))
+
+    def elected(scene: Scene, parts: np.ndarray, labels: np.ndarray, factors: tuple[int, ...]) -> np.ndarray:
+        contested = _on_borders(look_up(parts, regions, np.empty(parts.shape, regions.dtype)))
+        return _elected(scene, _Cells(parts, contested, labels, colors, lifted(factors), noise))
+
+    # An election moves a border by one cell at most, and smoothing may have moved it by two.
+    moved = elected(grid, parts, np.arange(len(regions), dtype=np.uint32), (1, 1, 1))
+    return elected(scene, moved.view(np.int32).reshape(parts.shape), regions, factors)
+
+
+def _elected(scene: Scene, cells: _Cells) -> np.ndarray:
+    out = np.empty(scene.image.shape, cells.labels.dtype)
 
     def enlarge(window: Window) -> None:
         piece = scene.piece(window)
@@ -82,9 +100,9 @@ def enlarged(scene: Scene, cells: Cells, noise: float) -> np.ndarray:
         shape = piece.pixels.shape[:-1]
         labels = np.empty(lifted(shape), out.dtype)
         origin = lifted(tuple(part.start // f for part, f in zip(window, factors, strict=True)), 0)
-        _enlarge(block, cells, mixed, origin, nodata, noise, labels)
+        _enlarge(block, cells, origin, labels)
         if len(valid):
-            np.putmask(labels, valid == 0, nodata)
+            np.putmask(labels, valid == 0, np.iinfo(out.dtype).max)
         out[window] = labels.reshape(shape)
 
     factors = cells.factors[-out.ndim :]
@@ -164,9 +182,7 @@ def _sum_regions(block: Block, numbers: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel
-def _enlarge(
-    block: Block, cells: Cells, mixed: np.ndarray, origin: tuple, nodata: int, noise: float, out: np.ndarray
-) -> None:
+def _enlarge(block: Block, cells: _Cells, origin: tuple, out: np.ndarray) -> None:
     deep, tall, wide = cells.factors
     for row in range(out.shape[0] * out.shape[1]):
         z, y = divmod(row, out.shape[1])
@@ -174,44 +190,32 @@ def _enlarge(
         for column in range(-(-len(labels) // wide)):
             cell = plane, line, origin[2] + column
             start, stop = column * wide, min((column + 1) * wide, len(labels))
-            region, contested = cells.regions[cell], mixed[cell]
-            x = start
+            x, region = start, cells.labels[max(0, cells.parts[cell])]
             while x < stop:
                 labels[np.uint64(x)] = region
                 x += 1
-            if contested and region != nodata:
+            if cells.contested[cell]:
                 offsets = (z % deep + 0.5) / deep - 0.5, (y % tall + 0.5) / tall - 0.5
-                _elect(
-                    block, row * len(labels) + start, cells, cell, offsets, nodata, noise, labels[start:stop]
-                )
+                _elect(block, row * len(labels) + start, cells, cell, offsets, labels[start:stop])
 
 
 @inline
-def _elect(
-    block: Block,
-    start: int,
-    cells: Cells,
-    cell: tuple,
-    offsets: tuple,
-    nodata: int,
-    noise: float,
-    labels: np.ndarray,
-) -> None:
+def _elect(block: Block, start: int, cells: _Cells, cell: tuple, offsets: tuple, labels: np.ndarray) -> None:
     """Label one row of a cell. The cells around it vote, by nearness and by likeness of color."""
     # Cells of one part have one color and one region, so they vote together, with a weight for each column.
-    parts, regions, weights = scratch(27, np.int64), scratch(27, np.int64), scratch((27, 3), np.float64)
-    count, shape = 0, cells.regions.shape
+    parts, weights = scratch(27, np.int64), scratch((27, 3), np.float64)
+    count, shape = 0, cells.parts.shape
     for z in range(max(0, cell[0] - 1), min(shape[0], cell[0] + 2)):
         for y in range(max(0, cell[1] - 1), min(shape[1], cell[1] + 2)):
             nearness = _nearness(z - cell[0] - offsets[0]) * _nearness(y - cell[1] - offsets[1])
             for x in range(max(0, cell[2] - 1), min(shape[2], cell[2] + 2)):
-                if cells.regions[z, y, x] == nodata:
+                if cells.parts[z, y, x] < 0:
                     continue
                 voter = 0
                 while voter < count and parts[voter] != cells.parts[z, y, x]:
                     voter += 1
                 if voter == count:
-                    parts[voter], regions[voter] = cells.parts[z, y, x], cells.regions[z, y, x]
+                    parts[voter] = cells.parts[z, y, x]
                     weights[voter, 0] = weights[voter, 1] = weights[voter, 2] = 0
                     count += 1
                 weights[voter, x - cell[2] + 1] += nearness
@@ -219,14 +223,14 @@ def _elect(
         offset, best = (x + 0.5) / cells.factors[2] - 0.5, 0.0
         left, middle, right = _nearness(offset + 1), _nearness(offset), _nearness(offset - 1)
         for voter in range(count):
-            distance = noise
+            distance = cells.noise
             for band in range(block.n_bands):
                 distance += (_value(block, start + x, band) - cells.colors[parts[voter], band]) ** 2
             vote = (
                 left * weights[voter, 0] + middle * weights[voter, 1] + right * weights[voter, 2]
             ) / distance
             if vote > best:
-                labels[x], best = regions[voter], vote
+                labels[x], best = cells.labels[parts[voter]], vote
 
 
 @inline

@@ -21,6 +21,9 @@ _WINDOW_STROKES = 5
 #: this share of the page.
 _SOLID = 0.36
 _SOLID_SIDE = 0.5
+#: An area of any size is solid, like the scanner's lid, under this share of this quantile of the light.
+_UNLIT = 0.2
+_BRIGHTEST = 0.9
 
 #: Until strokes have been measured, the window is this share of the page's longer side, or this many pixels.
 _FIRST_WINDOW = 1 / 25
@@ -69,24 +72,36 @@ class Ink(NamedTuple):
     light: float
 
 
+class _Evened(NamedTuple):
+    """A page divided by the light on its paper; where it is not solid; and that light's usual level."""
+
+    levels: np.ndarray
+    written: np.ndarray | None
+    light: float
+
+
 def find_ink(page: np.ndarray, valid: np.ndarray | None, split: Splitter) -> Ink:
     """Find the marks of a uint8 page, where `valid` if that is given."""
-    stroke = max(_LEAST_FIRST_WINDOW, _FIRST_WINDOW * max(page.shape)) / _WINDOW_STROKES
-    even, light = _evened(page, valid, stroke)
+    first_window = max(_LEAST_FIRST_WINDOW, _FIRST_WINDOW * max(page.shape))
+    even, written, light = _evened(page, valid, first_window / _WINDOW_STROKES)
     soft = blurred(even, 0)
-    paper, noise = _paper(_histogram(soft, valid))
-    deep = soft < (limit := paper - max(_LEAST_CONTRAST * paper, _NOISE_DEVIATIONS * noise))
+    paper, noise = _paper(soft, written)
+    limit = paper - min(max(_LEAST_CONTRAST * paper, _NOISE_DEVIATIONS * noise), paper / 2)
+    deep = soft < math.ceil(limit)
+    if written is not None:
+        deep &= written
     if (n_deep := np.count_nonzero(deep)) < _SPECK_PIXELS:
-        return Ink(np.zeros_like(deep), 0, paper, limit, light)
+        solids = np.zeros_like(deep) if written is None else ~written & (even < PAPER // 2)
+        return Ink(solids, 0, paper, limit, light)
     # Marks are measured at half their depth, which is where their edges are.
     core = np.quantile(soft[deep], 0.25)
-    stroke = _stroke_width(soft <= int(min(limit, (paper + core) / 2)))
+    stroke = _stroke_width(deep & (soft <= int((paper + core) / 2)))
 
-    even, light = _evened(page, valid, stroke)
+    even, written, light = _evened(page, valid, stroke)
     soft = blurred(even, stroke / 6)
     if paper - core < _NOISY * noise:
         even = blurred(even, 0)
-    weights = _histogram(even, valid)
+    weights = _histogram(even, written)
     if (lacking := _LEAST_INK * deep.size / n_deep - 1) > 0:
         weights = weights / weights.sum() + np.bincount(even[deep], minlength=256) * (lacking / deep.size)
     ink, paper = split(weights)
@@ -94,21 +109,23 @@ def find_ink(page: np.ndarray, valid: np.ndarray | None, split: Splitter) -> Ink
     threshold = paper - _DEPTH * (paper - ink)
     limits = np.minimum(threshold, paper - _LOCAL_DEPTH * (paper - np.arange(256))).clip(0).astype(np.uint8)
     marks = even <= look_up(darkest(soft, max(1, round(0.6 * stroke))), limits, np.empty_like(even))
-    return Ink(
-        _without_blurs(marks, soft, ink, paper - _NOISE_DEVIATIONS * noise), ink, paper, threshold, light
-    )
+    marks = _without_blurs(marks, soft, ink, paper - _NOISE_DEVIATIONS * noise)
+    return Ink(marks if valid is None else marks & valid, ink, paper, threshold, light)
 
 
-def _evened(page: np.ndarray, valid: np.ndarray | None, stroke: float) -> tuple[np.ndarray, float]:
-    """The page divided by the light on its paper, and the usual level of that light."""
+def _evened(page: np.ndarray, valid: np.ndarray | None, stroke: float) -> _Evened:
     from PIL import Image
 
     factor = max(2, round(stroke / 2))
     cells = np.asarray(Image.fromarray(page).reduce(factor))
     radius = max(1, round(_WINDOW_STROKES * stroke / 2 / factor))
     light = closed(cells, radius)
+    brightest = _quantiles(light, None if valid is None else valid[::factor, ::factor], [_BRIGHTEST])[0]
     around = closed(light, max(1, int(_SOLID_SIDE * min(light.shape) / 2)))
-    light = np.where(light < _SOLID * around, around, light)
+    around[around < _UNLIT * brightest] = brightest
+    # The margin takes in the blurred rim of a solid area.
+    open_paper = darkest((light >= np.float32(_SOLID) * around).view(np.uint8), 2).view(bool)
+    light = np.where(open_paper, light, around)
     # Blurring must not lighten the rim of a stain, which would then pass for a line.
     light = darkest(np.minimum(light, blurred(light, radius / 6)), 1)
     out = np.empty_like(page)
@@ -117,9 +134,13 @@ def _evened(page: np.ndarray, valid: np.ndarray | None, stroke: float) -> tuple[
         _divide(page, light, factor, rows, np.empty(light.shape[1], np.float32), out)
 
     parallel_map(divide, row_bands(page))
+    written = valid
+    if not open_paper.all():
+        written = open_paper.repeat(factor, 1)[:, : page.shape[1]].repeat(factor, 0)[: len(page)]
+        written = written if valid is None else written & valid
     if valid is not None:
         np.putmask(out, ~valid, PAPER)
-    return out, _paper(_histogram(light, None if valid is None else valid[::factor, ::factor]))[0]
+    return _Evened(out, written, _quantiles(light, open_paper, [0.5])[0])
 
 
 def _histogram(page: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
@@ -127,10 +148,18 @@ def _histogram(page: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
     return np.bincount(levels[:: len(levels) // _SAMPLE | 1], minlength=256).astype(float)
 
 
-def _paper(weights: np.ndarray) -> tuple[float, float]:
+def _quantiles(page: np.ndarray, valid: np.ndarray | None, shares: list[float]) -> list[int]:
+    running = _histogram(page, valid).cumsum()
+    return list(np.searchsorted(running / running[-1], shares).tolist())
+
+
+def _paper(soft: np.ndarray, written: np.ndarray | None) -> tuple[float, float]:
     """The paper's level and the deviation of its noise, from the light side, which ink does not reach."""
-    middle, upper = np.searchsorted(weights.cumsum() / weights.sum(), [0.6, 0.99])
-    return float(middle), float(upper - middle) / 2  # In a normal distribution they are 2 deviations apart.
+    middle, upper = _quantiles(soft, written, [0.6, 0.99])  # Two deviations apart, if it is normal.
+    # The edges of shadows and pictures are light too, but few pixels differ much from their neighbors.
+    rows = soft[:: 1 + soft.size // _SAMPLE]
+    steps = np.abs(rows[:, 4:].astype(np.int16) - rows[:, :-4])
+    return middle, min((upper - middle) / 2, 2 * float(np.median(steps)) + 1 if steps.size else 0)
 
 
 def _stroke_width(marks: np.ndarray) -> float:

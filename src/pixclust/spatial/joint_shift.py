@@ -29,8 +29,8 @@ _MOST_STEPS = 32
 #: A row of the window must fit in the lanes.
 MOST_RADIUS = LANES // 2 - 1
 
-#: One kernel call handles about this many values, so that Ctrl-C is heard.
-_STEP_VALUES = 1 << 14
+#: The windows of one kernel call have about this many rows of values, so that Ctrl-C is heard.
+_STEP_ROWS = 1 << 18
 
 
 def joint_modes(values: np.ndarray, valid: np.ndarray, radii: tuple[float, ...]) -> np.ndarray:
@@ -46,7 +46,8 @@ def joint_modes(values: np.ndarray, valid: np.ndarray, radii: tuple[float, ...])
         np.moveaxis(rows[..., : shape[2]], 2, 0), values.reshape(-1, *shape), where=valid.reshape(shape)
     )
     modes = np.zeros((valid.size, len(values)), np.float32)
-    step, reach = max(1, _STEP_VALUES // len(values)), tuple(map(float, (1, *radii)[-3:]))
+    step = max(1, int(_STEP_ROWS / len(values) / math.prod(2 * radius + 1 for radius in radii[:-1])))
+    reach = tuple(map(float, (1, *radii)[-3:]))
 
     def climb(start: int) -> None:
         _climb(rows, reach, start, np.empty((len(values), LANES), np.float32), modes[start : start + step])
