@@ -181,16 +181,19 @@ def test_animations_give_their_frames_in_any_order(monkeypatch, format, options)
     np.testing.assert_array_equal(np.asarray(read(content, page=5))[..., 3], frames[4, ..., 3])
 
 
+@pytest.mark.parametrize("format", ["GIF", "PNG"])
 @pytest.mark.parametrize("held", [0, 1 << 20])
-def test_a_long_gif_plays_from_disk_and_a_short_one_outlives_its_file(tmp_path, monkeypatch, held):
-    monkeypatch.setattr("pixclust.image.pillow._HELD_BYTES", held)
+def test_a_long_animation_plays_from_disk_and_a_short_one_outlives_its_file(
+    tmp_path, monkeypatch, held, format
+):
+    monkeypatch.setattr("pixclust.image.source._HELD_BYTES", held)
     frames = noise(5, 64, 64)
-    (path := tmp_path / "a.gif").write_bytes(animated(frames, "GIF"))
+    (path := tmp_path / "a").write_bytes(animated(frames, format))
     packed = pickle.dumps(read(path))
     assert (len(packed) > path.stat().st_size) == bool(held)
     if held:
         path.unlink()
-    np.testing.assert_array_equal(np.asarray(pickle.loads(packed))[..., 0], frames)
+    np.testing.assert_array_equal(np.asarray(pickle.loads(packed)).reshape(*frames.shape, -1)[..., 0], frames)
 
 
 def test_apng_blends_partial_alpha():

@@ -3,9 +3,7 @@
 import importlib
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -21,9 +19,6 @@ from pixclust.image.source import Source
 #: The modes that NumPy takes as they are. The rest are converted to RGB or RGBA.
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "CMYK", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
-#: The largest animation whose file is kept in memory.
-_HELD_BYTES = 8 << 20
-
 
 def read_with_pillow(source: Source, format: str) -> Image:
     """Read a file of the format that `PIL.{format}ImagePlugin` reads."""
@@ -37,10 +32,7 @@ def _read(source: Source, picture: Any, format: str) -> Image:
         loop = picture.info.get("loop")
         # GIF counts the repeats after the first play, and has no count if there are none.
         plays = 1 if loop is None and format == "Gif" else (loop + (format == "Gif") if loop else 0)
-        # A short file is held, so that its frames outlive saving over it. A long one is played from disk.
-        if isinstance(source.file, Path) and source.file.stat().st_size <= _HELD_BYTES:
-            source = replace(source, file=source.content())
-        return read_animation(source, partial(_play, source, format), plays)
+        return read_animation(source, partial(_play, source.held(), format), plays)
     if source.min_side:
         picture.draft(None, (source.min_side, source.min_side))
     if source.codes and picture.mode in ("P", "1"):

@@ -4,7 +4,9 @@ import logging
 import struct
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import imagecodecs
 import numpy as np
@@ -15,31 +17,33 @@ from pixclust.image.animation import read_animation
 from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
 from pixclust.image.orientation import exif_orientation, upright
-from pixclust.image.png_chunks import chunk
 from pixclust.image.source import Source
 
 #: The largest real ICC profiles are a few megabytes.
 _MOST_PROFILE_BYTES = 16 << 20
 
-Chunks = dict[bytes, memoryview]
+_DATA = (b"IDAT", b"fdAT")
+
+Chunks = dict[bytes, bytes]
 
 # libpng remarks on healthy files, such as every interlaced one. Without a handler that goes to stderr.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def read_png(source: Source) -> Image:
-    content = source.content()
-    chunks = dict(png_chunks.split(content))
+    source = source.held()
+    with source.open() as stream:
+        chunks = dict(png_chunks.split(stream, _DATA))
     width, height, _, color_type = struct.unpack_from(">2I2B", chunks[b"IHDR"])
     source.check_size(width, height)
     conversion = None if source.codes else _conversion(chunks, 3 if color_type & 2 else 1, source.name)
-    orientation = exif_orientation(bytes(chunks.get(b"eXIf", b"")))
+    orientation = exif_orientation(chunks.get(b"eXIf", b""))
     if source.codes and color_type == png_chunks.INDEXED:
-        content = _with_indices_as_colors(content)
+        source = replace(source, file=_with_indices_as_colors(source))
     if b"acTL" in chunks and b"fcTL" in chunks:
         plays = int.from_bytes(chunks[b"acTL"][4:8])
-        return read_animation(source, partial(_play, content, conversion, orientation), plays)
-    pixels = _decode(content)
+        return read_animation(source, partial(_play, source, (height, width), conversion, orientation), plays)
+    pixels = _decode(source.content())
     if source.codes and color_type == png_chunks.GRAY:
         pixels = pixels[..., :1] // max(1, 255 // ((1 << chunks[b"IHDR"][8]) - 1))
     elif source.codes and color_type == png_chunks.INDEXED:
@@ -53,13 +57,13 @@ def _decode(content: bytes) -> np.ndarray:
     return np.atleast_3d(imagecodecs.png_decode(content))
 
 
-def _with_indices_as_colors(content: bytes) -> bytes:
+def _with_indices_as_colors(source: Source) -> bytes:
     """The same file with a table in which entry i is the gray i."""
-    parts = [
-        chunk(kind, (np.arange(len(body)) // 3).astype(np.uint8).tobytes() if kind == b"PLTE" else body)
-        for kind, body in png_chunks.split(content)
-    ]
-    return b"".join([png_chunks.SIGNATURE, *parts, chunk(b"IEND", b"")])
+    with source.open() as stream:
+        return png_chunks.join(
+            (kind, (np.arange(len(body)) // 3).astype(np.uint8).tobytes() if kind == b"PLTE" else body)
+            for kind, body in png_chunks.split(stream)
+        )
 
 
 def _conversion(chunks: Chunks, n_bands: int, name: str) -> profiles.Conversion | None:
@@ -67,7 +71,7 @@ def _conversion(chunks: Chunks, n_bands: int, name: str) -> profiles.Conversion 
     if b"cICP" in chunks:
         return profiles.from_cicp(*chunks[b"cICP"][:2])
     if b"iCCP" in chunks:
-        packed = bytes(chunks[b"iCCP"]).partition(b"\0")[2][1:]
+        packed = chunks[b"iCCP"].partition(b"\0")[2][1:]
         try:
             profile = zlib.decompressobj().decompress(packed, _MOST_PROFILE_BYTES)
         except zlib.error:
@@ -81,13 +85,12 @@ def _conversion(chunks: Chunks, n_bands: int, name: str) -> profiles.Conversion 
 
 
 def _play(
-    content: bytes, conversion: profiles.Conversion | None, orientation: int
+    source: Source, shape: tuple[int, int], conversion: profiles.Conversion | None, orientation: int
 ) -> Iterator[tuple[np.ndarray, float]]:
     canvas = None
-    for control, pixels in _stored_frames(content):
+    for control, pixels in _stored_frames(source):
         _, width, height, left, top, ticks, per_second, disposal, blending = control
         if canvas is None:
-            shape = struct.unpack_from(">2I", content, 16)[::-1]
             canvas = np.zeros((*shape, pixels.shape[-1]), pixels.dtype)
         area = canvas[top : top + height, left : left + width]
         before = area.copy() if disposal == png_chunks.RESTORE else 0
@@ -98,24 +101,26 @@ def _play(
             area[...] = before
 
 
-def _stored_frames(content: bytes) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
-    """Yield each frame's control fields and its rectangle of pixels, with alpha."""
-    shared: dict[bytes, bytes] = {}
-    frames: list[tuple[tuple[int, ...], list[memoryview]]] = []
-    for kind, body in png_chunks.split(content):
-        if kind == b"fcTL":
-            frames.append((png_chunks.FRAME_CONTROL.unpack(body), []))
-        elif kind in (b"IDAT", b"fdAT") and frames:  # An IDAT before any fcTL is only a stand-in.
-            frames[-1][1].append(body[4:] if kind == b"fdAT" else body)
-        elif kind in (b"PLTE", b"tRNS"):
-            shared[kind] = chunk(kind, body)
-    for control, data in frames:
-        header = chunk(b"IHDR", struct.pack(">2I", *control[1:3]) + content[24:29])
-        parts = [png_chunks.SIGNATURE, header, *shared.values(), chunk(b"IDAT", b"".join(data))]
-        pixels = _decode(b"".join([*parts, chunk(b"IEND", b"")]))
-        if pixels.shape[-1] % 2:
-            pixels = np.dstack([pixels, np.full_like(pixels[..., :1], white_level(pixels.dtype))])
-        yield control, pixels
+def _stored_frames(source: Source) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+    """Yield each frame's control fields and its rectangle of pixels, with alpha. One is read at a time."""
+    shared: Chunks = {}
+    control: tuple[int, ...] = ()
+    data: list[bytes] = []
+    with source.open() as stream:
+        for kind, body in chain(png_chunks.split(stream), [(b"IEND", b"")]):
+            if kind in (b"fcTL", b"IEND") and control:
+                header = struct.pack(">2I", *control[1:3]) + shared[b"IHDR"][8:]
+                parts = {**shared, b"IHDR": header, b"IDAT": b"".join(data)}
+                pixels = _decode(png_chunks.join(parts.items()))
+                if pixels.shape[-1] % 2:
+                    pixels = np.dstack([pixels, np.full_like(pixels[..., :1], white_level(pixels.dtype))])
+                yield control, pixels
+            if kind == b"fcTL":  # An IDAT before the first is only a stand-in.
+                control, data = png_chunks.FRAME_CONTROL.unpack(body), []
+            elif kind in _DATA:
+                data.append(body[4:] if kind == b"fdAT" else body)
+            elif kind in (b"IHDR", b"PLTE", b"tRNS"):
+                shared[kind] = body
 
 
 def _over(front: np.ndarray, back: np.ndarray) -> np.ndarray:

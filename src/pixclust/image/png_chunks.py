@@ -1,8 +1,9 @@
 """The PNG container: chunks, and the frames of an APNG."""
 
+import os
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -39,19 +40,26 @@ class Frame(NamedTuple):
     blending: int = REPLACE
 
 
-def split(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
-    """Yield the type and body of each chunk."""
-    view, position = memoryview(content), len(SIGNATURE)
-    while position + 12 <= len(content):
-        length, kind = struct.unpack_from(">I4s", content, position)
+def split(stream: BinaryIO, skipped: Container[bytes] = ()) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the type and body of each chunk of a file, but for the `skipped` types, which are not read."""
+    size, position = stream.seek(0, os.SEEK_END), len(SIGNATURE)
+    while position + 12 <= size:
+        stream.seek(position)
+        length, kind = struct.unpack(">I4s", stream.read(8))
         if kind == b"IEND":
             return
-        yield kind, view[position + 8 : position + 8 + length]
         position += 12 + length
+        if kind not in skipped and position <= size:
+            yield kind, stream.read(length)
     raise EOFError("it ends early")
 
 
-def chunk(kind: bytes, body: bytes | memoryview) -> bytes:
+def join(chunks: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """The file that `split` would give these of."""
+    return b"".join([SIGNATURE, *(chunk(kind, body) for kind, body in chunks), chunk(b"IEND", b"")])
+
+
+def chunk(kind: bytes, body: bytes) -> bytes:
     checksum = zlib.crc32(body, zlib.crc32(kind))
     return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
 

@@ -5,13 +5,16 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from pixclust.errors import DataError, FileError, MissingFileError, PixclustError
 from pixclust.image.sidecars import NOTES
 from pixclust.limits import MAX_PIXELS
+
+#: The largest animation whose file is kept in memory.
+_HELD_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,12 @@ class Source:
 
     def content(self) -> bytes:
         return self.file if isinstance(self.file, bytes) else self.file.read_bytes()
+
+    def held(self) -> "Source":
+        """A short file in memory, so that its frames outlive saving over it. A long one stays on disk."""
+        if isinstance(self.file, Path) and self.file.stat().st_size <= _HELD_BYTES:
+            return replace(self, file=self.content())
+        return self
 
     def has_world_file(self) -> bool:
         """Whether a file beside this picture puts it on a map."""
