@@ -94,6 +94,16 @@ def _looks(
         yield Figure(f"{name}, over that of pngquant", a / b, targets.get(name), detail)
 
 
+def _smooth(data: Path) -> Iterator[Figure]:
+    targets = {"score": at_least(6), "bytes": at_most(0.92), "squared RGB error": at_most(1.5)}
+    with scratch_folder() as folder:
+        for index, pixels in enumerate(large_photos(data)):
+            photo = Image.fromarray(pixels)
+            scale = (1e6 / photo.width / photo.height) ** 0.5
+            photo.resize([round(side * scale) for side in photo.size]).save(folder / f"{index}.png")
+        yield from _looks(folder, "*.png", 16, 1, targets)
+
+
 def _speed(peer: str, ours: list, theirs: list, target: object = None) -> Figure:
     a, b = (command_seconds(command, repeats=2) for command in (ours, theirs))
     return Figure(f"times as fast as {peer}", b / a, target, f"{duration(a)} against {duration(b)}")
@@ -160,12 +170,13 @@ def _animation(data: Path, pans: bool) -> Iterator[Figure]:
         yield Figure("still pixels that flicker, %", ours, at_most(0), f"ffmpeg: {theirs:.1f}")
 
 
-def _memory(data: Path) -> Iterator[Figure]:
+def _memory(data: Path, suffix: str) -> Iterator[Figure]:
     peaks = []
     with scratch_folder() as folder:
-        source, output = folder / "in.gif", folder / "out.gif"
+        source, output = folder / f"in.{suffix}", folder / "out.gif"
+        clip = list(_clip(data, N_FRAMES, pans=True))
         for n_frames in (100, 500):
-            pixclust.quantize(list(_clip(data, n_frames, False))).save(source)
+            pixclust.quantize([clip[index % N_FRAMES] for index in range(n_frames)], 64).save(source)
             job = f"pixclust.quantize({str(source)!r}, 64).save({str(output)!r})"
             peaks.append(extra_megabytes("import pixclust.quantizing.quantize", job))
     detail = f"{peaks[1]:.0f} MB against {peaks[0]:.0f} MB"
@@ -190,13 +201,16 @@ _RAW = 'Kodak, space="raw" and no dithering, against --nofs'
 ROWS = [
     _row("Kodak", _KODAK, 256, 2, score=at_least(3), size=at_most(0.92), error=at_most(1.5)),
     _row("Kodak", _KODAK, 16, 2, score=at_least(6), size=at_most(0.92), error=at_most(1.5)),
+    Row("Smooth photos of 1 MP, 16 colors", _smooth),
     _row(_RAW, _KODAK, 256, 0, raw=True, error=at_most(1)),
     _row(_RAW, _KODAK, 16, 0, raw=True, error=at_most(1)),
     _row("Artwork with alpha", "formats/artwork/*.png", 256),
     _row("Screenshots", "formats/screenshots/*.png", 256),
+    _row("Screenshots", "formats/screenshots/*.png", 16),
     Row(f"The command, {N_FILES} Kodak-size PNG files", _folder),
     Row("The command, one PNG of 10 MP", _large),
     Row(f"The command, a GIF of {N_FRAMES} frames with a still ground", partial(_animation, pans=False)),
     Row(f"The command, a GIF of {N_FRAMES} frames that pans", partial(_animation, pans=True)),
-    Row("An animation of 480x320", _memory),
+    Row("A GIF of 480x320", partial(_memory, suffix="gif")),
+    Row("An APNG of 480x320", partial(_memory, suffix="png")),
 ]

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -117,3 +119,17 @@ def test_stronger_dithering_follows_a_ramp_more_closely(dither):
         return np.abs(gaps.reshape(64, -1, 8).mean(axis=(0, 2))).mean()
 
     assert error(0) > error(0.3) > error(0.7) > error(1)
+
+
+def test_repeating_entries_shrinks_a_smooth_picture_and_keeps_its_tones(monkeypatch):
+    y, x = np.mgrid[:200, :300]
+    sky = np.dstack([60 + x / 3, 90 + y / 2, 250 - (x + y) / 5]).astype(np.uint8)
+    result = quantize(sky, 16)
+    monkeypatch.setattr("pixclust.quantizing.planning._SLACK", 0)
+    plain = quantize(sky, 16)
+    assert result.save(io.BytesIO()) < 0.85 * plain.save(io.BytesIO())
+    drifts = [
+        np.abs((each.render() - sky.astype(float)).reshape(20, 10, 30, 10, 3).mean(axis=(1, 3))).mean()
+        for each in (result, plain)
+    ]
+    assert drifts[0] < 1.2 * drifts[1]

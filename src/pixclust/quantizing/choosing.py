@@ -35,8 +35,8 @@ class Entries(NamedTuple):
         carried: the shares of an error in brightness and in hue that are passed on.
         gain: the share of a new error that is added to the one that was owed.
         response: for each dimension, the share of a shift that a pixel follows.
-        slack: a pixel repeats the entry to its left if that adds less than this to its squared error. Runs
-            compress well, and diffusion repays the error.
+        slack: a pixel repeats the entry two to its left if that adds less than this to its squared error.
+            That lengthens both runs and checkers, which compress well, and diffusion repays the error.
     """
 
     optics: Optics
@@ -111,7 +111,7 @@ def choose(
     """Write the entry of each of `LANES` packed pixels, and replace the errors owed to them by their own.
 
     An opaque pixel gets an opaque entry. `errors` is a group of light, and `work` has `WORK_ROWS`.
-    With any `slack`, `labels` must hold the entries of the pixels to the left.
+    With any `slack`, `labels` must hold the entries of the pixels two to the left.
     """
     values, shift = work[VALUES:], work[SHIFT:]
     light, aim = scratch((4, LANES), np.float32), scratch((4, LANES), np.float32)

@@ -32,6 +32,10 @@ _LEAST_SHARE = 2e-5
 #: A speck in a flat area shows, and so does a wrong color all over one.
 _SOLID_BOOST = 4
 
+#: An entry becomes a solid color that is most of its pixels, which with the boost is this much of its weight.
+#: Were less enough, a step of a gradient could hold the entry back, and the steps beyond it would speckle.
+_SOLID_MAJORITY = _SOLID_BOOST / (_SOLID_BOOST + 1)
+
 #: Among many entries, a poor place for one hardly shows, and k-means may stop early.
 _THOROUGH = KMeans(max_iter=100)
 _QUICK = KMeans(max_iter=4, refine=False)
@@ -40,7 +44,7 @@ _THOROUGH_UP_TO = 64
 _REHEARSALS = 6
 
 #: An entry follows this share of the shifts. All of them would drive it outward without end.
-_PULL = 0.65
+_PULL = 0.7
 
 
 def fit_colors(
@@ -108,7 +112,7 @@ def _rehearsed(
     colors = realized()
     for point in np.flatnonzero(is_solid):
         entry = labels[point]
-        if entry >= n_pinned and weights[point] > sums[entry, 4] / 2:
+        if entry >= n_pinned and weights[point] > _SOLID_MAJORITY * sums[entry, 4]:
             channels = options.rounded(unpacked(pixels[point : point + 1]) / 255)
             colors[entry] = packed(channels)[0] | OPAQUE * is_opaque[entry]
     return np.unique(np.concatenate([pinned, colors[used]]))

@@ -159,7 +159,7 @@ def _diffuse(
     colors, labels = scratch(LANES, np.uint32), scratch(LANES, np.int32)
     # For each band of light, what is gathered so far for the pixels below and below right.
     pending, handed = scratch((8, LANES), np.float32), scratch(_HANDED, np.float32)
-    store(labels, 0, splat(np.int32(0)))
+    left, two_left = splat(np.int32(0)), splat(np.int32(0))
     for top in range(0, height, LANES):
         n_rows = min(LANES, height - top)
         starts = cast(min(lane_numbers(), n_rows - 1) + top, np.int64) * width
@@ -175,8 +175,10 @@ def _diffuse(
             free = ~known & (column == inside)
             if bitmask(free):
                 store(colors, 0, color)
+                store(labels, 0, two_left)
                 choose(colors, errors, entries, work, labels)
                 label = where(known, label, load(labels, 0))
+            left, two_left = label, left
             store(labels, 0, label)
             for lane in range(max(0, (step - width + 2) // 2, lead - top), min(n_rows, step // 2 + 1)):
                 out[np.uint64(top + lane), np.uint64(step - 2 * lane)] = labels[np.uint64(lane)]

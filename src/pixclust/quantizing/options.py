@@ -17,7 +17,7 @@ DITHERS = ("none", "diffusion", "ordered")
 SPACES = ("auto", "raw", "lab", "oklab", "ycbcr")
 
 #: Passing on all of the error adds grain and bytes, and much less than this lets bands show.
-DEFAULT_STRENGTH = 0.78
+DEFAULT_STRENGTH = 0.79
 
 #: A palette that was not made for the picture leaves more to be mixed.
 GIVEN_PALETTE_STRENGTH = 0.9

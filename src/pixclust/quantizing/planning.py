@@ -27,8 +27,8 @@ _BLUR = 0.1
 #: Entries of a given palette are chosen on cells for at most this many, to bound the table of costs.
 _SUBSET_CLASSES = 32
 
-#: Diffusion may add this share of the mean squared error to a pixel, to repeat the entry before it.
-_SLACK = 0.6
+#: Diffusion may add this share of the mean squared error to a pixel, to repeat an entry before it.
+_SLACK = 0.55
 
 #: A palette that is not free may have nothing like a flat area's color. The area is then dithered too,
 #: unless an entry is within this distance, times what the dithering lacks of full strength.
