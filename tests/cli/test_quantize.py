@@ -107,3 +107,27 @@ def test_a_bad_palette_names_its_line(cli, folder):
     ran = cli("quantize", "photo.jpg", "--palette", "p.gpl")
     assert ran.status
     assert "line 3" in ran.errors[0]
+
+
+@pytest.mark.parametrize(
+    ("pixel", "output", "lossless"),
+    [
+        (np.uint8([9, 9, 9, 99]), "b.png", True),
+        (np.uint8([9, 9, 9, 99]), "b.gif", False),
+        (np.uint8([9, 9, 9, 255]), "b.bmp", True),
+        (np.uint16(999), "b.png", False),
+    ],
+)
+def test_lossless_is_said_only_if_nothing_was_lost(cli, pixel, output, lossless):
+    Image.fromarray(np.array([[pixel] * 3])).save("a.png")
+    assert ("lossless" in cli("quantize", "a.png", "-o", output).out) == lossless
+
+
+def test_a_map_keeps_its_place(cli, photo):
+    rasterio = pytest.importorskip("rasterio")
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 500, 0, -30, 900)}
+    with rasterio.open("map.tif", "w", "GTiff", 20, 20, 3, dtype="uint8", **place) as scene:
+        scene.write(photo[:20, :20].transpose(2, 0, 1))
+    assert cli("quantize", "map.tif", "-o", "map.png").status == 0
+    with rasterio.open("map.png") as saved:
+        assert (saved.crs, saved.transform) == (place["crs"], place["transform"])

@@ -70,3 +70,17 @@ def test_mistakes_get_one_line_and_change_nothing(cli, folder, indexed, argument
     assert (ran.status, len(ran.errors)) == (status, 1)
     assert cause in ran.err
     assert {path: path.read_bytes() for path in folder.glob("*.*")} == before
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [("0,128,128", ["teal"]), ("0, 128, 128:5%", ["teal:5%"]), ("red,teal", ["red", "teal"])],
+)
+def test_colors_are_typed_as_for_quantize(cli, indexed, typed, plain):
+    expected = cli("search", *(f"--color={each}" for each in plain), *INDEX).out
+    assert cli("search", "--color", typed, *INDEX).out == expected != ""
+
+
+@pytest.mark.parametrize("arguments", [["flags"], ["photo.jpg", "--overwrite"]])
+def test_a_folder_or_an_idle_flag_is_wrong_usage(cli, indexed, arguments):
+    assert cli("search", *arguments, *INDEX).status == 2

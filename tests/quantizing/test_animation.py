@@ -1,6 +1,7 @@
 import io
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from PIL import Image, ImageSequence
 
 import pixclust
 from pixclust import quantize
-from pixclust.errors import DataError
+from pixclust.errors import DataError, PixclustWarning
 from pixclust.quantizing import result as results
 
 
@@ -113,3 +114,24 @@ def test_a_list_saves_as_an_animation(moving):
     assert np.array_equal(pixels[1, 60:], pixels[2, 60:])
     with pytest.raises(DataError, match="BMP holds one"):
         quantize(list(moving[:3])).save(io.BytesIO(), "bmp")
+
+
+@pytest.mark.parametrize("duration", [1000 / 60, 15, 11])
+def test_a_fast_animation_keeps_its_speed_as_a_gif(moving, duration):
+    result = quantize(list(moving[:, :60, :120]), 16)
+    with pytest.warns(PixclustWarning, match="50 frames a second"):
+        pixels, durations, _, _ = played(result, "gif", duration=duration)
+    assert min(durations) == 20
+    assert sum(durations) == pytest.approx(20 * duration, abs=20)
+    assert np.array_equal(pixels[[0, -1]], played(result, "gif", duration=20)[0][[0, -1]])
+    assert len(played(result, "png", duration=duration)[0]) == 20
+
+
+@pytest.mark.parametrize("format", ["gif", "png"])
+def test_the_result_does_not_hold_a_long_file(moving, tmp_path, monkeypatch, format):
+    quantize(list(moving), 16).save(path := tmp_path / f"a.{format}")
+    monkeypatch.setattr("pixclust.image.source._HELD_BYTES", 0)
+    monkeypatch.delattr(Path, "read_bytes")
+    result = quantize(path)
+    assert result.quality == 100
+    assert np.array_equal(played(result, format)[0][..., :3], pixclust.read(path))

@@ -119,3 +119,12 @@ def test_a_refused_save_leaves_the_old_file(tmp_path, name, options, error, mess
     with pytest.raises(error, match=message):
         quantize(VEILED).save(tmp_path / name, **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_file_over_max_bytes_is_not_written(photo, tmp_path):
+    result, path = quantize(photo[:50, :50], 8), tmp_path / "a.png"
+    size = result.save(path)
+    assert size == path.stat().st_size == result.save(path, max_bytes=size)
+    with pytest.raises(DataError, match="not saved"):
+        quantize(photo[:60, :60]).save(path, max_bytes=size)
+    assert [each.stat().st_size for each in tmp_path.iterdir()] == [size]

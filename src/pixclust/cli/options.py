@@ -78,6 +78,18 @@ def whole_numbers(text: str) -> tuple[int, ...]:
     return tuple(found)
 
 
+def color_list(texts: tuple[str, ...]) -> list[Any]:
+    """Colors as they are typed: `red`, `255,0,0`, or several names and codes with commas between."""
+    colors: list[Any] = []
+    for text in texts:
+        if re.fullmatch(r"\d{1,3}( *, *\d{1,3}){3}", text):
+            colors.append(whole_numbers(text))
+        else:  # A share may follow three numbers.
+            named = re.sub(r"^\d{1,3}( *, *\d{1,3}){2}(?=$|[:=])", r"rgb(\g<0>)", text)
+            colors += re.split(r",(?![^(]*\))", named)
+    return colors
+
+
 def ignore_of(ignore: str | None, tolerance: float | None) -> Any:
     """The library's `ignore`, from --ignore and --ignore-tolerance."""
     from pixclust.image.ignore import Ignore

@@ -1,7 +1,6 @@
 """`pixclust quantize`."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,10 +20,6 @@ if TYPE_CHECKING:
     from pixclust.quantizing.result import Quantized
 
 
-class _NoSmallerError(Exception):
-    """Ends a save before it replaces anything."""
-
-
 def _colors(text: str) -> int | str:
     return int(text) if re.fullmatch(r"-?\d+", text) else text.lower()
 
@@ -36,17 +31,6 @@ def _quality(text: str) -> tuple[float | None, float]:
     ):
         raise ValueError(f"{text!r} is not a quality from 0 to 100, or a range such as 65-80.")
     return None if found[1] is None else float(found[1]), float(found[2])
-
-
-def _color_list(texts: tuple[str, ...]) -> list[Any]:
-    """Colors as they are typed: `red`, `255,0,0`, or several names and codes with commas between."""
-    colors: list[Any] = []
-    for text in texts:
-        if re.fullmatch(r"\d{1,3}( *, *\d{1,3}){2,3}", text):
-            colors.append(options.whole_numbers(text))
-        else:
-            colors += re.split(r",(?![^(]*\))", text)
-    return colors
 
 
 @options.subcommand(
@@ -82,7 +66,7 @@ def _color_list(texts: tuple[str, ...]) -> list[Any]:
     "Dithering",
     click.option("--dither", metavar="KIND", help="diffusion (the default), ordered or none."),
     click.option(
-        "--strength", type=float, metavar="X", help="From 0 to 1. Default: 0.78; with --palette, 0.9."
+        "--strength", type=float, metavar="X", help="From 0 to 1. Default: 0.79; with --palette, 0.9."
     ),
 )
 @options.output_options
@@ -130,9 +114,9 @@ def command(
 
     least, aim = quality or (None, None)
     asked = options.given(quality=aim, palette=palette, bits=_one_or_all(bits), space=space, dither=dither)
-    wanted = Options.of(colors, keep=_color_list(keep), strength=strength, **asked)
+    wanted = Options.of(colors, keep=options.color_list(keep), strength=strength, **asked)
     wanted = replace(wanted, insists=wanted.insists and least is None)
-    encoding: dict[str, Any] = {"matte": matte and _color_list((matte,)), "level": level}
+    encoding: dict[str, Any] = {"matte": matte and options.color_list((matte,)), "level": level}
     timing = {"duration": _one_or_all(duration), "plays": plays}
     batch = Batch("quantized", also=[palette], **shared)
     batch.guard.protect([palette], "the palette")
@@ -193,22 +177,28 @@ def _shared_plan(batch: "Batch", wanted: "Options") -> "Plan | None":
 
 def _saved(job: "Job", result: "Quantized", target: "Target", only_smaller: bool, **saving: Any) -> "Record":
     from pixclust.color.names import hex_code
-    from pixclust.image.atomic import replacing
+    from pixclust.quantizing.saving import TooLargeError
 
     before = _bytes_of(job.source)
-    with suppress(_NoSmallerError), replacing(target) as stream:
-        result.save(stream, **saving)
-        after = stream.tell()
-        if only_smaller and after >= before:
-            job.saved_as, after = None, before
-            raise _NoSmallerError
+    try:
+        after = result.save(target, max_bytes=before - 1 if only_smaller else None, **saving)
+    except TooLargeError:
+        job.saved_as, after = None, before
     return {
         "colors": len(result.palette),
         "quality": round(result.quality, 1),
+        "lossless": _is_lossless(result, saving["format"]),
         "input_bytes": before,
         "output_bytes": after,
         "palette": [hex_code(color) for color in result.palette],
     }
+
+
+def _is_lossless(result: "Quantized", format: str) -> bool:
+    """Quality judges the palette for 8-bit pixels. Deeper ones were rounded, and opacity may be cut."""
+    opacities = set(result.palette[:, 3:].flat)
+    stored = {"gif": {0, 255}, "bmp": {255}}.get(format, opacities)
+    return result.quality == 100 and result.image.dtype.itemsize == 1 and opacities <= stored
 
 
 def _bytes_of(source: bytes | str | list[str]) -> int:
@@ -220,7 +210,7 @@ def _bytes_of(source: bytes | str | list[str]) -> int:
 def _show(record: "Record") -> str:
     if record["output"] is None:
         return plain(f"{record['input']}: skipped, as the result is no smaller")
-    quality = "lossless" if record["quality"] == 100 else f"quality {int(record['quality'])}"
+    quality = "lossless" if record["lossless"] else f"quality {int(record['quality'])}"
     sizes = _change(record["input_bytes"], record["output_bytes"])
     return plain(
         f"{record['input']} -> {record['output']}: {counted(record['colors'], 'color')}, {quality}, {sizes}"

@@ -32,7 +32,7 @@ _N_SWATCHES = 3
         "colors",
         multiple=True,
         metavar="C[:SHARE]",
-        help="A CSS name or hex code, with a share such as 0.2 or 20% if you like. Repeatable.",
+        help="A CSS name, hex code or R,G,B, with a share such as 20% if you like. Repeatable.",
     ),
     click.option("--top", type=int, default=10, metavar="N", help="How many pictures. Default: 10."),
 )
@@ -65,6 +65,10 @@ def command(
         raise OptionError("Name an example image, or pass --color.")
     if image == "-" and sys.stdin.isatty():
         raise OptionError("- reads an image from a pipe, but standard input is the terminal.")
+    if image and image != "-" and Path(image).is_dir():
+        raise OptionError(f"{image} is a folder. The example is one picture; pixclust index takes folders.")
+    if overwrite and not output:
+        raise OptionError("--overwrite cannot apply without -o.")
     if is_stdout(output) and as_json:
         raise OptionError("--json and the sheet cannot share standard output. Name a file with -o.")
     if output and not is_stdout(output) and not output.lower().endswith((".html", ".htm")):
@@ -77,7 +81,9 @@ def command(
     guard.protect([image], "the example")
     target = guard.claim(output) if output else None
     example = sys.stdin.buffer.read() if image == "-" else image
-    matches = ColorIndex(file, create=False).search(example, colors=colors or None, top=top)
+    matches = ColorIndex(file, create=False).search(
+        example, colors=options.color_list(colors) or None, top=top
+    )
     if target:
         wanted = [f"like {Path(image).name}"] if image and image != "-" else []
         matches.save(target, " ".join(["Pictures", *wanted, *[f"with {', '.join(colors)}"] * bool(colors)]))

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from pixclust.quantizing.options import Options
 from pixclust.quantizing.pictures import open_picture
 from pixclust.quantizing.planning import Plan, make_plan
 from pixclust.quantizing.result import Quantized, QuantizedList
+from pixclust.quantizing.saving import png_original
 from pixclust.quantizing.survey import Survey, merge_surveys, survey_image
 from pixclust.runtime.threads import parallel_map, using_threads
 
@@ -38,7 +38,7 @@ def quantize(
         image: a path, an array, a Pillow image or what `read` returns; or a list, which shares one palette.
         colors: the most entries, from 2 to 256 (the default); or "auto", the fewest that look right.
         dither: "diffusion", "ordered" or "none".
-        strength: of the dithering, from 0 to 1. The default is 0.78, and 0.9 with `palette`.
+        strength: of the dithering, from 0 to 1. The default is 0.79, and 0.9 with `palette`.
         palette: a `Palette`, a palette file or a list of colors to use, in order; with `colors`, its best.
         keep: colors that the palette must hold exactly.
         quality: from 0 to 100. The fewest colors that reach it are used.
@@ -75,10 +75,8 @@ def quantize(
 def quantize_one(image: Image, options: Options, source: Any = None) -> Quantized:
     """Quantize a picture by itself. `source` is what it was opened from."""
     plan = make_plan(survey_image(image), options, image.name)
-    is_unchanged_file = (
-        plan.quality == 100 and options.is_free and isinstance(source, str | os.PathLike | bytes)
-    )
-    return Quantized.of(image, plan, source if is_unchanged_file else None)
+    is_unchanged = plan.quality == 100 and options.is_free
+    return Quantized.of(image, plan, png_original(source, image) if is_unchanged else None)
 
 
 def shared_plan(surveys: Iterable[Survey], options: Options) -> Plan | None:

@@ -1,14 +1,13 @@
 """What `quantize` returns."""
 
 import functools
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pixclust.checks import whole_number
 from pixclust.color.names import hex_code
 from pixclust.errors import DataError
 from pixclust.image.atomic import Target
@@ -40,17 +39,13 @@ class Quantized:
     _original: bytes | None
 
     @classmethod
-    def of(
-        cls, image: Image, plan: Plan, original: str | os.PathLike[str] | bytes | None = None
-    ) -> "Quantized":
-        """Map `image`. `original` is a file with the very same pixels, which no saved PNG will exceed."""
+    def of(cls, image: Image, plan: Plan, original: bytes | None = None) -> "Quantized":
+        """Map `image`. `original` is a PNG with the very same pixels, which no saved PNG will exceed."""
         held = None
         if not image.frames:
             held = plan.mapper.indices(next(packed_frames(image)))
         elif isinstance(image.data, np.ndarray) or image.size <= _HELD_PIXELS:
             held = _stacked(image, mapped_frames(image, plan.mapper))
-        if isinstance(original, str | os.PathLike):
-            original = Path(original).read_bytes() if Path(original).is_file() else None
         return cls(image, plan, held, original)
 
     @functools.cached_property
@@ -102,7 +97,8 @@ class Quantized:
         level: int | None = None,
         duration: Any = None,
         plays: int | None = None,
-    ) -> None:
+        max_bytes: int | None = None,
+    ) -> int:
         """Write an indexed PNG or APNG, a GIF, a lossless WebP or a BMP. An existing file is replaced.
 
         Args:
@@ -113,11 +109,16 @@ class Quantized:
             level: for PNG, how hard to compress, from 1 to 12. By default 7, and 10 for a small picture.
             duration: the milliseconds of every frame, or of each, in place of the animation's own.
             plays: how many times the animation plays; 0 is for ever.
+            max_bytes: if the file would be larger, write nothing and raise a `DataError`.
+
+        Returns:
+            The size of the file in bytes.
         """
+        most = None if max_bytes is None else whole_number("max_bytes", max_bytes, 0)
         encoding = saving.Encoding.of(path, format, matte, level)
         timing = saving.retimed(self.image, duration, plays)
         palette = saving.rgba(self.palette)
-        saving.save(path, encoding, self.frames(), palette, self.image, timing, self._original)
+        return saving.save(path, encoding, self.frames(), palette, self.image, timing, self._original, most)
 
     def __repr__(self) -> str:
         shape, k = "x".join(map(str, self.image.shape)), len(self.palette)
@@ -139,12 +140,12 @@ class Quantized:
 class QuantizedList(list[Quantized]):
     """Pictures that share one palette."""
 
-    def save(self, path: Target, format: str | None = None, **options: Any) -> None:
+    def save(self, path: Target, format: str | None = None, **options: Any) -> int:
         """Write them as the frames of an animation. The options are those of `Quantized.save`."""
         if any(each._plan is not self[0]._plan for each in self):
             raise DataError("The frames of an animation must have been quantized together.")
         frames = read([each.image for each in self], stack="frames")
-        Quantized(frames, self[0]._plan, None, None).save(path, format, **options)
+        return Quantized(frames, self[0]._plan, None, None).save(path, format, **options)
 
 
 def _stacked(image: Image, frames: Iterator[np.ndarray]) -> np.ndarray:

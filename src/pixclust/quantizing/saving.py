@@ -1,22 +1,25 @@
 """Writing indices and a palette as PNG, GIF, WebP or BMP."""
 
+import io
 import os
-from collections.abc import Iterable, Iterator
-from itertools import chain
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from pixclust.checks import number, whole_number
-from pixclust.errors import DataError, OptionError
+from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image import png_chunks
-from pixclust.image.atomic import Target, replacing, target_name
+from pixclust.image.atomic import Target, target_name
 from pixclust.image.gif import write_gif
 from pixclust.image.image import Image, Timing
 from pixclust.image.indexed_png import bit_depth, write_indexed_png
 from pixclust.image.paint import paint
-from pixclust.image.writing import check_target, timing_of, warn_of_lost_place
+from pixclust.image.source import Source
+from pixclust.image.writing import check_target, saving, timing_of
 from pixclust.limits import MAX_COLORS
 from pixclust.quantizing.options import color_rows
 from pixclust.quantizing.pictures import open_picture, packed_frames
@@ -32,9 +35,16 @@ _HIGHEST_LEVEL = 12
 #: A picture is plain if its indices are packed, or if this share of them repeat the one before.
 _PLAIN_SHARE = 0.7
 
+#: Browsers show a frame of one GIF tick or less for a tenth of a second. These are milliseconds.
+_GIF_TICK = 10
+
 #: The chunks of a PNG that say what its pixels are, and those that say what colors they stand for.
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
 _COLOR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP")
+
+
+class TooLargeError(DataError):
+    """The file would be larger than was allowed, so nothing was written."""
 
 
 class Encoding(NamedTuple):
@@ -111,15 +121,18 @@ def save(
     like: Image,
     timing: Timing | None,
     original: bytes | None,
-) -> None:
-    """Write `frames` of indices into an RGBA `palette`. `original` may be a file of the same pixels."""
+    max_bytes: int | None,
+) -> int:
+    """Write `frames` of indices into an RGBA `palette`, and return the size of the file.
+
+    `original` may be a PNG of the same pixels.
+    """
     format, matte, level = encoding
     if format != "bmp":
         check_target(target, "picture", like, format)
     elif timing:
         raise DataError(f"{like.name} has {like.shape[0]} frames, but BMP holds one. Save as .gif or .png.")
-    warn_of_lost_place(target, format, like)
-    with replacing(target) as stream:
+    with saving(target, format, like) as stream:
         if format == "bmp":
             as_pillow(next(frames), _on_matte(palette, 255 if matte is None else matte)).save(stream, "BMP")
         elif format == "webp":
@@ -134,8 +147,22 @@ def save(
             first = next(frames)
             level, frames = level or _default_level(first, len(palette), like.size), chain([first], frames)
             write_indexed_png(stream, frames, palette, timing, level=level, changes_only=True)
-            if original and original.startswith(png_chunks.SIGNATURE) and timing == timing_of(like):
+            if original and timing == timing_of(like):
                 _prefer_original(stream, original, like)
+        size = stream.seek(0, os.SEEK_END)
+        if max_bytes is not None and size > max_bytes:
+            raise TooLargeError(
+                f"{like.name} would take {size:,} bytes, over {max_bytes:,}, and was not saved."
+            )
+    return size
+
+
+def png_original(source: Any, image: Image) -> bytes | None:
+    """The bytes of `source`, if it is a PNG file. A long animation is never held."""
+    if isinstance(source, str | os.PathLike) and Path(source).is_file():
+        file = Source(image.name, Path(source))
+        source = file.held().file if image.frames else file.content()
+    return source if isinstance(source, bytes) and source.startswith(png_chunks.SIGNATURE) else None
 
 
 def _default_level(frame: np.ndarray, n_colors: int, n_pixels: int) -> int:
@@ -158,7 +185,33 @@ def _write_gif(
     if is_clear.sum() > 1:
         table = np.where(is_clear, is_clear.argmax(), np.arange(len(palette))).astype(np.uint8)
         frames = (table.take(frame) for frame in frames)
+    if timing:
+        durations = _gif_durations(timing.durations)
+        kept = [each is not None for each in durations]
+        frames = compress(frames, kept)
+        timing = timing._replace(durations=tuple(each for each in durations if each is not None))
+        if not all(kept):
+            message = (
+                f"GIF plays at most 50 frames a second, so {kept.count(False)} of {len(kept)} were left out "
+                "to keep the speed. To keep them all, save as .png, or pass duration=20 (--duration 20)."
+            )
+            warnings.warn(message, PixclustWarning, stacklevel=2)
     write_gif(stream, frames, _with_spare(palette, timing), timing, changes_only=True)
+
+
+def _gif_durations(durations: Sequence[float]) -> list[float | None]:
+    """Lengthen the frames that would round to one tick, and repay that by leaving out others, given as None.
+
+    Frames that were that short already play as they did. The first and the last always stay.
+    """
+    shown: list[float | None] = []
+    late = 0.0
+    for index, duration in enumerate(durations):
+        length = duration if duration <= _GIF_TICK else max(duration - late, 2 * _GIF_TICK)
+        is_spare = _GIF_TICK < duration < late + _GIF_TICK and index < len(durations) - 1
+        shown.append(None if is_spare else length)
+        late += (0 if is_spare else length) - duration
+    return shown
 
 
 def _with_spare(palette: np.ndarray, timing: Timing | None) -> np.ndarray:
@@ -176,8 +229,7 @@ def _on_matte(palette: np.ndarray, matte: Any) -> np.ndarray:
 def _prefer_original(stream: BinaryIO, original: bytes, like: Image) -> None:
     """Write the original without its metadata instead, if that is smaller and looks the same."""
     for kinds in (_PIXEL_CHUNKS, _PIXEL_CHUNKS + _COLOR_CHUNKS):
-        kept = [png_chunks.chunk(kind, body) for kind, body in png_chunks.split(original) if kind in kinds]
-        bare = b"".join([png_chunks.SIGNATURE, *kept, png_chunks.chunk(b"IEND", b"")])
+        bare = png_chunks.join(each for each in png_chunks.split(io.BytesIO(original)) if each[0] in kinds)
         if len(bare) >= stream.tell():
             return
         again = open_picture(bare)
