@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pixclust.choose.classes import Classes, renumbered, ward_errors
+from pixclust.choose.classes import Classes, means_of, renumbered, ward_errors
 from pixclust.choose.contours import Contours, surfaces, without_slight
 from pixclust.choose.detail import Pixels, scattered, with_strokes
 from pixclust.choose.finishing import by_kmeans, like_labels
@@ -76,12 +76,13 @@ class Auto(Rule):
             why = "that many colors stand apart, though not as regions"
         regional = pixels is coarse and joined.any()
         pixels = pixels._replace(labels=renumbered(pixels.labels))
-        classes = Classes.of(pixels.local, np.ones(len(pixels.labels)), pixels.labels)
-        wanted = len(classes.sizes)
+        wanted = int(pixels.labels.max()) + 1
         k = min(max(wanted, self.k_min), self.most)
         outcome = like_labels(summary, pixels, view.lens.unit) if regional and k == wanted else None
         if outcome is None or len(outcome.fit.centers) < self.k_min:
-            outcome = by_kmeans(summary, k, classes.means)
+            outcome = by_kmeans(
+                summary, k, means_of(pixels.local, np.ones(len(pixels.labels)), pixels.labels)
+            )
         k = len(outcome.fit.centers)
         return outcome, self.choice(k, why, wanted, _MEASURE, _evidence(pixels))
 

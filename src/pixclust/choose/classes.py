@@ -69,6 +69,12 @@ def ward_errors(classes: Classes) -> dict[int, float]:
     return errors
 
 
+def means_of(values: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The means alone, which with many bands cost far less than `Classes`."""
+    sums = [np.bincount(labels, weights * row) for row in values]
+    return np.transpose(sums) / np.maximum(np.bincount(labels, weights), 1e-300)[:, None]
+
+
 def nearest_means(values: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each of the (dimensions, n) values, the nearest of the means, and the squared distance to it."""
     lloyd = Lloyd(Points(np.ascontiguousarray(values.T), np.ones(values.shape[1])), means.astype(np.float32))

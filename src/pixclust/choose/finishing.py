@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pixclust.choose.classes import Classes, nearest_means, renumbered
+from pixclust.choose.classes import Classes, means_of, nearest_means, renumbered
 from pixclust.choose.detail import Pixels
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Outcome, Step
@@ -30,11 +30,11 @@ def by_kmeans(summary: Summary, k: int, centers: np.ndarray | None = None) -> Ou
 def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Outcome:
     """Nearest centers, or Gaussians if they agree better with the pixels' labels. `unit` is a judged one."""
     values, weights, frame = pixels.local, pixels.weights, summary.space.frame
-    classes = Classes.of(values, weights, pixels.labels)
-    nearest = nearest_means(values, classes.means)[0]
+    nearest, distances = nearest_means(values, means_of(values, weights, pixels.labels))
     wrong = weights @ (nearest != pixels.labels) / weights.sum()
     fit: Fit | None = None
     if wrong > _WORTH and len(values) <= _MOST_GAUSSIAN_DIMS:
+        classes = Classes.of(values, weights, pixels.labels)
         covariances = classes.covariances + (_LEAST_DEVIATION * unit) ** 2 * np.eye(len(values))
         likeliest = _likeliest(values, classes._replace(covariances=covariances))
         used = np.bincount(likeliest, minlength=len(covariances)).all()
@@ -45,9 +45,9 @@ def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Outcome:
             fit = Mixture(frame.working(classes.means), priors, covariances * frame.unit**2)
     if fit is None:
         # A cell on an edge holds pixels of both sides. Without them, a flat class gets exactly its color.
-        classes = Classes.of(values, weights, renumbered(nearest))
-        fit = Fit(frame.working(classes.means.astype(np.float32)))
-    return Outcome((Step(fit, classes.error * summary.weight * frame.unit**2),), converged=True)
+        fit = Fit(frame.working(means_of(values, weights, renumbered(nearest)).astype(np.float32)))
+    error = float(distances.mean(dtype=float)) * summary.weight * frame.unit**2
+    return Outcome((Step(fit, error),), converged=True)
 
 
 def _likeliest(values: np.ndarray, classes: Classes) -> np.ndarray:

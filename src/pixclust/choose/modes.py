@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.choose.classes import Classes, nearest_means, renumbered
+from pixclust.choose.classes import means_of, nearest_means, renumbered
 from pixclust.cluster.nearest import squared_distance
 from pixclust.image.blocks import grouped
 from pixclust.runtime.kernel import inline, kernel
@@ -63,7 +63,7 @@ def modes(
     labels = np.full(len(sums), -1, np.int32)
     labels[solid[order][large]] = renumbered(peaks.parents[large])
     means = np.ascontiguousarray((sums[:, :-1] / sums[:, -1:]).T, np.float32)
-    nearest = nearest_means(means, Classes.of(means, sums[:, -1].copy(), labels + 1).means[1:])[0]
+    nearest = nearest_means(means, means_of(means, sums[:, -1], labels + 1)[1:])[0]
     return np.where(labels < 0, nearest, labels).take(cells)
 
 

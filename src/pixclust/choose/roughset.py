@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.checks import number
-from pixclust.choose.classes import Classes
+from pixclust.choose.classes import means_of
 from pixclust.choose.detail import is_noise
 from pixclust.choose.finishing import by_kmeans
 from pixclust.choose.rule import Choice, Rule
@@ -88,9 +88,7 @@ def _centers(summary: Summary, chosen: np.ndarray, shades: np.ndarray, starts: n
     if space.n_bands == 1:
         return space.frame.local(to_working(starts[:, None], space))
     labels = np.searchsorted(starts[1:] / 2 + starts[:-1] / 2, shades).astype(np.int32)
-    return Classes.of(
-        rows_of(summary.groups, chosen).T.copy(), summary.sample.weights[chosen], labels, len(starts)
-    ).means
+    return means_of(rows_of(summary.groups, chosen).T, summary.sample.weights[chosen], labels)
 
 
 def _shades(pixels: np.ndarray, image: Image) -> np.ndarray:

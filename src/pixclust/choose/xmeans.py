@@ -16,7 +16,7 @@ _ROUNDING = 1e-13
 
 @dataclass(frozen=True, kw_only=True)
 class XMeans(GrowingRule):
-    """x-means. `XMeans(effective_n=None, floor=0)` is the published form, which finds hundreds in a photo.
+    """x-means. `XMeans(effective_n=None, floor=0)` is the published form, which shatters a photo.
 
     Attributes:
         criterion: "bic", or "aic", which splits more readily.
