@@ -87,6 +87,8 @@ def test_a_wide_gaussian_does_not_take_the_brightest_pixels():
     image = as_bytes(np.vstack([rng.normal(90, 50, (50, 99)), rng.normal(160, 3, (50, 99))]))
     result = pixclust.binarize(image, method="gmm")
     assert 140 < result.threshold < 158
+    assert len(result.history) > 2
+    assert result.at(-1) is result
     np.testing.assert_array_equal(result.labels, image > result.threshold)
 
 

@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from pixclust.checks import whole_number
-from pixclust.cluster.method import Method
+from pixclust.cluster.method import Method, Step
 from pixclust.cluster.registry import as_method
 from pixclust.errors import OptionError
 from pixclust.image.ignore import as_ignore
@@ -71,8 +71,10 @@ def binarize(
         model, sample = model_of(fitted, labeled, scenes[0].image, ignore), fitted.summary.sample
         blank = is_blank(model, scenes)
         mended = one_sided(model, sample) if blank else with_one_crossing(model, sample)
-        outcome = fitted.outcome if mended is model else None
+        outcome = fitted.outcome
         if mended is not model:
+            last = Step(mended.fit, outcome.history[-1].objective)
+            outcome = outcome._replace(history=(last,) if blank else (*outcome.history, last))
             labeled = label_scenes(scenes, mended.labeler)[0]
             model = replace(mended, sizes=sum(part.counts for part in labeled))  # type: ignore[arg-type]
         if by_gray:
