@@ -173,6 +173,14 @@ def test_each_input_gets_its_plot(cli, halves):
     assert not Path("x.png").exists()
 
 
+@pytest.mark.parametrize("kind", ["summary", "histogram", "scatter", "trajectory", "memberships", "choice"])
+def test_every_figure_is_reached(cli, monkeypatch, kind):
+    monkeypatch.setattr(f"pixclust.plot.{kind}", lambda result: f"{kind} of {result.k}")
+    monkeypatch.setattr("pixclust.plot.save", lambda figure, target: Path(target).write_text(figure))
+    assert cli("segment", "photo.jpg", "-k", 3, "--plot", "fit.svg", "--plot-kind", kind).status == 0
+    assert Path("fit.svg").read_text() == f"{kind} of 3"
+
+
 def test_a_missing_extra_is_named_before_the_work(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     ran = cli("segment", "photo.jpg", "-k", 3, "--plot", "fit.png")
@@ -205,6 +213,8 @@ def test_a_missing_extra_is_named_before_the_work(cli, monkeypatch):
         ("photo.jpg -k 3 --merge plants", "plant=2,5"),
         ("photo.jpg -k 3 --mask-values 3", "without --mask"),
         ("photo.jpg -k 3 --ignore-tolerance 3", "without --ignore"),
+        ("photo.jpg -k 3 --plot-kind scatter", "without --plot"),
+        ("photo.jpg -k 3 --plot fit.png --plot-kind pie", "scatter"),
         ("photo.jpg -k 3 -o x.jpg", "--render"),
         ("photo.jpg -k 3 --in-place", "--render"),
         ("photo.jpg -k 3 -o x.png --format tif", "contradicts"),

@@ -7,6 +7,8 @@ import click
 from pixclust.cli import options, settings
 from pixclust.cli.options import section
 
+_FIGURES = ("summary", "histogram", "scatter", "trajectory", "memberships", "choice")
+
 
 def _group(text: str) -> tuple[str, tuple[int, ...]]:
     name, equals, classes = text.rpartition("=")
@@ -49,6 +51,12 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
     click.option("--memberships", metavar="PATH", help="Save each pixel's memberships, as .tif or .npy."),
     click.option("--csv", metavar="FILE", help="Save the figures of every class of every image."),
     click.option("--plot", metavar="PATH", help="Save a figure of the fit, as .png, .svg or .pdf."),
+    click.option(
+        "--plot-kind",
+        type=click.Choice(_FIGURES, case_sensitive=False),
+        metavar="NAME",
+        help=f"Which figure: {', '.join(_FIGURES)}. Default: summary.",
+    ),
 )
 @section(
     "Models",

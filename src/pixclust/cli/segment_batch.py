@@ -56,6 +56,7 @@ class Saving:
     format: str | None
     memberships: str | None
     plot: str | None
+    plot_kind: str
     model: str | None
 
     def claim(self, job: Job, image: Image) -> Targets:
@@ -78,7 +79,7 @@ class Saving:
         if targets.plot:
             from pixclust import plot
 
-            plot.save(plot.summary(result), targets.plot)
+            plot.save(getattr(plot, self.plot_kind)(result), targets.plot)
         if targets.memberships:
             result.save_memberships(targets.memberships)
         if targets.model:
@@ -93,6 +94,7 @@ def segment_files(
     memberships: str | None,
     csv: str | None,
     plot: str | None,
+    plot_kind: str | None,
     shared_model: bool,
     save_model: str | None,
     scheduler: str | None,
@@ -105,6 +107,10 @@ def segment_files(
         raise OptionError("Only -o may be standard output. For figures that a program reads, use --json.")
     if recipe.model and shared_model:
         raise OptionError("--shared-model cannot apply: with --model, the inputs already share one.")
+    if plot_kind and not plot:
+        raise OptionError("--plot-kind cannot apply without --plot.")
+    if plot_kind == "trajectory" and recipe.model:
+        raise OptionError("--plot-kind trajectory cannot apply: a saved model does not keep its iterations.")
     if plot:
         require("matplotlib", "plot", "--plot")
     batch = Batch("classes", other_outputs=(memberships, plot), **options)
@@ -117,7 +123,9 @@ def segment_files(
             raise OptionError(
                 "Each input has its own model. Add --shared-model, or give --save-model a folder."
             )
-    saving = Saving(render, batch.format, memberships, plot, None if has_one_model else save_model)
+    saving = Saving(
+        render, batch.format, memberships, plot, plot_kind or "summary", None if has_one_model else save_model
+    )
     table_target = batch.claim(csv)
     model_target = batch.claim(save_model) if has_one_model else None
 
