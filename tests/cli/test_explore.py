@@ -28,7 +28,7 @@ def test_it_prints_its_address_serves_and_stops_at_ctrl_c(folder):
 
 def test_it_opens_a_browser_and_passes_on_how_to_read(cli, monkeypatch):
     launched, sessions = [], []
-    monkeypatch.setattr("click.launch", launched.append)
+    monkeypatch.setattr("pixclust.explorer.launching.open_browser", lambda url, _: launched.append(url))
     monkeypatch.setattr(Server, "wait", lambda server: sessions.append(server.session))
     assert cli("explore").out.split() == launched
     assert cli("explore", "photo.jpg", "--bands", "3,1", "--no-browser").status == 0

@@ -2,14 +2,18 @@
 
 import base64
 import io
+import os
+import queue
 import threading
 from pathlib import Path
+from urllib.request import url2pathname
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import pixclust
+from pixclust.explorer.launching import open_browser
 from pixclust.explorer.recipe import Recipe
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
@@ -64,6 +68,24 @@ def test_the_page_shows_downloads_and_copies_one_result(page):
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     command = "pixclust segment photo.jpg -k 3 --method gmm:covariance=tied -o photo.classes.png"
     assert page.evaluate("navigator.clipboard.readText()") == command
+
+
+def test_the_browser_is_led_to_the_page_by_a_private_file(browser, server, tmp_path, monkeypatch):
+    launched = queue.Queue()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr("webbrowser.open", lambda address: launched.put(address) or True)
+    launching = threading.Thread(target=open_browser, args=(server.url, server.visited))
+    launching.start()
+    address = launched.get(timeout=60)
+    folder = Path(url2pathname(address.removeprefix("file://"))).parent
+    assert server.url.split("/")[-2] not in address
+    assert os.name != "posix" or folder.stat().st_mode & 0o077 == 0
+    with browser.new_page() as page:
+        page.goto(address)
+        expect(page).to_have_url(server.url)
+        settled(page)
+    launching.join()
+    assert not folder.exists()
 
 
 def test_a_slow_old_answer_never_replaces_a_newer_one(page, server, monkeypatch):

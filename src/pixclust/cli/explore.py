@@ -37,6 +37,7 @@ def command(
         raise OptionError("The explorer shows one image. Name one, or join them with --stack.")
     for module in ("starlette", "uvicorn"):
         require(module, "explore", "pixclust explore")
+    from pixclust.explorer.launching import open_browser
     from pixclust.explorer.server import Server
     from pixclust.runtime.threads import using_threads
 
@@ -48,7 +49,7 @@ def command(
         messages.result(server.url)
         messages.note("The explorer is at that address. Press Ctrl-C to stop it.")
         if not no_browser:
-            click.launch(server.url)
+            open_browser(server.url, server.visited)
         server.wait()
 
 

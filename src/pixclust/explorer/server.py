@@ -51,6 +51,7 @@ class Server:
 
     Attributes:
         url: the page's address. Its path is the token, so every file that the page asks for carries it.
+        visited: set when the page is first asked for.
     """
 
     def __init__(self, opened: Opened | None, port: int = 0) -> None:
@@ -60,6 +61,7 @@ class Server:
         self._prefix = f"/{secrets.token_hex(16)}/"
         self._hosts = {f"{name}:{port}".removesuffix(":80") for name in (_HOST, "localhost")}
         self.url = f"http://{_HOST}:{port}{self._prefix}"
+        self.visited = threading.Event()
         self._static = {item.name: item for item in (files(__package__) / "static").iterdir()}
         routes = [Route(f"{self._prefix}api", self._api, methods=["POST"])]
         self._app = Starlette(routes=[*routes, Route(self._prefix + "{name:path}", self._file)])
@@ -100,6 +102,7 @@ class Server:
         name = request.path_params["name"] or "index.html"
         if name not in self._static:
             return PlainTextResponse("There is no such page.", 404, _HEADERS)
+        self.visited.set()
         media_type = _MEDIA_TYPES[name.rpartition(".")[2]]
         return Response(self._static[name].read_bytes(), headers=_HEADERS, media_type=media_type)
 

@@ -1,0 +1,38 @@
+"""Opens the page in a browser without putting its token on a command line, which every user can read."""
+
+import html
+import os
+import sys
+import tempfile
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+
+#: The file is removed after this long even if no browser has come, in seconds.
+_PATIENCE = 60.0
+
+_REDIRECT = (
+    '<!doctype html><meta charset="utf-8"><meta http-equiv="refresh" content="0;url={0}">'
+    '<title>pixclust</title><a href="{0}">Open the explorer</a>'
+)
+
+
+def open_browser(url: str, visited: threading.Event) -> None:
+    """Show the browser a private file that leads to `url`, and remove that once `visited` is set.
+
+    If no browser can be started, nothing happens: the address has been printed.
+    """
+    # Browsers in a snap see neither /tmp nor hidden folders.
+    folder = os.environ.get("HOME") if sys.platform == "linux" else None
+    with suppress(OSError), tempfile.TemporaryDirectory(prefix="pixclust-explorer-", dir=folder) as private:
+        page = Path(private, "open.html")
+        page.write_text(_REDIRECT.format(html.escape(url)))
+
+        def launch() -> None:
+            if not webbrowser.open(page.as_uri()):
+                visited.set()
+
+        # Some launchers return only when the browser is closed.
+        threading.Thread(target=launch, daemon=True).start()
+        visited.wait(_PATIENCE)
