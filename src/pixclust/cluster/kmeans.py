@@ -1,5 +1,6 @@
 """k-means: the centers that minimize the weighted sum of squared distances to the nearest one."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,14 +13,27 @@ from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, iterate
 from pixclust.cluster.optimum import optimal_centers
 from pixclust.cluster.seeding import checked_init, start
+from pixclust.cluster.soft import thinned
 from pixclust.errors import OptionError
 from pixclust.summary.points import Points
 
 #: By default the iteration ends when no center moves by more than this share of a cell's width.
 _TOL_IN_CELLS = 0.05
 
-#: With no option set, `FEW_POINTS` get this many starts. From one, a faint photo often ends 2% from the best.
+#: On rough points it also ends when an iteration gains less than this share of the error, as on noise,
+#: where centers drift for hundreds of iterations.
+_LEAST_GAIN = 3e-4
+
+#: With no option set, `FEW_POINTS` get up to this many starts, until two agree on the least error to this
+#: share. From one, a faint photo often ends 2% from the best.
 _STARTS_FOR_FEW = 6
+_AGREEMENT = 1e-4
+
+#: In more dimensions than this cells merge few pixels. With no option set, the start is then searched for
+#: on about this many of the points.
+_MOST_CELL_DIMS = 4
+_SEARCHED = 1024
+_SEARCHED_PER_CLASS = 64
 
 
 @dataclass(frozen=True)
@@ -31,7 +45,8 @@ class KMeans(Method):
         n_init: how many starts to try, keeping the best. After a "split", the others are k-means++.
         max_iter: the most iterations from a start.
         tol: stop when no center moves further than this, in the working space. By default, stop when the
-            moves are much finer than the summary; where that is exact, when no point changes its class.
+            moves or the gains are much finer than the summary; where that is exact, when no point changes
+            its class.
         trim: the share of the pixels, farthest from their centers, that is left out of the start and of
             each update. They are still labeled.
         refine: after converging, try to escape from the local minimum. By default, only from "split".
@@ -59,13 +74,29 @@ class KMeans(Method):
     def fit(self, points: Points, k: int, seed: int) -> Outcome:
         if self._is_optimal(points.n_dims):
             return self._descend(points, optimal_centers(points, k))
+        if self == KMeans():
+            return self._searched(points, k, seed)
         others = "k-means++" if self.init == "split" else self.init
-        thorough = self == KMeans() and 2 < k < len(points) < FEW_POINTS
         outcomes = (
             self._from_start(points, k, others if attempt else self.init, seed, attempt)
-            for attempt in range(max(self.n_init, _STARTS_FOR_FEW if thorough else 1))
+            for attempt in range(self.n_init)
         )
-        return min(outcomes, key=lambda outcome: outcome.history[-1].objective)
+        return min(outcomes, key=_objective)
+
+    def _searched(self, points: Points, k: int, seed: int) -> Outcome:
+        """Search on some of many points, or from several starts on few."""
+        size = max(_SEARCHED, _SEARCHED_PER_CLASS * k)
+        some = thinned(points, size, seed) if points.n_dims > _MOST_CELL_DIMS else points
+        if len(some) < k:  # A few heavy points took all the draws.
+            some = points
+        best = self._from_start(some, k, "split", seed, 0)
+        for attempt in range(1, _STARTS_FOR_FEW if 2 < k < len(some) < FEW_POINTS else 1):
+            other = self._from_start(some, k, "k-means++", seed, attempt)
+            agreed = math.isclose(_objective(other), _objective(best), rel_tol=_AGREEMENT)
+            best = min(best, other, key=_objective)
+            if agreed:
+                break
+        return best if some is points else self._descend(points, points.frame.local(best.fit.centers))
 
     def _is_optimal(self, n_dims: int) -> bool:
         return n_dims == 1 and self == KMeans()
@@ -92,10 +123,11 @@ class KMeans(Method):
         """Iterate from local centers. Those that no point can be found for are dropped."""
         lloyd, scale = Lloyd(points, centers), points.frame.unit**2
         tol = _TOL_IN_CELLS * points.cell * points.frame.unit if self.tol is None else self.tol
-        outcome = iterate((self._trimmed_steps if self.trim else _steps)(points, lloyd), self.max_iter, tol)
+        steps = (self._trimmed_steps if self.trim else _steps)(points, lloyd)
+        outcome = iterate(steps, self.max_iter, tol, _LEAST_GAIN * (self.tol is None and points.rough))
         used = np.flatnonzero(lloyd.state.sums[:, :, -1].sum(axis=0))
         outcome = outcome.reordered(used) if len(used) < len(centers) else outcome
-        return outcome._replace(error=outcome.history[-1].objective - points.hidden * scale)
+        return outcome._replace(error=_objective(outcome) - points.hidden * scale)
 
     def _trimmed_steps(self, points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:
         """`_steps`, with each update made from the points that are nearest their centers."""
@@ -128,6 +160,10 @@ class KMeans(Method):
             np.minimum(weights, allowed), np.where(np.arange(len(points)) < k, 1e-9, 0) * weights
         )
         return replace(points, weights=kept).take(np.flatnonzero(kept))
+
+
+def _objective(outcome: Outcome) -> float:
+    return outcome.history[-1].objective
 
 
 def _steps(points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:

@@ -93,7 +93,8 @@ class Method:
 
     def sample_size(self, k: int | None, n_dims: int) -> int:
         """How many pixels to sample from a small image. A large one, which can afford more, gets more."""
-        return int(5000 * (k or 8) ** 0.6)
+        # In many bands cells merge few pixels, so each costs more.
+        return int(max(1000, min(5000, 20_000 / n_dims)) * (k or 8) ** 0.6)
 
     def blur(self, n_dims: int, complete: bool) -> float:
         """The share of the squared error that cells may hide. `complete` says that no pixel was skipped."""
@@ -104,15 +105,16 @@ class Method:
         raise NotImplementedError
 
 
-def iterate(steps: Iterator[tuple[Fit, float, float]], max_iter: int, tol: float) -> Outcome:
+def iterate(steps: Iterator[tuple[Fit, float, float]], max_iter: int, tol: float, gain: float = 0) -> Outcome:
     """Follow `steps` until one changes by no more than `tol`, or for `max_iter` after the start.
 
     `steps` yields the start and then each iteration, as (fit, its objective, its change from the last).
+    With a `gain`, a step that lowers the objective by less than that share is the last too.
     """
     history: list[Step] = []
     for fit, objective, change in steps:
         history.append(Step(fit, objective))
-        if len(history) > 1 and change <= tol:
+        if len(history) > 1 and (change <= tol or 0 <= history[-2].objective - objective < gain * objective):
             break
         if len(history) > max_iter:
             return Outcome(tuple(history), converged=False)

@@ -13,20 +13,11 @@ from sklearn.metrics import euclidean_distances
 from pixclust.checks import number, whole_number
 from pixclust.cluster import fcm, gmm, kmeans, meanshift
 from pixclust.cluster.method import Method, Outcome
-from pixclust.cluster.soft import thinned
 from pixclust.errors import DataError, OptionError
 from pixclust.estimators.base import Estimator, checked_weights
 from pixclust.limits import MAX_CLASSES
 from pixclust.segmenting.fitting import fit_summary
 from pixclust.summary.points import Summary
-
-#: In more dimensions than this cells merge few rows, so k-means searches for its start on a few of them.
-_MOST_CELL_DIMS = 4
-_FEW_POINTS = 1024
-_POINTS_PER_CLASS = 100
-
-#: From there it goes on until no center moves by this share of a row's usual distance from its center.
-_TOL_IN_DISTANCES = 0.003
 
 
 class _MethodEstimator(Estimator):
@@ -105,21 +96,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _M
 
     def _method(self) -> Method:
         return kmeans.KMeans(self.init, self.n_init, self.max_iter, self.tol, self.trim, self.refine)
-
-    def _outcome(self, summary: Summary, seed: int) -> Outcome:
-        if summary.space.n_dims <= _MOST_CELL_DIMS or self._method() != kmeans.KMeans():
-            return super()._outcome(summary, seed)
-        points, k = summary.cells(0), self._k()
-        few = thinned(points, max(_FEW_POINTS, _POINTS_PER_CLASS * k), seed)
-        outcome = kmeans.KMeans().fit(few, k, seed)
-        if few is points:
-            return outcome
-        if len(outcome.fit.centers) < k:
-            return kmeans.KMeans().fit(points, k, seed)
-        tol = (
-            0 if self.exact else _TOL_IN_DISTANCES * math.sqrt(outcome.history[-1].objective / summary.weight)
-        )
-        return kmeans.KMeans(outcome.fit.centers, tol=tol).fit(points, k, seed)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -11,6 +11,10 @@ from pixclust.runtime.lanes import LANES, cast, lane_numbers, load, load_channel
 #: Up to this many interleaved channels are separated in registers, by a kernel compiled for their number.
 _MOST_SHUFFLED = 4
 
+#: A transposed array, whose columns are at least a cache line apart, is copied this many columns at a time.
+_CACHE_LINE = 64
+_STRIP = 256
+
 
 class Block(NamedTuple):
     """Channel c of pixel i is `flat[i * pixel_step + c * channel_step]`; `read` gets `LANES` of them."""
@@ -24,9 +28,10 @@ class Block(NamedTuple):
 
     def pixels(self, indices: np.ndarray, n_channels: int) -> np.ndarray:
         """The first channels of some pixels, as an (n, n_channels) array."""
-        picked = np.empty((len(indices), n_channels), self.flat.dtype)
-        _pick(self.flat, int(self.pixel_step), self.channel_step, indices, picked)
-        return picked
+        rows = (
+            self.flat.reshape(self.size, -1) if self.channel_step == 1 else self.flat.reshape(-1, self.size).T
+        )
+        return np.ascontiguousarray(pick(rows, indices)[:, :n_channels])
 
 
 def kernel_dtype(dtype: np.dtype) -> np.dtype:
@@ -45,13 +50,32 @@ def as_block(pixels: np.ndarray, n_bands: int | None = None) -> Block:
     )
     # NumPy copies along the last axis, and is slow where that is short.
     laid_out = pixels if interleaved else pixels.transpose(-1, *range(pixels.ndim - 1))
-    flat = np.ascontiguousarray(laid_out, kernel_dtype(pixels.dtype)).reshape(-1)
+    flat = _contiguous(laid_out, kernel_dtype(pixels.dtype)).reshape(-1)
     flat = flat if flat.flags.aligned else flat.copy()
     if not interleaved:
         return Block(flat, size, n_bands, 1, size, _read_planar)
     if channels <= _MOST_SHUFFLED:
         return Block(flat, size, Const(n_bands), Const(channels), 1, _read_shuffled)
     return Block(flat, size, n_bands, channels, 1, _read_gathered)
+
+
+def _contiguous(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if abs(values.strides[-1]) < _CACHE_LINE:
+        return np.ascontiguousarray(values, dtype)
+    # Each item of a row lies on a line of its own, which must still be cached when the next row needs it.
+    out = np.empty(values.shape, dtype)
+    for start in range(0, values.shape[-1], _STRIP):
+        out[..., start : start + _STRIP] = values[..., start : start + _STRIP]
+    return out
+
+
+def pick(pixels: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """Some of (..., channels) pixels, by their place in reading order, without touching the others."""
+    if pixels.flags.c_contiguous:
+        picked = pixels.reshape(-1, pixels.shape[-1]).take(indices, axis=0)
+    else:
+        picked = pixels[np.unravel_index(indices, pixels.shape[:-1])]
+    return np.ascontiguousarray(picked, kernel_dtype(pixels.dtype))
 
 
 def to_groups(pixels: np.ndarray, space: Space) -> np.ndarray:
@@ -110,14 +134,3 @@ def read_group(block: Block, start: int, conversion: Conversion, group: np.ndarr
 def _convert(block: Block, conversion: Conversion, groups: np.ndarray) -> None:
     for index in range(len(groups)):
         read_group(block, index * LANES, conversion, groups[index])
-
-
-@kernel
-def _pick(flat: np.ndarray, pixel_step: int, channel_step: int, indices: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(indices)):
-        position = np.uint64(indices[row] * pixel_step)
-        channel = 0
-        while channel < out.shape[1]:
-            out[row, channel] = flat[position]
-            position += np.uint64(channel_step)
-            channel += 1

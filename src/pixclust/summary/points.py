@@ -29,6 +29,7 @@ class Points:
         cell: the local width of the cells whose pixels were merged into one point each; 0 if none were.
         hidden: the local sum of squares within those cells.
         step: the working distance between neighboring levels of integer pixels; 0 for floats.
+        rough: whether they only stand for the pixels, so that the last digits of a fit mean nothing.
     """
 
     values: np.ndarray
@@ -37,6 +38,7 @@ class Points:
     cell: float = 0.0
     hidden: float = 0.0
     step: float = 0.0
+    rough: bool = False
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -80,7 +82,7 @@ class Summary:
         for finer in (1, 3, 9):
             points = self.cells(width / finer)
             if len(points) >= _POINTS_PER_CLASS * k or not points.hidden:
-                return points
+                return replace(points, rough=len(points) > _FEW_PIXELS)
         return self.cells(0)
 
     def cells(self, width: float) -> Points:

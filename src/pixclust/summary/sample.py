@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.errors import DataError
+from pixclust.image.blocks import pick
 from pixclust.image.image import Window
 from pixclust.image.scene import Piece, Scene, Validity, map_scenes
 from pixclust.runtime.kernel import inline, kernel
@@ -108,9 +109,9 @@ def _sample_piece(
     starts, length = row_starts(piece.window, shape)
     chosen = np.empty((2, len(starts) * (length // stride + 2)), np.int64)
     indices, keys = chosen[:, : _choose(starts + offset, length, stride, seed, chosen)]
-    block = Validity(validity.n_bands, None).block(piece.pixels)[0]
-    pixels = block.pixels(indices, piece.pixels.shape[-1])
-    valid = validity.block(pixels, None if piece.mask is None else piece.mask.reshape(-1)[indices])[1]
+    mask = None if piece.mask is None else pick(piece.mask[..., None], indices)
+    pixels = pick(piece.pixels, indices)
+    valid = validity.block(pixels, mask)[1]
     if len(valid):
         pixels, keys = pixels.compress(valid, axis=0), keys.compress(valid)
     pixels = np.ascontiguousarray(pixels[:, : validity.n_bands])
