@@ -33,7 +33,7 @@ _AGREEMENT = 1e-4
 #: on about this many of the points.
 _MOST_CELL_DIMS = 4
 _SEARCHED = 1024
-_SEARCHED_PER_CLASS = 64
+_SEARCHED_PER_CLASS = 32
 
 
 @dataclass(frozen=True)
