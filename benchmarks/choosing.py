@@ -34,7 +34,7 @@ from benchmarks.harness.rows import Target
 PEERS = ["scikit-learn"]
 
 #: Not a seed that the rule was tuned on.
-SEED = 7
+SEED = 11
 
 
 def bsds(data: Path) -> list[np.ndarray]:
@@ -45,7 +45,7 @@ def known(kinds: tuple, data: Path) -> Iterator[Figure]:
     layouts, spoilers = kinds
     right = {
         spoil.__name__.replace("_", " "): [
-            pixclust.segment(_image(known_image(spoil, draw, k, SEED)[0])).k == k
+            pixclust.segment(_image(known_image(spoil, draw, k, SEED))).k == k
             for draw, k in itertools.product(layouts, range(1, 13))
         ]
         for spoil in spoilers

@@ -173,13 +173,69 @@ def float_gray(random: Random, labels: np.ndarray, k: int) -> np.ndarray:
     return _noisy(random, _softened(_grays(random, k)[labels], 0.7), 1, 8) * np.float32(1e-3) + 5
 
 
-#: The rule's constants were tuned on the first of each pair of lists, and never on the second.
-TUNED = ((voronoi, figures, stripes), (flat_art, noise, gray_noise, side_light, own_shading, bands, outlined))
-HELD_OUT = ((blobs, tiles, rings), (vignette, dappled_light, blurred_noisy_jpeg, float_gray))
+def honeycomb(random: Random, shape: tuple[int, int], k: int) -> np.ndarray:
+    y, x = np.indices(shape) / min(shape) * random.uniform(4, 8)
+    rows = np.floor(y + 0.15 * np.sin(2 * np.pi * x)).astype(int) + 1
+    return random.integers(0, k, (40, 40))[rows, (x + rows % 2 / 2).astype(int)]
 
 
-def known_image(spoil: Callable, draw: Callable, k: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """An image of `k` classes, and its true labels."""
+def wedges(random: Random, shape: tuple[int, int], k: int) -> np.ndarray:
+    y, x = np.indices(shape) / np.reshape(shape, (2, 1, 1)) - random.uniform(0.3, 0.7, (2, 1, 1))
+    turn = (np.arctan2(y, x) + random.uniform(0, 3) * np.hypot(y, x)) / (2 * np.pi) % 1
+    return (turn * k * random.integers(1, 3)).astype(int) % k
+
+
+def triangles(random: Random, shape: tuple[int, int], k: int) -> np.ndarray:
+    canvas = Image.new("L", shape[::-1])
+    for index in range(2 * (k - 1)):
+        corners = (random.random(2) + random.uniform(-0.3, 0.3, (3, 2))) * shape[::-1]
+        ImageDraw.Draw(canvas).polygon(corners.ravel().tolist(), fill=1 + index % (k - 1))
+    return np.array(canvas)
+
+
+def twice_saved(random: Random, labels: np.ndarray, k: int) -> np.ndarray:
+    first = Image.fromarray(_jpeg(random, _bytes(_colors(random, k, 20)[labels]), (70, 95)))
+    return _jpeg(random, np.array(first.resize((first.width * 4 // 3, first.height * 4 // 3))), (60, 90))
+
+
+def spotlight(random: Random, labels: np.ndarray, k: int) -> np.ndarray:
+    y, x = np.indices(labels.shape) / np.reshape(labels.shape, (2, 1, 1)) - random.random((2, 1, 1))
+    light = 0.8 + 0.25 * np.exp(-(y * y + x * x) / random.uniform(0.2, 0.6))
+    return _noisy(random, _colors(random, k, 25)[labels] * light[..., None], 0, 6)
+
+
+def photon_noise(random: Random, labels: np.ndarray, k: int) -> np.ndarray:
+    gain = random.uniform(0.2, 0.8)
+    return _bytes(random.poisson(_colors(random, k, 18)[labels] / gain) * gain)
+
+
+def deep_gray(random: Random, labels: np.ndarray, k: int) -> np.ndarray:
+    spread = random.uniform(3, 18)
+    values = _grays(random, k)[labels] + random.uniform(-spread, spread, labels.shape)
+    return (values * 12 + 900).astype(np.uint16)
+
+
+#: Layouts and spoilers. The rule's constants were tuned on the first kinds, and never on the second.
+TUNED = (
+    (voronoi, figures, stripes, blobs, tiles, rings),
+    (
+        flat_art,
+        noise,
+        gray_noise,
+        side_light,
+        own_shading,
+        bands,
+        outlined,
+        vignette,
+        dappled_light,
+        blurred_noisy_jpeg,
+        float_gray,
+    ),
+)
+HELD_OUT = ((honeycomb, wedges, triangles), (twice_saved, spotlight, photon_noise, deep_gray))
+
+
+def known_image(spoil: Callable, draw: Callable, k: int, seed: int) -> np.ndarray:
+    """An image of `k` classes."""
     random = np.random.default_rng([seed, k, *spoil.__name__.encode(), *draw.__name__.encode()])
-    labels = _layout(random, draw, k)
-    return spoil(random, labels, k), labels
+    return spoil(random, _layout(random, draw, k), k)

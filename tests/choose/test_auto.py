@@ -88,11 +88,13 @@ def test_a_flat_image_is_one_class_of_exactly_its_value(dtype):
 @pytest.mark.parametrize(("level", "sigma"), [(128, 0.6), (128, 2), (128, 12), (128, 60), (250, 12)])
 def test_noise_is_one_class(shape, level, sigma):
     pixels = noisy(np.full(shape, level), sigma)
-    assert [segment(each).k for each in (pixels, pixels.astype("f4"), pixels / np.float32(255))] == [1, 1, 1]
+    scaled = (pixels * np.float32(scale) + offset for scale, offset in [(1, 0), (1 / 255, 0), (0.003, 5)])
+    assert [segment(each).k for each in (pixels, *scaled)] == [1, 1, 1, 1]
 
 
-def test_a_ramp_is_one_class():
-    assert segment(np.tile(np.arange(256, dtype=np.uint8), (200, 1))).k == 1
+@pytest.mark.parametrize("width", [100, 256, 900])
+def test_a_ramp_is_one_class(width):
+    assert segment(np.tile(np.linspace(0, 255, width).astype(np.uint8), (200, 1))).k == 1
 
 
 def test_flat_colors_are_reported_exactly():

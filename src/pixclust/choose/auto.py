@@ -36,7 +36,7 @@ _GRAY_WIDTH = 1.6
 _ROUGH = 2.0
 
 #: A cut must lower the mean squared error by this much, and by this share of the noise squared.
-_GAIN = 50.0
+_GAIN = 40.0
 _GAIN_IN_NOISE = 0.08
 
 #: That mean leaves out a plain background, but covers no less than this share of the image.
@@ -45,6 +45,12 @@ _LEAST_SHARE = 0.25
 #: The first cut needs less: this much, and this share of the noise squared.
 _FIRST_GAIN = 4.0
 _FIRST_GAIN_IN_NOISE = 0.5
+
+#: If the first cut gains this many times the variance that is not shading, it only cuts the shading.
+_GAIN_IN_TEXTURES = 2.5
+
+#: Each half of a later cut needs this share of its class's weight, or it holds only the blends on edges.
+_LEAST_HALF = 0.03
 
 #: A class is not cut if its inside deviates by less than this, or if this share of the cut is no edge.
 _NARROW = 3.5
@@ -64,8 +70,9 @@ class Auto(Rule):
         peaks = joined = cut = np.zeros(len(view.weights), np.int32)
         if view.coherent:
             peaks = _peaks(view)
-            joined = without_slight(view, *without_shading(view, surfaces(view, peaks)))
-            cut = _narrowed(view, joined)
+            unshaded, texture = without_shading(view, surfaces(view, peaks))
+            joined = without_slight(view, unshaded, texture)
+            cut = _narrowed(view, joined, texture)
         why = _story(*(int(labels.max()) + 1 for labels in (peaks, joined, cut)))
         pixels = coarse = Pixels.of(summary, view, cut)
         if view.coherent and (labels := with_strokes(pixels, view, cut)) is not None:
@@ -94,7 +101,7 @@ def _peaks(view: View) -> np.ndarray:
     return modes(view.thumbnail.values, view.weights, width, strength)
 
 
-def _narrowed(view: View, labels: np.ndarray) -> np.ndarray:
+def _narrowed(view: View, labels: np.ndarray, texture: float) -> np.ndarray:
     """Cut wide classes in two, and their halves in turn."""
     values, noise = view.thumbnail.values, view.noise**2
     least = _GAIN_IN_NOISE * noise
@@ -103,11 +110,14 @@ def _narrowed(view: View, labels: np.ndarray) -> np.ndarray:
         k = len(cuts.gains)
         if k == 1:
             chosen = cuts.gains >= max(least, min(_GAIN, max(_FIRST_GAIN, _FIRST_GAIN_IN_NOISE * noise)))
+            chosen &= cuts.gains < _GAIN_IN_TEXTURES * texture
         else:
             classes = Classes.of(values, view.weights, labels)
             wide = classes.variances >= _NARROW**2
             share = max(1 - np.bincount(labels)[~wide].max(initial=0) / len(labels), _LEAST_SHARE)
             chosen = wide & (cuts.gains >= max(least, _GAIN * share))
+            halves = np.bincount(cuts.halves, view.weights, 2 * k).reshape(k, 2)
+            chosen &= halves.min(axis=1) >= _LEAST_HALF * halves.sum(axis=1)
         if chosen.any():
             softness = Contours.of(view, cuts.halves, 2 * k).softness()[::2, 1::2].diagonal()
             chosen &= (softness >= 0) & (softness < _SOFT_CUT)

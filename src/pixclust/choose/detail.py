@@ -27,6 +27,9 @@ _MOST_SCATTERED = 32
 #: Few pixels leave gaps by chance: the width in deviations is at least this over the root of their number.
 _FEW_PIXELS_WIDTH = 1.5
 
+#: Evenly spaced levels are rounded noise if one at an end is this rare beside the commonest.
+_TAIL = 0.05
+
 #: A pixel is part of a stroke if it is this far from every blend of two classes, and this many times as far
 #: as most pixels are from their class, and this many deviations from the nearest class.
 _STROKE = 25.0
@@ -107,15 +110,18 @@ def is_noise(summary: Summary, view: View) -> bool:
 
 
 def _level(summary: Summary) -> float:
-    """The local step between levels, if values are whole or were once 8-bit: a comb has no peaks."""
+    """The local step between levels, if the values were once rounded: the teeth of a comb are no peaks."""
     pixels, space = summary.sample.pixels, summary.space
-    levels = np.unique(pixels[:: 1 + len(pixels) // _MOST_SUSPECTS]).astype(float)
-    steps = [
-        step
-        for step in (1, white_level(pixels.dtype) / 255)
-        if np.allclose(levels / step, (levels / step).round(), 0, 1e-3)
+    levels, counts = np.unique(pixels[:: 1 + len(pixels) // _MOST_SUSPECTS].astype(float), return_counts=True)
+    if len(levels) < 3:
+        return 0
+    gaps, steps = np.diff(levels), [1, white_level(pixels.dtype) / 255]
+    if min(counts[0], counts[-1]) < _TAIL * counts.max() and len(levels) > 3:
+        steps.append(gaps.min())
+    fitting = [
+        step for step in steps if np.abs(gaps / step - np.maximum((gaps / step).round(), 1)).max() < 0.05
     ]
-    return max(steps) * space.level_step(pixels) / space.frame.unit if steps and len(levels) > 2 else 0
+    return max(fitting, default=0) * space.level_step(pixels) / space.frame.unit
 
 
 def with_strokes(pixels: Pixels, view: View, cell_labels: np.ndarray) -> np.ndarray | None:

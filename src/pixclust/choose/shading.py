@@ -26,7 +26,7 @@ _GRAY_PART = 0.4
 
 #: Light may also vary in ways that no quadratic follows. So colors are one if their gap is within this many
 #: deviations of the strongest shading, and strays by no more than this share from the line of their own.
-_DEVIATIONS = 3.0
+_DEVIATIONS = 4.0
 _ASIDE = 0.1
 
 #: A variance of shading below this gives no line.
