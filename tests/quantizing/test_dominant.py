@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from references import squared_distances
@@ -49,6 +49,8 @@ def test_shares_are_those_of_the_nearest_color(photo, colors):
     np.testing.assert_allclose(found.shares, np.bincount(nearest) / len(nearest), atol=0.01)
 
 
+@example(2, 5, np.uint16)
+@example(2, 12, np.uint16)
 @given(st.integers(0, 1000), st.integers(1, 12), st.sampled_from([np.uint8, np.uint16]))
 def test_there_are_as_many_colors_as_asked_or_as_exist(seed, colors, dtype):
     # Values this close have centers that round to the same 8-bit color.

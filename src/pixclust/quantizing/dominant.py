@@ -104,11 +104,13 @@ def _filled_up(
     white = white_level(image.dtype)
     others, weights = _distinct(picture_colors(sample.pixels, white), sample.weights)
     others = others[np.argsort(-weights, kind="stable")]
-    others = others[~np.isin(packed(others), packed(colors))][: k - len(colors)]
-    if not len(others):
+    if set(packed(others)) == set(packed(colors)):
         return colors, counts
+    if len(others) <= k:  # A center may have rounded to a color that no pixel has.
+        colors = colors[:0]
+    others = others[~np.isin(packed(others), packed(colors))][: k - len(colors)]
     colors, space = np.concatenate([colors, others]), fitted.summary.space
     fit = Fit(to_working(colors[:, : image.n_bands] * (white / 255), space))
-    return _distinct(
-        colors, label_scenes(scenes, Labeler(space, fit.classifier(space.frame), len(colors)))[1].counts
-    )
+    counts = label_scenes(scenes, Labeler(space, fit.classifier(space.frame), len(colors)))[1].counts
+    # A deep pixel may be nearer to another of these than to the one that it rounds to.
+    return _distinct(colors, np.maximum(counts, 1))
