@@ -135,3 +135,16 @@ def test_the_result_does_not_hold_a_long_file(moving, tmp_path, monkeypatch, for
     result = quantize(path)
     assert result.quality == 100
     assert np.array_equal(played(result, format)[0][..., :3], pixclust.read(path))
+
+
+def test_a_gif_with_a_full_table_stores_only_what_changed(photo):
+    frames = np.repeat(photo[None, :120, 100:260], 12, axis=0)
+    for index, frame in enumerate(frames):
+        frame[:4, index : index + 4] = frame[-4:, -4 - index :][:, :4] = 255 * (index % 2)
+    result = quantize(list(frames))
+    pixels, _, _, size = played(result, "gif")
+    assert result.palette.shape == (256, 3)
+    assert result.indices.shape == frames.shape[:3]
+    assert np.array_equal(pixels[..., :3], result.render())
+    assert pixels[..., 3].all()
+    assert size < 1.5 * result[0].save(io.BytesIO(), "gif")

@@ -38,14 +38,24 @@ def write_gif(
     for index, patch in enumerate(patches(frames, transparent) if changes_only else whole):
         if index == 0:
             stream.write(_header(patch.indices.shape, palette, depth, transparent, timing))
-        if timing or transparent is not None:
-            flags = (_CLEAR if patch.erased else _KEEP) << 2 | (transparent is not None)
+        hole = _unused_entry(patch, 1 << depth) if transparent is None else transparent
+        versions = [(patch.indices, transparent), (patch.with_holes(hole), hole)]
+        stored = [(_compress(indices, depth), key) for indices, key in versions if indices is not None]
+        data, key = min(stored, key=lambda version: len(version[0]))
+        if timing or key is not None:
+            flags = (_CLEAR if patch.erased else _KEEP) << 2 | (key is not None)
             delay = min(int(delays[index]), _MOST)
-            stream.write(b"!\xf9\x04" + struct.pack("<BHBx", flags, delay, transparent or 0))
-        versions = (patch.indices, patch.with_holes(transparent))
-        data = min((_compress(each, depth) for each in versions if each is not None), key=len)
+            stream.write(b"!\xf9\x04" + struct.pack("<BHBx", flags, delay, key or 0))
         stream.write(b"," + struct.pack("<4Hx", patch.left, patch.top, *patch.indices.shape[::-1]) + data)
     stream.write(b";")
+
+
+def _unused_entry(patch: Patch, n_entries: int) -> int | None:
+    """Each frame names its own transparent entry, so any will do that no changed pixel has."""
+    if patch.changed is None or patch.changed.all():
+        return None
+    counts = np.bincount(patch.indices[patch.changed], minlength=n_entries)
+    return None if counts.all() else int(counts.argmin())
 
 
 def _header(

@@ -138,14 +138,30 @@ class Quantized:
 
 
 class QuantizedList(list[Quantized]):
-    """Pictures that share one palette."""
+    """Pictures that share one palette. If they are of one size, they are also the frames of an animation."""
+
+    @property
+    def palette(self) -> np.ndarray:
+        return self[0].palette
+
+    @property
+    def indices(self) -> np.ndarray:
+        """(frames, height, width), as `save` writes them: a pixel that stands still keeps its entry."""
+        return self._animation().indices
+
+    def render(self) -> np.ndarray:
+        """`palette[indices]`."""
+        return self._animation().render()
 
     def save(self, path: Target, format: str | None = None, **options: Any) -> int:
         """Write them as the frames of an animation. The options are those of `Quantized.save`."""
+        return self._animation().save(path, format, **options)
+
+    def _animation(self) -> Quantized:
         if any(each._plan is not self[0]._plan for each in self):
             raise DataError("The frames of an animation must have been quantized together.")
         frames = read([each.image for each in self], stack="frames")
-        return Quantized(frames, self[0]._plan, None, None).save(path, format, **options)
+        return Quantized(frames, self[0]._plan, None, None)
 
 
 def _stacked(image: Image, frames: Iterator[np.ndarray]) -> np.ndarray:
