@@ -313,3 +313,7 @@ def test_options_in_any_combination(seed):
     assert "palette" in options or (alpha[pixels[..., 3] == 255] == 255).all()
     assert not keep or [255, 0, 0] in result.palette[:, :3].tolist()
     assert 0 <= result.quality <= 100
+
+
+def test_a_color_kept_twice_takes_one_entry(photo):
+    assert [255, 0, 0] in quantize(photo[:40, :40], 2, keep=["red", "#f00", "red"]).palette.tolist()

@@ -44,7 +44,10 @@ _THOROUGH_UP_TO = 64
 _REHEARSALS = 6
 
 #: An entry follows this share of the shifts. All of them would drive it outward without end.
-_PULL = 0.7
+_PULL = 0.65
+
+#: Rehearsing any stronger would spread the entries so far that the grain outweighs the gain.
+_STRONGEST_REHEARSAL = 0.78
 
 
 def fit_colors(
@@ -105,7 +108,7 @@ def _rehearsed(
 
     for _ in range(_REHEARSALS):
         sums = np.zeros((k, 5))
-        entries = Entries.of(realized(), space, options.strength)
+        entries = Entries.of(realized(), space, min(options.strength, _STRONGEST_REHEARSAL))
         _rehearse(pixels, weights, is_solid.view(np.uint8), entries, pull, errors, labels, sums)
         used = sums[:, 4] > 0
         centers[used] = sums[used, : space.n_dims] / sums[used, 4:]

@@ -17,7 +17,7 @@ DITHERS = ("none", "diffusion", "ordered")
 SPACES = ("auto", "raw", "lab", "oklab", "ycbcr")
 
 #: Passing on all of the error adds grain and bytes, and much less than this lets bands show.
-DEFAULT_STRENGTH = 0.79
+DEFAULT_STRENGTH = 0.84
 
 #: A palette that was not made for the picture leaves more to be mixed.
 GIVEN_PALETTE_STRENGTH = 0.9
@@ -83,6 +83,7 @@ class Options:
         if dither == "none" or not strength:
             dither, strength = "none", 0.0
         palette, keep = None if palette is None else _given_palette(palette), color_rows("keep", keep)
+        keep = keep[np.sort(np.unique(keep, axis=0, return_index=True)[1])]
         space = one_of("space", space, SPACES)
         options = cls(colors, dither, strength, palette, keep, quality, insists, _levels(bits), space)
         options._check_together()

@@ -46,7 +46,8 @@ def open_picture(source: Any, channel_axis: ChannelAxis = "auto") -> Image:
         )
     if len(image.shape) > 2 + image.frames:
         raise DataError(
-            f'{image.name} is a volume. To animate it, read it with stack="frames" (--stack frames).'
+            f"{image.name} is a volume. To animate it, pass an array as list(array), "
+            'or read a file with stack="frames" (--stack frames).'
         )
     if image.dtype.kind in "iu" and image.dtype.name not in ("uint8", "uint16"):
         raise DataError(

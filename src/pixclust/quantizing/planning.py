@@ -28,7 +28,7 @@ _BLUR = 0.1
 _SUBSET_CLASSES = 32
 
 #: Diffusion may add this share of the mean squared error to a pixel, to repeat an entry before it.
-_SLACK = 0.55
+_SLACK = 0.68
 
 #: A palette that is not free may have nothing like a flat area's color. The area is then dithered too,
 #: unless an entry is within this distance, times what the dithering lacks of full strength.

@@ -27,12 +27,13 @@ from pixclust.quantizing.pictures import open_picture, packed_frames
 FORMATS = ("png", "gif", "webp", "bmp")
 
 #: At the first level libdeflate searches for the best parse, which makes a file 5% smaller and takes four
-#: times as long. That is worth it up to the first number of pixels; for plain pictures, up to the second.
+#: times as long. That is worth it up to the first number of pixels; for plain pictures, up to the second;
+#: and up to the third if indices are packed, as that leaves half the bytes or fewer.
 _THOROUGH_LEVEL, _QUICK_LEVEL = 10, 7
-_THOROUGH_PIXELS, _THOROUGH_PLAIN_PIXELS = 1 << 18, 1 << 22
+_THOROUGH_PIXELS, _THOROUGH_PLAIN_PIXELS, _THOROUGH_PACKED_PIXELS = 1 << 18, 1 << 22, 25_000_000
 _HIGHEST_LEVEL = 12
 
-#: A picture is plain if its indices are packed, or if this share of them repeat the one before.
+#: A picture is plain if this share of its indices repeat the one before.
 _PLAIN_SHARE = 0.7
 
 #: Browsers show a frame of one GIF tick or less for a tenth of a second. These are milliseconds.
@@ -167,12 +168,12 @@ def png_original(source: Any, image: Image) -> bytes | None:
 
 def _default_level(frame: np.ndarray, n_colors: int, n_pixels: int) -> int:
     rows = frame[:: 1 + len(frame) // 64]
-    is_plain = bit_depth(n_colors) < 8 or (rows[:, 1:] == rows[:, :-1]).sum() > _PLAIN_SHARE * rows.size
-    return (
-        _THOROUGH_LEVEL
-        if n_pixels <= (_THOROUGH_PLAIN_PIXELS if is_plain else _THOROUGH_PIXELS)
-        else _QUICK_LEVEL
-    )
+    if bit_depth(n_colors) < 8:
+        most = _THOROUGH_PACKED_PIXELS if n_pixels == frame.size else _THOROUGH_PLAIN_PIXELS
+    else:
+        is_plain = (rows[:, 1:] == rows[:, :-1]).sum() > _PLAIN_SHARE * rows.size
+        most = _THOROUGH_PLAIN_PIXELS if is_plain else _THOROUGH_PIXELS
+    return _THOROUGH_LEVEL if n_pixels <= most else _QUICK_LEVEL
 
 
 def _write_gif(
