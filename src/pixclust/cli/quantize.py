@@ -66,7 +66,7 @@ def _quality(text: str) -> tuple[float | None, float]:
     "Dithering",
     click.option("--dither", metavar="KIND", help="diffusion (the default), ordered or none."),
     click.option(
-        "--strength", type=float, metavar="X", help="From 0 to 1. Default: 0.84; with --palette, 0.9."
+        "--strength", type=float, metavar="X", help="From 0 to 1. Default: 0.78 to 0.9, by the palette."
     ),
 )
 @options.output_options

@@ -17,7 +17,10 @@ DITHERS = ("none", "diffusion", "ordered")
 SPACES = ("auto", "raw", "lab", "oklab", "ycbcr")
 
 #: Passing on all of the error adds grain and bytes, and much less than this lets bands show.
-DEFAULT_STRENGTH = 0.84
+DEFAULT_STRENGTH = 0.78
+
+#: With this many colors or fewer, bands are wide enough to be worth more grain.
+FEW_COLORS, FEW_COLORS_STRENGTH = 32, 0.84
 
 #: A palette that was not made for the picture leaves more to be mixed.
 GIVEN_PALETTE_STRENGTH = 0.9
@@ -78,7 +81,9 @@ class Options:
             colors = MAX_COLORS
         if one_of("dither", dither, DITHERS) == "none" and strength is not None:
             raise OptionError('strength cannot apply when dither is "none".')
-        default = DEFAULT_STRENGTH if palette is None else GIVEN_PALETTE_STRENGTH
+        default = GIVEN_PALETTE_STRENGTH
+        if palette is None:
+            default = FEW_COLORS_STRENGTH if colors <= FEW_COLORS else DEFAULT_STRENGTH
         strength = _in_range("strength", default if strength is None else strength, 1)
         if dither == "none" or not strength:
             dither, strength = "none", 0.0
