@@ -29,6 +29,15 @@ def test_thresholds_of_kmeans_lie_halfway_between_centers(gray):
     )
 
 
+def test_gray_saved_as_rgb_is_drawn_as_gray(gray):
+    seg = pixclust.segment(np.dstack([gray] * 3), 2)
+    cloud = Cloud.of(seg, None, None, (2,))
+    assert cloud.projection.names == ("gray",)
+    assert np.allclose(cloud.centers(), seg.centers[:, :1], atol=0.01)
+    (threshold,) = cloud.thresholds()
+    assert np.array_equal(gray > threshold, seg.labels)
+
+
 def test_a_mixtures_curves_hold_its_weights_about_its_means(gray):
     seg = pixclust.segment(gray, 2, method="gmm")
     values = np.arange(-500.0, 800)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pixclust.color.spaces import Space
 from pixclust.image.scene import Piece, Scene, Validity
-from pixclust.plot.projection import Along, Projection
+from pixclust.plot.projection import Along, Projection, is_gray
 from pixclust.segmenting.documents import DocumentModel
 from pixclust.segmenting.labeling import Labeler
 from pixclust.segmenting.result import Segmentation
@@ -150,18 +150,22 @@ class Cloud:
         return Bins(edges, counts.reshape(-1, count) / len(values))
 
     def thresholds(self) -> np.ndarray:
-        """Where one class gives way to another, if the image has one band."""
-        if self.seg.image.n_bands > 1 or isinstance(self.seg.model, DocumentModel):
+        """Where one class gives way to another, if the image is gray."""
+        image = self.seg.image
+        if not is_gray(image, self.sample.pixels) or isinstance(self.seg.model, DocumentModel):
             return np.zeros(0)
         spans = np.array([[self.sample.pixels.min(), self.sample.pixels.max()]], float)
         for steps in (_THRESHOLD_STEPS, _THRESHOLD_STEPS // 4):
             values = np.linspace(spans[:, 0], spans[:, 1], steps, axis=1)
-            labels = _classes(self.seg.model.labeler, values.reshape(-1, 1)).reshape(values.shape)
+            pixels = values.reshape(-1, 1).repeat(image.n_bands, axis=1)
+            labels = _classes(self.seg.model.labeler, pixels).reshape(values.shape)
             rows, columns = np.nonzero(labels[:, 1:] != labels[:, :-1])
             if not len(rows):
                 return np.zeros(0)
             spans = np.column_stack([values[rows, columns], values[rows, columns + 1]])
-        return self.projection.of_pixels(spans.mean(axis=1, keepdims=True))[:, 0]
+        return self.projection.of_pixels(spans.mean(axis=1, keepdims=True).repeat(image.n_bands, axis=1))[
+            :, 0
+        ]
 
     def gaussians(self) -> tuple[np.ndarray, np.ndarray] | None:
         """A mixture's (clusters, axes) means and (clusters, axes, axes) covariances along the axes.

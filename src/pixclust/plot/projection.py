@@ -41,6 +41,8 @@ class Projection:
         cls, seg: Segmentation, pixels: np.ndarray, space: str | None, along: Along, n_axes: tuple[int, ...]
     ) -> "Projection":
         """The axes that `along` names; by default, `n_axes[0]` on which the (n, bands) `pixels` spread."""
+        if space is None and along is None and seg.image.n_bands == 3 and is_gray(seg.image, pixels):
+            return cls(_space(seg, pixels, "raw"), seg.model.space, np.zeros(3), np.eye(3, 1), ("gray",))
         shown = _space(seg, pixels, space)
         values = to_working(pixels, shown)
         names = axis_names(seg.image, shown.name)
@@ -88,6 +90,11 @@ class Projection:
         """The names, with the space where they do not tell it."""
         note = {"oklab": " (Oklab)", "standard": " (deviations)", "direction": " (unit length)"}
         return tuple(name + note.get(self.space.name, "") for name in self.names)
+
+
+def is_gray(image: Image, pixels: np.ndarray) -> bool:
+    """Whether (n, bands) pixels have one value each, as those of a gray scan that was saved as RGB do."""
+    return image.n_bands == 1 or bool(image.picture and (pixels == pixels[:, :1]).all())
 
 
 def axis_names(image: Image, space: str) -> list[str]:

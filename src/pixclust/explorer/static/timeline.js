@@ -31,6 +31,7 @@ export class Timeline {
     const ending = `${objective.converged ? "Converged" : "Stopped"} after ${last}`;
     const midway = iteration === 0 ? "The start" : `Iteration ${iteration} of ${last}`;
     this.label.value = !last ? "No iterations" : iteration === null ? ending : midway;
+    this.label.title = last ? "" : "A rule may make its model without iterating. Set K yourself to see a fit.";
     if (!isNewest) return;
     this.play.disabled = this.slider.disabled = !last;
     this.slider.max = last;
