@@ -74,13 +74,20 @@ def text(monkeypatch):
     Path("in.png").write_text("Not found\n")
 
 
+def no_memory(monkeypatch):
+    failure = Mock(side_effect=OSError(errno.ENOMEM, "Cannot allocate memory"))
+    monkeypatch.setattr("imagecodecs.png_decode", failure)
+    monkeypatch.setattr("PIL.Image.open", failure)
+
+
 def full_disk(monkeypatch):
     monkeypatch.setattr("os.replace", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
 
 
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize(
-    ("mishap", "cause"), [(cut_off, "cut off"), (text, "not an image"), (full_disk, "space")]
+    ("mishap", "cause"),
+    [(cut_off, "cut off"), (text, "not an image"), (no_memory, "fit in memory"), (full_disk, "space")],
 )
 def test_a_mishap_is_one_line_and_keeps_the_old_output(command, mishap, cause, monkeypatch, capsys):
     output = Path(COMMANDS[command])

@@ -1,5 +1,6 @@
 """An image file that is being read, and what its reader has been asked for."""
 
+import errno
 import io
 import math
 import re
@@ -84,8 +85,8 @@ def decoding(name: str) -> Iterator[None]:
         raise MissingFileError(f"{name} does not exist.") from error
     except PermissionError as error:
         raise FileError(f"Cannot read {name}: permission denied.") from error
-    except MemoryError as error:
-        raise DataError(f"{name} does not fit in memory.") from error
     except Exception as error:  # Decoders raise anything from SyntaxError to struct.error.
+        if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+            raise DataError(f"{name} does not fit in memory.") from error
         detail = " ".join(str(error.__cause__ or error).split()).rstrip(".") or type(error).__name__
         raise FileError(f"{name} is cut off or damaged ({detail}).") from error
