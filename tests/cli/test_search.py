@@ -81,6 +81,5 @@ def test_colors_are_typed_as_for_quantize(cli, indexed, typed, plain):
     assert cli("search", "--color", typed, *INDEX).out == expected != ""
 
 
-@pytest.mark.parametrize("arguments", [["flags"], ["photo.jpg", "--overwrite"]])
-def test_a_folder_or_an_idle_flag_is_wrong_usage(cli, indexed, arguments):
-    assert cli("search", *arguments, *INDEX).status == 2
+def test_a_folder_is_no_example(cli, indexed):
+    assert cli("search", "flags", *INDEX).status == 2

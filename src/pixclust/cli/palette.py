@@ -70,8 +70,6 @@ def command(
         seed=seed,
         ignore=options.ignore_of(ignore, ignore_tolerance),
     )
-    if shared["overwrite"] and not shared["output"]:
-        raise OptionError("--overwrite cannot apply without -o.")
     to_folder = _is_folder(shared["output"], shared["inputs"])
     batch = Batch("palette" if to_folder else None, **shared)
     _check_output(batch, each, to_folder)

@@ -67,8 +67,6 @@ def command(
         raise OptionError("- reads an image from a pipe, but standard input is the terminal.")
     if image and image != "-" and Path(image).is_dir():
         raise OptionError(f"{image} is a folder. The example is one picture; pixclust index takes folders.")
-    if overwrite and not output:
-        raise OptionError("--overwrite cannot apply without -o.")
     if is_stdout(output) and as_json:
         raise OptionError("--json and the sheet cannot share standard output. Name a file with -o.")
     if output and not is_stdout(output) and not output.lower().endswith((".html", ".htm")):
