@@ -113,7 +113,7 @@ class Segmentation:
         return self._placed(self._computed(rendering.memberships(self.model, self.scene, self.raster)), None)
 
     def table(self) -> list[dict[str, Any]]:
-        """Rows of `class`, `pixels`, `share`, `color`, `center`; if known, `name`, `area`, `unit`, `bands`."""
+        """Rows: `class`, `pixels`, `share`, `color`, `center`; if known, `name`, `area`, `unit`, `bands`."""
         area, bands = places.pixel_area(self.image), self.model.band_numbers
         columns = zip(
             self.counts.tolist(), self.shares.tolist(), self.colors, self.centers.tolist(), strict=True
