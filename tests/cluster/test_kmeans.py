@@ -153,3 +153,23 @@ def test_trim_keeps_hot_voxels_from_taking_a_class(init, dtype):
 def test_a_wrong_option_is_named(options):
     with pytest.raises(pixclust.PixclustError, match=next(iter(options))):
         KMeans(**options)
+
+
+def test_many_bands_are_fitted_as_well_as_by_scikit_learn_and_keep_a_rare_class():
+    rng = np.random.default_rng(0)
+    pixels = rng.normal(0, 1, (7, 40))[rng.integers(0, 7, 30_000)] + rng.normal(0, 1, (30_000, 40))
+    pixels[100:105] += 30
+    result = pixclust.segment(pixels.reshape(150, 200, 40), 8, channel_axis=-1)
+    assert result.sizes.min() == 5
+    assert result.inertia < 1.01 * sklearn.cluster.KMeans(8, n_init=3, random_state=0).fit(pixels).inertia_
+
+
+def test_small_gains_end_the_iteration_on_noise_unless_it_is_to_be_exact():
+    noise = np.random.default_rng(0).integers(0, 256, (150, 150, 5), np.uint8)
+    quick, exact = (
+        pixclust.segment(noise, 40, method=KMeans(refine=False), channel_axis=-1, exact=exact)
+        for exact in (False, True)
+    )
+    assert quick.converged
+    assert len(quick.history) < len(exact.history) / 2
+    assert np.array_equal(exact.history[-1].centers, exact.history[-2].centers)

@@ -97,3 +97,15 @@ def test_options_that_cannot_apply_are_refused(photo):
         pixclust.segment(photo, method=MeanShift(spatial_radius=4))
     with pytest.raises(OptionError, match="k=3"):
         pixclust.segment(photo, 3, method="meanshift")
+
+
+def test_many_bands_follow_a_curved_class_on_any_number_of_threads():
+    rng = np.random.default_rng(0)
+    angles, in_blob = rng.normal(0, 0.8, (160, 160)), rng.random((160, 160)) < 0.3
+    image = rng.normal(0, 0.3, (160, 160, 8))
+    image[..., :2] += np.where(in_blob[..., None], [2, 0], 10 * np.dstack([np.cos(angles), np.sin(angles)]))
+    one, three = (
+        pixclust.segment(image, method=MeanShift(5), channel_axis=-1, threads=threads) for threads in (1, 3)
+    )
+    assert np.array_equal(one.labels, three.labels)
+    assert ((one.labels == one.labels[in_blob][0]) == in_blob).mean() > 0.985

@@ -55,3 +55,14 @@ def test_cells_keep_the_weight_the_mean_and_the_sum_of_squares(photo, width):
     np.testing.assert_allclose(points.weights @ values, drawn.weights @ pixels, rtol=1e-6)
     squares = points.weights @ (values**2).sum(axis=1) + points.hidden
     assert squares == pytest.approx(drawn.weights @ (pixels**2).sum(axis=1), rel=1e-6)
+
+
+@pytest.mark.parametrize("view", [np.asfortranarray, np.rot90, lambda pixels: pixels[::-1, ::2, ::-1]])
+@pytest.mark.parametrize("size", [500, None])
+def test_a_strided_array_is_summarized_as_its_copy_is(view, size):
+    pixels = view(np.random.default_rng(0).integers(0, 9, (300, 600, 3)).astype(">u2"))
+    mask = np.asfortranarray(pixels[..., 0] > 2)
+    found, expected = (summarize([Scene.of(Image(each), mask)], size, 0) for each in (pixels, pixels.copy()))
+    assert np.array_equal(found.pixels, expected.pixels)
+    assert np.array_equal(found.weights, expected.weights)
+    assert found.pixels[:, 0].min() == 3

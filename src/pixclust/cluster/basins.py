@@ -12,7 +12,6 @@ from pixclust.runtime.lanes import (
     bitmask,
     cast,
     first_bit,
-    floor,
     fma,
     highest,
     load,
@@ -33,17 +32,36 @@ MOST_GRID_DIMS = 4
 _SLOT_BITS = 17
 _MODE_BITS = 13
 
+#: Adding this rounds a float32 to a whole number, whose bits then count the cells.
+_WHOLE = 1.5 * 2**23
+
+#: A step along each dimension turns the hash by these shares of a circle. Powers of the root of x^4 = x + 1
+#: keep the cells of a box in different slots; under a random hash, those of noise keep evicting each other.
+_SPREADS = (np.array([*1.2207440846057596 ** -np.arange(1, 4), np.pi - 3]) * 2.0**64).astype(np.uint64)
+
+#: Without a grid, every pixel is measured against every anchor. On rough points they are then added a few at
+#: a time, until only this share of the weight has a wrong mode: the rest would mend no other pixels.
+_FEW_ANCHORS = 8
+_MISLABELED = 0.01
+
 #: One call of a kernel makes about this many multiplications, so that Ctrl-C is heard.
 _CALL_WORK = 1 << 28
 
 
 def anchors_of(points: Points, modes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The modes and enough points to give every point its label (Hart's condensing), and the mode of each."""
+    """The modes and enough points to label the rest rightly (Hart's condensing), and the mode of each."""
     given, distances = nearest_of(points, modes)
-    weights = (points.weights / points.weights.max()).astype(np.float32)
+    # Among equal weights the turns go by lot, so that the first anchors lie along all the borders.
+    lots = 1 + np.arange(len(points)) * _SPREADS[0] * 2.0**-64 % 1 / 2
+    weights = (points.weights / points.weights.max() * lots).astype(np.float32)
+    allowed = _MISLABELED * points.weights.sum() if points.rough and not grid_width(points) else 0
     chosen: list[int] = []
-    batch = np.empty(max(1, _CALL_WORK // max(points.groups.size, 1 << 18)), np.int64)
-    while count := _add_anchors(points.groups, points.values, weights, labels, given, distances, batch):
+    batch = np.empty(
+        _FEW_ANCHORS if allowed else max(1, _CALL_WORK // max(points.groups.size, 1 << 18)), np.int64
+    )
+    while points.weights[given != labels].sum() > allowed and (
+        count := _add_anchors(points.groups, points.values, weights, labels, given, distances, batch)
+    ):
         chosen += batch[:count].tolist()
     return np.concatenate([modes, points.values[chosen]]), np.concatenate(
         [np.arange(len(modes)), labels[chosen]]
@@ -111,9 +129,9 @@ def mode_on_grid(group: np.ndarray, grid: Grid) -> tuple[Any, Any]:
     middles, labels = scratch((MOST_GRID_DIMS, LANES), np.float32), scratch(LANES, np.int32)
     keys, key = scratch(LANES, np.uint64), splat(np.uint64(0))
     for dim in range(n_dims):
-        middle = floor(fma(load(group, dim), 1 / grid.width, 0.5)) * grid.width
-        store(middles, dim, middle)
-        key = ((key >> 31) ^ key ^ cast(reinterpret(middle, np.uint32), np.uint64)) * 0x2545F4914F6CDD1D
+        cell = fma(load(group, dim), 1 / grid.width, _WHOLE)
+        store(middles, dim, (cell - _WHOLE) * grid.width)
+        key += cast(reinterpret(cell, np.uint32), np.uint64) * _SPREADS[dim]
     found = take(grid.memo, cast(key >> (64 - _SLOT_BITS), np.uint32)) ^ (key >> _MODE_BITS << _MODE_BITS)
     store(labels, 0, found - 1)
     store(keys, 0, key)

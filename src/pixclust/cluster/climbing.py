@@ -18,6 +18,7 @@ from pixclust.runtime.lanes import (
     store,
     total,
 )
+from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
 from pixclust.summary.sample import scramble
 
@@ -29,8 +30,14 @@ MOST_MOVES = 300
 #: Most then take one or two moves instead of twenty.
 _SAME_TRAIL = 0.08
 
-#: The trail remembers up to this many numbers, and forgets the oldest marks.
+#: The trail has this many marks for each point, up to this many numbers, and forgets the oldest.
+_MARKS_PER_POINT = 16
 _MOST_TRAIL = 1 << 21
+
+#: Threads share the points in parts, each with a trail of its own. A part is worth it from this many
+#: multiplications for one move of every point, and does not depend on the number of threads.
+_PART_WORK = 1 << 26
+_MOST_PARTS = 4
 
 #: One call of the kernel makes about this many multiplications, so that Ctrl-C is heard.
 _CALL_WORK = 1 << 31
@@ -80,13 +87,21 @@ def climb(points: Points, bandwidth: float, rim: float) -> Rests:
     weights = (points.weights / points.weights.max()).astype(np.float32)
     corners = grouped(groups.min(axis=2)), grouped(groups.max(axis=2))
     terrain = _Terrain(groups, weights, *corners, bandwidth, rim)
-    slots = 1 << min(4 * size + 256, _MOST_TRAIL // n_dims).bit_length()
-    trail = _Trail(np.empty((slots, n_dims), np.float32), np.zeros(slots, np.int32))
     places, densities, ends = points.values.copy(), np.empty(size), np.empty(size, np.int32)
-    pulls = np.empty((n_dims, LANES), np.float32)
-    done = 0
-    while done < size:
-        done = _climb_some(terrain, trail, done, pulls, places, densities, ends)
+    n_parts = min(1 + size * groups.size // _PART_WORK, _MOST_PARTS)
+    slots = 1 << min(_MARKS_PER_POINT * size // n_parts + 256, _MOST_TRAIL // n_dims).bit_length()
+    trails = [
+        _Trail(np.empty((slots, n_dims), np.float32), np.zeros(slots, np.int32)) for _ in range(n_parts)
+    ]
+    cuts = [size * part // n_parts for part in range(n_parts + 1)]
+    done = cuts[:-1]
+
+    def go_on(part: int) -> None:
+        pulls, own = np.empty((n_dims, LANES), np.float32), places[: cuts[part + 1]]
+        done[part] = _climb_some(terrain, trails[part], done[part], pulls, own, densities, ends)
+
+    while done != cuts[1:]:
+        parallel_map(go_on, range(n_parts))
     own = ends == np.arange(size)
     restless = (densities[own] < 0).any()
     return Rests(places[own], abs(densities[own]), (own.cumsum() - 1)[ends], not restless)

@@ -51,7 +51,7 @@ class Modes(Fit):
 
     Attributes:
         bandwidth: the radius that was used, in the working space.
-        anchors: (anchors, D), the modes and enough of the fitted points to give all the others their mode.
+        anchors: (anchors, D), the modes and enough of the fitted points to mark out their basins.
         anchor_modes: (anchors,), the mode that each climbs to.
         grain: if not 0, values are rounded to multiples of this before their nearest anchor is found, which
             can then be remembered. It is as fine as the summary of the fit, or finer.

@@ -2,9 +2,10 @@
 
 import importlib
 import numbers
+import operator
 import sys
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,10 +35,17 @@ def from_array(array: Any, channel_axis: ChannelAxis, name: str = "the image") -
     valid: Any = None
     if _is_masked(array):
         ma = importlib.import_module("dask.array.ma" if is_dask(data) else "numpy.ma")
-        data, valid = ma.getdata(data), ~ma.getmaskarray(data).any(axis=-1)
+        data, valid = ma.getdata(data), ~_in_any_band(ma.getmaskarray(data))
     n_channels = data.shape[-1]
     picture = (n_channels in (1, 3) and data.dtype == np.uint8) or (n_channels == 1 and data.dtype == bool)
     return Image(data, picture=picture, valid=valid, name=name)
+
+
+def _in_any_band(flags: Any) -> Any:
+    if flags.shape[-1] > _MOST_CHANNELS:
+        return flags.any(axis=-1)
+    # NumPy reduces a short last axis many times more slowly than this.
+    return reduce(operator.or_, (flags[..., band] for band in range(flags.shape[-1])))
 
 
 def _is_masked(array: Any) -> bool:
