@@ -160,7 +160,7 @@ def test_many_bands_are_fitted_as_well_as_by_scikit_learn_and_keep_a_rare_class(
     pixels = rng.normal(0, 1, (7, 40))[rng.integers(0, 7, 30_000)] + rng.normal(0, 1, (30_000, 40))
     pixels[100:105] += 30
     result = pixclust.segment(pixels.reshape(150, 200, 40), 8, channel_axis=-1)
-    assert result.sizes.min() == 5
+    assert np.bincount(result.labels.ravel()).min() == 5
     assert result.inertia < 1.01 * sklearn.cluster.KMeans(8, n_init=3, random_state=0).fit(pixels).inertia_
 
 

@@ -1,0 +1,297 @@
+"""Other sizes, types and layouts
+
+Each cell is one feature on one input, with its defaults. It stands beside the fastest of its peers, or else
+beside a copy of the array; a command stands beside a process that only decodes the JPEG. The kinds of picture
+are made from one photo of each size; flat art has 12 colors. The 12 bands are a Sentinel-2 subset of 59,000
+pixels, and the 200 are Indian Pines, of 21,000. k-means races in `space="raw"`, as on pictures. Error is
+the mean squared error, or for the estimator the inertia.
+
+Where we are not twice as fast as the peer, these are the causes:
+
+- **64x64 pixels, and a few thousand rows.** A call costs 0.3 to 0.5 ms of Python before any work, where a
+  peer makes one call into C. The escape from local minima is a few dozen more kernel calls, and under 600
+  distinct points it is run from up to six starts. `quantize` and `regions` have more such stages.
+- **`binarize` of 8-bit gray.** OpenCV compares bytes with a threshold. We label with the kernel that serves
+  every model, which widens the pixels to float32, and also counts the classes and sums their error.
+- **Small scenes of many bands, and noise with many classes.** Cells merge few of these pixels, so both sides
+  iterate on a sample of like size. faiss stops after 25 iterations; we go on, to a lower error.
+
+Two cells without a peer stand out. A full Gaussian costs the square of the bands for each pixel. Mean shift
+on noise finds no slope to climb, so its points wander, and its many modes make labeling slower.
+"""
+
+import sys
+from functools import cache, partial
+
+import cv2
+import numpy as np
+import skfuzzy
+from PIL import Image
+from skimage import filters, segmentation
+from sklearn import cluster, mixture
+from sklearn.datasets import make_blobs
+
+import pixclust
+from benchmarks._kmeans_peers import ours, squared_error, with_faiss, with_opencv
+from benchmarks.harness import (
+    PIXCLUST,
+    Figure,
+    Row,
+    at_least,
+    at_most,
+    command_seconds,
+    duration,
+    files,
+    rgb,
+    scratch_folder,
+    warm_seconds,
+)
+from benchmarks.harness.measuring import settle
+from pixclust import estimators
+
+PEERS = ["faiss-cpu", "opencv-python-headless", "scikit-image", "scikit-learn", "scikit-fuzzy", "pillow"]
+
+K = 8
+
+#: The sizes that every kind of picture comes in, as (width, height).
+SIZES = {"64x64": (64, 64), "0.4 MP": (768, 512), "2 MP": (1732, 1155), "20 MP": (5477, 3652)}
+
+#: How each kind of picture is made from a photo.
+KINDS = {
+    "photo": lambda photo: photo,
+    "gray": lambda photo: cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)[..., None],
+    "RGBA": lambda photo: np.dstack([photo, np.full(photo.shape[:2], 255, np.uint8)]),
+    "16-bit": lambda photo: photo.astype(np.uint16) << 8 | noise(photo.shape),
+    "float": lambda photo: photo / np.float32(255),
+    "float gray": lambda photo: cv2.cvtColor(photo / np.float32(255), cv2.COLOR_RGB2GRAY)[..., None],
+    "flat art": lambda photo: noise((12, 3))[cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) // 22],
+    "noise": lambda photo: noise(photo.shape),
+    "Fortran order": np.asfortranarray,
+    "reversed bands": lambda photo: photo[..., ::-1],
+    "every other column": lambda photo: photo.repeat(2, axis=1)[:, ::2],
+    "rotated": np.rot90,
+    "masked": lambda photo: np.ma.masked_array(
+        photo, (photo[..., 1:2] < np.median(photo[::9, ::9, 1])).repeat(3, 2)
+    ),
+}
+
+
+def noise(shape):
+    return np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+
+
+@cache
+def photo(data, size):
+    path = files(data, "kodak/*.png")[14] if size in ("64x64", "0.4 MP") else files(data, "large/*.jpg")[0]
+    return cv2.resize(rgb(path), SIZES[size], interpolation=cv2.INTER_AREA)
+
+
+def load(data, name):
+    """The input of that name: a size and a kind, a real scene, or blobs."""
+    if name == "12 bands":
+        return np.array(pixclust.read(files(data, "multiband/satellite/*12band.tif")[0]).data)
+    if name == "200 bands":
+        return np.load(files(data, "multiband/hyperspectral/*corrected.npy")[0])
+    if name == "12 bands, 6 MP":
+        return np.tile(load(data, "12 bands"), (10, 10, 1))
+    if name == "200 MP":
+        return np.tile(photo(data, "20 MP"), (5, 2, 1))
+    if name.endswith("blobs"):
+        size, n_dims = map(int, name.replace(",", "").split()[:3:2])
+        return make_blobs(size, n_dims, centers=K, random_state=0)[0]
+    size, _, kind = name.partition(", ")
+    return KINDS[kind or "photo"](photo(data, size))
+
+
+def timed(job, *args):
+    settle()
+    return warm_seconds(job, *args)
+
+
+def against(work, name, job, peers, error=None):
+    """A cell with the fastest of some peers. `error(input, result)` judges both sides."""
+
+    def figures(data):
+        given = load(data, name)
+        own, result = timed(job, given)
+        runs = {peer: timed(run, given) for peer, run in peers.items()}
+        peer = min(runs, key=lambda each: runs[each][0])
+        theirs, their_result = runs[peer]
+        detail = f"{duration(own)} against {duration(theirs)}"
+        if error:
+            detail += f"; error {error(given, result):.4g} against {error(given, their_result):.4g}"
+        yield Figure(f"times as fast as {peer}", theirs / own, at_least(2), detail)
+
+    return Row(f"{work}; {name}", figures)
+
+
+def alone(work, name, job):
+    """A cell without a peer, beside a copy of its input."""
+
+    def figures(data):
+        given = load(data, name)
+        own, copying = timed(job, given)[0], timed(given.copy, "K")[0]
+        yield Figure(
+            "time over a copy's", own / copying, detail=f"{duration(own)} against {duration(copying)}"
+        )
+
+    return Row(f"{work}; {name}", figures)
+
+
+def growth(work, small, large, job):
+    def figures(data):
+        a, b = (timed(job, load(data, name))[0] for name in (small, large))
+        detail = f"{duration(b)} against {duration(a)}"
+        yield Figure("time for ten times the pixels", b / a, at_most(12), detail)
+
+    return Row(f"{work}; {small} to {large}", figures)
+
+
+def command(name, *arguments):
+    """The command on a JPEG, beside a process that only decodes it."""
+
+    def figures(data):
+        with scratch_folder() as folder:
+            Image.fromarray(load(data, name)).save(path := folder / "in.jpg", quality=90)
+            output = () if arguments[0] == "palette" else ("-o", folder / "out.png", "--overwrite")
+            own = command_seconds([*PIXCLUST, arguments[0], path, *arguments[1:], *output], 1)
+            script = "import sys, numpy, PIL.Image; numpy.asarray(PIL.Image.open(sys.argv[1]))"
+            reading = command_seconds([sys.executable, "-c", script, path], 1)
+        yield Figure(
+            "time over reading's", own / reading, detail=f"{duration(own)} against {duration(reading)}"
+        )
+
+    return Row(f"`pixclust {' '.join(arguments)}`; {name}", figures)
+
+
+def segment(k=K, **options):
+    return partial(pixclust.segment, k=k, channel_axis=-1, **options)
+
+
+def k_means(name, k=K):
+    # OpenCV takes no sample, so it can be the faster only on few pixels or few colors.
+    runs = {"faiss": with_faiss} | ({"OpenCV": with_opencv} if "64x64" in name or "flat" in name else {})
+    peers = {peer: partial(run, k=k) for peer, run in runs.items()}
+    every = 97 if "20 MP" in name else 1
+
+    def error(image, result):
+        pixels = image.reshape(-1, image.shape[-1])
+        return squared_error(pixels[::every], (result[0], np.ravel(result[1])[::every]))
+
+    return against(f"k-means, K={k}", name, partial(ours, k=k), peers, error)
+
+
+def rows_of(image):
+    return image.reshape(-1, image.shape[-1]).astype(np.float32)
+
+
+def mixture_of(name):
+    peer = mixture.GaussianMixture(K, reg_covar=1 / 12, random_state=0)
+    peers = {"scikit-learn": lambda image: peer.fit_predict(rows_of(image).astype(float))}
+    return against("GMM", name, segment(method="gmm", space="raw"), peers)
+
+
+def fuzzy(name):
+    peers = {"scikit-fuzzy": lambda image: skfuzzy.cmeans(rows_of(image).T, K, 2, 0.005, 100, seed=0)}
+    return against("fuzzy c-means", name, segment(method="fcm", space="raw"), peers)
+
+
+def mean_shift(name):
+    peer = cluster.MeanShift(bandwidth=30, bin_seeding=True)
+    job = segment("auto", method=pixclust.MeanShift(30), space="raw")
+    return against("mean shift", name, job, {"scikit-learn": lambda image: peer.fit(rows_of(image))})
+
+
+def palette(name):
+    peers = {"Pillow": lambda image: Image.fromarray(image).quantize(K).getpalette()}
+    return against("palette", name, lambda image: pixclust.palette(image, K), peers)
+
+
+def otsu(name):
+    peers = {"scikit-image": lambda image: image > filters.threshold_otsu(image)}
+    if "float" not in name:
+        peers["OpenCV"] = lambda image: cv2.threshold(image, 0, 1, cv2.THRESH_OTSU)
+    return against("binarize", name, lambda image: pixclust.binarize(image[..., 0]).labels, peers)
+
+
+def regions(name):
+    peers = {"felzenszwalb": lambda image: segmentation.felzenszwalb(image, 600, 0.8, 200)}
+    return against("regions", name, pixclust.regions, peers)
+
+
+def quantize(name, colors=256):
+    """Undithered, beside Pillow's default, which is median cut."""
+
+    def error(image, result):
+        picture = result.to_pil() if isinstance(result, pixclust.Quantized) else result
+        return np.square(np.asarray(picture.convert("RGB"))[::3, ::3] - image[::3, ::3].astype(float)).mean()
+
+    job = partial(pixclust.quantize, colors=colors, dither="none", space="raw")
+    peers = {"Pillow": lambda image: Image.fromarray(image).quantize(colors)}
+    return against(f"quantize to {colors}", name, job, peers, error)
+
+
+def estimator(name):
+    peers = {"scikit-learn": cluster.KMeans(K, random_state=0).fit}
+    return against("the KMeans estimator", name, estimators.KMeans(K).fit, peers, lambda _, fit: fit.inertia_)
+
+
+OPTIONS = {
+    "oklab": segment(space="oklab"),
+    "ycbcr": segment(space="ycbcr"),
+    "standard": segment(space="standard"),
+    "chroma": segment(space="chroma"),
+    "smooth=3": segment(smooth=3),
+    "min_region=50": segment(min_region=50),
+    "exact=True": segment(exact=True),
+    'ignore="white"': segment(ignore="white"),
+    "trim=0.05": segment(method=pixclust.KMeans(trim=0.05)),
+    "k-means++": segment(method=pixclust.KMeans("k-means++")),
+}
+METHODS = {
+    "k-means": segment(),
+    "GMM": segment(method="gmm"),
+    "fuzzy c-means": segment(method="fcm"),
+    "mean shift": segment("auto", method="meanshift"),
+}
+RULES = {f'k="{rule}"': segment(rule) for rule in ("auto", "xmeans", "gmeans", "roughset")}
+JOBS = {
+    "regions": pixclust.regions,
+    "binarize, document=True": partial(pixclust.binarize, document=True),
+    "quantize": pixclust.quantize,
+    "palette": pixclust.palette,
+}
+HARD = ["20 MP", "20 MP, noise", "12 bands, 6 MP", "200 bands"]
+
+ROWS = [
+    *(k_means(f"64x64, {kind}") for kind in ("photo", "gray", "flat art", "noise")),
+    *(k_means("64x64", k) for k in (2, 64)),
+    *(k_means(f"0.4 MP, {kind}") for kind in KINDS if kind not in ("RGBA", "masked")),
+    *(k_means("0.4 MP", k) for k in (2, 256, 1024)),
+    k_means("0.4 MP, noise", 256),
+    *(k_means(name, k) for name in ("12 bands", "200 bands") for k in (K, 64)),
+    *(k_means(f"20 MP, {kind}") for kind in ("noise", "Fortran order")),
+    *(mixture_of(name) for name in ("64x64", "64x64, noise", "12 bands")),
+    *(fuzzy(name) for name in ("64x64", "12 bands")),
+    *(mean_shift(name) for name in ("64x64", "64x64, noise")),
+    *(palette(name) for name in ("64x64", "0.4 MP", "0.4 MP, flat art", "2 MP, noise")),
+    *(otsu(f"{size}, {kind}") for size in ("64x64", "0.4 MP", "20 MP") for kind in ("gray", "float gray")),
+    *(regions(name) for name in ("64x64", "0.4 MP, flat art", "0.4 MP, noise")),
+    *(quantize(name) for name in ("64x64", "0.4 MP", "0.4 MP, flat art", "0.4 MP, noise", "2 MP")),
+    *(estimator(f"{shape} blobs") for shape in ("200 x 2", "2,000 x 8", "20,000 x 16", "200,000 x 3")),
+    *(alone("k-means", f"20 MP, {kind}", segment()) for kind in list(KINDS)[1:] if kind != "noise"),
+    alone("k-means, K=1024", "20 MP", segment(1024)),
+    *(alone(work, name, job) for work, job in (METHODS | RULES).items() for name in HARD),
+    *(alone(work, "20 MP", job) for work, job in OPTIONS.items()),
+    *(alone(work, name, job) for work, job in JOBS.items() for name in HARD[:2]),
+    *(growth(work, "2 MP", "20 MP", job) for work, job in (METHODS | JOBS).items()),
+    *(
+        growth(work, "20 MP", "200 MP", job)
+        for work, job in (METHODS | {'k="auto"': segment("auto")}).items()
+    ),
+    *(
+        command(size, *arguments.split())
+        for arguments in ("segment", "regions", "binarize", "quantize", "palette")
+        for size in ("64x64", "20 MP")
+    ),
+]
