@@ -4,6 +4,8 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -108,3 +110,19 @@ def test_an_error_in_one_thread_stops_the_rest_and_is_raised():
         with pytest.raises(ZeroDivisionError):
             parallel_map(work, range(1_000_000))
     assert len(seen) < 1_000_000
+
+
+def test_ctrl_c_stops_a_helper_in_the_middle_of_an_item():
+    has_started, deadline = threading.Event(), time.monotonic() + 100
+
+    def work(_):
+        if threading.current_thread() is threading.main_thread():
+            has_started.wait()
+            raise KeyboardInterrupt
+        has_started.set()
+        while time.monotonic() < deadline:
+            pixclust.segment(np.eye(3, dtype=np.uint8), 2)
+
+    with using_threads(2), pytest.raises(KeyboardInterrupt):
+        parallel_map(work, range(2))
+    assert time.monotonic() < deadline

@@ -24,6 +24,7 @@ import numpy as np
 
 from pixclust.runtime import machine_code
 from pixclust.runtime.progress import COMPILING, report
+from pixclust.runtime.threads import stop_if_interrupted
 
 _CHECK_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
@@ -49,6 +50,7 @@ class Kernel:
         self._entries: dict[tuple, Callable[[list], Any]] = {}
 
     def __call__(self, *args: Any) -> Any:
+        stop_if_interrupted()
         if _CHECK_BOUNDS:
             return _compiler().run_checked(self, args)
         passed: list = []

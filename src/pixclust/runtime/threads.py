@@ -5,7 +5,7 @@ import numbers
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -19,6 +19,10 @@ R = TypeVar("R")
 _MOST_THREADS = 256
 
 _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
+#: On a helper thread, a flag for each `parallel_map` that it works for. Its caller sets it on failing.
+_interruptions: contextvars.ContextVar[tuple[threading.Event, ...]] = contextvars.ContextVar(
+    "interruptions", default=()
+)
 _pool: ThreadPoolExecutor
 
 
@@ -52,11 +56,19 @@ def using_threads(threads: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
+def stop_if_interrupted() -> None:
+    """Pass Ctrl-C on to a helper thread, which no signal reaches."""
+    for interruption in _interruptions.get():
+        if interruption.is_set():
+            raise KeyboardInterrupt
+
+
 def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | None = None) -> list[R]:
     """Return `[function(item) for item in items]`, computed on the job's threads.
 
     Items are started in order. The caller works too, so calls may nest. After an error or Ctrl-C no
-    further item starts. With a `stage`, progress is reported under that name.
+    further item starts, and after Ctrl-C those under way stop at their next kernel. With a `stage`, progress
+    is reported under that name.
     """
     results: list[Any] = [None] * len(items)
     started = finished = 0
@@ -80,11 +92,23 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
                 started = len(items)
 
     n_helpers = min(thread_count(), len(items)) - 1
-    helpers = [_pool.submit(contextvars.copy_context().run, work) for _ in range(n_helpers)]
+    if n_helpers < 1:
+        work()
+        return results
+    interruption = threading.Event()
+
+    def assist() -> None:
+        _interruptions.set((*_interruptions.get(), interruption))
+        work()
+
+    helpers = [_pool.submit(contextvars.copy_context().run, assist) for _ in range(n_helpers)]
     try:
         work()
-    finally:
         errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    except BaseException:
+        interruption.set()
+        wait([helper for helper in helpers if not helper.cancel()])
+        raise
     for error in errors:
         if error:
             raise error
