@@ -8,13 +8,17 @@ the mean squared error, or for the estimator the inertia.
 
 Where we are not twice as fast as the peer, these are the causes:
 
-- **64x64 pixels, and a few thousand rows.** A call costs 0.3 to 0.5 ms of Python before any work, where a
+- **64x64 pixels, and a few thousand rows.** A call costs about 0.4 ms of Python before any work, where a
   peer makes one call into C. The escape from local minima is a few dozen more kernel calls, and under 600
-  distinct points it is run from up to six starts. `quantize` and `regions` have more such stages.
-- **`binarize` of 8-bit gray.** OpenCV compares bytes with a threshold. We label with the kernel that serves
-  every model, which widens the pixels to float32, and also counts the classes and sums their error.
+  distinct points it is run from up to six starts. `quantize` and `regions` add stages of their own.
+- **`binarize`.** Up to 0.4 MP, that fixed cost is about half of the time. On 8-bit gray, OpenCV only compares
+  bytes with a threshold. We label with the kernel that serves every model, which widens the pixels to
+  float32, and also counts the classes and sums their error.
 - **Small scenes of many bands, and noise with many classes.** Cells merge few of these pixels, so both sides
-  iterate on a sample of like size. faiss stops after 25 iterations; we go on, to a lower error.
+  iterate on a sample of like size. faiss stops after 25 iterations; we go on, to a lower error, and fit a
+  second time if labeling shows that the sample misjudged the far pixels.
+- **The estimator on blobs that lie apart.** scikit-learn is done in a few iterations. We also sort and merge
+  the rows, so that their order does not matter, and check that no better minimum is near.
 
 Two cells without a peer stand out. A full Gaussian costs the square of the bands for each pixel. Mean shift
 on noise finds no slope to climb, so its points wander, and its many modes make labeling slower.

@@ -41,7 +41,9 @@ class _MethodEstimator(Estimator):
         init = getattr(method, "init", "")
         if not isinstance(init, str) and np.shape(init) != (k, rows.shape[1]):
             raise OptionError(f"init has the shape {np.shape(init)}, but must have {(k, rows.shape[1])}.")
-        return None if self.exact else method.sample_size(k, rows.shape[1])
+        # Many features do not shrink the sample of K clusters: on plain blobs the error would show it.
+        size = max(method.sample_size(k, rows.shape[1]), method.sample_size(k, 1) if k else 0)
+        return None if self.exact else size
 
     def _fit(self, summary: Summary, seed: int) -> Outcome:
         outcome, k = self._outcome(summary, seed), self._k()
