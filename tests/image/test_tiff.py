@@ -61,7 +61,6 @@ def test_the_ways_of_storing_color(path):
     for stored, options, expected in [
         (gray, {"photometric": "miniswhite"}, 255 - gray),
         (gray > 99, {"photometric": "miniswhite"}, 255 * (gray <= 99)),
-        (gray >> 4, {"bitspersample": 4}, (gray >> 4) * 17),
         (gray, {"colormap": table.T * np.uint16(257)}, table[gray]),
         (gray, {"colormap": table.T * np.uint16(256)}, table[gray]),
         (
@@ -73,6 +72,17 @@ def test_the_ways_of_storing_color(path):
         tifffile.imwrite(path, stored, **options)
         assert read(path).picture
         np.testing.assert_array_equal(read(path), expected)
+
+
+def test_four_bits_are_widened(path):
+    # Packed here, since older imagecodecs can only unpack.
+    levels = noise(6, 8) >> 4
+    tifffile.imwrite(path, levels[:, ::2] << 4 | levels[:, 1::2], metadata=None)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        file.pages[0].tags["ImageWidth"].overwrite(8)
+        file.pages[0].tags["BitsPerSample"].overwrite(4)
+    assert read(path).picture
+    np.testing.assert_array_equal(read(path), levels * 17)
 
 
 def test_jpeg_compressed_ycbcr(path):
