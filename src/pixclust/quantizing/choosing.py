@@ -151,7 +151,7 @@ def _distance(aim: np.ndarray, label: Any, opaque: Any, entries: Entries) -> Any
     centers = entries.codebook.rows
     distance = splat(np.float32(0))
     for dim in range(centers.shape[1]):
-        gap = load(aim, dim) - take(centers[0], label * centers.shape[1] + dim)
+        gap = load(aim, dim) - take(centers, label * centers.shape[1] + dim)
         distance = fma(gap, gap, distance)
     if centers.shape[1] == 4:
         distance = where(opaque & (take(entries.light[3], label) < ALPHA_WEIGHT), np.inf, distance)
