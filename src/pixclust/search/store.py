@@ -74,7 +74,9 @@ class Store:
             with _turn:
                 self._check_header()
                 uri = f"{self.path.as_uri()}?mode={'rwc' if self._create else 'rw'}"
-                with closing(sqlite3.connect(uri, _WAIT_SECONDS, isolation_level=None, uri=True)) as db:
+                with closing(
+                    sqlite3.connect(uri, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
+                ) as db:
                     self._begin(db, writing)
                     yield db
                     if writing:
