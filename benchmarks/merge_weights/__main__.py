@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.merge_weights.drawings import drawing
+from benchmarks.merge_weights.drawings import drawing, mosaic
 from benchmarks.regions import bsds
 from pixclust.image.reading import read
 from pixclust.image.scene import Scene
@@ -22,7 +22,7 @@ from pixclust.spatial.graph import Graph, merged
 
 #: The examples follow from the weights, so the fit is repeated.
 _PASSES = 2
-_DRAWINGS = 300
+_DRAWINGS, _MOSAICS = 300, 60
 _BORDERS_PER_ROUND = 24
 _UNITS = 12
 _DECAY = 2e-4
@@ -109,6 +109,7 @@ if __name__ == "__main__":
     examples += [Example(*photo, gray=True) for photo in photos[::2]]
     for seed, (pixels, truth) in enumerate(map(drawing, range(_DRAWINGS))):
         examples.append(Example(pixels, [truth], gray=seed % 3 == 0))
+    examples += [Example(pixels, [truth], gray=False) for pixels, truth in map(mosaic, range(_MOSAICS))]
     weights, seen = list(network.NETWORK), []
     for _ in range(_PASSES):
         seen += [example.borders(weights) for example in examples]

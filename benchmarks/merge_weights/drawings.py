@@ -25,7 +25,22 @@ def drawing(seed: int) -> tuple[np.ndarray, np.ndarray]:
     lightness = rng.permutation(np.linspace(35, 220, n_shapes + 1))
     tints = rng.normal(0, rng.choice([5, 35]), (n_shapes + 1, 3))
     colors = lightness[:, None] + tints - (tints @ [0.299, 0.587, 0.114])[:, None]
-    pixels = colors[shapes]
+    return _spoiled(shapes, colors, rng)
+
+
+def mosaic(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The same for patches of any colors, whose borders are faint beside the spread of the whole."""
+    rng = np.random.default_rng([seed, 1])
+    rows, columns = np.mgrid[:200, :300]
+    sites = rng.random((rng.integers(4, 50), 2)) * rows.shape
+    shapes = np.argmin([(rows - row) ** 2 + (columns - column) ** 2 for row, column in sites], axis=0)
+    return _spoiled(shapes, rng.uniform(10, 245, (len(sites), 3)), rng)
+
+
+def _spoiled(
+    shapes: np.ndarray, colors: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    pixels, (height, width), n_shapes = colors[shapes], shapes.shape, len(colors) - 1
     if rng.random() < 0.4:
         rows, columns = np.mgrid[:height, :width] / width - 0.4
         slopes = rng.normal(0, 50, (2, n_shapes + 1))[:, shapes]

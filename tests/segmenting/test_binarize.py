@@ -59,6 +59,27 @@ def test_a_color_picture_is_judged_by_pillows_gray(photo):
     assert pixclust.binarize(picture, space="lab").threshold is None
 
 
+@pytest.mark.parametrize("method", ["kmeans", "gmm", "fcm"])
+def test_a_saved_model_takes_color_at_any_depth_and_remembers_an_ignored_color(photo, method, tmp_path):
+    image = np.array(pixclust.read(photo))
+    image[:9] = 255, 0, 0
+    result = pixclust.binarize(image, method=method, ignore="red")
+    result.model.save(tmp_path / "model.json")
+    model = pixclust.load_model(tmp_path / "model.json")
+    tifffile.imwrite(tmp_path / "deep.tif", image * np.uint16(257), photometric="rgb")
+    for source in (image, tmp_path / "deep.tif"):
+        np.testing.assert_array_equal(model.apply(source).labels, result.labels)
+
+
+@pytest.mark.parametrize("bands", [[3, 2, 1], [2]])
+def test_a_saved_model_chooses_the_same_bands(photo, bands, tmp_path):
+    result = pixclust.binarize(pixclust.read(photo, bands=bands))
+    result.model.save(tmp_path / "model.json")
+    model = pixclust.load_model(tmp_path / "model.json")
+    for source in (photo, pixclust.read(photo, bands=bands)):
+        np.testing.assert_array_equal(model.apply(source).labels, result.labels)
+
+
 def test_a_pale_faint_picture_is_not_blank(photo):
     faint = 200 + np.array(pixclust.read(photo))[..., 1] // 25
     np.testing.assert_array_equal(pixclust.binarize(faint).labels, faint > threshold_otsu(faint))

@@ -101,7 +101,7 @@ def _original(seg: Segmentation, small: Segmentation) -> np.ndarray:
 
 
 def _classes(small: Segmentation) -> np.ndarray:
-    table = color_table(small.model)
+    table = color_table(small.colors)
     table[:-1, :3] = small.colors  # Those of binarize are black and white, unlike its model's.
     picture = paint(np.asarray(small.raster), table)
     picture[..., 3] = np.minimum(picture[..., 3], opacity(small.image, np.asarray(small.image.data)))

@@ -1,9 +1,9 @@
 """`binarize`: dark and light."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-from pixclust.checks import whole_number
+from pixclust.checks import flag, whole_number
 from pixclust.cluster.method import Method, Step
 from pixclust.cluster.registry import as_method
 from pixclust.errors import OptionError
@@ -11,9 +11,8 @@ from pixclust.image.ignore import as_ignore
 from pixclust.runtime.threads import using_threads
 from pixclust.segmenting.binary_result import Binarization
 from pixclust.segmenting.fitting import fit_and_label, label_scenes
-from pixclust.segmenting.gray import counted_pixels, gray_scene
+from pixclust.segmenting.gray import gray_scene
 from pixclust.segmenting.inputs import is_several, open_scenes
-from pixclust.segmenting.model import Model
 from pixclust.segmenting.segment import model_of
 from pixclust.segmenting.thresholds import is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.segmenting.tidying import Tidying
@@ -48,6 +47,7 @@ def binarize(
         A `Binarization`, which is a `Segmentation` with a `threshold`; or a list of them for a list.
     """
     method, ignore, seed = as_method(method), as_ignore(ignore), whole_number("seed", seed, 0, 2**62)
+    document, exact = flag("document", document), flag("exact", exact)
     if not method.takes_k:
         raise OptionError(
             f"The method {method.fit_type.kind} cannot apply: binarize needs exactly two classes."
@@ -60,6 +60,7 @@ def binarize(
     tidying, by_gray = Tidying(smooth, min_region), space == "auto"
     with using_threads(threads):
         space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
+        given = scenes[0].image
         if by_gray:
             space, scenes = "raw", [gray_scene(scene, document) for scene in scenes]
         if document:
@@ -77,29 +78,11 @@ def binarize(
             outcome = outcome._replace(history=(last,) if blank else (*outcome.history, last))
             labeled = label_scenes(scenes, mended.labeler)[0]
             model = replace(mended, sizes=sum(part.counts for part in labeled))  # type: ignore[arg-type]
-        if by_gray:
-            model = GrayModel(**{item.name: getattr(model, item.name) for item in fields(model)})
+        if by_gray and given.picture and len(given.band_numbers or ()) != 1:
+            model = replace(model, by_gray=True, band_numbers=given.band_numbers)
         threshold = threshold_of(model)
         results = [
             Binarization(model, scene, *tidying.tidied(model, scene, part), outcome, None, tidying, threshold)
             for scene, part in zip(scenes, labeled, strict=True)
         ]
     return results if is_several(image) else results[0]
-
-
-class GrayModel(Model):
-    """A model that judges a color picture by its gray. Saved and loaded, it takes only gray pictures."""
-
-    def apply(
-        self, image: Any, *, mask: Any = None, ignore: Any = None, channel_axis: Any = "auto", **options: Any
-    ) -> Any:
-        """See `Model.apply`."""
-        ignore = self.ignore if ignore is None else as_ignore(ignore)
-        with using_threads(options.get("threads")):
-            scenes = [gray_scene(each) for each in open_scenes(image, "auto", mask, ignore, channel_axis)[1]]
-            masks = [counted_pixels(scene) for scene in scenes]
-        results = Model.apply(
-            replace(self, ignore=None), [each.image for each in scenes], mask=masks, **options
-        )
-        results = [replace(result, model=self) for result in results]
-        return results if is_several(image) else results[0]

@@ -15,6 +15,7 @@ from pixclust.image.image import Image
 from pixclust.image.reading import as_image
 from pixclust.image.rereading import read_all
 from pixclust.image.scene import Scene
+from pixclust.segmenting.gray import gray_scene
 from pixclust.segmenting.model import Model
 from pixclust.summary.sample import sample
 
@@ -84,10 +85,13 @@ def scenes_for(model: Model, image: Any, mask: Any, channel_axis: Any) -> list[S
             given = space_for("lab", given)[1]
             if given.dtype.kind == "f":
                 check_unit_range(_probe(given), model.space.name, given)
-        images.append(each := conformed(given, kind, "the model was fitted on"))
+        grayed = model.by_gray and given.picture and given.n_bands == 3
+        own = kind._replace(n_bands=3) if grayed else kind
+        images.append(each := conformed(given, own, "the model was fitted on"))
         if each.dtype != model.dtype:
             _check_scale(each, float(abs(model.values).max()), f"the model's {model.dtype} centers")
-    return make_scenes(images, mask, model.ignore)
+    scenes = make_scenes(images, mask, model.ignore)
+    return [gray_scene(scene) for scene in scenes] if model.by_gray else scenes
 
 
 def check_unit_range(pixels: np.ndarray, space: str, image: Image) -> None:

@@ -34,6 +34,7 @@ class Model:
         ignore: what was left out, and is left out again by `apply`.
         classes: after `merge`, the class of each cluster. Before it, each cluster is a class.
         names: after `merge`, the name of each class.
+        by_gray: color pictures are judged by their gray, as `binarize` does.
     """
 
     space: Space
@@ -47,6 +48,7 @@ class Model:
     ignore: Ignore | None = None
     classes: tuple[int, ...] | None = None
     names: tuple[str, ...] | None = None
+    by_gray: bool = False
 
     @property
     def method(self) -> str:

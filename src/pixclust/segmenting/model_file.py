@@ -30,6 +30,7 @@ def save_model(model: Model, target: Target) -> None:
         "method": model.method,
         "pixels": {"dtype": model.dtype.name, "picture": model.picture, "bands": model.band_numbers},
         "space": {"name": model.space.name, "offset": model.space.offset, "scale": model.space.scale},
+        "by_gray": model.by_gray,
         "ignore": model.ignore and {"value": model.ignore.value, "tolerance": model.ignore.tolerance},
         "classes": model.classes,
         "names": model.names,
@@ -93,8 +94,11 @@ def _model(document: dict[str, Any]) -> Model:
         dtype.kind in "biuf" and isinstance(picture, bool) and (space.n_bands in (1, 3) or not picture),
         "pixels",
     )
+    by_gray = document.get("by_gray", False)
+    _require(by_gray is False or (by_gray is True and space.n_bands == 1), "by_gray")
+    n_read = 3 if by_gray else space.n_bands
     _require(
-        bands is None or (len(bands) == space.n_bands and all(type(n) is int and n > 0 for n in bands)),
+        bands is None or (len(bands) == n_read and all(type(n) is int and n > 0 for n in bands)),
         "bands",
     )
     classes, names = document["classes"], document["names"]
@@ -107,7 +111,7 @@ def _model(document: dict[str, Any]) -> Model:
     ignore = None if document["ignore"] is None else Ignore(**document["ignore"])
     fit = _fit(method_type(document["method"]).fit_type, document["fit"], {"K": k, "D": space.n_dims})
     bands, classes, names = (None if part is None else tuple(part) for part in (bands, classes, names))
-    return Model(space, fit, values, sizes, error, dtype, picture, bands, ignore, classes, names)
+    return Model(space, fit, values, sizes, error, dtype, picture, bands, ignore, classes, names, by_gray)
 
 
 def _space(stored: dict[str, Any]) -> Space:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pixclust.choose.view import spread_indices
 from pixclust.cluster.method import Method
 from pixclust.color.spaces import Space, white_level
 from pixclust.image.blocks import to_groups
@@ -44,6 +45,10 @@ _SMALLEST_PART = 24
 #: Art, in which this share of the cells equal their neighbor, gets more classes, or its colors would mix.
 _FLAT_SHARE = 0.7
 _FLAT_CLASSES = 64
+
+#: So does noisy art: cells this far apart differ at most this many times as much as neighbors. In photos it
+#: is about twice.
+_FAR_CELLS, _FLAT_RATIO = 6, 1.2
 
 #: Values are scaled to this deviation, a photo's in Lab, unless one level would then count for more than 1.
 _DEVIATION = 24
@@ -176,7 +181,9 @@ class Finder:
         image, valid = grid.scene.image, grid.valid
         space = summary_of(summarize([grid.scene], 20_000, self.seed), self.space, image).space
         values, unit = _values(grid, space)
-        bandwidth = method.bandwidth / space.frame.unit if method.bandwidth else _SHIFT_BANDWIDTH * unit
+        # `detail` sets the smallest region. If that is given, it sets the bandwidth instead.
+        usual = _SHIFT_BANDWIDTH * unit * (math.sqrt(grid.zoom / self.detail) if self.min_region else 1)
+        bandwidth = method.bandwidth / space.frame.unit if method.bandwidth else usual
         values /= np.float32(max(bandwidth, unit * 1e-9))
         sides = np.multiply(grid.factors, grid.spacing)
         radius = method.spatial_radius or _SHIFT_RADIUS / (valid.ndim - 1) * sides.min()
@@ -200,9 +207,14 @@ class Finder:
 
 
 def _usual_classes(grid: Grid) -> int:
-    pixels = np.asarray(grid.scene.image.data)[..., ::4, :, :]
-    same = (pixels[..., 1:, :] == pixels[..., :-1, :]).all(axis=-1)[grid.valid[..., ::4, 1:]]
-    return _FLAT_CLASSES if same.sum() > _FLAT_SHARE * same.size else _CLASSES
+    pixels, valid = np.asarray(grid.scene.image.data).reshape(grid.valid.size, -1), grid.valid.reshape(-1)
+    cells = np.flatnonzero(valid[:-_FAR_CELLS] & valid[1 : 1 - _FAR_CELLS] & valid[_FAR_CELLS:])
+    if not len(cells := cells[spread_indices(len(cells), 4096)]):
+        return _CLASSES
+    here = pixels[cells].astype(float)
+    near, far = (abs(pixels[cells + step] - here).sum(axis=1) for step in (1, _FAR_CELLS))
+    flat = np.mean(near == 0) > _FLAT_SHARE or np.median(far) <= _FLAT_RATIO * np.median(near)
+    return _FLAT_CLASSES if flat else _CLASSES
 
 
 def _spacing(image: Image) -> tuple[float, ...]:

@@ -2,7 +2,6 @@
 
 import functools
 from dataclasses import dataclass, replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,7 @@ class Regions:
         """Each pixel at its region's mean, as `Segmentation.render` has it; or "outline"s on 8-bit RGB."""
         if one_of("style", style, STYLES) == "outline":
             return load(self._outlined(), self.raster.ndim)
-        pixels = rendering.rendered(self._as_classes, self.image, self.raster, self.image.alpha)
+        pixels = rendering.rendered(self.means, self.image, self.raster, self.image.alpha)
         pixels = load(pixels, self.raster.ndim)
         return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
 
@@ -101,7 +100,9 @@ class Regions:
             return
         format = check_target(target, "picture", self.image, format)
         if one_of("render", "mean" if render is True else render, STYLES) == "mean":
-            pixels, like = rendering.for_saving(self._as_classes, self.image, self.raster, gaps, format)
+            pixels, like = rendering.for_saving(
+                self.means, self.colors, self.image, self.raster, gaps, format
+            )
         else:
             pixels = self._outlined()
             like = replace(self.image, data=pixels, picture=True, nodata=None)
@@ -118,12 +119,7 @@ class Regions:
         labels = reduced(self.raster, tuple(n // 2 for n in shape[:-2]), -(-max(shape[-2:]) // PREVIEW_SIDE))
         largest, total = np.argsort(-self.sizes, kind="stable")[:8], self.sizes.sum()
         rows = [(hex_code(colors[number]), number, f"{self.sizes[number] / total:.1%}") for number in largest]
-        return html_card(paint(labels, rendering.color_table(self._as_classes)), repr(self)[1:-1], rows)
-
-    @property
-    def _as_classes(self) -> Any:
-        """What rendering needs of a model."""
-        return SimpleNamespace(k=self.count, image_centers=self.means, colors=self.colors)
+        return html_card(paint(labels, rendering.color_table(colors)), repr(self)[1:-1], rows)
 
     def _outlined(self) -> Raster:
         image = self.image

@@ -65,6 +65,11 @@ def regions(
         raise OptionError(
             f"{option} cannot apply: the method meanshift moves each pixel, and fits no classes."
         )
+    if getattr(chosen, "bandwidth", None) and min_region and detail != 1:
+        raise OptionError(
+            f"detail={detail:g} cannot apply: with meanshift it sets min_region or else bandwidth, "
+            "and both are given."
+        )
     with using_threads(threads):
         name, scenes = open_scenes(image, space, mask, as_ignore(ignore), channel_axis)
         results = [_regions_of(scene, replace(finder, space=name)) for scene in scenes]

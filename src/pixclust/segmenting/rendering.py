@@ -18,17 +18,16 @@ from pixclust.segmenting.tidying import label_scene
 _PICTURE_FORMATS = ("png", "jpg", "webp", "gif")
 
 
-def rendered(model: Model, image: Image, labels: Raster, alpha: bool) -> Raster:
+def rendered(centers: np.ndarray, image: Image, labels: Raster, alpha: bool) -> Raster:
     """(*shape, channels) centers in the image's type; with `alpha`, clear wherever it is left out."""
     dtype = image.dtype.newbyteorder("=")
-    centers = model.image_centers
     if dtype.kind != "f":
         low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind != "b" else (0, 1)
         centers = centers.round().clip(low, np.nextafter(high + 1.0, 0))
     gap = [np.nan if dtype.kind == "f" else value or 0 for value in image.nodata or [0] * image.n_bands]
     table = np.vstack([centers, gap])
     if alpha:
-        table = np.column_stack([table, [white_level(dtype)] * model.k + [0]])
+        table = np.column_stack([table, [white_level(dtype)] * len(centers) + [0]])
     painted: Any = _painted(labels, table.astype(dtype))
     if not (alpha and image.alpha):
         return painted
@@ -38,21 +37,23 @@ def rendered(model: Model, image: Image, labels: Raster, alpha: bool) -> Raster:
     return Lazy(painted.shape, dtype, tiles, partial(_window_with_opacity, painted, image.data))
 
 
-def for_saving(model: Model, image: Image, labels: Raster, gaps: bool, format: str) -> tuple[Raster, Image]:
+def for_saving(
+    centers: np.ndarray, colors: np.ndarray, image: Image, labels: Raster, gaps: bool, format: str
+) -> tuple[Raster, Image]:
     """The pixels to write as `format`, and an image like them. Other data than pictures shows its colors."""
     if image.picture:
-        return rendered(model, image, labels, image.alpha or gaps), image
+        return rendered(centers, image, labels, image.alpha or gaps), image
     if format in _PICTURE_FORMATS:
-        pixels = _painted(labels, color_table(model)[:, : 3 + gaps])
+        pixels = _painted(labels, color_table(colors)[:, : 3 + gaps])
         return pixels, replace(image, data=pixels, picture=True, alpha=gaps, nodata=None)
     untagged = gaps and not image.nodata and image.dtype.kind != "f"
-    return rendered(model, image, labels, image.alpha or untagged), image
+    return rendered(centers, image, labels, image.alpha or untagged), image
 
 
-def color_table(model: Model) -> np.ndarray:
+def color_table(colors: np.ndarray) -> np.ndarray:
     """(K + 1, 4) uint8: each class's color, then a clear one for the pixels left out."""
-    table = np.zeros((model.k + 1, 4), np.uint8)
-    table[:-1, :3], table[:-1, 3] = model.colors, 255
+    table = np.zeros((len(colors) + 1, 4), np.uint8)
+    table[:-1, :3], table[:-1, 3] = colors, 255
     return table
 
 

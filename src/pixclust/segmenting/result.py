@@ -105,7 +105,7 @@ class Segmentation:
 
         Pixels that were left out are NaN in floats, and otherwise the image's nodata value or 0.
         """
-        pixels = self._computed(rendering.rendered(self.model, self.image, self.raster, self.image.alpha))
+        pixels = self._computed(rendering.rendered(self.centers, self.image, self.raster, self.image.alpha))
         return self._placed(pixels[..., 0] if pixels.shape[-1] == 1 else pixels, None, "band")
 
     def memberships(self) -> Any:
@@ -147,7 +147,7 @@ class Segmentation:
             )
             return
         format = check_target(target, "picture", self.image, format)
-        pixels, like = rendering.for_saving(self.model, self.image, self.raster, gaps, format)
+        pixels, like = rendering.for_saving(self.centers, self.colors, self.image, self.raster, gaps, format)
         write_picture(target, pixels, like=like, format=format)
 
     def save_memberships(self, target: Target, *, format: str | None = None) -> None:
@@ -203,7 +203,7 @@ class Segmentation:
         from pixclust.image.notebook import PREVIEW_SIDE, html_card
         from pixclust.image.paint import paint
 
-        picture = paint(self.preview(PREVIEW_SIDE).raster, rendering.color_table(self.model))  # type: ignore[arg-type]
+        picture = paint(self.preview(PREVIEW_SIDE).raster, rendering.color_table(self.colors))  # type: ignore[arg-type]
         rows = [(row["color"], row.get("name", row["class"]), f"{row['share']:.1%}") for row in self.table()]
         return html_card(picture, repr(self)[1:-1] + (f". {self.choice.reason}" if self.choice else ""), rows)
 

@@ -48,6 +48,8 @@ def threshold_of(model: Model) -> float | None:
         if not first_light:
             break
         low, high = probes[first_light - 1 : first_light + 1].tolist()
+        if whole and high - low == 1:
+            break
     return int(low) if whole else float(low)
 
 
