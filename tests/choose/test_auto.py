@@ -150,3 +150,19 @@ def test_the_evidence_bends_at_the_true_k():
     scores = segment(noisy(COLORS[quadrants(128)], 3), Auto()).choice.scores
     assert list(scores) == [1, 2, 3, 4, 5]
     assert scores[3] > 5 * scores[4] and scores[5] > 0.8 * scores[4]
+
+
+@pytest.mark.parametrize("side", [7, 13, 19])
+@pytest.mark.parametrize("spoil", [np.uint8, noisy, lambda pixels: as_jpeg(np.uint8(pixels), 75)])
+def test_a_small_spot_on_flat_colors_is_a_class(side, spoil):
+    truth = quadrants(300) // 2 + 2
+    truth[20 : 20 + side, 20 : 20 + side] = 0
+    result = segment(spoil(COLORS[truth]))
+    assert result.k == 3
+    assert result.counts[result.labels[23, 23]] == pytest.approx(side**2, rel=0.2)
+
+
+def test_hot_pixels_are_no_spots():
+    pixels = noisy(COLORS[quadrants(600) // 2 + 2], 3)
+    pixels[::97, ::89] = 255, 0, 0
+    assert segment(pixels).k == 2

@@ -24,3 +24,10 @@ def test_a_blank_page_is_said_to_be_all_light(cli):
 def test_what_cannot_apply_is_wrong_usage(cli, folder, flags):
     assert cli("binarize", "photo.jpg", *flags).status == 2
     assert len(list(folder.iterdir())) == 1
+
+
+def test_the_remedy_for_a_jpeg_works(cli):
+    assert "--render" in cli("binarize", "photo.jpg", "-o", "out.jpg").err
+    assert cli("binarize", "photo.jpg", "-o", "out.jpg", "--render").status == 0
+    with Image.open("out.jpg") as saved:
+        assert saved.mode == "L"

@@ -104,3 +104,13 @@ def test_wrong_options_are_named(make, words):
 def test_a_mask_that_keeps_nothing(rule):
     with pytest.raises(DataError, match="nothing to cluster"):
         segment(np.eye(4), rule(), mask=np.zeros((4, 4), bool))
+
+
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("method", [None, "gmm"])
+def test_k_min_finds_a_color_that_the_sample_missed(rule, method):
+    pixels = np.zeros((2000, 2000, 3), np.uint8)
+    pixels[1000:], pixels[5, 5] = 200, (255, 0, 0)
+    result = segment(pixels, rule(k_min=3), method=method)
+    assert result.choice.k == 3
+    assert result.counts.tolist() == [1_999_999, 1, 2_000_000]

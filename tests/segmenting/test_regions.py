@@ -147,3 +147,18 @@ def test_any_number_of_regions_is_saved_exactly_or_refused(side, tmp_path):
 def test_wrong_options_are_named(options):
     with pytest.raises(OptionError, match=list(options)[-1]):
         pixclust.regions(shapes()[0], **options)
+
+
+def test_noisy_patches_of_many_colors_stay_apart():
+    rng = np.random.default_rng(0)
+    truth = np.arange(48).reshape(6, 8).repeat(30, 0).repeat(30, 1)
+    colors = rng.permutation(np.indices((4, 4, 3)).reshape(3, -1).T) * 55 + 40
+    pixels = (colors[truth] + rng.normal(0, 5, (*truth.shape, 3))).round().astype(np.uint8)
+    assert len(np.unique(pixclust.regions(pixels).labels[15::30, 15::30])) == 48
+
+
+def test_detail_still_counts_in_mean_shift_beside_min_region(pixels):
+    few, many = (pixclust.regions(pixels, method="meanshift", min_region=50, detail=d) for d in (0.25, 4))
+    assert few.count * 1.5 < many.count
+    with pytest.raises(OptionError, match="detail"):
+        pixclust.regions(pixels, method=pixclust.MeanShift(8), min_region=50, detail=4)

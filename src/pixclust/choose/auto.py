@@ -19,6 +19,7 @@ from pixclust.choose.modes import modes
 from pixclust.choose.rule import Choice, Rule
 from pixclust.choose.shading import without_shading
 from pixclust.choose.splitting import Cuts
+from pixclust.choose.spots import with_spots
 from pixclust.choose.view import View
 from pixclust.cluster.method import Outcome
 from pixclust.image.image import Image
@@ -81,6 +82,9 @@ class Auto(Rule):
         if (labels := scattered(pixels, summary, view)) is not None:
             pixels = pixels._replace(labels=labels)
             why = "that many colors stand apart, though not as regions"
+        if pixels is coarse and view.coherent and (labels := with_spots(view, cut)).max() > cut.max():
+            pixels = coarse = Pixels.of(summary, view, labels)
+            why = "that many colors stand apart, counting small spots"
         regional = pixels is coarse and joined.any()
         pixels = pixels._replace(labels=renumbered(pixels.labels))
         wanted = int(pixels.labels.max()) + 1

@@ -57,7 +57,7 @@ _BLURRED = 12.0
 _BLURRED_IN_MEDIANS = 5.0
 
 #: With more classes than this, their blends cover every color. No more pixels than this are held to them.
-_MOST_BLENDED = 24
+MOST_BLENDED = 24
 _MOST_SUSPECTS = 512
 
 
@@ -79,13 +79,19 @@ class Pixels(NamedTuple):
     @classmethod
     def of(cls, summary: Summary, view: View, labels: np.ndarray) -> "Pixels":
         chosen = spread_indices(len(summary.sample.keys), _PIXELS)
+        cells = view.thumbnail.cells
+        for missed in np.flatnonzero(
+            np.bincount(labels.take(cells.take(chosen)), minlength=labels.max() + 1) < _FEWEST_PIXELS
+        ):
+            own = np.flatnonzero((labels == missed).take(cells))
+            chosen = np.union1d(chosen, own[spread_indices(len(own), _FEWEST_PIXELS)])
         local = np.ascontiguousarray(rows_of(summary.groups, chosen).T)
         judged = linear = view.lens.judged(local)
         if summary.space.name in ("lab", "oklab"):
             pixels = summary.sample.pixels.take(chosen, axis=0)
             mixing = _LUMA_FIRST if pixels.shape[1] == 3 else _LUMA_FIRST[:1].sum(keepdims=True)
             linear = (mixing / white_level(pixels.dtype) @ pixels.T).astype(np.float32)
-        cells = view.thumbnail.cells.take(chosen)
+        cells = cells.take(chosen)
         return cls(local, judged, linear, view.weights.take(cells), labels.take(cells))
 
 
@@ -128,7 +134,7 @@ def with_strokes(pixels: Pixels, view: View, cell_labels: np.ndarray) -> np.ndar
     """Labels with a class for each color of thin strokes, if there are any."""
     values = pixels.linear
     classes = Classes.of(values, pixels.weights, pixels.labels, cell_labels.max() + 1)
-    if len(classes.sizes) > _MOST_BLENDED:
+    if len(classes.sizes) > MOST_BLENDED:
         return None
     usual = math.sqrt(quantile(nearest_means(values, classes.means)[1], 0.5))
     blurred = classes.variances > max(_BLURRED, _BLURRED_IN_MEDIANS * usual) ** 2
@@ -144,7 +150,7 @@ def with_strokes(pixels: Pixels, view: View, cell_labels: np.ndarray) -> np.ndar
     every = 1 + len(far) // _MOST_SUSPECTS
     far = far[::every].astype(float)
     for _ in range(_MOST_STROKES if usual < _FLAT else int(len(centers) == 1 or blurred.any())):
-        misses = _off_blends(far, centers) if len(far) * every >= fewest else np.zeros(0)
+        misses = off_blends(far, centers) if len(far) * every >= fewest else np.zeros(0)
         far, misses = far[misses > reach] if len(misses) else far[:0], misses[misses > reach]
         if len(far) * every < fewest:
             break
@@ -154,7 +160,7 @@ def with_strokes(pixels: Pixels, view: View, cell_labels: np.ndarray) -> np.ndar
     return nearest_means(values, centers)[0] if len(centers) > solid.sum() else None
 
 
-def _off_blends(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
+def off_blends(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """Each row's distance from the nearest line segment between two centers."""
     first, second = np.nonzero(np.tri(len(centers)))
     squares = ((rows[:, None] - centers) ** 2).sum(axis=2)

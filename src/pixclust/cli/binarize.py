@@ -25,12 +25,16 @@ from pixclust.cli.text import plain
     options.seed_option,
 )
 @options.output_options
+@section(
+    "Output",
+    click.option("--render", is_flag=True, help="Save each class in its mean gray, which may be a JPEG."),
+)
 @options.cleaning_options
 @options.mask_options
 @section("Settings of methods", *settings.flags("init", "n_init", "max_iter", "tol", "trim", "covariance"))
 @options.reading_options
 @options.run_options
-def command(**given: Any) -> None:
+def command(render: bool, **given: Any) -> None:
     """Make each image black and white, and report the threshold.
 
     IN is files, folders, or - for standard input. A PNG or TIFF result has one bit a pixel. Without -o it is
@@ -39,18 +43,19 @@ def command(**given: Any) -> None:
     from pixclust.cli.batch import Batch, Job, Record
     from pixclust.cli.classes import record_of
     from pixclust.cli.fitting import take_options
-    from pixclust.image.writing import check_target, default_suffix
+    from pixclust.image.writing import Kind, check_target, default_suffix
     from pixclust.segmenting.binarize import binarize
 
     chosen = take_options(given, "document")
+    kind: Kind = "picture" if render else "labels"
     batch = Batch("binary", **given)
 
     def work(job: Job) -> Record:
         image = job.read()
-        target = job.output(default_suffix(image, "labels"))
-        check_target(target, "labels", image, job.format)
+        target = job.output(default_suffix(image, kind))
+        check_target(target, kind, image, job.format)
         result = binarize(image, mask=job.mask(image), **chosen)
-        result.save(target, format=job.format)
+        result.save(target, render=render, format=job.format)
         return {"threshold": result.threshold, **record_of(result)}
 
     batch.run(work, _line)

@@ -14,6 +14,7 @@ from pixclust.image.scene import Scene
 from pixclust.segmenting.fitting import (
     Fitted,
     Labeled,
+    fit_and_label,
     fit_summary,
     label_checked,
     label_with,
@@ -33,7 +34,14 @@ def choose_and_label(
     image = scenes[0].image
     summary = summary_of(rule.sample(scenes, seed), space, image)
     outcome, choice = rule.choose(summary, [scene.image for scene in scenes], seed)
-    if method is None and not exact:
+    if len(outcome.fit.centers) < rule.k_min:
+        # The sample has too few values. A fit with K given also looks for those that it missed.
+        fitted, labeled = fit_and_label(scenes, space, as_method(method), rule.k_min, exact=exact, seed=seed)
+        if len(fitted.values) > choice.k:
+            choice = rule.choice(
+                len(fitted.values), choice.grounds, choice.k, choice.measure, choice.scores, choice.threshold
+            )
+    elif method is None and not exact:
         fitted, labeled = label_with(scenes, summary, outcome)
     else:
         if exact:
