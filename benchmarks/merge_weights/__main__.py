@@ -22,7 +22,7 @@ from pixclust.spatial.graph import Graph, merged
 
 #: The examples follow from the weights, so the fit is repeated.
 _PASSES = 2
-_DRAWINGS, _MOSAICS = 300, 60
+_DRAWINGS, _MOSAICS = 400, 75
 _BORDERS_PER_ROUND = 24
 _UNITS = 12
 _DECAY = 2e-4

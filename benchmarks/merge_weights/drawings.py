@@ -33,6 +33,8 @@ def mosaic(seed: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng([seed, 1])
     rows, columns = np.mgrid[:200, :300]
     sites = rng.random((rng.integers(4, 50), 2)) * rows.shape
+    if seed % 3 == 0:  # a chart
+        sites = (np.indices((5, 7)).reshape(2, -1).T + 0.5) * rows.shape / (5, 7)
     shapes = np.argmin([(rows - row) ** 2 + (columns - column) ** 2 for row, column in sites], axis=0)
     return _spoiled(shapes, rng.uniform(10, 245, (len(sites), 3)), rng)
 

@@ -51,6 +51,12 @@ def test_the_default_is_otsus_threshold(mixture, scale):
     np.testing.assert_array_equal(result.labels, image > result.threshold)
 
 
+@pytest.mark.parametrize("scale", [np.int64(1), np.float32(1), np.float64(1 / 255)])
+def test_wide_types_get_otsus_threshold_too(photo, scale):
+    gray = np.array(pixclust.read(photo))[..., 1]
+    np.testing.assert_array_equal(pixclust.binarize(gray * scale).labels, gray > threshold_otsu(gray))
+
+
 def test_a_color_picture_is_judged_by_pillows_gray(photo):
     picture = Image.fromarray(np.array(pixclust.read(photo)))
     gray, result = np.array(picture.convert("L")), pixclust.binarize(picture)
@@ -120,6 +126,8 @@ def test_a_wide_gaussian_does_not_take_the_brightest_pixels():
         np.full((50, 60), 201, np.uint8),
         np.full((1, 1, 3), 255, np.uint8),
         np.ones((9, 9)),
+        0.9 + noise((99, 99), 0.01),
+        (60_000 + noise((99, 99), 500)).astype(np.uint16),
         page(lines=0)[0] // 4 + 180,
         as_bytes(220 + noise((200, 200), 12)),
     ],

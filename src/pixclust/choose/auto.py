@@ -82,8 +82,8 @@ class Auto(Rule):
         if (labels := scattered(pixels, summary, view)) is not None:
             pixels = pixels._replace(labels=labels)
             why = "that many colors stand apart, though not as regions"
-        if pixels is coarse and view.coherent and (labels := with_spots(view, cut)).max() > cut.max():
-            pixels = coarse = Pixels.of(summary, view, labels)
+        if pixels is coarse and view.coherent and (spotted := with_spots(view, cut)).max() > cut.max():
+            pixels = coarse = Pixels.of(summary, view, spotted)
             why = "that many colors stand apart, counting small spots"
         regional = pixels is coarse and joined.any()
         pixels = pixels._replace(labels=renumbered(pixels.labels))

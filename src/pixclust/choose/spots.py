@@ -6,11 +6,11 @@ from pixclust.choose.classes import Classes, nearest_means
 from pixclust.choose.detail import MOST_BLENDED, off_blends
 from pixclust.choose.view import View
 
-#: Spots are sought if the other cells deviate from their classes by less than this. In a photo there is no end of them.
+#: Spots are sought if the other cells deviate from their classes by less than this. Photos are full of them.
 _FLAT = 3.0
 
 #: A spot is this far from every class, and from their blends, which JPEG smears along edges. In its core, no
-#: cell differs from a neighbor by this share of its distance, as it would in a line, on an edge or at a hot pixel.
+#: cell differs from a neighbor by this share of its distance, as in a line, on an edge or at a hot pixel.
 _APART = 35.0
 _EVEN = 0.25
 

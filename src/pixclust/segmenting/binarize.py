@@ -17,6 +17,10 @@ from pixclust.segmenting.segment import model_of
 from pixclust.segmenting.thresholds import is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.segmenting.tidying import Tidying
 
+#: Otsu's threshold moves with the sample. Floats and wide integers need a sort to be counted, so only this
+#: many pixels of them are.
+_COUNTED_PIXELS = 1 << 21
+
 
 def binarize(
     image: Any,
@@ -68,6 +72,8 @@ def binarize(
 
             results = [binarized_document(scene, method, ignore, tidying, seed) for scene in scenes]
             return results if is_several(image) else results[0]
+        if scenes[0].image.n_bands == 1 and method == as_method(None):
+            exact = exact or sum(scene.image.size for scene in scenes) <= _COUNTED_PIXELS
         fitted, labeled = fit_and_label(scenes, space, method, 2, exact=exact, seed=seed)
         model, sample = model_of(fitted, labeled, scenes[0].image, ignore), fitted.summary.sample
         blank = is_blank(model, scenes)

@@ -28,6 +28,9 @@ _LEAST_BEND = 2.5 / 255
 #: A blank picture is all light, unless it is under this share of white.
 _DARK = 0.25
 
+#: An array that is not known to be a picture can be a blank page only if it has this share of white.
+_PAPER = 0.6
+
 #: The search for a threshold narrows by this factor, this many times, which exhausts a float32.
 _PROBES, _NARROWINGS = 257, 4
 
@@ -74,9 +77,11 @@ def with_one_crossing(model: Model, sample: Sample) -> Model:
 
 def is_blank(model: Model, scenes: list[Scene]) -> bool:
     """Whether there is one value, or a gray picture with only noise and faint, smooth changes of light."""
-    if model.k == 1 or not model.picture or model.space.n_bands > 1:
+    if model.k == 1 or model.space.n_bands > 1:
         return model.k == 1
     dark, light = model.values[:, 0]
+    if not (model.picture or _PAPER <= light / white_level(model.dtype) <= 1):
+        return False
     if light - dark > _BLANK_CONTRAST * light:
         return False
     is_split = (model.centers[1, 0] - model.centers[0, 0]) ** 2 > _APART**2 * model.error
