@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from pixclust.checks import flag, whole_number
-from pixclust.cluster.method import Method, Step
+from pixclust.cluster.kmeans import KMeans
+from pixclust.cluster.method import Method, Outcome, Step
 from pixclust.cluster.registry import as_method
 from pixclust.errors import OptionError
 from pixclust.image.ignore import as_ignore
@@ -16,10 +17,24 @@ from pixclust.segmenting.inputs import is_several, open_scenes
 from pixclust.segmenting.segment import model_of
 from pixclust.segmenting.thresholds import is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.segmenting.tidying import Tidying
+from pixclust.summary.points import Points
 
-#: Otsu's threshold moves with the sample. Floats and wide integers need a sort to be counted, so only this
-#: many pixels of them are.
-_COUNTED_PIXELS = 1 << 21
+#: The error hardly changes near Otsu's threshold, so the usual summary would move it by several levels of
+#: 255. Types too wide for a histogram get a sample of this size, in cells that hide this share of the error.
+_SAMPLE, _BLUR = 1 << 19, 2e-6
+
+
+class _FineOtsu(Method):
+    """The default k-means, on a summary as fine as a histogram."""
+
+    def sample_size(self, k: int | None, n_bands: int) -> int:
+        return _SAMPLE
+
+    def blur(self, n_dims: int, complete: bool) -> float:
+        return _BLUR
+
+    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+        return KMeans().fit(points, k, seed)
 
 
 def binarize(
@@ -72,8 +87,8 @@ def binarize(
 
             results = [binarized_document(scene, method, ignore, tidying, seed) for scene in scenes]
             return results if is_several(image) else results[0]
-        if scenes[0].image.n_bands == 1 and method == as_method(None):
-            exact = exact or sum(scene.image.size for scene in scenes) <= _COUNTED_PIXELS
+        if given.n_bands == 1 and given.dtype.itemsize > 2 and method == KMeans():
+            method = _FineOtsu()
         fitted, labeled = fit_and_label(scenes, space, method, 2, exact=exact, seed=seed)
         model, sample = model_of(fitted, labeled, scenes[0].image, ignore), fitted.summary.sample
         blank = is_blank(model, scenes)
