@@ -131,7 +131,11 @@ def test_a_fast_animation_keeps_its_speed_as_a_gif(moving, duration):
 def test_the_result_does_not_hold_a_long_file(moving, tmp_path, monkeypatch, format):
     quantize(list(moving), 16).save(path := tmp_path / f"a.{format}")
     monkeypatch.setattr("pixclust.image.source._HELD_BYTES", 0)
-    monkeypatch.setattr(Path, "read_bytes", None)
+    # Kernels are still read whole from their cache.
+    read_bytes = Path.read_bytes
+    monkeypatch.setattr(
+        Path, "read_bytes", lambda file: pytest.fail("held whole") if file == path else read_bytes(file)
+    )
     result = quantize(path)
     assert result.quality == 100
     assert np.array_equal(played(result, format)[0][..., :3], pixclust.read(path))
