@@ -306,3 +306,11 @@ def test_standard_scales_a_band_that_is_constant_in_the_sample():
     image = np.zeros((1000, 1000, 2), np.float32)
     image[..., 0], image[100:103, 100:103, 1] = np.random.default_rng(0).normal(size=(1000, 1000)), 1e-3
     assert segment(image, 3, space="standard").counts.min() == 9
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_rare_class_in_many_bands_is_found(seed):
+    rng = np.random.default_rng(seed)
+    image = rng.normal(rng.normal(1000, 100, (3, 8))[rng.integers(0, 3, (500, 500))], 20).astype(np.uint16)
+    image[5, :15] = 1900
+    assert segment(image, 4, channel_axis=-1, seed=seed).counts.min() == 15

@@ -35,6 +35,10 @@ _MOST_CELL_DIMS = 4
 _SEARCHED = 1024
 _SEARCHED_PER_CLASS = 32
 
+#: That is done twice, and once more for each this many times as many points, which a large image has.
+_POINTS_PER_SEARCH = 5
+_MOST_SEARCHES = 6
+
 
 @dataclass(frozen=True)
 class KMeans(Method):
@@ -86,17 +90,29 @@ class KMeans(Method):
     def _searched(self, points: Points, k: int, seed: int) -> Outcome:
         """Search on some of many points, or from several starts on few."""
         size = max(_SEARCHED, _SEARCHED_PER_CLASS * k)
-        some = thinned(points, size, seed) if points.n_dims > _MOST_CELL_DIMS else points
-        if len(some) < k:  # A few heavy points took all the draws.
-            some = points
-        best = self._from_start(some, k, "split", seed, 0)
-        for attempt in range(1, _STARTS_FOR_FEW if 2 < k < len(some) < FEW_POINTS else 1):
-            other = self._from_start(some, k, "k-means++", seed, attempt)
+        if points.n_dims > _MOST_CELL_DIMS and len(points) > 2 * size:
+            return self._descend(points, self._found_on_some(points, k, size, seed))
+        best = self._from_start(points, k, "split", seed, 0)
+        for attempt in range(1, _STARTS_FOR_FEW if 2 < k < len(points) < FEW_POINTS else 1):
+            other = self._from_start(points, k, "k-means++", seed, attempt)
             agreed = math.isclose(_objective(other), _objective(best), rel_tol=_AGREEMENT)
             best = min(best, other, key=_objective)
             if agreed:
                 break
-        return best if some is points else self._descend(points, points.frame.local(best.fit.centers))
+        return best
+
+    def _found_on_some(self, points: Points, k: int, size: int, seed: int) -> np.ndarray:
+        """The best local centers of a few searches. Each favors the points that the best so far fits worst,
+        so that a rare class which one draw missed is in the next."""
+        best, least, distances = points.values[:k], math.inf, None
+        for attempt in range(min(2 + len(points) // (_POINTS_PER_SEARCH * size), _MOST_SEARCHES)):
+            some = thinned(points, size, seed + attempt, distances)
+            # A few heavy points may take all the draws.
+            outcome = self._from_start(some if len(some) >= k else points, k, "split", seed, attempt)
+            lloyd = Lloyd(points, points.frame.local(outcome.fit.centers))
+            if (error := lloyd.settle(2, 0.0)) < least:
+                best, least, distances = lloyd.centers, error, lloyd.state.distances
+        return best
 
     def _is_optimal(self, n_dims: int) -> bool:
         return n_dims == 1 and self == KMeans()

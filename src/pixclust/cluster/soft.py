@@ -114,11 +114,15 @@ def nearest_of(points: Points, centers: np.ndarray) -> tuple[np.ndarray, np.ndar
     return lloyd.state.labels, lloyd.state.distances
 
 
-def thinned(points: Points, size: int, seed: int) -> Points:
-    """About `size` of the points, weighted to stand for all, on which to try things cheaply."""
+def thinned(points: Points, size: int, seed: int, distances: np.ndarray | None = None) -> Points:
+    """About `size` of the points, weighted to stand for all, on which to try things cheaply.
+
+    Points with large squared `distances`, by default from the mean, are drawn more often.
+    """
     if len(points) <= 2 * size:
         return points
-    drawn, weights = draw(points.weights, squared_spread(points).astype(float), size, seed)
+    distances = squared_spread(points) if distances is None else distances
+    drawn, weights = draw(points.weights, distances.astype(float), size, seed)
     return replace(points.take(drawn), weights=weights)
 
 
