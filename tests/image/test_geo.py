@@ -332,6 +332,13 @@ def test_three_bands_of_a_scene_are_data_unless_colors_are_asked(scene):
     assert pixclust.palette(image, 2).colors.shape == (2, 3)
 
 
+@pytest.mark.parametrize(
+    ("name", "nodata"), [("T30UYV_20230520T104629_B8A_20m.jp2", (0,)), ("B8A.jp2", None)]
+)
+def test_a_sentinel_band_has_nodata_0_without_saying_so(scene, name, nodata):
+    assert read(scene(noise(1, 32, 32), name, driver="JP2OpenJPEG")).nodata == nodata
+
+
 def test_a_cut_off_jpeg_2000_is_one_line(scene, capfd):
     path = scene(noise(1, 128, 128), "a.jp2", driver="JP2OpenJPEG", blockxsize=32, blockysize=32, quality=100)
     path.write_bytes(path.read_bytes()[:-5000])

@@ -1,6 +1,7 @@
 """Reading maps and satellite scenes through rasterio: GeoTIFF, VRT, ENVI and JPEG 2000."""
 
 import math
+import re
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -33,6 +34,9 @@ _ENVI_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin")
 
 #: How many windows with data are looked at to tell opacity from infrared.
 _ALPHA_PROBES = 8
+
+#: The name of a band of Sentinel-2, whose files mark the ground outside the swath with 0 but do not say so.
+_SENTINEL_BAND = re.compile(r"T\d\d[A-Z]{3}_\d{8}T\d{6}_(B\d\d|B8A)(_\d\dm)?\.\w+$")
 
 _warnings_lock = threading.Lock()
 
@@ -97,7 +101,7 @@ def read_geo(source: Source) -> Image:
         shown_roles = roles[: image.n_bands]
         image = replace(
             _placed(image, file),
-            nodata=nodata_values(file.nodatavals[: image.n_bands], dtype),
+            nodata=nodata_values(_nodata_of(file, source)[: image.n_bands], dtype),
             picture=dtype == np.uint8 and shown_roles == ["red", "green", "blue"],
         )
         if roles == ["palette"] and not source.codes:
@@ -107,6 +111,11 @@ def read_geo(source: Source) -> Image:
     if bad and len(bad) < image.n_bands and not source.all_bands:
         return drop_bands(image, bad, "in its header's list of bad bands")
     return image
+
+
+def _nodata_of(file: Any, source: Source) -> tuple[float | None, ...]:
+    untagged = file.nodatavals == (None,) and _SENTINEL_BAND.search(source.name)
+    return (0,) if untagged else tuple(file.nodatavals)
 
 
 def with_world_file(image: Image, source: Source) -> Image:
