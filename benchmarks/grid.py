@@ -15,8 +15,9 @@ Where we are not twice as fast as the peer, these are the causes:
   bytes with a threshold. We label with the kernel that serves every model, which widens the pixels to
   float32, and also counts the classes and sums their error.
 - **Small scenes of many bands, and noise with many classes.** Cells merge few of these pixels, so both sides
-  iterate on a sample of like size. faiss stops after 25 iterations; we go on, to a lower error, and fit a
-  second time if labeling shows that the sample misjudged the far pixels.
+  iterate on a sample of like size. faiss stops after 25 iterations; we go on, to a lower error, search a
+  second time among the points that fit worst, which may be a rare class, and fit again if labeling shows
+  that the sample misjudged the far pixels.
 - **The estimator on blobs that lie apart.** scikit-learn is done in a few iterations. We also sort and merge
   the rows, so that their order does not matter, and check that no better minimum is near.
 
