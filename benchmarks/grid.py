@@ -10,7 +10,7 @@ Where we are not twice as fast as the peer, these are the causes:
 
 - **64x64 pixels, and a few thousand rows.** A call costs about 0.4 ms of Python before any work, where a
   peer makes one call into C. The escape from local minima is a few dozen more kernel calls, and under 600
-  distinct points it is run from up to six starts. `quantize` and `regions` add stages of their own.
+  distinct points it is run from six starts. `quantize` and `regions` add stages of their own.
 - **`binarize`.** Up to 0.4 MP, that fixed cost is about half of the time. On 8-bit gray, OpenCV only compares
   bytes with a threshold. We label with the kernel that serves every model, which widens the pixels to
   float32, and also counts the classes and sums their error.

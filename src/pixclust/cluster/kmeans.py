@@ -24,10 +24,9 @@ _TOL_IN_CELLS = 0.05
 #: where centers drift for hundreds of iterations.
 _LEAST_GAIN = 3e-4
 
-#: With no option set, `FEW_POINTS` get up to this many starts, until two agree on the least error to this
-#: share. From one, a faint photo often ends 2% from the best.
+#: With no option set, `FEW_POINTS` get this many starts. From one, a faint photo often ends 2% from the
+#: best, and two that agree may both be 6% from it.
 _STARTS_FOR_FEW = 6
-_AGREEMENT = 1e-4
 
 #: In more dimensions than this cells merge few pixels. With no option set, the start is then searched for
 #: on about this many of the points.
@@ -95,10 +94,7 @@ class KMeans(Method):
         best = self._from_start(points, k, "split", seed, 0)
         for attempt in range(1, _STARTS_FOR_FEW if 2 < k < len(points) < FEW_POINTS else 1):
             other = self._from_start(points, k, "k-means++", seed, attempt)
-            agreed = math.isclose(_objective(other), _objective(best), rel_tol=_AGREEMENT)
             best = min(best, other, key=_objective)
-            if agreed:
-                break
         return best
 
     def _found_on_some(self, points: Points, k: int, size: int, seed: int) -> np.ndarray:
