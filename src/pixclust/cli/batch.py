@@ -36,6 +36,7 @@ from pixclust.image.atomic import Target
 from pixclust.image.image import Image
 from pixclust.image.reading import SUFFIXES, read
 from pixclust.image.rereading import Budget
+from pixclust.image.writing import Kind, check_target, default_suffix
 from pixclust.limits import MAX_PIXELS
 from pixclust.runtime.progress import report, without_stages
 from pixclust.runtime.threads import thread_count, using_threads
@@ -300,6 +301,12 @@ class Job:
             path = beside(self.name) / f"{self.stem.name}.{batch.tag}{suffix}"
         self.saved_as = str(path)
         return batch.guard.claim(path, replaces=self.name if batch.in_place else None)
+
+    def image_output(self, image: Image, kind: Kind) -> Target:
+        """Claim the main output, in a format that can hold this kind of result for `image`."""
+        target = self.output(default_suffix(image, kind))
+        check_target(target, kind, image, self.format)
+        return target
 
     def other_output(self, option: str | None, suffix: str) -> Target | None:
         """Claim another file that each input has: the one that `option` names, or one in that folder."""

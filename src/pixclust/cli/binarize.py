@@ -43,7 +43,7 @@ def command(render: bool, **given: Any) -> None:
     from pixclust.cli.batch import Batch, Job, Record
     from pixclust.cli.classes import record_of
     from pixclust.cli.fitting import take_options
-    from pixclust.image.writing import Kind, check_target, default_suffix
+    from pixclust.image.writing import Kind
     from pixclust.segmenting.binarize import binarize
 
     chosen = take_options(given, "document")
@@ -52,8 +52,7 @@ def command(render: bool, **given: Any) -> None:
 
     def work(job: Job) -> Record:
         image = job.read()
-        target = job.output(default_suffix(image, kind))
-        check_target(target, kind, image, job.format)
+        target = job.image_output(image, kind)
         result = binarize(image, mask=job.mask(image), **chosen)
         result.save(target, render=render, format=job.format)
         return {"threshold": result.threshold, **record_of(result)}

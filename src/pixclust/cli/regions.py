@@ -53,7 +53,7 @@ def command(render: bool, outline: bool, k: str | None, **given: Any) -> None:
     from pixclust.cli.batch import Batch, Job, Record
     from pixclust.cli.fitting import take_options
     from pixclust.errors import OptionError
-    from pixclust.image.writing import Kind, check_target, default_suffix
+    from pixclust.image.writing import Kind
     from pixclust.segmenting.regions import regions
 
     if render and outline:
@@ -66,8 +66,7 @@ def command(render: bool, outline: bool, k: str | None, **given: Any) -> None:
 
     def work(job: Job) -> Record:
         image = job.read()
-        target = job.output(default_suffix(image, kind))
-        check_target(target, kind, image, job.format)
+        target = job.image_output(image, kind)
         result = regions(image, mask=job.mask(image), **chosen)
         result.save(target, render=style, format=job.format)
         return {"count": result.count, "pixels": result.sizes, "means": result.means}

@@ -62,8 +62,7 @@ class Saving:
     def claim(self, job: Job, image: Image) -> Targets:
         """Settle every name before the work starts."""
         kind: Kind = "picture" if self.render else "labels"
-        classes = job.output(default_suffix(image, kind))
-        check_target(classes, kind, image, self.format)
+        classes = job.image_output(image, kind)
         memberships = job.other_output(self.memberships, ".memberships" + default_suffix(image, "bands"))
         if memberships:
             check_target(memberships, "bands", image)
