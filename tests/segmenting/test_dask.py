@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import tifffile
+import xarray
 from distributed import LocalCluster
 
 import pixclust
@@ -54,12 +55,52 @@ def test_pictures_memberships_and_files_stay_lazy_and_equal(photo, tmp_path):
     assert np.array_equal(tifffile.imread(tmp_path / "classes.tif"), expected.labels)
 
 
+def test_each_chunk_of_frames_loses_its_own_background():
+    frames = np.array([0, 120, 250], np.uint8)[:, None, None].repeat(40, axis=1).repeat(50, axis=2)
+    frames[:, 10:20, 10:30] = 60
+    series = xarray.DataArray(frames, dims=("time", "y", "x")).chunk(time=1, y=25)
+    assert np.array_equal(segment(series, 2, ignore="border").labels == 0, frames == 60)
+
+
+def test_outlines_are_drawn_where_each_chunk_lies(photo):
+    small = photo[::4, ::4]
+    found, expected = (pixclust.regions(data) for data in (da.from_array(small, (33, 49, 3)), small))
+    assert np.array_equal(found.render("outline"), expected.render("outline"))
+
+
+def test_small_regions_are_removed_once_however_often_the_labels_are_read(cube):
+    reads = []
+    data = da.from_array(cube, 150).map_blocks(lambda chunk: reads.append(1) or chunk, meta=cube[:0, :0, :0])
+    seg = segment(data, 4, channel_axis=-1, min_region=5)
+    reads.clear()
+    assert np.array_equal(np.bincount(seg.labels.compute().ravel()), seg.counts)
+    assert not reads
+
+
+def apply(image, **options):
+    return segment(np.eye(2, dtype=np.uint8), 2).model.apply(image, **options)
+
+
+def untouchable(side):
+    """A gray image that fails the test if any of it is computed."""
+    chunks = ((side // 10,) * 10,) * 2
+    return da.map_blocks(lambda: pytest.fail("It was read."), chunks=chunks, meta=np.empty((0, 0), np.uint8))
+
+
+@pytest.mark.parametrize("options", [{"min_region": 9}, {"ignore": "border"}], ids=str)
+@pytest.mark.parametrize("job", [segment, pixclust.binarize, apply])
+def test_what_cannot_fit_in_memory_is_refused_before_any_is_read(job, options):
+    with pytest.raises(PixclustError, match=f"{next(iter(options))}.* needs the whole image in memory"):
+        job(untouchable(10**7), **options)
+
+
 @pytest.fixture(scope="module")
 def cluster():
     options = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "threads_per_worker": 1,
+        "memory_limit": 2e9,
         "silence_logs": 50,
     }
     with LocalCluster(n_workers=2, processes=True, **options) as started:
@@ -76,6 +117,11 @@ def test_a_cluster_reads_a_file_by_itself(cluster, cube, tmp_path, monkeypatch):
     assert np.array_equal(
         np.load(tmp_path / "labels.npy"), segment(cube, 4, smooth=1, channel_axis=-1).labels
     )
+
+
+def test_on_a_cluster_min_region_must_fit_in_a_worker(cluster):
+    with connect(cluster.scheduler_address), pytest.raises(PixclustError, match=r"3\.2 GB, .* has 2\.0"):
+        segment(untouchable(10**4), 4, min_region=9)
 
 
 def test_pixels_stay_on_the_workers_and_a_lost_worker_changes_nothing(cluster, cube, tmp_path):

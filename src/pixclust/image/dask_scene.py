@@ -10,7 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from pixclust.image.image import Image, Raster, Window, whole, windows
+from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import extent, is_dask, tile_shape_of
 from pixclust.image.scene import Piece, Scene
 
@@ -47,16 +47,20 @@ def map_chunks(
     """A Dask array of the chunks' results."""
     data, mask = _aligned(scene)
     depth = dict(enumerate(halo))
+    # The numbers of each axis are cut and widened as the pixels are, and so tell each chunk where it lies.
+    rulers = [da.arange(sum(sizes), chunks=(sizes,)) for sizes in data.chunks[:-1]]
     if any(halo):
+        rulers = [da.overlap.overlap(ruler, reach, "none") for ruler, reach in zip(rulers, halo, strict=True)]
         data = da.overlap.overlap(data, depth, "none")
         mask = None if mask is None else da.overlap.overlap(mask, depth, "none")
     axes = tuple(range(len(halo)))
     added = dict(enumerate(channels, len(axes) + 1))
     result = da.blockwise(
-        functools.partial(_visit, work, None),
+        functools.partial(_visit_at, work),
         (*axes, *added),
         *(data, (*axes, len(axes))),
         *(mask, None if mask is None else axes),
+        *(part for axis, ruler in enumerate(rulers) for part in (ruler, (axis,))),
         new_axes=added,
         concatenate=True,
         meta=np.empty((0,) * (len(axes) + len(added)), dtype),
@@ -74,11 +78,12 @@ def as_dask(image: Image) -> Image:
     return replace(image, data=_chunked(image.data, (*chunks, -1), len(chunks)))
 
 
-def _visit(work: Callable[[Piece], T], window: Window | None, pixels: Any, mask: Any) -> T:
-    pixels = np.asarray(pixels)
-    return work(
-        Piece(window or whole(pixels.shape[:-1]), pixels, None if mask is None else np.asarray(mask, bool))
-    )
+def _visit(work: Callable[[Piece], T], window: Window, pixels: Any, mask: Any) -> T:
+    return work(Piece(window, np.asarray(pixels), None if mask is None else np.asarray(mask, bool)))
+
+
+def _visit_at(work: Callable[[Piece], T], pixels: Any, mask: Any, *rulers: np.ndarray) -> T:
+    return _visit(work, tuple(slice(int(ruler[0]), int(ruler[-1]) + 1) for ruler in rulers), pixels, mask)
 
 
 def _aligned(scene: Scene) -> tuple[Any, Any]:

@@ -79,6 +79,7 @@ def binarize(
     tidying, by_gray = Tidying(smooth, min_region), space == "auto"
     with using_threads(threads):
         space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
+        tidying.check_memory(scenes)
         given = scenes[0].image
         if by_gray:
             space, scenes = "raw", [gray_scene(scene, document) for scene in scenes]

@@ -66,6 +66,7 @@ def segment(
     tidying = Tidying(smooth, min_region)
     with using_threads(threads):
         space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
+        tidying.check_memory(scenes)
         if rule:
             from pixclust.segmenting.choosing import choose_and_label
 
@@ -93,6 +94,7 @@ def apply_model(
     tidying = Tidying(smooth, min_region)
     with using_threads(threads):
         scenes = scenes_for(model, image, mask, channel_axis)
+        tidying.check_memory(scenes)
         results = _results(model, scenes, label_scenes(scenes, model.labeler)[0], tidying)
     return results if is_several(image) else results[0]
 

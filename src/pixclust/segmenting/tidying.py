@@ -1,5 +1,6 @@
 """`smooth` and `min_region`, applied to the labels of a scene wherever they are kept."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from pixclust.image.rasters import WINDOW_PIXELS, is_dask, load, mapped, require
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.image.storage import stored
 from pixclust.limits import MAX_SMOOTH
+from pixclust.segmenting.distributed import require_worker_memory
 from pixclust.segmenting.fitting import Labeled
 from pixclust.segmenting.model import Model
 from pixclust.summary.sample import summarize
@@ -30,6 +32,16 @@ class Tidying:
     def __post_init__(self) -> None:
         number("smooth", self.smooth, below=MAX_SMOOTH)
         whole_number("min_region", self.min_region)
+
+    def check_memory(self, scenes: Iterable[Scene]) -> None:
+        """Refuse, before any pixel is read, a scene that `tidied` could not hold."""
+        if self.min_region <= 1:
+            return
+        from pixclust.spatial.small import BYTES_PER_PIXEL
+
+        for scene in scenes:
+            require = require_worker_memory if is_dask(scene.image.data) else require_memory
+            require(scene.image.size * BYTES_PER_PIXEL, "min_region", "Use smooth instead.")
 
     def tidied(self, model: Model, scene: Scene, labeled: Labeled) -> Labeled:
         """The labels after both steps, counted again."""
@@ -61,12 +73,13 @@ class Tidying:
         return stored(scene.map(work, labels.dtype, halo=reach(sigmas)), image, "Smoothing", size)
 
     def _without_small(self, image: Image, labels: Any) -> Raster:
-        from pixclust.spatial.small import BYTES_PER_PIXEL, without_small_regions
+        from pixclust.spatial.small import without_small_regions
 
         work = partial(without_small_regions, min_region=self.min_region, frames=image.frames)
-        if is_dask(labels):  # Regions cross chunks, so one worker takes all the labels.
-            return labels.rechunk(-1).map_blocks(work, meta=labels._meta).rechunk(labels.chunks)
-        require_memory(image.size * BYTES_PER_PIXEL, "min_region", "Use smooth instead.")
+        if is_dask(labels):
+            # Regions cross chunks, so one worker takes all the labels. Unless they are then kept, every
+            # window that is saved or shown would label the whole image again.
+            return labels.rechunk(-1).map_blocks(work, meta=labels._meta).rechunk(labels.chunks).persist()
         return work(load(labels, len(image.shape)))
 
 
