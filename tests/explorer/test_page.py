@@ -10,6 +10,7 @@ from urllib.request import url2pathname
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import pixclust
@@ -223,6 +224,26 @@ def test_bad_files_and_settings_keep_what_is_shown_and_names_stay_text(tab, serv
     expect(tab.locator(".headline")).to_contain_text("raw values")
     tab.get_by_label("Space").select_option("auto")
     expect(alert).to_be_hidden()
+
+
+def test_an_image_of_one_row_is_seen(page):
+    Image.new("RGB", (3000, 1), "teal").save("row.png")
+    page.locator("input[type=file]").set_input_files("row.png")
+    expect(page.locator(".headline")).to_contain_text("1 class")
+    assert (screen(page) == (0, 128, 128, 255)).all(axis=-1).any()
+
+
+def test_what_was_left_out_is_said_and_a_failed_view_stays_on_its_frame(page, photo):
+    frames = np.stack([photo[::8, ::8], photo[::-8, ::8]]).astype(np.float32)
+    frames[..., 1] = np.nan
+    tifffile.imwrite("frames.tif", frames, photometric="minisblack", planarconfig="contig")
+    page.locator("input[type=file]").set_input_files("frames.tif")
+    expect(page.get_by_role("alert")).to_contain_text("frames.tif: left out band 2")
+    settled(page).get_by_role("radio", name="Quantize").check()
+    expect(page.get_by_role("alert")).to_contain_text("The last result is still shown")
+    expect(page.get_by_label("Frame 1")).to_be_disabled()
+    page.get_by_role("radio", name="Classes").check()
+    expect(page.get_by_label("Frame 1")).to_be_enabled()
 
 
 def test_dark_and_narrow(page):

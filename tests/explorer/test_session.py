@@ -12,7 +12,8 @@ from PIL import Image
 import pixclust
 from pixclust.cli import run
 from pixclust.explorer.controls import VIEWS
-from pixclust.explorer.opened import Opened, Patch
+from pixclust.explorer.opened import Opened
+from pixclust.explorer.patch import Patch
 from pixclust.explorer.recipe import Origin
 from pixclust.explorer.session import Session
 from pixclust.image.rasters import Lazy
@@ -101,6 +102,13 @@ def test_a_picture_that_fits_its_palette_has_the_size_that_the_command_gives(ses
     assert ask(session, "size", "quantize").content["bytes"] == Path("flat.quantized.png").stat().st_size
 
 
+def test_a_file_that_is_replaced_meanwhile_is_still_the_one_that_was_opened(session):
+    Image.new("RGB", (9, 9), "red").save("flat.png")
+    session.opened = Opened(pixclust.read("flat.png"), Origin(("flat.png",)))
+    Image.new("RGB", (9, 9), "blue").save("flat.png")
+    assert ask(session, "result", "quantize").content["legend"] == [{"color": "#ff0000"}]
+
+
 def test_the_code_reads_the_file_as_it_was_read(opened, photo):
     np.save("cube.npy", np.concatenate([photo, photo[::-1]], axis=-1)[::8, ::8].transpose(2, 0, 1))
     reading = {"bands": (5, 1, 2, 3), "channel_axis": 0}
@@ -143,7 +151,7 @@ def test_a_volume_with_gaps_is_shown_slice_by_slice():
 
 
 def test_a_patch_is_the_same_of_any_raster(photo, monkeypatch):
-    monkeypatch.setattr("pixclust.explorer.opened._STRIP_PIXELS", 5000)
+    monkeypatch.setattr("pixclust.image.rasters._SLAB_BYTES", 5000)
     patch = Patch.of(photo.shape[:2], {"plane": 0, "x": 5, "y": 9, "width": 400, "height": 301, "step": 7})
     lazy = Lazy(photo.shape, photo.dtype, None, photo.__getitem__)
     for raster in (photo, lazy, dask.array.from_array(photo, (128, 128, 3))):

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import pixclust
@@ -10,6 +11,17 @@ def test_keywords_set_where_it_starts(opened):
     assert 'pixclust.quantize("photo.jpg", colors=5)' in widget.code
     assert repr(widget) == "<Explorer: quantize of photo.jpg>"
     assert pixclust.explore("photo.jpg", k="gmeans").result.choice.rule == "gmeans"
+
+
+@pytest.mark.parametrize(
+    ("channels", "settings"), [(6, {"k": 3, "channel_axis": -1}), (4, {"view": "quantize", "colors": 3})]
+)
+def test_an_array_is_taken_as_the_view_s_function_takes_it(opened, photo, channels, settings):
+    image = np.dstack([photo, photo])[::8, ::8, :channels]
+    widget, names = pixclust.explore(image, **settings), {"image": image}
+    exec(widget.code, names)
+    assert np.array_equal(names["result"].render(), widget.result.render())
+    assert widget.result.render().shape == image.shape
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ def explore(image: Any = None, **settings: Any) -> Any:
 
     Args:
         image: a path, an array, a Pillow image or what `read` returns. Without one, drop a file on it.
-        settings: where the controls start, such as `k=4, method="gmm"` or `view="quantize", colors=16`.
+        settings: where the controls start, such as `k=4, method="gmm"` or `view="quantize", colors=16`;
+            and `channel_axis`, as for `segment`.
 
     Returns:
         The widget. Its `.result` is what it shows, at full size, and its `.code` gives that result again.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pixclust
 from pixclust.cluster.registry import method_type
 from pixclust.explorer.controls import VIEWS, applicable
+from pixclust.explorer.spelling import Code, as_argument, call, flag, literal
 
 #: What the command puts between an input's stem and its result's suffix.
 _TAGS = {"segment": "classes", "regions": "regions", "binarize": "binary", "quantize": "quantized"}
@@ -39,10 +40,10 @@ class Origin:
 
     def python(self) -> str:
         """An expression for the image. One that is no file is taken to be in a variable."""
-        if not self.paths or self.paths == ("-",):
-            return "image"
-        source = _literal(self.paths[0] if len(self.paths) == 1 else list(self.paths))
-        return _call("read", [source], self.reading) if self.reading else source
+        source = "image"
+        if self.paths not in ((), ("-",)):
+            source = literal(self.paths[0] if len(self.paths) == 1 else list(self.paths))
+        return call("read", [source], self.reading) if self.reading else source
 
 
 class Recipe(NamedTuple):
@@ -74,11 +75,11 @@ class Recipe(NamedTuple):
     def python(self, origin: Origin, suffix: str) -> str:
         options, method_options = self._options()
         if method_options:
-            options["method"] = _Code(_call(method_type(options["method"]).__name__, [], method_options))
-        call = _call(self.view, [origin.python()], options)
+            options["method"] = Code(call(method_type(options["method"]).__name__, [], method_options))
+        fit = call(self.view, [origin.python()], options)
         stop = "" if self.iteration is None else f".at({self.iteration})"
-        saving = f"result.save({_literal(self.file_name(origin, suffix))})"
-        return f"import pixclust\n\nresult = {call}{stop}\n{saving}"
+        saving = f"result.save({literal(self.file_name(origin, suffix))})"
+        return f"import pixclust\n\nresult = {fit}{stop}\n{saving}"
 
     def command(self, origin: Origin, suffix: str) -> str | None:
         """For a POSIX shell. No command reads an array in memory, or stops at an iteration."""
@@ -87,10 +88,10 @@ class Recipe(NamedTuple):
         options, method_options = self._options()
         if method_options:
             options["method"] += ":" + ",".join(f"{name}={value}" for name, value in method_options.items())
-        words = ["pixclust", self.view, *map(_as_argument, origin.paths)]
+        words = ["pixclust", self.view, *map(as_argument, origin.paths)]
         for name, value in {**origin.reading, **options}.items():
-            words += _flag(name, value)
-        return shlex.join([*words, "-o", _as_argument(self.file_name(origin, suffix))])
+            words += flag(name, value)
+        return shlex.join([*words, "-o", as_argument(self.file_name(origin, suffix))])
 
     def _options(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The keywords of the function and of its method, without those that are at their defaults."""
@@ -103,32 +104,3 @@ class Recipe(NamedTuple):
         if method_options:
             options.setdefault("method", "kmeans")
         return options, method_options
-
-
-class _Code(NamedTuple):
-    text: str
-
-
-def _call(function: str, arguments: list[str], keywords: Mapping[str, Any]) -> str:
-    listed = [*arguments, *(f"{name}={_literal(value)}" for name, value in keywords.items())]
-    return f"pixclust.{function}({', '.join(listed)})"
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, _Code):
-        return value.text
-    has_no_quotes = isinstance(value, str) and not {'"', "'"} & set(value)
-    return f'"{repr(value)[1:-1]}"' if has_no_quotes else repr(value)
-
-
-def _flag(name: str, value: Any) -> list[str]:
-    word = name.replace("_", "-")
-    if isinstance(value, bool):
-        return [f"--{word}" if value else f"--no-{word}"]
-    text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
-    return ["-k" if name == "k" else f"--{word}", text]
-
-
-def _as_argument(path: str) -> str:
-    """A path that the command will not take for an option."""
-    return f"./{path}" if path.startswith("-") and path != "-" else path

@@ -2,6 +2,7 @@
 
 import contextvars
 import errno
+import functools
 import json
 import secrets
 import socket
@@ -25,6 +26,7 @@ from pixclust.limits import MAX_UPLOAD_BYTES
 
 _HOST = "127.0.0.1"
 
+#: Not from `mimetypes`: on Windows that may call a script plain text, which browsers then refuse.
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -39,7 +41,7 @@ _LENGTH_BYTES = 4
 #: What a request may hold beside an uploaded file.
 _MOST_JSON_BYTES = 1 << 16
 
-#: How long `close` waits, in seconds. A fit that is still running is left behind.
+#: How long closing waits, in seconds. A fit that is still running is left behind.
 _CLOSING_SECONDS = 0.5
 
 
@@ -69,8 +71,8 @@ class Server:
         config = uvicorn.Config(self._guarded, interface="asgi3", ws="none", lifespan="off", **quiet)
         self._uvicorn = uvicorn.Server(config)
         # The context holds the caller's limit on threads, and its listener for progress.
-        serve = contextvars.copy_context().run, (self._uvicorn.run, [self._socket])
-        self._thread = threading.Thread(target=serve[0], args=serve[1], daemon=True)
+        serve = functools.partial(contextvars.copy_context().run, self._uvicorn.run, [self._socket])
+        self._thread = threading.Thread(target=serve, daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()

@@ -4,20 +4,27 @@ A request names its image and its settings in full, so its answer depends on no 
 """
 
 import io
-from collections.abc import Mapping, Sequence
+import threading
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from pixclust.checks import one_of
-from pixclust.errors import DataError, OptionError, PixclustError
+from pixclust.errors import DataError, OptionError, PixclustError, PixclustWarning
 from pixclust.explorer import views
 from pixclust.explorer.charts import charts
 from pixclust.explorer.controls import VIEWS
-from pixclust.explorer.opened import Opened, Patch
+from pixclust.explorer.opened import Opened
+from pixclust.explorer.patch import Patch
 from pixclust.explorer.recipe import Recipe
 from pixclust.segmenting.result import Segmentation
 
 Request = Mapping[str, Any]
+
+#: Python's filters of warnings belong to the process, so one request at a time may change them.
+_LISTENING = threading.Lock()
 
 
 class Reply(NamedTuple):
@@ -73,9 +80,10 @@ class Session:
     def _open(self, name: str, content: bytes) -> Reply:
         if len(content) > self.most_upload:
             raise DataError(f"{name} {self.too_large}")
-        self.opened = Opened.from_upload(name, content)
+        with _noting() as notes:
+            self.opened = Opened.from_upload(name, content)
         self.recipe = self.recipe._replace(iteration=None)
-        return self._describe()
+        return Reply(self._describe().content | {"notes": notes})
 
     def _describe(self) -> Reply:
         return Reply(
@@ -89,6 +97,15 @@ class Session:
                 "upload": {"most": self.most_upload, "refusal": self.too_large},
             }
         )
+
+
+@contextmanager
+def _noting() -> Iterator[list[str]]:
+    """Afterwards, the list holds what pixclust warned of, such as a band that it left out."""
+    notes: list[str] = []
+    with _LISTENING, warnings.catch_warnings(record=True, action="always") as caught:
+        yield notes
+    notes.extend(dict.fromkeys(str(each.message) for each in caught if each.category is PixclustWarning))
 
 
 def _recipe(request: Request) -> Recipe:
@@ -105,9 +122,8 @@ def _original(opened: Opened, request: Request) -> Reply:
 
 def _indices(opened: Opened, request: Request) -> Reply:
     recipe = _recipe(request)
-    return Reply(
-        {}, [_patch(opened, request).cut(views.Indexed.of(recipe.view, opened.result(recipe)).raster)]
-    )
+    indexed = views.Indexed.of(recipe.view, opened.result(recipe))
+    return Reply({}, [_patch(opened, request).cut(indexed.raster)])
 
 
 def _result(opened: Opened, request: Request) -> Reply:
@@ -119,7 +135,7 @@ def _result(opened: Opened, request: Request) -> Reply:
         "python": recipe.python(opened.origin, suffix),
         "command": recipe.command(opened.origin, suffix),
     }
-    return Reply(content, [_patch(opened, request).cut(indexed.raster), indexed.table()])
+    return Reply(content, [_patch(opened, request).cut(indexed.raster), indexed.colors])
 
 
 def _probe(opened: Opened, request: Request) -> Reply:
@@ -129,9 +145,10 @@ def _probe(opened: Opened, request: Request) -> Reply:
 
 def _download(opened: Opened, request: Request) -> Reply:
     recipe, stream = _recipe(request), io.BytesIO()
-    suffix = views.suffix_of(recipe, opened)
-    opened.result(recipe).save(stream, format=suffix[1:])
-    return Reply({"name": recipe.file_name(opened.origin, suffix)}, [stream.getbuffer()])
+    result, suffix = opened.result(recipe), views.suffix_of(recipe, opened)
+    with _noting() as notes:
+        result.save(stream, format=suffix[1:])
+    return Reply({"name": recipe.file_name(opened.origin, suffix), "notes": notes}, [stream.getbuffer()])
 
 
 def _size(opened: Opened, request: Request) -> Reply:

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixclust.color.names import hex_code
-from pixclust.explorer.opened import Opened, Patch
+from pixclust.explorer.opened import Opened
+from pixclust.explorer.patch import Patch
 from pixclust.explorer.recipe import Recipe
 from pixclust.image.writing import default_suffix
 from pixclust.plot import style
 from pixclust.plot.projection import axis_names
+from pixclust.quantizing.saving import rgba
 from pixclust.segmenting.documents import DocumentModel
 from pixclust.segmenting.result import Segmentation
 
@@ -18,7 +20,7 @@ _MOST_LISTED, _MOST_BANDS, _MOST_MEMBERSHIPS = 256, 12, 4
 
 
 class Indexed(NamedTuple):
-    """A raster of indices and their (n, 3 or 4) uint8 colors. An index past the last is a pixel left out."""
+    """A raster of indices and their (n, 4) uint8 colors. An index past the last is a pixel left out."""
 
     raster: Any
     colors: np.ndarray
@@ -26,14 +28,8 @@ class Indexed(NamedTuple):
     @classmethod
     def of(cls, view: str, result: Any) -> "Indexed":
         if view == "quantize":
-            return cls(result.indices, result.palette)
-        return cls(result.raster, result.colors)
-
-    def table(self) -> np.ndarray:
-        """(n, 4) uint8."""
-        table = np.full((len(self.colors), 4), 255, np.uint8)
-        table[:, : self.colors.shape[1]] = self.colors
-        return table
+            return cls(result.indices, rgba(result.palette))
+        return cls(result.raster, rgba(result.colors))
 
 
 def suffix_of(recipe: Recipe, opened: Opened) -> str:

@@ -34,15 +34,16 @@ class Explorer(anywidget.AnyWidget):
     _sources = traitlets.Dict(_SOURCES).tag(sync=True)
     code = traitlets.Unicode(read_only=True)
 
-    def __init__(self, image: Any = None, view: str = "segment", **settings: Any) -> None:
+    def __init__(
+        self, image: Any = None, view: str = "segment", channel_axis: Any = "auto", **settings: Any
+    ) -> None:
         recipe = Recipe.of(view, from_keywords(view, settings))
-        origin = Origin((os.fspath(image),) if isinstance(image, str | os.PathLike) else ())
-        opened = None if image is None else Opened(as_image(image), origin)
+        opened = None if image is None else _opened(image, view, channel_axis)
         super().__init__()
         self._session = Session(opened, MAX_WIDGET_UPLOAD_BYTES, recipe)
         if opened:
             opened.result(recipe)  # Settings that do not suit the image raise here, in the user's cell.
-            self.set_trait("code", recipe.python(origin, views.suffix_of(recipe, opened)))
+            self.set_trait("code", recipe.python(opened.origin, views.suffix_of(recipe, opened)))
         self.on_msg(self._answer)
 
     @property
@@ -62,3 +63,14 @@ class Explorer(anywidget.AnyWidget):
         self.send({"id": message["id"], "content": reply.content}, flat)
         if "python" in reply.content:
             self.set_trait("code", reply.content["python"])
+
+
+def _opened(source: Any, view: str, channel_axis: Any) -> Opened:
+    """The source as the view's function takes it, with code that reads it so for the other views too."""
+    image = as_image(source, channel_axis, fourth_is_alpha=view == "quantize")
+    reading = {} if channel_axis == "auto" else {"channel_axis": channel_axis}
+    if image.alpha and hasattr(source, "dtype"):
+        reading["alpha"] = True
+    return Opened(
+        image, Origin((os.fspath(source),) if isinstance(source, str | os.PathLike) else (), reading)
+    )

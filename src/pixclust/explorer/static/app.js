@@ -125,7 +125,7 @@ class App {
       this.node.classList.add("opening");
       const { content } = await this.ask({ kind: "open", name: file.name }, file);
       this.node.classList.remove("opening");
-      this.#report(content.error);
+      this.#report(content.error ?? content.notes.join(" "));
       if (!content.error) this.#take(content.image);
     });
   }
@@ -188,6 +188,8 @@ class App {
       this.timeline.pause();
       this.#report(content.error + (this.#shown ? " The last result is still shown." : ""));
       this.#hasFailed = true;
+      // That result could not follow to another plane.
+      this.plane.disabled = Boolean(this.#shown);
       return;
     }
     if (this.#hasFailed) this.#report(null);
@@ -204,6 +206,7 @@ class App {
     this.headline.textContent = content.headline;
     this.remark.textContent = content.remark;
     this.size.textContent = "";
+    this.plane.disabled = false;
     this.charts.hidden = !content.charts;
     this.download.disabled = !content.python;
     this.timeline.show(content.charts?.objective, iteration, isNewest);
@@ -228,6 +231,7 @@ class App {
     const { content, buffers } = await this.ask({ ...this.#shown.request, kind: "download" });
     this.node.classList.remove("saving");
     if (content.error) return this.#report(content.error);
+    if (content.notes.length) this.#report(content.notes.join(" "));
     const href = URL.createObjectURL(new Blob(buffers, { type: "application/octet-stream" }));
     el("a", { href, download: content.name }).click();
     // The browser reads the address some time after the click.

@@ -3,6 +3,7 @@
 import { mount } from "./app.js";
 
 async function send(request, file) {
+  // "size" keeps the four bytes that the length then takes.
   const head = new TextEncoder().encode(`size${JSON.stringify(request)}`);
   new DataView(head.buffer).setUint32(0, head.length - 4);
   const response = await fetch("api", { method: "POST", body: file ? new Blob([head, file]) : head }).catch(() => {

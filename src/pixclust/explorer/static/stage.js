@@ -1,6 +1,7 @@
 // The picture: zooming, panning, comparing, and pointing at a pixel with the mouse or the keys.
 
 import { button, clamp, el, switcher } from "./dom.js";
+import { Drawing } from "./drawing.js";
 
 /** The longest side, in pixels, of the patch that shows the whole image. */
 const OVERVIEW_SIDE = 1280;
@@ -180,47 +181,12 @@ export class Stage {
     const { canvas } = this;
     const [width, height] = this.#viewport.map((room) => Math.round(room * devicePixelRatio));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const context = canvas.getContext("2d");
-    context.clearRect(0, 0, width, height);
     const scale = this.#scale * devicePixelRatio;
-    const [left, top] = [width, height].map((room, axis) => room / 2 - this.#center[axis] * scale);
-    const boxOf = ({ x, y, width, height }, step = 1) => {
-      const covered = (length) => Math.ceil(length / step) * step * scale;
-      return [left + x * scale, top + y * scale, covered(width), covered(height)];
-    };
+    const corner = [width, height].map((room, axis) => room / 2 - this.#center[axis] * scale);
     const mode = this.#layers.result.length ? this.mode.value : "original";
-    const split = { original: width, result: 0, compare: Math.round((width * this.divider.value) / 100) }[mode];
     this.divider.hidden = mode !== "compare";
-
-    const clipTo = (box) => {
-      context.beginPath();
-      context.rect(...box);
-      context.clip();
-    };
-    const draw = (layer, from, to) => {
-      if (!layer || from >= to) return;
-      context.save();
-      clipTo([from, 0, to - from, height]);
-      clipTo(boxOf(this.overview()).map(Math.round));
-      context.imageSmoothingEnabled = scale * layer.patch.step < 2;
-      context.drawImage(layer.canvas, ...boxOf(layer.patch, layer.patch.step));
-      context.restore();
-    };
-    for (const level of [0, 1]) {
-      const [original, result] = [this.#layers.original[level], this.#layers.result[level]];
-      // A finer layer replaces what is under it, which would otherwise show where it is clear.
-      if (level && !(original && (result || mode === "original"))) continue;
-      if (level) context.clearRect(...boxOf(original.patch));
-      draw(original, 0, this.#isOverlay ? width : split);
-      draw(result, split, width);
-    }
-    context.fillStyle = "white";
-    if (mode === "compare") context.fillRect(split - devicePixelRatio, 0, 2 * devicePixelRatio, height);
-    for (const [color, lineWidth] of this.#cursor ? [["black", 4], ["white", 2]] : []) {
-      const [x, y] = this.#cursor.map((place, axis) => [left, top][axis] + (place + 0.5) * scale);
-      const side = Math.max(scale, 8 * devicePixelRatio) + 4;
-      Object.assign(context, { strokeStyle: color, lineWidth });
-      context.strokeRect(x - side / 2, y - side / 2, side, side);
-    }
+    const drawing = new Drawing(canvas, this.#image, corner, scale);
+    drawing.layers(this.#layers, mode, this.divider.value / 100, this.#isOverlay);
+    if (this.#cursor) drawing.cursor(this.#cursor);
   }
 }

@@ -1,0 +1,54 @@
+"""The part of a raster that a screen shows."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pixclust.checks import whole_number
+from pixclust.errors import OptionError
+from pixclust.image.image import Raster, Window
+from pixclust.image.rasters import Lazy, extent, is_dask, tile_shape_of
+from pixclust.image.reducing import reduced
+from pixclust.runtime.progress import without_stages
+
+#: The most pixels in a patch: more than a 4K screen has.
+_MOST_PATCH_PIXELS = 12_000_000
+
+
+class Patch(NamedTuple):
+    """Every `step`-th row and column of a window of one plane."""
+
+    window: Window
+    step: int
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], asked: Mapping[str, Any]) -> "Patch":
+        """From a plane's number, a corner, a size and a step."""
+        *leading, height, width = shape
+        plane = whole_number("plane", asked.get("plane"), 0, math.prod(leading) - 1)
+        window = [slice(int(index), int(index) + 1) for index in np.unravel_index(plane, leading or [1])]
+        for corner, size, length in (("y", "height", height), ("x", "width", width)):
+            start = whole_number(corner, asked.get(corner), 0, length - 1)
+            window.append(slice(start, start + whole_number(size, asked.get(size, 1), 1, length - start)))
+        step = whole_number("step", asked.get("step", 1), 1)
+        if math.prod(-((part.start - part.stop) // step) for part in window) > _MOST_PATCH_PIXELS:
+            raise OptionError(f"The explorer shows at most {_MOST_PATCH_PIXELS:,} pixels at once.")
+        return cls(tuple(window[-len(shape) :]), step)
+
+    def cut(self, raster: Any) -> np.ndarray:
+        """The patch of a raster, as (rows, columns, ...)."""
+        if isinstance(raster, np.ndarray) or is_dask(raster):
+            cropped = raster[self.window]
+        else:
+            n_axes = len(self.window)
+            shape = extent(self.window) + raster.shape[n_axes:]
+            cropped = Lazy(shape, raster.dtype, tile_shape_of(raster, n_axes), partial(self._fetch, raster))
+        with without_stages():  # Or the terminal would say that a file is being written.
+            return reduced(cropped, (0,) * (len(self.window) - 2), self.step)
+
+    def _fetch(self, raster: Raster, part: Window) -> np.ndarray:
+        pairs = zip(self.window, part, strict=True)
+        return raster[tuple(slice(own.start + inner.start, own.start + inner.stop) for own, inner in pairs)]
