@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import pixclust
-from pixclust.cli import batch, segment_batch
+from pixclust.cli import job, segment_batch
 from pixclust.image import rereading
 
 STRIPES = np.repeat(np.uint8([[200, 10, 90]]), 8, axis=1).repeat(12, axis=0)
@@ -185,7 +185,7 @@ def test_small_files_run_side_by_side_and_large_ones_in_turn(cli, monkeypatch, l
         running.pop()
         return pixclust.segment(*arguments, **options)
 
-    monkeypatch.setattr(batch, "_LARGE_PIXELS", large_pixels)
+    monkeypatch.setattr(job, "_LARGE_PIXELS", large_pixels)
     monkeypatch.setattr(segment_batch, "segment", watched)
     make(*(f"in/{number}.png" for number in range(6)))
     ran = cli("segment", "in", "-k", 3, "--threads", 3, "--json")
@@ -201,3 +201,23 @@ def test_a_shared_fit_is_the_same_when_files_are_read_again(cli, monkeypatch):
     monkeypatch.setattr(rereading, "_KEPT_BYTES", 0)
     assert cli(*command).records == held[0]
     assert np.array_equal(labels("in/b.classes.png"), held[1])
+
+
+def test_a_pipe_or_a_looping_link_in_a_folder_stops_nothing(cli):
+    make("in/a.png", "in/z.png")
+    os.mkfifo("in/pipe.png")
+    Path("in/loop.png").symlink_to("loop.png")
+    ran = cli("segment", "in", "-k", 3, "-o", "out")
+    assert (ran.status, len(ran.errors), listing("out")) == (1, 1, ["a.png", "z.png"])
+
+
+def test_a_format_agrees_with_any_of_its_suffixes(cli):
+    make("a.png")
+    assert cli("segment", "a.png", "-k", 3, "--format", "tiff", "-o", "b.tif").status == 0
+    assert "contradicts" in cli("segment", "a.png", "-k", 3, "--format", "tiff", "-o", "b.png").err
+
+
+@pytest.mark.parametrize("command", ["segment -k 3", "quantize", "palette"])
+def test_a_device_takes_the_default_format(cli, command):
+    make("a.png")
+    assert cli(*command.split(), "a.png", "-o", os.devnull).status == 0

@@ -154,10 +154,10 @@ def test_jpeg_puts_transparent_pixels_on_white():
 @pytest.mark.parametrize(
     ("name", "kind", "source", "error", "cause"),
     [
-        ("a.jpg", "labels", None, OptionError, "--render"),
-        ("a.webp", "labels", None, OptionError, "--render"),
-        ("a.xyz", "picture", None, OptionError, ".png"),
-        ("a.png", "bands", None, OptionError, ".tif"),
+        ("a.jpg", "labels", like(2, 2), OptionError, "--render"),
+        ("a.webp", "labels", like(2, 2), OptionError, "--render"),
+        ("a.xyz", "picture", like(2, 2), OptionError, ".png"),
+        ("a.png", "bands", like(2, 2), OptionError, ".tif"),
         ("a.png", "labels", like(2, 2, 2), DataError, "volume"),
         ("a.jpg", "picture", like(2, 2, 2, frames=True), DataError, "frames"),
         ("a.webp", "picture", like(1, 20_000), DataError, "a side"),

@@ -141,7 +141,7 @@ def test_files_that_are_no_palettes(load, tmp_path):
         load_palette(tmp_path / "none.gpl")
     with pytest.raises(FileError, match="folder"):
         load_palette(tmp_path)
-    with pytest.raises(OptionError, match=r"use one of \.gpl"):
+    with pytest.raises(OptionError, match=r"use \.gpl"):
         Palette(COLORS).save(tmp_path / "colors.doc")
 
 

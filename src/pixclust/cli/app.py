@@ -71,14 +71,12 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         messages.error("Interrupted.")
         return INTERRUPTED
-    except BrokenPipeError:
-        return CLOSED_PIPE
     except Exception as error:
         if messages.is_closed_pipe(error):
             return CLOSED_PIPE
         messages.error(messages.describe(error))
         return WRONG_USAGE if isinstance(error, OptionError | click.UsageError) else FAILED
-    return 0
+    return FAILED if messages.has_failed() else 0
 
 
 def main() -> NoReturn:

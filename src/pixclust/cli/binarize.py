@@ -6,7 +6,7 @@ import click
 
 from pixclust.cli import options, settings
 from pixclust.cli.options import section
-from pixclust.cli.text import plain
+from pixclust.cli.text import Record, outcome
 
 
 @options.subcommand(
@@ -21,7 +21,7 @@ from pixclust.cli.text import plain
     click.option("--document", is_flag=True, help="Find ink on paper that is stained or unevenly lit."),
     click.option("--method", metavar="NAME", help="How to fit: kmeans (Otsu, the default), gmm or fcm."),
     click.option("--space", metavar="NAME", help="Sort colors in this space, as segment does, not by gray."),
-    click.option("--exact", is_flag=True, default=None, help="Fit on every pixel instead of a summary."),
+    options.exact_option,
     options.seed_option,
 )
 @options.output_options
@@ -34,37 +34,38 @@ from pixclust.cli.text import plain
 @section("Settings of methods", *settings.flags("init", "n_init", "max_iter", "tol", "trim", "covariance"))
 @options.reading_options
 @options.run_options
-def command(render: bool, **given: Any) -> None:
+def command(render: bool, document: bool, **given: Any) -> None:
     """Make each image black and white, and report the threshold.
 
     IN is files, folders, or - for standard input. A PNG or TIFF result has one bit a pixel. Without -o it is
     saved beside its input, as NAME.binary.png (or .tif).
     """
-    from pixclust.cli.batch import Batch, Job, Record
+    from pixclust.cli.batch import Batch
     from pixclust.cli.classes import record_of
-    from pixclust.cli.fitting import take_options
+    from pixclust.cli.fitting import take_fitting, take_labeling
+    from pixclust.cli.job import Job
     from pixclust.image.writing import Kind
     from pixclust.segmenting.binarize import binarize
 
-    chosen = take_options(given, "document")
+    chosen = take_fitting(given) | take_labeling(given)
     kind: Kind = "picture" if render else "labels"
     batch = Batch("binary", **given)
 
     def work(job: Job) -> Record:
         image = job.read()
         target = job.image_output(image, kind)
-        result = binarize(image, mask=job.mask(image), **chosen)
+        result = binarize(image, document=document, mask=job.mask(image), **chosen)
         result.save(target, render=render, format=job.format)
         return {"threshold": result.threshold, **record_of(result)}
 
     batch.run(work, _line)
 
 
-def _line(record: dict[str, Any]) -> str:
+def _line(record: Record) -> str:
     dark, light = record["pixels"]
     if not (dark and light):
         found = f"all {'dark' if dark else 'light'}"
     else:
         threshold = "" if record["threshold"] is None else f"threshold {record['threshold']:g}, "
         found = f"{threshold}{record['shares'][0]:.1%} dark"
-    return plain(f"{record['input']} -> {record['output']}: {found}")
+    return outcome(record, found)

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from pixclust.cli.text import Swatch, counted, plain, table
+from pixclust.cli.text import Record, Swatch, counted, outcome, percent, plain, table
 from pixclust.segmenting.result import Segmentation
 
 #: A center with more bands than this is cut short in the table; --json and --csv have them all.
 _BANDS_SHOWN = 6
 
 
-def record_of(result: Segmentation) -> dict[str, Any]:
+def record_of(result: Segmentation) -> Record:
     """What the command reports about one image."""
     rows = result.table()
     record = {
@@ -33,21 +33,19 @@ def record_of(result: Segmentation) -> dict[str, Any]:
     return record
 
 
-def headline(record: dict[str, Any]) -> str:
+def headline(record: Record) -> str:
     """One line: the input, the output and the number of classes."""
     classes = counted(record["k"], "class", "classes")
-    return plain(
-        f"{record['input']} -> {record['output']}: {classes} ({record['method']}, {record['space']})"
-    )
+    return outcome(record, f"{classes} ({record['method']}, {record['space']})")
 
 
-def class_table(record: dict[str, Any]) -> str:
+def class_table(record: Record) -> str:
     """The headline, why K was chosen, and a row for each class."""
     columns: dict[str, Any] = {">class": range(record["k"])}
     if "names" in record:
         columns["name"] = record["names"]
-    columns["color"] = [Swatch(bytes.fromhex(color[1:])) for color in record["colors"]]
-    columns[">share"] = [f"{share:.1%}" if not 0 < share < 0.001 else "<0.1%" for share in record["shares"]]
+    columns["color"] = map(Swatch, record["colors"])
+    columns[">share"] = map(percent, record["shares"])
     columns[">pixels"] = [f"{count:,}" for count in record["pixels"]]
     if "areas" in record:
         columns[f">area ({record['unit']})"] = [

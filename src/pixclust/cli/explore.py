@@ -1,6 +1,5 @@
 """`pixclust explore`."""
 
-import sys
 from contextlib import suppress
 from typing import Any
 
@@ -20,10 +19,8 @@ from pixclust.errors import OptionError, require
 @options.reading_options
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-@click.option("--threads", type=int, metavar="N", help="The most threads to use. Default: one a core.")
-def command(
-    inputs: tuple[str, ...], port: int, no_browser: bool, threads: int | None, **reading: Any
-) -> None:
+@options.threads_option
+def command(inputs: tuple[str, ...], port: int, no_browser: bool, **reading: Any) -> None:
     """Try methods and settings on an image, in your browser.
 
     The page is served to this machine only, at the address that is printed. Ctrl-C stops it.
@@ -39,10 +36,8 @@ def command(
         require(module, "explore", "pixclust explore")
     from pixclust.explorer.launching import open_browser
     from pixclust.explorer.server import Server
-    from pixclust.runtime.threads import using_threads
 
     with (
-        using_threads(threads),
         Server(_opened(inputs, reading) if inputs else None, port) as server,
         suppress(KeyboardInterrupt),
     ):
@@ -57,9 +52,10 @@ command.no_args_is_help = False
 
 
 def _opened(inputs: tuple[str, ...], reading: dict[str, Any]) -> Any:
+    from pixclust.cli.inputs import PIPE, piped
     from pixclust.explorer.opened import Opened
     from pixclust.explorer.recipe import Origin
     from pixclust.image.reading import read
 
-    source = sys.stdin.buffer if inputs == ("-",) else inputs[0] if len(inputs) == 1 else list(inputs)
-    return Opened(read(source, **reading), Origin(inputs, reading))
+    source: Any = list(inputs) if len(inputs) > 1 else inputs[0]
+    return Opened(read(piped() if source == PIPE else source, **reading), Origin(inputs, reading))

@@ -1,14 +1,12 @@
 """`pixclust index`."""
 
-import json
 import warnings
-from typing import Any
 
 import click
 
 from pixclust.cli import messages, options
 from pixclust.cli.options import section
-from pixclust.cli.text import counted, plain
+from pixclust.cli.text import Record, counted, plain
 from pixclust.errors import OptionError
 
 
@@ -25,49 +23,37 @@ from pixclust.errors import OptionError
     click.option("--remove", multiple=True, metavar="PATH", help="Forget a file or a folder. Repeatable."),
 )
 @options.run_options
-def command(
-    paths: tuple[str, ...],
-    file: str,
-    prune: bool,
-    remove: tuple[str, ...],
-    as_json: bool,
-    quiet: bool,
-    threads: int | None,
-) -> None:
+def command(paths: tuple[str, ...], file: str, prune: bool, remove: tuple[str, ...]) -> None:
     """Record the colors of the pictures in folders, for pixclust search.
 
     DIR is folders, which are searched with their subfolders, or single files. The pictures are not changed.
     """
-    from pixclust.runtime.threads import using_threads
     from pixclust.search.index import ColorIndex, SkippedWarning
 
     if not (paths or prune or remove):
         raise OptionError("Name a folder to index, or pass --prune or --remove.")
-    if quiet:
-        messages.be_quiet()
-    click.get_current_context().with_resource(using_threads(threads))
     warnings.simplefilter("ignore", SkippedWarning)  # They are errors here.
     index = ColorIndex(file, create=bool(paths))
     added = index.add(paths)
-    problems, removed = list(added.failed.values()), 0
-    if paths and not any(added):
-        problems.append(f"There are no pictures in {', '.join(paths)}.")
-    for path in remove:
-        removed += (count := index.remove(path))
-        problems += [] if count else [f"{path} is not in the index."]
-    for problem in problems:
+    for problem in added.failed.values():
         messages.error(problem)
+    if paths and not any(added):
+        messages.error(f"There are no pictures in {', '.join(paths)}.")
+    removed = 0
+    for path in remove:
+        if not (count := index.remove(path)):
+            messages.error(f"{path} is not in the index.")
+        removed += count
     if prune:
         pruned = index.prune()
         removed += pruned.removed
         for root, count in pruned.offline.items():
             kept = counted(count, "picture")
             messages.warning(f"Kept {kept} of {root}, which may be unplugged. To forget it, pass --remove.")
-    record: dict[str, Any] = {**added._asdict(), "failed": len(added.failed), "removed": removed}
-    if as_json:
-        messages.result(json.dumps({"index": file, "pictures": len(index), **record}))
-    elif not quiet:
-        changes = ", ".join(f"{count:,} {what}" for what, count in record.items() if count) or "no change"
-        messages.result(plain(f"{file}: {counted(len(index), 'picture')} ({changes})"))
-    if problems:
-        raise click.exceptions.Exit(1)
+    changes = {**added._asdict(), "failed": len(added.failed), "removed": removed}
+    messages.record({"index": file, "pictures": len(index), **changes}, lambda record: _show(record, changes))
+
+
+def _show(record: Record, changes: dict[str, int]) -> str:
+    listed = ", ".join(f"{count:,} {what}" for what, count in changes.items() if count) or "no change"
+    return plain(f"{record['index']}: {counted(record['pictures'], 'picture')} ({listed})")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
+from pixclust.cli.guard import Guard
 from pixclust.cli.inputs import find_inputs
-from pixclust.cli.outputs import Guard
 from pixclust.errors import FileError, MissingFileError, OptionError
 from pixclust.image.image import Image
 
@@ -23,7 +23,7 @@ class Masks:
             return
         if not Path(path).exists():
             raise MissingFileError(f"The mask {path} does not exist.")
-        files = find_inputs([path]).inputs
+        files = find_inputs([path])
         guard.protect((file.name for file in files), "a mask")
         if Path(path).is_dir():
             self._by_stem = defaultdict(list)

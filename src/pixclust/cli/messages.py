@@ -1,18 +1,18 @@
-"""What the command says on stderr: errors, warnings, notes and progress. Any thread may speak."""
+"""What the command says: results, and on stderr errors, warnings and progress. Any thread may speak."""
 
 import os
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
-from pixclust.cli.text import plain
-from pixclust.errors import PixclustError, PixclustWarning
+from pixclust.cli.text import Record, plain
+from pixclust.errors import OptionError, PixclustError, PixclustWarning
 from pixclust.runtime.progress import COMPILING, listening
 
 #: Work that ends sooner than this shows no progress. A log gets a line this rarely.
@@ -26,8 +26,8 @@ class _Screen:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.said: set[str] = set()
-        self.quiet = False
-        self.has_bar = False
+        self.quiet = self.as_json = False
+        self.has_failed = self.stdout_is_taken = self.has_bar = False
         self.is_terminal = bool(sys.stderr) and sys.stderr.isatty()
         self.postpone()
 
@@ -52,12 +52,26 @@ def reporting() -> Iterator[None]:
             _erase_bar()
 
 
-def be_quiet() -> None:
-    """From now on, give only errors and warnings."""
-    _screen.quiet = True
+def configure(quiet: bool, as_json: bool) -> None:
+    """Follow --quiet and --json from now on."""
+    _screen.quiet, _screen.as_json = quiet, as_json
+
+
+def leave_stdout() -> None:
+    """A file is going to standard output, so from now on results go to stderr."""
+    if _screen.as_json:
+        raise OptionError("--json and the output cannot share standard output. Name a file with -o.")
+    _screen.stdout_is_taken = True
+
+
+def has_failed() -> bool:
+    """Whether there has been an `error`."""
+    return _screen.has_failed
 
 
 def error(message: str) -> None:
+    """Report a failure. The command may go on, but it will not end with status 0."""
+    _screen.has_failed = True
     _say(f"{click.style('Error:', 'red', bold=True)} {plain(message)}")
 
 
@@ -68,6 +82,23 @@ def warning(message: str) -> None:
 def note(message: str) -> None:
     if not _screen.quiet:
         _say(plain(message))
+
+
+def record(found: Record, show: Callable[[Record], str]) -> None:
+    """Print a result: as JSON, or as the text that `show` makes of it."""
+    records([found], lambda _: show(found))
+
+
+def records(found: list[Record], show: Callable[[list[Record]], str]) -> None:
+    """Print results: a line of JSON for each, or the text that `show` makes of them all."""
+    if _screen.as_json:
+        import json
+
+        for each in found:
+            public = {key: value for key, value in each.items() if not key.startswith("_")}
+            result(json.dumps(public, default=lambda array: array.tolist()))
+    elif not _screen.quiet:
+        result(show(found), to_stderr=_screen.stdout_is_taken)
 
 
 def result(text: str, *, to_stderr: bool = False) -> None:
@@ -102,7 +133,8 @@ def progress(stage: str, done: int, total: int) -> None:
     if _screen.quiet:
         return
     if stage == COMPILING:
-        _say("Compiling for this processor. That happens once; later runs start at once.", once=True)
+        if _is_new(stage):
+            _say("Compiling for this processor. That happens once; later runs start at once.")
         _screen.postpone()  # The wait has been explained, and says nothing of how long the work is.
         return
     with _screen.lock:
@@ -131,9 +163,8 @@ def _is_new(message: str) -> bool:
         return is_new
 
 
-def _say(line: str, *, once: bool = False) -> None:
-    if not once or _is_new(line):
-        result(line, to_stderr=True)
+def _say(line: str) -> None:
+    result(line, to_stderr=True)
 
 
 def _erase_bar() -> None:

@@ -6,13 +6,20 @@ from typing import Any
 
 import click
 
-from pixclust.errors import OptionError
+from pixclust.cli import messages
 
 Decorator = Callable[[Any], Any]
 
 
 class _Command(click.Command):
-    """A command whose help has its options in sections, and then its examples."""
+    """A command that obeys the `run_options`, and whose help has its options in sections, then examples."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from pixclust.runtime.threads import using_threads
+
+        messages.configure(ctx.params.pop("quiet", False), ctx.params.pop("as_json", False))
+        with using_threads(ctx.params.pop("threads")):
+            return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -57,7 +64,7 @@ def number(text: str) -> int | float:
 def numbers(text: str) -> tuple[int | float, ...]:
     """Such as "2,0.5,0.5"."""
     try:
-        return tuple(number(part) for part in re.split(r"\s*,\s*|\s+", text.strip(" ,()[]")))
+        return tuple(number(part) for part in _items(text))
     except ValueError:
         raise ValueError(f"{text!r} is not a list of numbers, such as 2,0.5,0.5.") from None
 
@@ -65,7 +72,7 @@ def numbers(text: str) -> tuple[int | float, ...]:
 def whole_numbers(text: str) -> tuple[int, ...]:
     """Such as "1,3,5-8"."""
     found: list[int] = []
-    for part in re.split(r"\s*,\s*|\s+", text.strip(" ,()[]")):
+    for part in _items(text):
         # Five digits cover every band and class, and keep a slip from asking for billions.
         if span := re.fullmatch(r"(\d{1,5})-(\d{1,5})", part):
             first, last = map(int, span.groups())
@@ -76,6 +83,10 @@ def whole_numbers(text: str) -> tuple[int, ...]:
         else:
             raise ValueError(f"{text!r} is not a list of whole numbers, such as 1,3,5-8.")
     return tuple(found)
+
+
+def _items(text: str) -> list[str]:
+    return re.split(r"\s*,\s*|\s+", text.strip(" ,()[]"))
 
 
 def color_list(texts: tuple[str, ...]) -> list[Any]:
@@ -90,27 +101,12 @@ def color_list(texts: tuple[str, ...]) -> list[Any]:
     return colors
 
 
-def ignore_of(ignore: str | None, tolerance: float | None) -> Any:
-    """The library's `ignore`, from --ignore and --ignore-tolerance."""
-    from pixclust.image.ignore import Ignore
-
-    if ignore is None:
-        if tolerance is not None:
-            raise OptionError("--ignore-tolerance cannot apply without --ignore.")
-        return None
-    if re.fullmatch(r"0\d{5}", ignore):  # No one pads a number so: it is a hex code that lost its #.
-        return Ignore(f"#{ignore}", tolerance)
-    try:
-        values = numbers(ignore)
-    except ValueError:
-        return Ignore(ignore.lower(), tolerance)
-    return Ignore(values if len(values) > 1 else values[0], tolerance)
-
-
 def _channel_axis(text: str) -> int | str | None:
     if not re.fullmatch(r"auto|none|-?\d+", text := str(text).lower()):
         raise ValueError(f"{text!r} is not a number, none or auto.")
-    return {"auto": "auto", "none": None}[text] if text.isalpha() else int(text)
+    if text == "none":
+        return None
+    return text if text == "auto" else int(text)
 
 
 #: The arguments of `Batch`, in groups. A command passes on those that it has, as keywords.
@@ -126,11 +122,16 @@ output_options = section(
     click.option("--in-place", is_flag=True, help="Replace each input by its result."),
 )
 
+threads_option = click.option(
+    "--threads", type=int, metavar="N", help="The most threads to use. Default: one a core."
+)
+
+#: The command's function does not receive these.
 run_options = section(
     "Options",
     click.option("--json", "as_json", is_flag=True, help="Print results for programs, one object a line."),
     click.option("-q", "--quiet", is_flag=True, help="Print only errors and warnings, and --json."),
-    click.option("--threads", type=int, metavar="N", help="The most threads to use. Default: one a core."),
+    threads_option,
 )
 
 reading_options = section(
@@ -161,7 +162,7 @@ reading_options = section(
     ),
 )
 
-#: `Batch` takes --mask and --mask-values; `ignore_of` takes the others.
+#: `Batch` takes --mask and --mask-values; `fitting.take_labeling` takes the others.
 mask_options = section(
     "Leaving pixels out",
     click.option(
@@ -191,6 +192,10 @@ space_option = click.option(
     metavar="NAME",
     help="Where distance is measured: raw, lab, oklab, ycbcr, standard or chroma. "
     "Default: lab for color pictures, otherwise raw.",
+)
+
+exact_option = click.option(
+    "--exact", is_flag=True, default=None, help="Fit on every pixel instead of a summary."
 )
 
 seed_option = click.option(

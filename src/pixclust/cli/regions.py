@@ -6,7 +6,7 @@ import click
 
 from pixclust.cli import options, settings
 from pixclust.cli.options import section
-from pixclust.cli.text import counted, plain
+from pixclust.cli.text import Record, counted, outcome
 
 
 @options.subcommand(
@@ -44,22 +44,22 @@ from pixclust.cli.text import counted, plain
 )
 @options.reading_options
 @options.run_options
-def command(render: bool, outline: bool, k: str | None, **given: Any) -> None:
+def command(render: bool, outline: bool, detail: float | None, **given: Any) -> None:
     """Cut each image into connected regions that follow the things in it.
 
     IN is files, folders, or - for standard input. The result holds each pixel's region number, with the mean
     colors as its color table. Without -o it is saved beside its input, as NAME.regions.png (or .tif).
     """
-    from pixclust.cli.batch import Batch, Job, Record
-    from pixclust.cli.fitting import take_options
+    from pixclust.cli.batch import Batch
+    from pixclust.cli.fitting import take_fitting, take_labeling
+    from pixclust.cli.job import Job
     from pixclust.errors import OptionError
     from pixclust.image.writing import Kind
     from pixclust.segmenting.regions import regions
 
     if render and outline:
         raise OptionError("--render and --outline are two different pictures. Choose one.")
-    chosen = take_options(given, "detail")
-    chosen["k"] = None if k is None else _classes(k.strip())
+    chosen = options.given(detail=detail) | take_fitting(given) | take_labeling(given)
     style = "outline" if outline else render
     kind: Kind = "picture" if style else "labels"
     batch = Batch("regions", **given)
@@ -71,12 +71,4 @@ def command(render: bool, outline: bool, k: str | None, **given: Any) -> None:
         result.save(target, render=style, format=job.format)
         return {"count": result.count, "pixels": result.sizes, "means": result.means}
 
-    batch.run(
-        work, lambda each: plain(f"{each['input']} -> {each['output']}: {counted(each['count'], 'region')}")
-    )
-
-
-def _classes(text: str) -> Any:
-    from pixclust.choose.registry import rule_type
-
-    return int(text) if text.lstrip("+-").isdecimal() else settings.configured(text, rule_type, {})
+    batch.run(work, lambda record: outcome(record, counted(record["count"], "region")))

@@ -41,7 +41,7 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
         help="How to fit: kmeans, gmm, fcm or meanshift. Default: kmeans, or the rule's own fit.",
     ),
     options.space_option,
-    click.option("--exact", is_flag=True, default=None, help="Fit on every pixel instead of a summary."),
+    options.exact_option,
     options.seed_option,
 )
 @options.output_options

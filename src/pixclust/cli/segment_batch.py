@@ -1,18 +1,19 @@
 """What `pixclust segment` does with its options: which library calls it makes, and what it saves."""
 
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pixclust.cli import messages, settings
-from pixclust.cli.batch import Batch, Job, Record
+from pixclust.cli import messages
+from pixclust.cli.batch import Batch
 from pixclust.cli.classes import class_table, headline, record_of
+from pixclust.cli.fitting import refuse_fitting, take_fitting, take_labeling
+from pixclust.cli.guard import is_stdout
+from pixclust.cli.job import Job
 from pixclust.cli.masks import open_mask
-from pixclust.cli.options import given, ignore_of, number
-from pixclust.cli.outputs import is_stdout
-from pixclust.cluster.registry import method_type
+from pixclust.cli.text import Record
 from pixclust.errors import OptionError, require
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image
@@ -112,8 +113,7 @@ def segment_files(
         raise OptionError("--plot-kind trajectory cannot apply: a saved model does not keep its iterations.")
     if plot:
         require("matplotlib", "plot", "--plot")
-    batch = Batch("classes", other_outputs=(memberships, plot), **options)
-    batch.guard.protect([model_file], "the model")
+    batch = Batch("classes", also=(model_file, "the model"), other_outputs=(memberships, plot), **options)
     has_one_model = batch.several and bool(shared_model or recipe.model)
     if batch.several and not has_one_model:
         if recipe.groups:
@@ -122,9 +122,8 @@ def segment_files(
             raise OptionError(
                 "Each input has its own model. Add --shared-model, or give --save-model a folder."
             )
-    saving = Saving(
-        render, batch.format, memberships, plot, plot_kind or "summary", None if has_one_model else save_model
-    )
+    own_models = None if has_one_model else save_model
+    saving = Saving(render, batch.naming.format, memberships, plot, plot_kind or "summary", own_models)
     table_target = batch.claim(csv)
     model_target = batch.claim(save_model) if has_one_model else None
 
@@ -143,9 +142,8 @@ def segment_files(
     if records and table_target:
         from pixclust.segmenting.tables import save_table
 
-        save_table(
-            table_target, [{"input": each["input"], **row} for each in records for row in each["_rows"]]
-        )
+        rows = [{"input": each["input"], **row} for each in records for row in each["_rows"]]
+        save_table(table_target, rows)
 
 
 def _run_each(batch: Batch, recipe: Recipe, saving: Saving, on_dask: bool) -> list[Record]:
@@ -179,10 +177,10 @@ def _run_on_workers(batch: Batch, recipe: Recipe, saving: Saving, client: Any) -
     cluster = Cluster(client)
 
     def work(job: Job) -> Record:
-        handle, outline = cluster.read(batch.read, job.name)
-        paths = (*saving.claim(job, outline), batch.masks.path_for(job.stem))
+        handle, outline = cluster.read(batch.reader.read, job.name)
+        paths = (*saving.claim(job, outline), job.mask_path())
         *targets, mask = (Path(path).absolute() if isinstance(path, str | Path) else None for path in paths)
-        finish = partial(_finish, recipe, saving, Targets._make(targets), mask, batch.masks.values)
+        finish = partial(_finish, recipe, saving, Targets._make(targets), mask, job.masks.values)
         return dict(cluster.call(finish, handle))
 
     return batch.run(work, headline, cluster.capacity)
@@ -194,33 +192,14 @@ def _finish(recipe: Recipe, saving: Saving, targets: Targets, mask: Any, codes: 
 
 def _take_recipe(options: dict[str, Any]) -> Recipe:
     """Remove from the command's options those that say how to segment."""
-    flagged = settings.take_flags(options)
-    fitting = given(**{name: options.pop(name) for name in ("k", "method", "space", "exact", "seed")})
-    labeling = {name: options.pop(name) for name in ("smooth", "min_region")}
-    labeling["ignore"] = ignore_of(options.pop("ignore"), options.pop("ignore_tolerance"))
+    labeling = take_labeling(options)
     groups: dict[str, tuple[int, ...]] = {}
     for name, classes in options.pop("merge"):
         groups[name] = groups.get(name, ()) + classes
     if model_file := options.pop("model"):
         from pixclust.segmenting.model_file import load_model
 
-        settings.refuse_unused(fitting | flagged, "a saved model")
+        refuse_fitting(options)
         model = load_model(model_file)
         return Recipe(model.merge(groups) if groups else model, labeling, {}, groups)
-
-    method, k = fitting.get("method", "kmeans"), fitting.get("k", "auto").strip()
-    n_flags, configured = len(flagged), settings.configured(method, method_type, flagged)
-    # With no method asked for, a rule's own fit stands.
-    if "method" in fitting or len(flagged) < n_flags:
-        fitting["method"] = configured
-    if not k[:1].isalpha():
-        with suppress(ValueError):
-            fitting["k"] = number(k)
-    elif k.lower() != "auto" or (flagged and configured.takes_k):
-        from pixclust.choose.registry import rule_type
-
-        fitting["k"] = settings.configured(k, rule_type, flagged)
-    else:
-        fitting["k"] = "auto"
-    settings.refuse_unused(flagged, f"--method {method} with -k {k}")
-    return Recipe(None, labeling, fitting, groups)
+    return Recipe(None, labeling, take_fitting(options), groups)

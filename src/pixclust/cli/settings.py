@@ -17,7 +17,7 @@ from pixclust.cli.options import Decorator, number, numbers
 from pixclust.errors import OptionError
 
 #: Each field that has a flag, with the flag's metavar and help.
-_FLAGS = {
+FLAGS = {
     "k_min": ("N", "The fewest classes that a rule may choose."),
     "k_max": ("N", "The most classes that a rule may choose."),
     "init": ("START", "split, k-means++, random, or centers such as '10,20,30;200,190,180' or 'navy;white'."),
@@ -34,12 +34,7 @@ _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 
 def flags(*fields: str) -> list[Decorator]:
     """The options that set these fields. Their values go to `configured` as they were typed."""
-    return [click.option(_flag(name), metavar=_FLAGS[name][0], help=_FLAGS[name][1]) for name in fields]
-
-
-def take_flags(options: dict[str, Any]) -> dict[str, str]:
-    """Remove the `flags` from a command's options, and return those that were given."""
-    return {name: text for name in _FLAGS if (text := options.pop(name, None)) is not None}
+    return [click.option(_flag(name), metavar=FLAGS[name][0], help=FLAGS[name][1]) for name in fields]
 
 
 def configured(spec: str, type_of: Callable[[str], Any], flagged: dict[str, str]) -> Any:

@@ -11,11 +11,14 @@ import click
 _ESCAPED_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 _SWATCH_WIDTH = 4
 
+#: A result, as --json prints it. Keys that start with "_" are for the command itself, and not printed.
+Record = dict[str, Any]
+
 
 class Swatch(NamedTuple):
-    """A table cell that shows an 8-bit color, and then its hex code."""
+    """A table cell that shows a hex code, and then its color."""
 
-    color: Iterable[int]
+    code: str
 
 
 def plain(text: object) -> str:
@@ -31,6 +34,16 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def outcome(record: Record, found: str) -> str:
+    """One line: the input, any output, and what was `found`."""
+    saved = f" -> {record['output']}" if "output" in record else ""
+    return plain(f"{record['input']}{saved}: {found}")
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """Aligned columns of `Swatch`es and text. A heading that starts with ">" aligns its column right."""
     lines = [[click.style(plain(heading.lstrip(">")), bold=True) for heading in headings]]
@@ -44,13 +57,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def _swatch(swatch: Swatch) -> str:
-    red, green, blue, *_ = channels = [int(channel) for channel in swatch.color]
-    color: Any = (red, green, blue)
+    color: Any = tuple(bytes.fromhex(swatch.code[1:7]))
     if os.environ.get("TERM_PROGRAM") == "Apple_Terminal":  # It has only the 256-color cube.
-        color = 16 + sum(
-            step * max(0, round((c - 55) / 40)) for step, c in zip((36, 6, 1), color, strict=True)
-        )
-    return f"#{bytes(channels).hex()} {click.style(' ' * _SWATCH_WIDTH, bg=color)}"
+        red, green, blue = (max(0, round((channel - 55) / 40)) for channel in color)
+        color = 16 + 36 * red + 6 * green + blue
+    return f"{swatch.code} {click.style(' ' * _SWATCH_WIDTH, bg=color)}"
 
 
 def _width(cell: str) -> int:

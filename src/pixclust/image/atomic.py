@@ -28,7 +28,7 @@ def replacing(target: Target) -> Iterator[BinaryIO]:
         if not isinstance(target, str | os.PathLike):
             with _spooling(target) as stream:
                 yield stream
-        elif is_device(target):
+        elif is_stream(target):
             with Path(target).open("ab") as device, _spooling(device) as stream:
                 yield stream
         else:
@@ -52,9 +52,11 @@ def target_name(target: Target) -> str:
     return os.fspath(target) if isinstance(target, str | os.PathLike) else "the output"
 
 
-def is_device(name: str | os.PathLike[str]) -> bool:
-    """Whether `name` is written through, as a pipe is, and not replaced."""
-    path = Path(name)
+def is_stream(target: Target) -> bool:
+    """Whether `target` is written through, as a pipe is, and not replaced."""
+    if not isinstance(target, str | os.PathLike):
+        return True
+    path = Path(target)
     return str(path).startswith(_DESCRIPTORS) or (path.exists() and not path.is_file())
 
 

@@ -10,6 +10,9 @@ from pixclust.image.source import Source, decoding
 
 _RAW_SUFFIXES = (".img", ".bsq", ".bil", ".bip")
 
+#: What the pixels of an ENVI cube may be called, beside their header.
+ENVI_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin")
+
 #: The suffixes of the files that count as images in a folder.
 SUFFIXES = (
     *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".gif", ".webp", ".avif", ".heic", ".heif", ".hif"),

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from pixclust.errors import DataError, FileError, PixclustWarning, require
+from pixclust.image.formats import ENVI_SUFFIXES
 from pixclust.image.image import Image, Window
 from pixclust.image.places import Ground
 from pixclust.image.rasters import Lazy, extent, mapped, take_channels
@@ -29,8 +30,6 @@ _GDAL_OPTIONS = {
     "GDAL_ENABLE_TIFF_SPLIT": "NO",  # A strip that GDAL splits is decoded from its start for each window.
     "GDAL_NUM_THREADS": "1",  # Windows are read on our threads. Those of JPEG 2000 print their errors.
 }
-
-_ENVI_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin")
 
 #: How many windows with data are looked at to tell opacity from infrared.
 _ALPHA_PROBES = 8
@@ -161,7 +160,7 @@ def _with_envi_data(source: Source) -> Source:
     """Users name an ENVI cube by its header as often as by its data."""
     if not isinstance(header := source.file, Path) or header.suffix.lower() != ".hdr":
         return source
-    for suffix in (*_ENVI_SUFFIXES, *map(str.upper, _ENVI_SUFFIXES)):
+    for suffix in (*ENVI_SUFFIXES, *map(str.upper, ENVI_SUFFIXES)):
         if (data := header.with_suffix(suffix)).is_file():
             return replace(source, file=data)
     raise FileError(f"{source.name} is a header with no data file beside it.")

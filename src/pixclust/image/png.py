@@ -36,7 +36,9 @@ def read_png(source: Source) -> Image:
         chunks = dict(png_chunks.split(stream, _DATA))
     width, height, _, color_type = struct.unpack_from(">2I2B", chunks[b"IHDR"])
     source.check_size(width, height)
-    conversion = None if source.codes else _conversion(chunks, 3 if color_type & 2 else 1, source.name)
+    conversion = (
+        None if source.codes else _conversion(chunks, 3 if color_type & png_chunks.RGB else 1, source.name)
+    )
     orientation = exif_orientation(chunks.get(b"eXIf", b""))
     if source.codes and color_type == png_chunks.INDEXED:
         source = replace(source, file=_with_indices_as_colors(source))

@@ -12,8 +12,9 @@ from pixclust.image.image import Timing
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
-#: Color types.
-GRAY, RGB, INDEXED, GRAY_ALPHA, RGB_ALPHA = 0, 2, 3, 4, 6
+#: Color types, and what is added to gray or RGB if there is an alpha channel.
+GRAY, RGB, INDEXED = 0, 2, 3
+ALPHA = 4
 
 #: What becomes of a frame's area before the next frame, and how a frame meets what is there.
 KEEP, CLEAR, RESTORE = 0, 1, 2

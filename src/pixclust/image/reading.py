@@ -15,13 +15,11 @@ import numpy as np
 from pixclust.errors import DataError, FileError, OptionError
 from pixclust.image import selection
 from pixclust.image.arrays import ChannelAxis, from_array, refuse_channel_axis
-from pixclust.image.formats import SUFFIXES, read_file
+from pixclust.image.formats import read_file
 from pixclust.image.image import Image
 from pixclust.image.rasters import IN_MEMORY_BYTES, is_dask, load, n_bytes
 from pixclust.image.source import Source, decoding
 from pixclust.limits import MAX_PIXELS
-
-__all__ = ["SUFFIXES", "as_image", "open_image", "read", "read_reduced"]
 
 
 def read(

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from pixclust.color.spaces import white_level
-from pixclust.errors import DataError, FileError, OptionError
-from pixclust.image.formats import SUFFIXES
+from pixclust.errors import DataError, OptionError, PixclustWarning
+from pixclust.image.folders import Listing, in_numeric_order
 from pixclust.image.image import Image, Raster, Window, whole
 from pixclust.image.places import Labeled, check_same_ground, ground_of
 from pixclust.image.rasters import (
@@ -42,7 +42,8 @@ def stacked(source: Any, stack: str, open_one: Opener) -> Image:
         raise OptionError("There are no images to stack.")
     name = None
     if len(sources) == 1 and isinstance(sources[0], str | os.PathLike) and Path(sources[0]).is_dir():
-        name, sources = os.fspath(sources[0]), _images_in(Path(sources[0]))
+        name = os.fspath(sources[0])
+        sources = _images_in(name)
     first = open_one(sources[0])
     if len(sources) == 1 and (first.frames or len(first.shape) > 2):
         return _restacked(first, stack)
@@ -52,18 +53,13 @@ def stacked(source: Any, stack: str, open_one: Opener) -> Image:
     return replace(_as_planes(first, sources, open_one, frames=stack == "frames"), name=name)
 
 
-def numeric_order(path: Path) -> list[Any]:
-    """A key that sorts slice2 before slice10."""
-    parts = re.split(r"([0-9]+)", path.name.lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def _images_in(folder: Path) -> list[Path]:
-    paths = [path for path in folder.iterdir() if path.name.lower().endswith(SUFFIXES) and path.is_file()]
-    paths = [path for path in paths if not path.name.startswith(".")]
-    if not paths:
-        raise FileError(f"{folder} holds no images.")
-    return sorted(sorted(paths), key=numeric_order)
+def _images_in(folder: str) -> list[str]:
+    listing = Listing.of(folder)
+    originals = listing.originals()
+    if results := sorted(set(listing.images) - set(originals)):
+        message = f"The stack leaves out the earlier results in {folder}, such as {results[0]}."
+        warnings.warn(message, PixclustWarning, stacklevel=2)
+    return in_numeric_order(listing, originals)
 
 
 def _restacked(image: Image, stack: str) -> Image:

@@ -9,23 +9,18 @@ from typing import Any, BinaryIO, Literal
 import numpy as np
 
 from pixclust.color.spaces import white_level
-from pixclust.errors import DataError, OptionError, PixclustWarning
+from pixclust.errors import DataError, PixclustWarning
 from pixclust.image import png_chunks
-from pixclust.image.atomic import Target, is_device, replacing, target_name
+from pixclust.image.atomic import Target, is_stream, replacing, target_name
 from pixclust.image.image import Image, Raster, Timing
 from pixclust.image.places import Scanner, Stack, ground_of
 from pixclust.image.rasters import load, mapped, n_bytes, require_memory, slabs, take_plane
 from pixclust.image.sidecars import replacing_raster
+from pixclust.image.suffixes import output_format
 
 #: What is being saved: class numbers, rendered pixels, or floats such as memberships.
 Kind = Literal["labels", "picture", "bands"]
 
-#: The format that each suffix stands for. Of two that fit a name, the first counts.
-_FORMATS = {
-    **{".ome.tif": "ome.tif", ".ome.tiff": "ome.tif", ".tif": "tif", ".tiff": "tif"},
-    **{".png": "png", ".apng": "png", ".gif": "gif", ".npy": "npy", ".nii": "nii", ".nii.gz": "nii.gz"},
-    **{".jpg": "jpg", ".jpeg": "jpg", ".webp": "webp"},
-}
 _TIFF = ("tif", "ome.tif")
 _FOR_ANY_DATA = (*_TIFF, "npy", "nii", "nii.gz")
 _ALLOWED = {
@@ -33,6 +28,8 @@ _ALLOWED = {
     "picture": ("png", "jpg", "webp", "gif", *_FOR_ANY_DATA),
     "bands": _FOR_ANY_DATA,
 }
+_CALLED = {"labels": "labels", "picture": "a picture", "bands": "planes of floats"}
+_NOT_LOSSY = " JPEG and WebP hold only the picture of the classes, which --render saves."
 
 #: The formats that GDAL opens, and puts on a map if the notes beside them say where.
 _PLACED_BY_NOTES = ("png", "jpg", "gif", "webp", "bmp")
@@ -57,26 +54,14 @@ def default_suffix(image: Image, kind: Kind) -> str:
     return ".png" if is_plain and is_shown else ".tif"
 
 
-def check_target(target: Target, kind: Kind, like: Image | None = None, format: str | None = None) -> str:
+def check_target(target: Target, kind: Kind, like: Image, format: str | None = None) -> str:
     """Return the format to write, or refuse one that cannot hold this kind of result for this image.
 
     `format` is a suffix, with or without its dot. A stream without one gets the default.
     """
-    name = target_name(target)
-    if format is not None:
-        name = f".{format.lstrip('.')}"
-    elif not isinstance(target, str | os.PathLike) or name.startswith("/dev/std"):
-        name = default_suffix(like, kind) if like else f".{_ALLOWED[kind][0]}"
-    found = next((found for suffix, found in _FORMATS.items() if name.lower().endswith(suffix)), None)
-    choices = ", ".join(f".{allowed}" for allowed in _ALLOWED[kind])
-    if kind == "labels" and found in ("jpg", "webp"):
-        raise OptionError(
-            f"Cannot save labels as {name}: the format would alter them. Use {choices}; "
-            "or save the picture of the classes, with --render."
-        )
-    if found is None or found not in _ALLOWED[kind]:
-        raise OptionError(f"Cannot save as {name}: use one of {choices}.")
-    if like is not None and found not in _FOR_ANY_DATA:
+    advice = _NOT_LOSSY if kind == "labels" else ""
+    found = output_format(target, format, _CALLED[kind], _ALLOWED[kind], default_suffix(like, kind), advice)
+    if found not in _FOR_ANY_DATA:
         if len(like.shape) > 2 + like.frames:
             raise DataError(
                 f"{like.name} is a volume, which .{found} cannot hold. Save as .tif, .nii or .npy."
@@ -149,7 +134,7 @@ def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | 
         elif format == "png":
             dtype = np.dtype(np.uint8 if pixels.dtype.itemsize == 1 else np.uint16)
             frames = (_rescaled(frame, dtype) for frame in _frames(pixels, like))
-            color_type = 2 * (n_channels > 2) + 4 * alpha
+            color_type = (png_chunks.RGB if n_channels > 2 else png_chunks.GRAY) + png_chunks.ALPHA * alpha
             _write_png(stream, frames, 8 * dtype.itemsize, color_type, b"", timing_of(like))
         else:
             from pixclust.image.pillow_writer import write_with_pillow
@@ -182,7 +167,7 @@ def saving(
 ) -> AbstractContextManager[BinaryIO]:
     """`replacing`, for an image. What a GIS needs and `format` has no room for goes in a file beside it."""
     ground = ground_of(like)
-    if not isinstance(target, str | os.PathLike) or is_device(target):
+    if not isinstance(target, str | os.PathLike) or is_stream(target):
         warn_of_lost_place(target, format, like)
         return replacing(target)
     if ground and format in _PLACED_BY_NOTES:

@@ -1,12 +1,11 @@
 """Figures as files."""
 
-import os
 import threading
-from pathlib import PurePath
 from typing import Any
 
-from pixclust.errors import OptionError, require
+from pixclust.errors import require
 from pixclust.image.atomic import Target, replacing
+from pixclust.image.suffixes import output_format
 
 #: Each format, with the metadata that leaves out the date: the same figure gives the same bytes.
 _FORMATS: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -17,11 +16,7 @@ _drawing = threading.Lock()
 
 def check_target(target: Target, format: str | None = None) -> str:
     """The format that `save` would write, which is PNG for a stream unless `format` says otherwise."""
-    is_named = isinstance(target, str | os.PathLike)
-    name = f"figure.{format.lstrip('.')}" if format else os.fspath(target) if is_named else "figure.png"  # type: ignore[arg-type]
-    if (found := PurePath(name).suffix[1:].lower()) not in _FORMATS:
-        raise OptionError(f"Cannot save a figure as {format or name}: use .png, .svg or .pdf.")
-    return found
+    return output_format(target, format, "a figure", list(_FORMATS), "png")
 
 
 def save(figure: Any, target: Target, *, format: str | None = None, dpi: float = 150) -> None:

@@ -1,32 +1,25 @@
 """Saving a palette in the format that a name asks for."""
 
 import json
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
-from pixclust.errors import DataError, OptionError
-from pixclust.image.atomic import Target, replacing, target_name
+from pixclust.errors import DataError
+from pixclust.image.atomic import Target, is_stream, replacing, target_name
 from pixclust.image.image import Image
+from pixclust.image.suffixes import output_format
 from pixclust.quantizing.palette import Palette
 from pixclust.quantizing.palette_ase import ase_bytes
 from pixclust.quantizing.palette_picture import draw_swatches
 from pixclust.quantizing.palette_text import JSON_FORMAT, JSON_VERSION
 
-PALETTE_FORMATS = ("gpl", "ase", "json", "css", "hex", "txt", "png")
+_FORMATS = ("gpl", "ase", "json", "css", "hex", "txt", "png")
 
 
 def palette_format(target: Target, format: str | None = None) -> str:
     """The format to write: `format`, or the suffix of a path, or for a stream a hex list."""
-    name = target_name(target)
-    if format is None and (not isinstance(target, str | os.PathLike) or name.startswith("/dev/std")):
-        return "hex"
-    chosen = (Path(name).suffix if format is None else format).lower().lstrip(".")
-    if chosen not in PALETTE_FORMATS:
-        choices = ", ".join(f".{known}" for known in PALETTE_FORMATS)
-        raise OptionError(f"Cannot save a palette as {format or name}: use one of {choices}.")
-    return chosen
+    return output_format(target, format, "a palette", _FORMATS, "hex")
 
 
 def save_palette(palette: Palette, target: Target, format: str | None) -> None:
@@ -44,7 +37,7 @@ def save_palette(palette: Palette, target: Target, format: str | None) -> None:
             raise DataError(".ase has no opacity, which this palette needs. Save as .gpl, .json or .png.")
         content = ase_bytes(palette)
     else:
-        title = palette.title or (Path(target).stem if isinstance(target, str | os.PathLike) else "Palette")
+        title = palette.title or ("Palette" if is_stream(target) else Path(target_name(target)).stem)
         content = "".join(f"{line}\n" for line in _LINES[format](palette, title)).encode(errors="replace")
     with replacing(target) as stream:
         stream.write(content)

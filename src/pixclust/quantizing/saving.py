@@ -13,12 +13,13 @@ import numpy as np
 from pixclust.checks import number, whole_number
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image import png_chunks
-from pixclust.image.atomic import Target, target_name
+from pixclust.image.atomic import Target
 from pixclust.image.gif import write_gif
 from pixclust.image.image import Image, Timing
 from pixclust.image.indexed_png import bit_depth, write_indexed_png
 from pixclust.image.paint import paint
 from pixclust.image.source import Source
+from pixclust.image.suffixes import output_format
 from pixclust.image.writing import check_target, saving, timing_of
 from pixclust.limits import MAX_COLORS
 from pixclust.quantizing.options import color_rows
@@ -60,15 +61,7 @@ class Encoding(NamedTuple):
         cls, target: Target, format: str | None, matte: Any = None, level: int | None = None
     ) -> "Encoding":
         """Check the options of a save. Without `format`, the name gives it."""
-        name = target_name(target)
-        if format is None:
-            is_named = isinstance(target, str | os.PathLike) and not name.startswith("/dev/std")
-            format = Path(name).suffix if is_named else "png"
-        else:
-            name = str(format)
-        format = str(format).lower().lstrip(".").replace("apng", "png")
-        if format not in FORMATS:
-            raise OptionError(f"Cannot save a quantized picture as {name}: use .png, .gif, .webp or .bmp.")
+        format = output_format(target, format, "a quantized picture", FORMATS, "png")
         if level is not None and whole_number("level", level, 1, _HIGHEST_LEVEL) and format != "png":
             raise OptionError(f"level cannot apply to .{format}. It is for .png.")
         if matte is None:
@@ -95,6 +88,13 @@ def retimed(image: Image, duration: Any, plays: int | None) -> Timing | None:
             raise OptionError(f"There are {n_frames} frames, but {len(each)} durations.")
         timing = timing._replace(durations=tuple(number("duration", one) for one in each))
     return timing if plays is None else timing._replace(plays=whole_number("plays", plays, 0, 0xFFFF))
+
+
+def holds_exactly(format: str, palette: np.ndarray, like: Image) -> bool:
+    """Whether a palette that misses no 8-bit pixel is saved with no loss: of depth, or of opacity."""
+    opacities = set(palette[:, 3:].flat)
+    stored = {"gif": {0, 255}, "bmp": {255}}.get(format, opacities)
+    return like.dtype.itemsize == 1 and opacities <= stored
 
 
 def rgba(palette: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
-"""Finding the pictures in folders, and telling a deleted file from one on a drive that is not there."""
+"""An index's entries as files on disk: which there are, which have changed, and which are gone."""
 
 # Path objects would cost a tenth of the time that a small picture takes.
-# ruff: noqa: PTH112, PTH116, PTH118
+# ruff: noqa: PTH112, PTH116, PTH118, PTH120
 
 import functools
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pixclust.errors import OptionError
+from pixclust.image.folders import walk
 from pixclust.image.formats import SUFFIXES
 from pixclust.search.store import Entry
 
@@ -51,7 +52,7 @@ def find_pictures(paths: Paths, problems: dict[Path, str]) -> list[Entry]:
             problems[Path(path)] = _problem(path, error)
             continue
         if stat.S_ISDIR(status.st_mode):
-            entries = list(_walk(path, problems))
+            entries = list(_pictures_in(path, problems))
         elif stat.S_ISREG(status.st_mode):
             entries = [entry_of(path, _stamp(status))]
         else:
@@ -78,28 +79,20 @@ def sort_missing(entries: list[Entry]) -> tuple[list[Entry], dict[Path, int]]:
     return gone, {Path(root): len(lost) for root, lost in missing.items() if root not in reachable}
 
 
-def _walk(top: str, problems: dict[Path, str]) -> Iterator[Entry]:
-    """Hidden names and links to folders are passed over. A drive mounted inside is a root of its own."""
-    waiting = [(top, top)]
-    while waiting:
-        folder, root = waiting.pop()
-        root = folder if os.path.ismount(folder) else root
-        try:
-            with os.scandir(folder) as listing:
-                items = sorted((item for item in listing if item.name[0] != "."), key=lambda item: item.name)
-        except OSError as error:
-            problems[Path(folder)] = _problem(folder, error)
-            continue
-        waiting += [(item.path, root) for item in reversed(items) if item.is_dir(follow_symlinks=False)]
-        for item in items:
-            if item.name.lower().endswith(_PICTURE_SUFFIXES):
+def _pictures_in(top: str, problems: dict[Path, str]) -> Iterator[Entry]:
+    """A drive that is mounted inside is a root of its own."""
+    roots: dict[str, str] = {}
+    for listing in walk(top, problems):
+        folder = listing.folder
+        is_root = folder == top or os.path.ismount(folder)
+        roots[folder] = folder if is_root else roots[os.path.dirname(folder)]
+        for name in listing.images:
+            if name.lower().endswith(_PICTURE_SUFFIXES):
+                path = listing.path(name)
                 try:
-                    status = item.stat()
+                    yield Entry(folder, name, roots[folder], _stamp(os.stat(path)))
                 except OSError as error:
-                    problems[Path(item)] = _problem(item.path, error)
-                else:
-                    if stat.S_ISREG(status.st_mode):
-                        yield Entry(folder, item.name, root, _stamp(status))
+                    problems[Path(path)] = _problem(path, error)
 
 
 def _stamp(status: os.stat_result) -> str:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterable
 from pathlib import Path
 
+from pixclust.cli import messages
 from pixclust.cli.inputs import PIPE
 from pixclust.errors import FileError, OptionError
 from pixclust.image.atomic import Target
@@ -33,17 +34,19 @@ class Guard:
                     parts = [part for part in _parts(path) if _identity(part) not in self._read]
                     self.protect(parts, f"a part of {path}")
 
-    def claim(self, path: str | Path, *, replaces: str | None = None) -> Target:
-        """Return what to save to for `path`, or refuse it. It may be the input that it `replaces`."""
-        if path == PIPE and sys.stdout.isatty():
+    def claim(self, name: str, *, replaces: str | None = None) -> Target:
+        """Return what to save to for `name`, or refuse it. It may be the input that it `replaces`."""
+        if is_stdout(name):
+            messages.leave_stdout()
+        if name == PIPE and sys.stdout.isatty():
             raise OptionError("The output would go to the terminal. Pipe it, or name a file with -o.")
         with self._lock:
-            if (real := os.path.realpath(path)) in self._claimed:
-                raise OptionError(f"Two outputs would be saved as {path}.")
+            if (real := os.path.realpath(name)) in self._claimed:
+                raise OptionError(f"Two outputs would be saved as {name}.")
             self._claimed.add(real)
-        if path == PIPE:
+        if name == PIPE:
             return sys.stdout.buffer
-        path, identity = Path(path), _identity(path)
+        path, identity = Path(name), _identity(name)
         if path.is_dir():
             raise FileError(f"Cannot write {path}: it is a folder.")
         if not path.parent.is_dir():
@@ -58,13 +61,6 @@ class Guard:
         if not self._overwrite and identity != _identity(1):
             raise FileError(f"{path} exists. Pass --overwrite to replace it.")
         return path
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FileError(f"Cannot make the folder {folder}: {error.strerror}.") from error
 
 
 def is_stdout(path: str | None) -> bool:

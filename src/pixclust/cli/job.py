@@ -1,0 +1,111 @@
+"""One input of a batch: its image, its mask and its outputs."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from pixclust.cli.guard import Guard
+from pixclust.cli.inputs import PIPE, Input, piped
+from pixclust.cli.masks import Masks, open_mask
+from pixclust.cli.naming import Naming
+from pixclust.errors import DataError
+from pixclust.image.atomic import Target
+from pixclust.image.image import Image
+from pixclust.image.reading import read
+from pixclust.image.writing import Kind, check_target, default_suffix
+from pixclust.limits import MAX_PIXELS
+from pixclust.runtime.threads import thread_count, using_threads
+
+#: Smaller images are worked on side by side. Of larger ones, one at a time is in memory, on every thread.
+_LARGE_PIXELS = 1 << 25
+
+
+class Reader:
+    """`pixclust.read`, with the command's reading options."""
+
+    def __init__(self, max_pixels: int | None = None, **options: Any) -> None:
+        self._max_pixels = max_pixels or MAX_PIXELS
+        self._large, self._threads = threading.Lock(), thread_count()
+        self.read: Callable[..., Image] = partial(read, max_pixels=self._max_pixels, **options)
+
+    def read_in_turn(self, path: str, resources: ExitStack) -> Image:
+        """Read one file of several. A large one waits its turn, and keeps it until `resources` closes."""
+        try:
+            # Only a file's reader can tell its size before decoding it, and it does so by refusing.
+            image = self.read(path, max_pixels=min(self._max_pixels, _LARGE_PIXELS))
+        except DataError:
+            image = None
+        if image is None or image.size > _LARGE_PIXELS:
+            resources.enter_context(self._large)
+            resources.enter_context(using_threads(self._threads))
+        return self.read(path) if image is None else image
+
+
+@dataclass(eq=False)
+class Job:
+    """An input, with what its batch shares.
+
+    Attributes:
+        resources: what the job holds until its work ends.
+        saved_as: the main output, once that is claimed.
+    """
+
+    input: Input
+    reader: Reader
+    masks: Masks
+    naming: Naming
+    guard: Guard
+    resources: ExitStack = field(default_factory=ExitStack)
+    saved_as: str | None = None
+
+    @property
+    def name(self) -> str:
+        """The input's path, as typed."""
+        return self.input.name
+
+    @property
+    def format(self) -> str | None:
+        """The `format` to save the main output with: --format, or None."""
+        return self.naming.format
+
+    @cached_property
+    def source(self) -> Any:
+        """What `pixclust.read` takes: a path, the list of a stack, or the bytes that came through a pipe."""
+        first, *others = self.input.files
+        if others:
+            return [first, *others]
+        return piped() if first == PIPE else first
+
+    def read(self) -> Image:
+        """The image, with the reading options applied."""
+        if self.naming.several and Path(self.name).is_file():  # A named pipe cannot be read twice.
+            return self.reader.read_in_turn(self.name, self.resources)
+        return self.reader.read(self.source)
+
+    def mask_path(self) -> str | None:
+        return self.masks.path_for(self.input.stem)
+
+    def mask(self, image: Image) -> Any:
+        """The library's `mask` for this input's image, or None."""
+        return open_mask(self.mask_path(), image, self.masks.values)
+
+    def output(self, suffix: str) -> Target:
+        """Claim the main output. `suffix` is that of its format if the user names none."""
+        self.saved_as = self.naming.main_output(self.input, suffix)
+        return self.guard.claim(self.saved_as, replaces=self.name if self.naming.in_place else None)
+
+    def image_output(self, image: Image, kind: Kind) -> Target:
+        """Claim the main output, in a format that can hold this kind of result for `image`."""
+        target = self.output(default_suffix(image, kind))
+        check_target(target, kind, image, self.format)
+        return target
+
+    def other_output(self, option: str | None, suffix: str) -> Target | None:
+        """Claim another file that each input has: the one that `option` names, or one in that folder."""
+        if option is None:
+            return None
+        return self.guard.claim(self.naming.output_for(option, self.input, suffix))

@@ -1,0 +1,43 @@
+"""What the end of a file's name says, and so which format an output is written in."""
+
+import os
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from pixclust.errors import OptionError
+from pixclust.image.atomic import Target, is_stream, target_name
+
+_DOUBLE_SUFFIXES = (".nii.gz", ".ome.tif", ".ome.tiff")
+_SYNONYMS = {"apng": "png", "jpeg": "jpg", "tiff": "tif", "ome.tiff": "ome.tif"}
+
+
+def split_suffix(name: str) -> tuple[str, str]:
+    """The stem and the suffix of a file's name, where `.nii.gz` and `.ome.tif` are one suffix."""
+    suffix = next((end for end in _DOUBLE_SUFFIXES if name.lower().endswith(end)), PurePath(name).suffix)
+    cut = len(name) - len(suffix)
+    return name[:cut], name[cut:]
+
+
+def format_of(suffix: str) -> str:
+    """The one name of the format that has this suffix: "jpg" for ".JPEG"."""
+    spelled = suffix.lower().lstrip(".")
+    return _SYNONYMS.get(spelled, spelled)
+
+
+def output_format(
+    target: Target, format: str | None, what: str, known: Sequence[str], default: str, advice: str = ""
+) -> str:
+    """Which of the `known` formats to write: `format`, or else the suffix's, or for a stream the `default`.
+
+    Any other is refused, in a message that says `what` is being saved and ends with any `advice`.
+    """
+    if format is not None:
+        found = format_of(str(format))
+    elif isinstance(target, str | os.PathLike) and (suffix := split_suffix(os.fspath(target))[1]):
+        found = format_of(suffix)
+    else:
+        found = format_of(default) if is_stream(target) else ""
+    if found not in known:
+        choices = ", ".join(f".{each}" for each in known[:-1]) + f" or .{known[-1]}"
+        raise OptionError(f"Cannot save {what} as {format or target_name(target)}: use {choices}.{advice}")
+    return found
