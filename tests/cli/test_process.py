@@ -50,7 +50,7 @@ def test_a_warm_run_imports_neither_the_compiler_nor_any_extra(cli):
     cli("segment", "photo.jpg", "-k", 4)
     imported = imported_by("segment", "photo.jpg", "-k", "4", "--overwrite")
     assert not imported & {"rich", "dask", "matplotlib", "tifffile", "rasterio", "sklearn"}
-    assert ("numba" in imported) == (os.environ.get("NUMBA_BOUNDSCHECK") == "1")
+    assert "numba" not in imported
 
 
 @pytest.mark.parametrize("name", app.COMMANDS)

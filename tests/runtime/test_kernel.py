@@ -16,10 +16,6 @@ from pixclust.cluster.lloyd import Lloyd, _settle
 from pixclust.runtime.threads import parallel_map, using_threads
 from pixclust.summary.points import Points
 
-pytestmark = pytest.mark.skipif(
-    os.environ.get("NUMBA_BOUNDSCHECK") == "1", reason="checked kernels are not cached"
-)
-
 PAINT = """
 import sys, numpy as np
 from pixclust.image.paint import paint
@@ -73,6 +69,25 @@ def test_a_change_to_a_constant_in_another_file_is_compiled(tmp_path):
         )
         process = start("import outer; print(outer.run(10))", tmp_path, NUMBA_CACHE_DIR=tmp_path)
         assert output(process) == str(10 * factor + 1)
+
+
+@pytest.mark.parametrize("read", ["values[at]", "total(take(values, lane_numbers() + at - 63))"])
+def test_bounds_are_checked_on_request_even_inside_a_callee(read, tmp_path):
+    code = f"""
+import numpy as np
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import lane_numbers, take, total
+inner = kernel(lambda values, at: {read})
+outer = kernel(lambda values, at: inner(values, at))
+for at in (63, 64):
+    try:
+        print(outer(np.ones(65)[:64], at) > 0)
+    except RuntimeError:
+        print("stopped")
+"""
+    variables = {"NUMBA_CACHE_DIR": tmp_path}
+    plain, checked = (output(start(code, NUMBA_BOUNDSCHECK=on, **variables)).split() for on in (0, 1))
+    assert (plain, checked) == (["True", "True"], ["True", "stopped"])
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

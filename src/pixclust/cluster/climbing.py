@@ -15,6 +15,7 @@ from pixclust.runtime.lanes import (
     lane_numbers,
     load,
     splat,
+    square,
     store,
     total,
 )
@@ -134,7 +135,7 @@ def _climb_some(
                 break
             density, moved = _shift(terrain, place, pulls)
             work += terrain.groups.size
-            if moved <= (_AT_REST * terrain.bandwidth) ** 2:
+            if moved <= square(_AT_REST * terrain.bandwidth):
                 densities[point] = density
                 break
             densities[point] = -density
@@ -158,7 +159,7 @@ def _follow(trail: _Trail, place: np.ndarray, point: int, near: float) -> int:
     slot = key & np.uint64(len(trail.climbers) - 1)
     gap, dim = 0.0, 0
     while dim < len(place) and trail.climbers[slot]:
-        gap += np.float64(place[dim] - trail.places[slot, dim]) ** 2
+        gap += square(np.float64(place[dim] - trail.places[slot, dim]))
         dim += 1
     if trail.climbers[slot] and gap <= near * near:
         return int(trail.climbers[slot] - 1)
@@ -173,7 +174,7 @@ def _follow(trail: _Trail, place: np.ndarray, point: int, near: float) -> int:
 def _shift(terrain: _Terrain, place: np.ndarray, pulls: np.ndarray) -> tuple[float, float]:
     """Move `place` to the mean of the points within reach. Return their weight, and the squared move."""
     n_dims, fade = len(place), 2 * terrain.bandwidth * terrain.rim
-    reach = np.float32(terrain.bandwidth**2 - fade / 2)
+    reach = np.float32(square(terrain.bandwidth) - fade / 2)
     slope = np.float32(min(1 / fade, 1e38))
     mass = splat(np.float32(0))
     for dim in range(n_dims):
@@ -200,5 +201,5 @@ def _shift(terrain: _Terrain, place: np.ndarray, pulls: np.ndarray) -> tuple[flo
     for dim in range(n_dims if density else 0):
         before = place[dim]
         place[dim] += total(load(pulls, dim)) / density
-        moved += np.float64(place[dim] - before) ** 2
+        moved += square(np.float64(place[dim] - before))
     return density, moved

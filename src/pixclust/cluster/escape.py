@@ -9,6 +9,7 @@ import numpy as np
 
 from pixclust.cluster.lloyd import Lloyd, State, add_point
 from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import square
 from pixclust.summary.points import Points
 from pixclust.summary.sample import scramble
 
@@ -71,7 +72,7 @@ def _move_singly(
             for center in range(k if sums[own, n_dims + 1] > 1 else 0):
                 gap, dim = 0.0, 0
                 while dim < n_dims:
-                    gap += np.float64(values[point, dim] - centers[center, dim]) ** 2
+                    gap += square(np.float64(values[point, dim] - centers[center, dim]))
                     dim += 1
                 cost = (
                     gap
@@ -133,7 +134,7 @@ def _merge_centers(
                 for other in range(count):
                     gap, dim = 0.0, 0
                     while dim < n_dims:
-                        gap += np.float64(centers[center, dim] - centers[other, dim]) ** 2
+                        gap += square(np.float64(centers[center, dim] - centers[other, dim]))
                         dim += 1
                     cost = gap * weights[center] * weights[other]
                     if other != center and cost < costs[center] * (weights[center] + weights[other] + 1e-300):

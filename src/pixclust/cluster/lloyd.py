@@ -6,7 +6,7 @@ import numpy as np
 
 from pixclust.cluster.nearest import Codebook, nearest
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, store, total
+from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, square, store, total
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
 
@@ -161,7 +161,7 @@ def _update(state: State) -> float:
             mean = (
                 state.values[farthest, dim] if empty else np.float32(_over_parts(sums, center, dim) / weight)
             )
-            moved += (np.float64(mean) - centers[center, dim]) ** 2
+            moved += square(np.float64(mean) - centers[center, dim])
             centers[center, dim] = state.codebook.groups[center // LANES, dim, center % LANES] = mean
         longest = max(longest, moved)
     return np.sqrt(longest)

@@ -17,6 +17,7 @@ from pixclust.runtime.lanes import (
     lowest,
     scratch,
     splat,
+    square,
     take,
     where,
 )
@@ -95,7 +96,7 @@ def _rivals(centers: np.ndarray, favorite: np.ndarray, box: np.ndarray) -> int:
         corner = where(center > favorite[dim], splat(box[1, dim]), box[0, dim])
         theirs = fma(corner - center, corner - center, theirs)
         ours = fma(corner - favorite[dim], corner - favorite[dim], ours)
-        ours += np.float32(_MARGIN) * (box[1, dim] - box[0, dim]) ** 2
+        ours += np.float32(_MARGIN) * square(box[1, dim] - box[0, dim])
     return bitmask(theirs <= ours * (1 + _MARGIN))
 
 

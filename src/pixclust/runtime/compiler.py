@@ -1,7 +1,8 @@
 """Turns a kernel into an object file. Only a process that finds no cached copy imports this, and Numba."""
 
-import functools
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -9,10 +10,10 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.registry import cpu_target
 
-from pixclust.runtime import lanes_codegen, machine_code  # noqa: F401  (teaches Numba the lane operations)
+from pixclust.runtime import machine_code
 from pixclust.runtime.kernel import Const, Kernel
+from pixclust.runtime.translation import modules_of, translated
 
 _POINTER = ir.PointerType(ir.IntType(8))
 _INDEX = ir.IntType(64)
@@ -22,37 +23,10 @@ _DATA_OFFSET = object.__basicsize__
 _DIMENSIONS_OFFSET = object.__basicsize__ + 16
 
 
-@functools.cache
-def _dispatcher(kernel: Kernel, for_python: bool = False) -> Any:
-    return numba.njit(
-        kernel.function,
-        error_model="numpy",
-        forceinline=kernel.inline,
-        nogil=True,
-        no_cfunc_wrapper=True,
-        no_cpython_wrapper=not for_python,
-        _nrt=False,
-    )
-
-
-def numba_type(kernel: Kernel) -> Any:
-    """The type that lets one kernel call another."""
-    return types.Dispatcher(_dispatcher(kernel))
-
-
-def register_symbols() -> None:
-    """Make the C functions that Numba's code may call known to LLVM."""
-    cpu_target.target_context.refresh()
-
-
-def run_checked(kernel: Kernel, args: tuple) -> Any:
-    """Run a kernel through Numba's own wrapper, which can raise IndexError."""
-    return _dispatcher(kernel, True).compile(tuple(map(_type_of, args)))(*args)
-
-
 def compile_entry(kernel: Kernel, args: tuple, name: str) -> machine_code.Code:
     """Compile `kernel` for arguments like `args`, behind a C entry called `name`."""
-    module, arguments, result = lower(kernel, args, name)
+    with _without_collection():
+        module, arguments, result = lower(kernel, args, name)
     declared = [function.name for function in module.functions if function.is_declaration]
     imports = [symbol for symbol in declared if not symbol.startswith("llvm.")]
     return machine_code.Code(arguments, result, imports, machine_code.target().emit_object(module))
@@ -60,22 +34,32 @@ def compile_entry(kernel: Kernel, args: tuple, name: str) -> machine_code.Code:
 
 def lower(kernel: Kernel, args: tuple, name: str) -> tuple[Any, list[str], str | None]:
     """Return the optimized LLVM module, and the C types of its entry's arguments and result."""
-    signature = tuple(map(_type_of, args))
-    dispatcher = _dispatcher(kernel)
-    dispatcher.compile(signature)
-    compiled = dispatcher.overloads[signature]
+    compiled = translated(kernel, tuple(map(_type_of, args)))
     entry, arguments, result = _entry(compiled, name)
-    module = llvm.parse_assembly(compiled.library.get_llvm_str())
-    entry.triple, entry.data_layout = module.triple, module.data_layout
-    module.link_in(llvm.parse_assembly(str(entry)))
+    module = llvm.parse_assembly(str(entry))
+    for text in modules_of(compiled.library, set()):
+        module.link_in(llvm.parse_assembly(text))
     # Every kernel carries its own copy of what it calls, so only the entry may be visible to the others.
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != name:
             value.linkage = "internal"
-    passes = llvm.create_new_module_pass_manager()
-    passes.add_global_dead_code_eliminate_pass()
-    passes.run(module, llvm.create_pass_builder(machine_code.target(), llvm.PipelineTuningOptions()))
+    options = llvm.PipelineTuningOptions(speed_level=2)
+    options.loop_unrolling = False  # Lanes are unrolled enough. More only takes time to compile.
+    builder = llvm.create_pass_builder(machine_code.target(), options)
+    builder.getModulePassManager().run(module, builder)
     return module, arguments, result
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes millions of objects, and searching them for cycles would take a sixth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _type_of(arg: Any) -> Any:
@@ -97,7 +81,7 @@ def _passed(kinds: Any) -> Iterator[Any]:
     for kind in kinds:
         if isinstance(kind, types.BaseTuple):
             yield from _passed(kind)
-        elif not isinstance(kind, (types.Literal, types.Dispatcher)):
+        elif not isinstance(kind, (types.Literal, types.Function)):
             yield kind
 
 
@@ -108,7 +92,7 @@ def _entry(compiled: Any, name: str) -> tuple[Any, list[str], str | None]:
         None if isinstance(kind, types.Array) else context.get_data_type(kind)
         for kind in _passed(signature.args)
     ]
-    module = ir.Module()
+    module = context.create_module(name)
     prototype = ir.FunctionType(ir.IntType(32), [_POINTER, *(kind or _POINTER for kind in kinds)])
     function = ir.Function(module, prototype, name)
     builder = ir.IRBuilder(function.append_basic_block())
@@ -119,7 +103,7 @@ def _entry(compiled: Any, name: str) -> tuple[Any, list[str], str | None]:
             return context.make_tuple(builder, kind, [receive(item) for item in kind])
         if isinstance(kind, types.Literal):
             return _INDEX(kind.literal_value)
-        if isinstance(kind, types.Dispatcher):
+        if isinstance(kind, types.Function):
             return context.get_dummy_value()
         if isinstance(kind, types.Array):
             return _view(context, builder, kind, next(incoming))

@@ -9,7 +9,7 @@ llvmlite alone. That code must stand by itself, which sets the rules for a kerne
   comes from `lanes.scratch`.
 - It names other kernels and constants directly, not as attributes of a module, so that the cache sees them.
 
-Kernels release the GIL, and division by zero follows NumPy. With NUMBA_BOUNDSCHECK=1, Numba runs them itself.
+Kernels release the GIL, and division by zero follows NumPy. With NUMBA_BOUNDSCHECK=1 they check indices.
 """
 
 import functools
@@ -25,8 +25,6 @@ import numpy as np
 from pixclust.runtime import machine_code
 from pixclust.runtime.progress import COMPILING, report
 from pixclust.runtime.threads import stop_if_interrupted
-
-_CHECK_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
 _building = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -51,8 +49,6 @@ class Kernel:
 
     def __call__(self, *args: Any) -> Any:
         stop_if_interrupted()
-        if _CHECK_BOUNDS:
-            return _compiler().run_checked(self, args)
         passed: list = []
         signature = _describe(args, passed)
         return (self._entries.get(signature) or self._build(signature, args))(passed)
@@ -65,7 +61,9 @@ class Kernel:
 
     @property
     def _numba_type_(self) -> Any:
-        return _compiler().numba_type(self)
+        from pixclust.runtime.translation import numba_type
+
+        return numba_type(self)
 
     @functools.cached_property
     def fingerprint(self) -> str:

@@ -56,6 +56,18 @@ def fma(a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, rounded once where the processor can."""
 
 
+def smaller(*values: Any) -> Any:
+    """What `min` is in a kernel, for numbers or two sets of lanes."""
+
+
+def larger(*values: Any) -> Any:
+    """What `max` is in a kernel."""
+
+
+def square(number: Any) -> Any:
+    """One number times itself. For `**`, Numba would compile a loop."""
+
+
 def sqrt(lanes: Any) -> Any:
     """The square roots."""
 

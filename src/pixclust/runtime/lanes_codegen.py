@@ -1,5 +1,6 @@
 """The types and LLVM instructions behind the operations that `lanes` names."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.core.typing import signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
@@ -38,14 +40,15 @@ class _Call:
         self.context, self.builder, self.args = context, builder, args
         self.kinds, self.result = sig.args, sig.return_type
 
-    def index(self, position: int) -> Any:
-        return self.context.cast(self.builder, self.args[position], self.kinds[position], types.int64)
+    def number(self, position: int, kind: Any = types.int64) -> Any:
+        """An argument as a number of `kind`."""
+        return self.context.cast(self.builder, self.args[position], self.kinds[position], kind)
 
     def spread(self, position: int, kind: Lanes) -> Any:
         """An argument as lanes of `kind`."""
         if isinstance(self.kinds[position], Lanes):
             return self.args[position]
-        value = self.context.cast(self.builder, self.args[position], self.kinds[position], kind.dtype)
+        value = self.number(position, kind.dtype)
         single = self.builder.insert_element(self.context.get_value_type(kind)(None), value, _I32(0))
         return self.shuffle(single, [0] * LANES)
 
@@ -92,7 +95,7 @@ class _Call:
         builder, kind = self.builder, self.kinds[0]
         array = self.context.make_array(kind)(self.context, builder, self.args[0])
         wide = ir.VectorType(self.context.get_data_type(kind.dtype), LANES * channels)
-        start = builder.mul(self.index(1), _I64(LANES if kind.ndim == 2 else channels))
+        start = builder.mul(self.number(1), _I64(LANES if kind.ndim == 2 else channels))
         address = builder.gep(array.data, [start])
         pointer = builder.bitcast(address, wide.as_pointer())
         if self.context.enable_boundscheck:
@@ -160,6 +163,21 @@ def _binary(function: Any, name: str, comparison: bool = False) -> None:
     scalars = (types.Number, types.Boolean)
     mixed = [pair for scalar in scalars for pair in ((Lanes, scalar), (scalar, Lanes))]
     _define(function, typer, emit, (Lanes, Lanes), *mixed)
+
+
+def _extreme(function: Any, name: str) -> None:
+    def typer(*kinds: Any) -> Any:
+        return _common(*kinds) or cpu_target.typing_context.unify_types(*kinds)
+
+    def emit(call: _Call) -> Any:
+        kind = call.result
+        if isinstance(kind, Lanes):
+            return call.combine(name, call.spread(0, kind), call.spread(1, kind), kind.dtype)
+        # As in Python, the first wins a tie and a comparison with NaN.
+        numbers = (call.number(position, kind) for position in range(len(call.args)))
+        return functools.reduce(lambda best, other: call.combine(name, other, best, kind), numbers)
+
+    _define(function, typer, emit)
 
 
 def _reduction(function: Any, name: str) -> None:
@@ -230,8 +248,11 @@ for _python, _llvm in (_ARITHMETIC | _BITWISE).items():
     _binary(getattr(operator, "i" + _python.rstrip("_")), _llvm)
 for _python, _llvm in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
     _binary(getattr(operator, _python), _llvm, comparison=True)
-_binary(min, "<")
-_binary(max, ">")
+_extreme(lanes.smaller, "<")
+_extreme(lanes.larger, ">")
+_define(
+    lanes.square, lambda kind: kind, lambda call: call.combine("mul", call.args[0], call.args[0], call.result)
+)
 _reduction(lanes.lowest, "<")
 _reduction(lanes.highest, ">")
 _reduction(lanes.total, "add")
@@ -245,7 +266,7 @@ _define(
 _define(
     operator.getitem,
     lambda kind, index: kind.dtype if isinstance(kind, Lanes) else None,
-    lambda call: call.builder.extract_element(call.args[0], call.index(1)),
+    lambda call: call.builder.extract_element(call.args[0], call.number(1)),
     (Lanes, types.Integer),
 )
 _define(lanes.splat, lambda kind: Lanes(types.unliteral(kind)), lambda call: call.spread(0, call.result))
@@ -281,7 +302,7 @@ _define(lanes.bitmask, lambda condition: types.int64, lambda call: call.builder.
 _define(
     lanes.first_bit,
     lambda bits: types.int64,
-    lambda call: call.builder.cttz(call.index(0), cgutils.false_bit),
+    lambda call: call.builder.cttz(call.number(0), cgutils.false_bit),
 )
-_define(lanes.count_bits, lambda bits: types.int64, lambda call: call.builder.ctpop(call.index(0)))
+_define(lanes.count_bits, lambda bits: types.int64, lambda call: call.builder.ctpop(call.number(0)))
 _define(lanes.scratch, lambda shape, kind: types.Array(kind.dtype, len(_scratch_shape(shape)), "C"), _scratch)

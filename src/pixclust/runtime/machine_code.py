@@ -11,6 +11,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+#: Whether kernels check their indices, which is for tests.
+CHECK_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+
 _C_TYPES: dict[str, Any] = {
     "array": ctypes.py_object,
     "i8": ctypes.c_bool,
@@ -18,6 +21,7 @@ _C_TYPES: dict[str, Any] = {
     "float": ctypes.c_float,
     "double": ctypes.c_double,
 }
+_GENERATORS = ("compiler.py", "translation.py", "lanes_codegen.py", "lanes.py")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -58,9 +62,10 @@ def target() -> Any:
 @functools.cache
 def platform_id() -> tuple:
     """Everything beside a kernel's own source that its machine code depends on."""
-    sources = [Path(__file__).with_name(name) for name in ("compiler.py", "lanes_codegen.py", "lanes.py")]
-    generator = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    return generator, sys.version, _llvm().llvm_version_info, _llvm().get_process_triple(), _processor()
+    sources = (Path(__file__).with_name(name).read_bytes() for name in _GENERATORS)
+    generator = hashlib.sha256(b"".join(sources)).hexdigest()
+    machine = _llvm().llvm_version_info, _llvm().get_process_triple(), _processor()
+    return generator, sys.version, CHECK_BOUNDS, *machine
 
 
 def _folders() -> Iterator[Path]:
@@ -107,7 +112,7 @@ def load(name: str, code: Code) -> Callable[[list], Any]:
     engine = _engine()
     if not all(map(_llvm().address_of_symbol, code.imports)):
         # Where the process does not export the C math library, Numba supplies it.
-        from pixclust.runtime.compiler import register_symbols
+        from pixclust.runtime.translation import register_symbols
 
         register_symbols()
     engine.add_object_file(_llvm().ObjectFileRef.from_data(code.object_file))
@@ -120,7 +125,7 @@ def load(name: str, code: Code) -> Callable[[list], Any]:
     def call(arguments: list) -> Any:
         result = result_type()
         if entry(result, *arguments):
-            raise RuntimeError(f"The kernel {name} raised an exception.")
+            raise RuntimeError(f"The kernel {name} failed{', or left an array' * CHECK_BOUNDS}.")
         return result.value if code.result else None
 
     return call

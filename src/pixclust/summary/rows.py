@@ -4,6 +4,7 @@ import numpy as np
 
 from pixclust.color.spaces import Space
 from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import square
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, scramble
 
@@ -54,7 +55,7 @@ def _distances(rows: np.ndarray, middle: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(rows)):
         squares, column = 0.0, 0
         while column < len(middle):
-            squares += (rows[row, column] - middle[column]) ** 2
+            squares += square(rows[row, column] - middle[column])
             column += 1
         out[row] = min(squares, 1e290)
 

@@ -1,0 +1,92 @@
+"""From a kernel's Python to LLVM's language, by Numba, which is kept from optimizing it or making code of it.
+
+Left to itself, Numba would do both for every function on the way, and again inside each caller.
+"""
+
+import functools
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any
+
+from numba.core import compiler, types
+from numba.core.codegen import CodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate
+from numba.extending import lower_builtin
+
+from pixclust.runtime import lanes, lanes_codegen  # noqa: F401  (teaches Numba the lane operations)
+from pixclust.runtime.kernel import Kernel
+from pixclust.runtime.machine_code import CHECK_BOUNDS
+
+#: Numba's own would be compiled for each pair of types.
+_BUILTINS = {"min": lanes.smaller, "max": lanes.larger}
+
+
+class _Text(CodeLibrary):
+    """One function as text, and the libraries of those that it calls."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(cpu_target.target_context.codegen(), name)
+        self.modules: list[str] = []
+        self.callees: list[Any] = []
+
+    def add_ir_module(self, module: Any) -> None:
+        self.modules.append(str(module))
+
+    def add_linking_library(self, library: Any) -> None:
+        self.callees.append(library)
+
+    def finalize(self) -> None:
+        """There is nothing to do until all is linked."""
+
+    # Numba asks for these only to run or show the code.
+    get_function = get_llvm_str = get_asm_str = None
+
+
+@functools.cache
+def translated(kernel: Kernel, kinds: tuple) -> Any:
+    """Numba's result for arguments of these types."""
+    flags = compiler.Flags()
+    flags.error_model, flags.forceinline, flags.boundscheck = "numpy", kernel.inline, CHECK_BOUNDS
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    function = FunctionType(kernel.function.__code__, kernel.function.__globals__ | _BUILTINS)
+    with global_compiler_lock:
+        return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, _Text(function.__name__))
+
+
+def modules_of(library: Any, seen: set) -> Iterator[str]:
+    """The text of a function, and once each that of all that it calls."""
+    if library not in seen:
+        seen.add(library)
+        if isinstance(library, _Text):
+            yield from library.modules
+            for callee in library.callees:
+                yield from modules_of(callee, seen)
+        else:
+            yield library.get_llvm_str()
+
+
+@functools.cache
+def numba_type(kernel: Kernel) -> Any:
+    """The type that lets one kernel call another."""
+
+    class Template(AbstractTemplate):
+        key = kernel
+
+        def generic(self, kinds: tuple, keywords: dict) -> Any:
+            return translated(kernel, kinds).signature
+
+    @lower_builtin(kernel, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        callee = translated(kernel, signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, args)
+
+    return types.Function(Template)
+
+
+def register_symbols() -> None:
+    """Make the C functions that Numba's code may call known to LLVM."""
+    cpu_target.target_context.refresh()
