@@ -13,13 +13,15 @@ import numpy as np
 
 from pixclust.choose.classes import Classes, means_of, renumbered, ward_errors
 from pixclust.choose.contours import Contours, surfaces, without_slight
-from pixclust.choose.detail import Pixels, scattered, with_strokes
 from pixclust.choose.finishing import by_kmeans, like_labels
 from pixclust.choose.modes import modes
+from pixclust.choose.pixels import Pixels
 from pixclust.choose.rule import Choice, Rule
+from pixclust.choose.scattered import scattered
 from pixclust.choose.shading import without_shading
 from pixclust.choose.splitting import Cuts
 from pixclust.choose.spots import with_spots
+from pixclust.choose.strokes import with_strokes
 from pixclust.choose.view import View
 from pixclust.cluster.method import Outcome
 from pixclust.image.image import Image
@@ -91,9 +93,8 @@ class Auto(Rule):
         k = min(max(wanted, self.k_min), self.most)
         outcome = like_labels(summary, pixels, view.lens.unit) if regional and k == wanted else None
         if outcome is None or len(outcome.fit.centers) < self.k_min:
-            outcome = by_kmeans(
-                summary, k, means_of(pixels.local, np.ones(len(pixels.labels)), pixels.labels)
-            )
+            means = means_of(pixels.local, np.ones(len(pixels.labels)), pixels.labels)
+            outcome = by_kmeans(summary, k, means)
         k = len(outcome.fit.centers)
         return outcome, self.choice(k, why, wanted, _MEASURE, _evidence(pixels))
 

@@ -82,6 +82,11 @@ def nearest_means(values: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np
     return lloyd.state.labels, lloyd.state.distances
 
 
+def members_of(labels: np.ndarray, k: int = 0) -> list[np.ndarray]:
+    """The rising indices that have each label, for at least `k` labels."""
+    return np.split(labels.argsort(kind="stable"), np.bincount(labels, minlength=k).cumsum()[:-1])
+
+
 def renumbered(groups: np.ndarray) -> np.ndarray:
     """The same grouping, with int32 numbers from 0 and none unused."""
     return (np.cumsum(np.bincount(groups) > 0, dtype=np.int32) - 1).take(groups)

@@ -87,10 +87,9 @@ def without_slight(view: View, labels: np.ndarray, texture: float) -> np.ndarray
     classes = Classes.of(view.thumbnail.values, view.weights, labels)
     costs = np.where(classes.sizes > classes.sizes[:, None], classes.costs(), np.inf)
     groups = np.arange(len(costs))
-    thin = costs.min() < _FRINGE and thin_classes(view, labels)
-    for slight in np.flatnonzero(
-        costs.min(axis=1) < np.maximum(thin * _FRINGE, min(_SLIGHT * texture, _NEVER_SLIGHT))
-    ):
+    is_thin = costs.min() < _FRINGE and thin_classes(view, labels)
+    needed = np.maximum(is_thin * _FRINGE, min(_SLIGHT * texture, _NEVER_SLIGHT))
+    for slight in np.flatnonzero(costs.min(axis=1) < needed):
         groups[groups == groups[slight]] = groups[costs[slight].argmin()]
     return renumbered(groups).take(labels)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pixclust.choose.classes import Classes, means_of, nearest_means, renumbered
-from pixclust.choose.detail import Pixels
+from pixclust.choose.pixels import Pixels
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Outcome, Step
 from pixclust.summary.points import Summary
@@ -18,13 +18,11 @@ _MOST_GAUSSIAN_DIMS = 16
 _LEAST_DEVIATION = 2.0
 
 
-def by_kmeans(summary: Summary, k: int, centers: np.ndarray | None = None) -> Outcome:
-    """k-means on the summary, from local `centers` if there are `k` of them."""
-    given = centers is not None and len(centers) == k
-    method = KMeans(summary.space.frame.working(centers)) if centers is not None and given else KMeans()
-    return method.fit(
-        summary.points(k, KMeans().blur(summary.space.n_dims, summary.sample.stride == 1)), k, 0
-    )
+def by_kmeans(summary: Summary, k: int, centers: np.ndarray) -> Outcome:
+    """k-means on the summary, from the local `centers` if there are `k` of them."""
+    method = KMeans(summary.space.frame.working(centers)) if len(centers) == k else KMeans()
+    blur = KMeans().blur(summary.space.n_dims, summary.sample.stride == 1)
+    return method.fit(summary.points(k, blur), k, 0)
 
 
 def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Outcome:

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.checks import number
-from pixclust.choose.growing import Cluster, GrowingRule, Round
+from pixclust.choose.growing import Cluster, GrowingRule, Round, Verdict
 
 #: Critical values of the corrected statistic when mean and variance are estimated (Stephens), by level.
 _LEVELS = (0.5, 0.25, 0.15, 0.1, 0.05, 0.025, 0.01, 0.005, 0.0001)
@@ -50,10 +50,10 @@ class GMeans(GrowingRule):
             return 0.0
         return anderson_darling(parent.points.values @ line, parent.points.weights)
 
-    def conclude(self, rounds: list[Round], floor: float) -> tuple[Round, str, str, dict[int, float], float]:
+    def conclude(self, rounds: list[Round], floor: float) -> Verdict:
         scores = {len(each.clusters): max(each.urge, 0) for each in rounds}
         why = f"G-means found no class that fails a test of normality at level {self.alpha:g}"
-        return rounds[-1], why, "largest Anderson-Darling statistic", scores, self.threshold
+        return Verdict(rounds[-1], why, "largest Anderson-Darling statistic", scores, self.threshold)
 
 
 def anderson_darling(values: np.ndarray, weights: np.ndarray) -> float:

@@ -7,9 +7,10 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from pixclust.checks import number
-from pixclust.choose.detail import is_noise
+from pixclust.choose.classes import members_of
 from pixclust.choose.finishing import by_kmeans
 from pixclust.choose.rule import Choice, Rule
+from pixclust.choose.scattered import is_noise
 from pixclust.choose.view import View, points_of
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.lloyd import Lloyd
@@ -28,6 +29,23 @@ class Cluster(NamedTuple):
 
     points: Points
     center: np.ndarray
+
+
+class Round(NamedTuple):
+    """The clusters after one run of k-means, and the strongest urge to split one of them."""
+
+    clusters: list[Cluster]
+    urge: float
+
+
+class Verdict(NamedTuple):
+    """The round to keep, and why. The `scores` of each K are as in `Choice`."""
+
+    kept: Round
+    why: str
+    measure: str
+    scores: dict[int, float]
+    threshold: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,10 +84,8 @@ class GrowingRule(Rule):
     def threshold(self) -> float:
         return 0.0
 
-    def conclude(
-        self, rounds: list["Round"], floor: float
-    ) -> tuple["Round", str, str, dict[int, float], float | None]:
-        """The round to keep, why, and the evidence."""
+    def conclude(self, rounds: list[Round], floor: float) -> Verdict:
+        """Choose among the rounds, whose K rises."""
         raise NotImplementedError
 
     def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
@@ -100,6 +116,8 @@ class GrowingRule(Rule):
         rounds: list[Round] = []
         while True:
             clusters = _settled(points, centers)
+            if rounds and len(clusters) <= len(rounds[-1].clusters):
+                break
             halves = [_settled(each.points, start(each.points, 2, "split", 0)[1]) for each in clusters]
             urges = np.array(
                 [
@@ -107,8 +125,6 @@ class GrowingRule(Rule):
                     for parent, children in zip(clusters, halves, strict=True)
                 ]
             )
-            if rounds and len(clusters) <= len(rounds[-1].clusters):
-                break
             rounds.append(Round(clusters, float(urges.max())))
             urgent = (-urges).argsort(kind="stable")[: (urges > self.threshold).sum()]
             chosen = set(urgent[: self.most - len(clusters)].tolist())
@@ -119,26 +135,15 @@ class GrowingRule(Rule):
         kept, why, measure, scores, threshold = self.conclude(rounds, floor)
         k = len(kept.clusters)
         wanted = k + (k == self.most and kept.urge > self.threshold)
-        return np.array([each.center for each in kept.clusters]), self.choice(
-            k, why, wanted, measure, scores, threshold
-        )
-
-
-class Round(NamedTuple):
-    """The clusters after one run of k-means, and the strongest urge to split one of them."""
-
-    clusters: list[Cluster]
-    urge: float
+        choice = self.choice(k, why, wanted, measure, scores, threshold)
+        return np.array([each.center for each in kept.clusters]), choice
 
 
 def _settled(points: Points, centers: np.ndarray) -> list[Cluster]:
     """The clusters that k-means reaches from these centers, leaving out any that are empty."""
     lloyd = Lloyd(points, centers)
     lloyd.settle(_MOST_ROUNDS, _SMALL_GAIN)
-    labels = lloyd.state.labels
-    members = np.split(
-        labels.argsort(kind="stable"), np.bincount(labels, minlength=len(centers)).cumsum()[:-1]
-    )
+    members = members_of(lloyd.state.labels, len(centers))
     return [
         Cluster(points.take(own), center)
         for own, center in zip(members, lloyd.centers, strict=True)

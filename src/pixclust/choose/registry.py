@@ -23,4 +23,6 @@ def rule_type(name: Any) -> type[Rule]:
 
 def as_rule(k: Any) -> Rule | None:
     """The rule that a user passes as `k`, by name or as an object. None if `k` is neither, as a number is."""
-    return k if isinstance(k, Rule) else rule_type(k)() if isinstance(k, str) else None
+    if isinstance(k, str):
+        return rule_type(k)()
+    return k if isinstance(k, Rule) else None

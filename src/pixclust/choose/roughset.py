@@ -9,10 +9,11 @@ import numpy as np
 
 from pixclust.checks import number
 from pixclust.choose.classes import means_of
-from pixclust.choose.detail import is_noise
 from pixclust.choose.finishing import by_kmeans
+from pixclust.choose.probing import rows_of, spread_indices
 from pixclust.choose.rule import Choice, Rule
-from pixclust.choose.view import View, rows_of, spread_indices
+from pixclust.choose.scattered import is_noise
+from pixclust.choose.view import View
 from pixclust.cluster.method import Outcome
 from pixclust.color.spaces import Space
 from pixclust.image.blocks import to_working

@@ -11,6 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.checks import number
+from pixclust.choose.classes import members_of
 from pixclust.choose.rule import Choice, Rule
 from pixclust.cluster.gaussians import Mixture
 from pixclust.cluster.gmm import variance_floor
@@ -84,7 +85,7 @@ class _Pieces:
         self.step = points.step / points.frame.unit
         centers = KMeans(max_iter=10, refine=False).fit(points, count, 0).fit.centers
         labels = nearest_of(points, points.frame.local(centers))[0]
-        self.members = np.split(labels.argsort(kind="stable"), np.bincount(labels).cumsum()[:-1])
+        self.members = members_of(labels)
         self.centers = np.zeros((len(self.members), points.n_dims))
         for piece, own in enumerate(self.members):
             self._give(piece, own)
@@ -103,8 +104,9 @@ class _Pieces:
             kept = along < cut if found >= depth else np.ones(len(both), bool)
             self._give(first, both[kept])
             self._give(second, both[~kept])
-            for piece in (first, second) if found < depth else ():
-                untested[piece] = untested[:, piece] = self._gaps(piece)
+            if found < depth:
+                for piece in (first, second):
+                    untested[piece] = untested[:, piece] = self._gaps(piece)
 
     def _give(self, piece: int, members: np.ndarray) -> None:
         weights = self.weights[members]

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.checks import one_of
-from pixclust.choose.growing import Cluster, GrowingRule, Round
+from pixclust.choose.growing import Cluster, GrowingRule, Round, Verdict
 from pixclust.summary.points import Points
 
 #: A variance is never less than this share of the squared values, which is what float32 can tell apart.
@@ -46,18 +46,19 @@ class XMeans(GrowingRule):
         """The criterion for a mixture with one Gaussian for each cluster. Lower is better."""
         sizes = np.array([each.points.weights.sum() for each in clusters])
         n, n_dims = sizes.sum(), clusters[0].points.n_dims
-        deviance = sum(self._deviance(each.points, floor) for each in clusters) - 2 * sizes @ np.log(
-            sizes / n
-        )
+        within = sum(self._deviance(each.points, floor) for each in clusters)
+        deviance = within - 2 * sizes @ np.log(sizes / n)
         shape = 1 if self.covariance == "spherical" else n_dims * (n_dims + 1) // 2
         parameters = len(clusters) * (n_dims + shape + 1) - 1
         return float(deviance + parameters * (math.log(max(n, 2)) if self.criterion == "bic" else 2))
 
-    def conclude(self, rounds: list[Round], floor: float) -> tuple[Round, str, str, dict[int, float], None]:
+    def conclude(self, rounds: list[Round], floor: float) -> Verdict:
         scores = {len(each.clusters): self.score(each.clusters, floor) for each in rounds}
         best = min(rounds, key=lambda each: scores[len(each.clusters)])
         name = self.criterion.upper()
-        return best, f"x-means found no model with a lower {name}", f"{name} (lower is better)", scores, None
+        return Verdict(
+            best, f"x-means found no model with a lower {name}", f"{name} (lower is better)", scores
+        )
 
     def _deviance(self, points: Points, floor: float) -> float:
         """-2 ln of the likelihood of the points under their own Gaussian, blurred by the floor."""
@@ -67,7 +68,6 @@ class XMeans(GrowingRule):
             variances = np.full(points.n_dims, points.weights @ (offsets * offsets).mean(axis=1) / weight)
         else:
             variances = np.linalg.eigvalsh(offsets.T * points.weights @ offsets / weight)
-        least = max(
-            (points.step / points.frame.unit) ** 2 / 12, _ROUNDING * float(values[0] @ values[0]), 1e-60
-        )
+        of_levels = (points.step / points.frame.unit) ** 2 / 12
+        least = max(of_levels, _ROUNDING * float(values[0] @ values[0]), 1e-60)
         return float(weight * np.log(2 * math.pi * math.e * (np.maximum(variances, least) + floor**2)).sum())

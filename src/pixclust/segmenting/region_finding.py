@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixclust.choose.view import spread_indices
+from pixclust.choose.probing import spread_indices
 from pixclust.cluster.method import Method
 from pixclust.color.spaces import Space, white_level
 from pixclust.image.blocks import to_groups
