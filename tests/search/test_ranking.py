@@ -7,11 +7,12 @@ from PIL import Image, ImageEnhance, ImageOps
 from pixclust import Palette
 from pixclust.errors import OptionError
 from pixclust.runtime.threads import using_threads
-from pixclust.search.by_colors import as_wishes, scores_by_colors
+from pixclust.search.by_colors import scores_by_colors
 from pixclust.search.by_example import COPY_SCORE, _compare, scores_by_example
 from pixclust.search.codebook import likeness
 from pixclust.search.scanning import scan
 from pixclust.search.signature import LAYOUT_START, PATTERN_BYTES, SIGNATURE_BYTES, shares_of, signature_of
+from pixclust.search.wishes import as_wishes
 
 TEAL, ORANGE = (0, 128, 128), (255, 165, 0)
 

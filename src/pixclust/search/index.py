@@ -15,12 +15,13 @@ from pixclust.checks import whole_number
 from pixclust.errors import OptionError, PixclustError, PixclustWarning
 from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map, using_threads
-from pixclust.search.by_colors import as_wishes, scores_by_colors
+from pixclust.search.by_colors import scores_by_colors
 from pixclust.search.by_example import scores_by_example
 from pixclust.search.files import Paths, entry_of, find_pictures, resolved, sort_missing
 from pixclust.search.matches import Match, Matches
 from pixclust.search.signature import signature_of
 from pixclust.search.store import Entry, Store
+from pixclust.search.wishes import as_wishes
 
 #: A commit waits for the disk, so it is done this rarely. No more work than this is lost in a crash.
 _COMMIT_SECONDS = 0.5
