@@ -1,6 +1,7 @@
 """Colors as people write them."""
 
 import difflib
+import functools
 import re
 from collections.abc import Iterable
 
@@ -52,12 +53,18 @@ def hex_code(color: Iterable[int]) -> str:
 
 def nearest_names(colors: np.ndarray) -> list[str]:
     """The CSS name that looks most like each of (n, 3 or 4) uint8 colors."""
-    known = named_colors()
-    names = sorted(known)
-    ours, theirs = _for_naming(colors[:, :3]), _for_naming(np.array([known[name] for name in names]))
+    names, theirs = _names_and_looks()
+    ours = _for_naming(colors[:, :3])
     nearest = ((ours[:, None] - theirs) ** 2).sum(axis=2).argmin(axis=1)
     clear = (colors[:, 3:] == 0).any(axis=1)
     return ["transparent" if gone else names[index] for index, gone in zip(nearest, clear, strict=True)]
+
+
+@functools.cache
+def _names_and_looks() -> tuple[list[str], np.ndarray]:
+    known = named_colors()
+    names = sorted(known)
+    return names, _for_naming(np.array([known[name] for name in names]))
 
 
 def _for_naming(colors: np.ndarray) -> np.ndarray:
