@@ -5,6 +5,7 @@ import pixclust
 from pixclust.color.spaces import Space
 from pixclust.errors import OptionError
 from pixclust.image.blocks import to_working
+from pixclust.plot.borders import border_lines, leads
 from pixclust.plot.cloud import Cloud
 
 
@@ -64,10 +65,13 @@ def test_centers_are_carried_into_another_space(photo):
 def test_in_the_models_own_plane_the_nearest_center_leads(photo):
     seg = pixclust.segment(photo, 4, space="chroma")
     cloud = Cloud.of(seg, None, None, (2,))
-    x, y, leads = cloud.leads(cloud.bounds())
+    x, y, ahead = leads(cloud, cloud.bounds())
     grid = np.stack(np.meshgrid(x, y), axis=-1)
     nearest = np.linalg.norm(grid[..., None, :] - seg.model.centers, axis=-1).argmin(axis=-1)
-    assert (leads.data.argmax(axis=0) == nearest).mean() > 0.998
+    assert (ahead.data.argmax(axis=0) == nearest).mean() > 0.998
+    corners = np.concatenate(border_lines(cloud, cloud.bounds()))
+    distances = np.sort(np.linalg.norm(corners[:, None] - seg.model.centers, axis=-1))
+    assert np.median(distances[:, 1] - distances[:, 0]) < x[1] - x[0]
 
 
 def test_many_bands_default_to_principal_components_and_keep_their_numbers():

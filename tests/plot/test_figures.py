@@ -56,6 +56,24 @@ def test_summary_shows_the_image_its_classes_and_their_shares(seg, small):
     assert np.allclose([bar.get_width() for bar in shares.patches], seg.shares)
 
 
+def test_a_histogram_gives_each_class_the_area_of_its_share(small):
+    result = pixclust.segment(small[..., 1], 5)
+    areas = [
+        abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
+        for x, y in (
+            path.vertices.T for path in plot.histogram(result, bins=256).axes[0].collections[0].get_paths()
+        )
+    ]
+    assert np.allclose(areas, 100 * result.shares)
+
+
+@pytest.mark.parametrize("draw", [plot.histogram, plot.scatter, plot.trajectory])
+def test_more_classes_need_no_more_artists(small, draw):
+    method = pixclust.GMM(max_iter=2)
+    few, many = (draw(pixclust.segment(small, k, method=method)).axes[0].get_children() for k in (25, 60))
+    assert len(few) == len(many)
+
+
 def test_memberships_shows_each_class_and_the_doubt(small):
     fuzzy = pixclust.segment(small, 3, method="fcm")
     *maps, doubt = (ax.images[0].get_array() for ax in plot.memberships(fuzzy).axes if ax.images)
@@ -71,10 +89,19 @@ def test_kmeans_is_unsure_halfway_between_centers():
     assert doubt[0, 25] < 0.05
 
 
+def test_merged_classes_are_sure_of_their_inner_border():
+    steps = np.repeat(np.uint8([[0, 20, 100, 120, 220, 240]]), 3, axis=0)
+    merged = pixclust.segment(steps, 3, space="raw").merge({"dark": [0, 1]})
+    doubt = plot.memberships(merged).axes[2].images[0].get_array()
+    assert np.allclose(doubt[0], 10 / np.array([230, 210, 130, 110, 110, 130]))
+
+
 def test_trajectory_follows_the_history(small):
     result = pixclust.segment(small, 2, method=pixclust.KMeans(init="random"))
     paths, objective = plot.trajectory(result, along=("L", "a")).axes
-    assert np.allclose(paths.lines[1].get_xydata(), [step.centers[1, :2] for step in result.history])
+    assert np.allclose(
+        paths.collections[1].get_segments()[1], [step.centers[1, :2] for step in result.history]
+    )
     assert np.allclose(objective.lines[0].get_ydata(), [step.objective for step in result.history])
     with pytest.raises(DataError, match="no iterations"):
         plot.trajectory(result.model.apply(small))

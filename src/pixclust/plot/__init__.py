@@ -1,6 +1,6 @@
 """Matplotlib figures of a `Segmentation`. Matplotlib is imported when the first one is drawn.
 
-`tones`, `projection` and `cloud` work out what there is to show, for the explorer too. The rest draw it.
+`tones`, `projection`, `cloud` and `borders` work out what there is to show. The rest draw it.
 """
 
 from pixclust.plot.evidence import choice, trajectory

@@ -1,11 +1,10 @@
 """A sample of an image's pixels along some axes, and the geometry of their classes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixclust.color.spaces import Space
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.plot.projection import Along, Projection, is_gray
 from pixclust.segmenting.documents import DocumentModel
@@ -25,14 +24,6 @@ _SPIKE, _FEW_BINS = 8, 16
 
 #: Steps of the search for thresholds, which is then repeated within each step that has one.
 _THRESHOLD_STEPS = 2048
-
-#: The cells along each side of the grid on which classes vote, and the deviation in cells of a vote's blur:
-#: for a plane that is classified cell by cell, and for one that only the sample fills.
-_GRID = 240
-_EXACT_BLUR, _SAMPLE_BLUR = 1.4, 4.0
-
-#: Where the blurred votes come to fewer pixels than this, no class is said to lead.
-_QUORUM = 3
 
 #: Ellipses are drawn this many deviations from their center, with this many corners.
 _DEVIATIONS, _CORNERS = 2, 64
@@ -91,7 +82,7 @@ class Cloud:
         spots = projection.of_pixels(drawn.pixels)
         if isinstance(seg.model, DocumentModel):  # Its threshold varies over the page.
             return cls(seg, drawn, projection, spots, np.asarray(seg.raster).reshape(-1)[drawn.keys])
-        return cls(seg, drawn, projection, spots, _classes(seg.model.labeler, drawn.pixels))
+        return cls(seg, drawn, projection, spots, classes_of(seg.model.labeler, drawn.pixels))
 
     def centers(self) -> np.ndarray:
         """(K, axes)."""
@@ -127,9 +118,9 @@ class Cloud:
 
     def lifted(self, spots: np.ndarray, places: Any = 50) -> np.ndarray:
         """(..., axes) spots as a scatter draws them: those of one band at `places` on its second axis."""
-        return (
-            np.stack(np.broadcast_arrays(spots[..., 0], places), axis=-1) if spots.shape[-1] == 1 else spots
-        )
+        if spots.shape[-1] > 1:
+            return spots
+        return np.stack(np.broadcast_arrays(spots[..., 0], places), axis=-1)
 
     def histogram(self, most_bins: int) -> Bins:
         """Along the first axis."""
@@ -158,14 +149,13 @@ class Cloud:
         for steps in (_THRESHOLD_STEPS, _THRESHOLD_STEPS // 4):
             values = np.linspace(spans[:, 0], spans[:, 1], steps, axis=1)
             pixels = values.reshape(-1, 1).repeat(image.n_bands, axis=1)
-            labels = _classes(self.seg.model.labeler, pixels).reshape(values.shape)
+            labels = classes_of(self.seg.model.labeler, pixels).reshape(values.shape)
             rows, columns = np.nonzero(labels[:, 1:] != labels[:, :-1])
             if not len(rows):
                 return np.zeros(0)
             spans = np.column_stack([values[rows, columns], values[rows, columns + 1]])
-        return self.projection.of_pixels(spans.mean(axis=1, keepdims=True).repeat(image.n_bands, axis=1))[
-            :, 0
-        ]
+        middles = spans.mean(axis=1, keepdims=True).repeat(image.n_bands, axis=1)
+        return self.projection.of_pixels(middles)[:, 0]
 
     def gaussians(self) -> tuple[np.ndarray, np.ndarray] | None:
         """A mixture's (clusters, axes) means and (clusters, axes, axes) covariances along the axes.
@@ -209,32 +199,9 @@ class Cloud:
             [means[:, None] + circle @ roots[..., pair].transpose(0, 2, 1) for pair in pairs]
         )
 
-    def leads(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ma.MaskedArray]:
-        """The x and y of a grid, and how far each class is ahead of all others on it, as (K, y, x).
 
-        A class's border is where its lead is 0. A plane that is the model's whole space is classified spot by
-        spot. On any other, classes overlap, and the one with the most pixels near a spot leads.
-        """
-        x, y = np.linspace(bounds[:, 0], bounds[:, 1], _GRID).T
-        spots, labels, blur = self.spots, self.labels, _SAMPLE_BLUR
-        grid = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
-        if (working := self.projection.to_working(grid)) is not None:
-            model = self.seg.model
-            as_they_are = replace(model.labeler, space=Space("raw", (0.0, 0.0), (1.0, 1.0)))
-            spots, labels, blur = grid, _classes(as_they_are, model.space.frame.local(working)), _EXACT_BLUR
-        cells = np.rint((spots - bounds[:, 0]) / np.ptp(bounds, axis=1) * (_GRID - 1))
-        inside = ((cells >= 0) & (cells < _GRID)).all(axis=1)
-        index = (labels[inside].astype(int) * _GRID + cells[inside, 1].astype(int)) * _GRID
-        votes = np.bincount(index + cells[inside, 0].astype(int), minlength=(self.seg.k + 1) * _GRID**2)
-        spread = np.exp(-0.5 * (np.subtract.outer(np.arange(_GRID), np.arange(_GRID)) / blur) ** 2)
-        spread = np.where(spread < 1e-4, 0, spread)  # Denormal numbers are slow to multiply.
-        votes = spread @ votes.reshape(-1, _GRID, _GRID) @ spread
-        second, first = np.partition(votes, -2, axis=0)[-2:]
-        leads = votes[:-1] - np.where(votes[:-1] == first, second, first)
-        return x, y, np.ma.array(leads, mask=np.tile(first < _QUORUM, (len(leads), 1, 1)))
-
-
-def _classes(labeler: Labeler, pixels: np.ndarray) -> np.ndarray:
+def classes_of(labeler: Labeler, pixels: np.ndarray) -> np.ndarray:
+    """The labels of (n, bands) pixels."""
     return labeler.labels(Piece((), pixels, None), Validity(pixels.shape[1], None))
 
 

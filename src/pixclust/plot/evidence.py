@@ -44,13 +44,12 @@ def trajectory(seg: Segmentation, space: str | None = None, along: Along = None)
         _whole_ticks(left)
     else:
         draw_dots(left, cloud, alpha=0.25)
-    for path, color in zip(paths.transpose(1, 0, 2), style.cluster_colors(seg), strict=True):
-        left.plot(*path.T, ".-", color=color, linewidth=1.4, markersize=4, path_effects=style.outlined(1.4))
+    _draw_paths(left, paths, style.cluster_colors(seg))
     left.scatter(
         *paths[0].T, s=32, c=style.paper(), edgecolors=style.ink(), marker="s", zorder=5, label="start"
     )
     style.mark_centers(left, seg, centers)
-    left.legend(loc="best", frameon=False, fontsize=8.5)
+    left.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, frameon=False, fontsize=8.5)
     style.title(left, style.describe(seg))
 
     right.plot(iterations, [step.objective for step in seg.history], "o-", color=_ACCENT, markersize=3.5)
@@ -78,6 +77,15 @@ def choice(seg: Segmentation) -> Any:
     return figure
 
 
+def _draw_paths(ax: Any, paths: np.ndarray, colors: np.ndarray) -> None:
+    """A line through each cluster's (iterations, clusters, 2) places; for a few, with a dot at each."""
+    effects = style.outlined(1.4)
+    style.draw_lines(ax, paths.transpose(1, 0, 2), colors=colors, linewidths=1.4, path_effects=effects)
+    if len(colors) <= style.MOST_NAMED:
+        fills = np.tile(colors, (len(paths), 1))
+        ax.scatter(*paths.reshape(-1, 2).T, s=14, c=fills, edgecolors=style.ink(), linewidths=0.5, zorder=3)
+
+
 def _draw_evidence(ax: Any, found: Choice) -> None:
     ax.plot(*zip(*sorted(found.scores.items()), strict=True), "o-", color=_ACCENT, markersize=4)
     ax.axvline(found.k, color=style.ink(), linewidth=1, label=f"K = {found.k}")
@@ -95,7 +103,7 @@ def _draw_spectra(ax: Any, cloud: Cloud) -> None:
     bands, colors, names = np.array(band_numbers(seg.image)), seg.colors / 255, style.class_names(seg)
     is_few = len(bands) <= _MOST_MARKED_BANDS
     places = np.arange(len(bands)) if is_few else bands
-    for number in np.sort(np.argsort(-seg.counts, kind="stable")[: style.MOST_NAMED]):
+    for number in style.largest(seg):
         members, color = cloud.sample.pixels[cloud.labels == number].astype(float), colors[number]
         center = seg.centers[number]
         low, high = np.percentile(members, (25, 75), axis=0) if len(members) else (center, center)

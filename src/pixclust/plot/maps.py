@@ -1,5 +1,6 @@
 """Figures of the image plane: `summary` and `memberships`."""
 
+import functools
 import math
 from typing import Any
 
@@ -42,9 +43,9 @@ def memberships(seg: Segmentation) -> Any:
     A hard method's memberships are 0 or 1. It is unsure where a second center is nearly as close.
     """
     small = style.checked(seg).preview(min(_SMALL_SIDE, math.isqrt(_MOST_MEMBERSHIPS // seg.k)))
-    shown = np.sort(np.argsort(-seg.counts, kind="stable")[:_MOST_MAPS])
-    n_rows = -(-(len(shown) + 1) // _MOST_COLUMNS)
-    n_columns = -(-(len(shown) + 1) // n_rows)
+    shown = style.largest(seg, _MOST_MAPS)
+    n_rows = math.ceil((len(shown) + 1) / _MOST_COLUMNS)
+    n_columns = math.ceil((len(shown) + 1) / n_rows)
     width, height = _map_size(small, 2.9)
     figure = style.new_figure(n_columns * (width + 0.1) + 0.8, n_rows * (height + 0.35) + 0.4)
     figure.suptitle(style.describe(seg) + f"; the {len(shown)} largest" * (len(shown) < seg.k), fontsize=11)
@@ -74,12 +75,14 @@ def _doubt(small: Segmentation, values: np.ndarray) -> tuple[np.ndarray, str]:
         doubt[is_valid] = second / first
         return doubt, meaning
     frame = model.space.frame
-    spots = frame.local(to_working(np.asarray(small.image.data)[is_valid], model.space))
-    distances = np.full((small.k, len(spots)), np.inf, np.float32)
-    for number, center in zip(model.classes or range(small.k), frame.local(model.fit.centers), strict=True):
-        distances[number] = np.minimum(distances[number], np.linalg.norm(spots - center, axis=1))
-    first, second = np.partition(distances, 1, axis=0)[:2]
-    doubt[is_valid] = np.divide(first, second, out=np.ones_like(first), where=second > 0)
+    bands = frame.local(to_working(np.asarray(small.image.data)[is_valid], model.space)).T.copy()
+    centers, classes = frame.local(model.fit.centers), np.array(model.classes or range(small.k))
+    first, second = np.full((2, bands.shape[1]), np.inf, np.float32)
+    for number in range(small.k):
+        offsets = (bands - center[:, None] for center in centers[classes == number])
+        squares = functools.reduce(np.minimum, (np.einsum("dn,dn->n", each, each) for each in offsets))
+        first, second = np.minimum(first, squares), np.minimum(second, np.maximum(first, squares))
+    doubt[is_valid] = np.sqrt(np.divide(first, second, out=np.ones_like(first), where=second > 0))
     return doubt, meaning
 
 
@@ -101,9 +104,7 @@ def _original(seg: Segmentation, small: Segmentation) -> np.ndarray:
 
 
 def _classes(small: Segmentation) -> np.ndarray:
-    table = color_table(small.colors)
-    table[:-1, :3] = small.colors  # Those of binarize are black and white, unlike its model's.
-    picture = paint(np.asarray(small.raster), table)
+    picture = paint(np.asarray(small.raster), color_table(small.colors))
     picture[..., 3] = np.minimum(picture[..., 3], opacity(small.image, np.asarray(small.image.data)))
     return picture
 
@@ -111,12 +112,13 @@ def _classes(small: Segmentation) -> np.ndarray:
 def _show(ax: Any, picture: np.ndarray, heading: str, **options: Any) -> Any:
     ax.set_axis_off()
     ax.set_anchor("NW")
-    style.title(ax, heading)
+    ax.set(xticks=[], yticks=[])
+    style.title(ax, heading, y=1)  # Left to place it, Matplotlib measures the hidden axes again and again.
     return ax.imshow(picture, **options)
 
 
 def _draw_shares(ax: Any, seg: Segmentation) -> None:
-    shown = np.sort(np.argsort(-seg.counts, kind="stable")[: style.MOST_NAMED])
+    shown = style.largest(seg)
     shares, rows = seg.shares[shown], np.arange(len(shown))
     bars = ax.barh(rows, shares, 0.78, color=seg.colors[shown] / 255, edgecolor=style.ink(), linewidth=0.5)
     ax.bar_label(bars, [f"{share:.1%}" for share in shares], padding=3, fontsize=8.5)

@@ -57,13 +57,18 @@ def class_names(seg: Segmentation) -> list[str]:
     return [as_text(name) for name in seg.names or map(str, range(seg.k))]
 
 
+def largest(seg: Segmentation, count: int = MOST_NAMED) -> np.ndarray:
+    """The numbers of the largest classes, rising."""
+    return np.sort(np.argsort(-seg.counts, kind="stable")[:count])
+
+
 def as_text(text: str) -> str:
     """Users' text, in which Matplotlib will find no formula and no character that a file cannot hold."""
     return "".join(letter if letter.isprintable() else "?" for letter in text).replace("$", r"\$")
 
 
-def title(ax: Any, text: str) -> None:
-    ax.set_title(text, loc="left", fontsize=10.5)
+def title(ax: Any, text: str, **options: Any) -> None:
+    ax.set_title(text, loc="left", fontsize=10.5, **options)
 
 
 def tidy(ax: Any, x: str = "", y: str = "") -> None:
@@ -91,6 +96,13 @@ def outlined(width: float) -> list[Any]:
     ]
 
 
+def draw_lines(ax: Any, lines: Any, **options: Any) -> None:
+    """Draw many (corners, 2) lines as one artist. An artist for each would take milliseconds apiece."""
+    from matplotlib.collections import LineCollection
+
+    ax.add_collection(LineCollection(lines, joinstyle="round", **options))
+
+
 def cluster_colors(seg: Segmentation) -> np.ndarray:
     """(clusters, 3) from 0 to 1. After `merge`, several clusters share their class's color."""
     return seg.colors[list(seg.model.classes or range(seg.k))] / 255
@@ -101,8 +113,10 @@ def mark_centers(ax: Any, seg: Segmentation, spots: np.ndarray) -> None:
     is_named = seg.k <= MOST_NAMED
     options = {"depthshade": False} if spots.shape[1] == 3 else {}
     for size, colors, edge in ((290, paper(), "none"), (190, seg.colors / 255, ink())):
-        size //= 1 if is_named else 5
+        size = size if is_named else size // 5
         ax.scatter(*spots.T, s=size, facecolors=colors, edgecolors=edge, linewidths=0.9, zorder=6, **options)
-    for number, (spot, color) in enumerate(zip(spots, seg.colors, strict=True) if is_named else ()):
+    if not is_named:
+        return
+    for number, (spot, color) in enumerate(zip(spots, seg.colors, strict=True)):
         contrast = "black" if color @ (0.3, 0.59, 0.11) > 130 else "white"
         ax.text(*spot, str(number), color=contrast, size=8, ha="center", va="center_baseline", zorder=7)

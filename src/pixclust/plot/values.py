@@ -7,6 +7,7 @@ import numpy as np
 from pixclust.checks import whole_number
 from pixclust.errors import OptionError
 from pixclust.plot import style
+from pixclust.plot.borders import border_lines
 from pixclust.plot.cloud import Cloud
 from pixclust.plot.projection import Along
 from pixclust.plot.tones import Tones
@@ -17,6 +18,9 @@ _MOST_DOTS = 12_000
 
 #: Each class's border is traced on a grid of its own, so they are left out past this many classes.
 _MOST_BORDERS = 64
+
+#: A Gaussian is drawn down to this share of its peak, so that tails do not pile up along the axis.
+_FAINT_TAIL = 1 / 300
 
 #: Thresholds are labeled up to this many; more would overlap.
 _MOST_THRESHOLDS = 11
@@ -35,21 +39,14 @@ def histogram(
     cloud = Cloud.of(style.checked(seg), space, along, (1,))
     edges, shares = found = cloud.histogram(whole_number("bins", bins, 1, 4096))
     ax = ax or style.new_figure(7.5, 3.8).subplots()
-    tops = 100 * shares.cumsum(axis=0)
-    for top, share, color in zip(tops, shares, seg.colors / 255, strict=True):
-        if share.any():
-            ax.stairs(top, edges, baseline=top - 100 * share, fill=True, color=color, linewidth=0)
-    ax.stairs(tops[-1], edges, color=style.ink(), linewidth=0.5, alpha=0.6)
-    values = np.linspace(edges[0], edges[-1], 512)
-    if (curves := cloud.curves(values, edges[1] - edges[0])) is not None:
-        for curve, color in zip(100 * curves, style.cluster_colors(seg), strict=True):
-            seen = np.where(curve > curve.max() / 300, curve, np.nan)
-            ax.plot(values, seen, color=color, linewidth=1.4, path_effects=style.outlined(1.4))
-        ax.plot(values, 100 * curves.sum(axis=0), "--", color=style.ink(), linewidth=1)
+    totals = 100 * shares.sum(axis=0)
+    _draw_stacks(ax, edges, 100 * shares, seg.colors / 255)
+    ax.plot(edges.repeat(2), [0, *totals.repeat(2), 0], color=style.ink(), linewidth=0.5, alpha=0.6)
+    _draw_gaussians(ax, cloud, edges)
     height = 122 * found.ceiling
-    if (peak := tops[-1].max()) > height:
+    if (peak := totals.max()) > height:
         spike = {"rotation": 90, "size": 8.5, "va": "top", "xytext": (4, 0), "textcoords": "offset points"}
-        ax.annotate(f"reaches {peak:.0f}%", (edges[tops[-1].argmax() + 1], 0.85 * height), **spike)
+        ax.annotate(f"reaches {peak:.0f}%", (edges[totals.argmax() + 1], 0.85 * height), **spike)
     ax.set(xlim=_padded(edges[0], edges[-1]), ylim=(0, height))
     _draw_thresholds(ax, cloud)
     style.mark_centers(ax, seg, cloud.lifted(cloud.centers(), 0.93 * height))
@@ -92,11 +89,20 @@ def scatter(
         raise OptionError('ax must have projection="3d" if along names three axes, and only then.')
     bounds = draw_dots(ax, cloud, by_class)
     if has_borders and borders is not False:
-        _draw_borders(ax, cloud, bounds)
-    if n_axes > 1 and (cloud.gaussians() is not None if ellipses is None else ellipses):
-        for ring in cloud.ellipses():
-            ax.plot(*ring.T, color=style.paper(), linewidth=2.4, alpha=0.7, zorder=4)
-            ax.plot(*ring.T, color=style.ink(), linewidth=0.9, zorder=5)
+        if n_axes == 1:
+            _draw_thresholds(ax, cloud)
+        else:
+            lines = border_lines(cloud, bounds)
+            style.draw_lines(ax, lines, colors=style.paper(), linewidths=1.3, zorder=2)
+            style.draw_lines(ax, lines, colors=style.ink(), alpha=0.6, linewidths=0.6, zorder=3)
+    if ellipses is None:
+        ellipses = n_axes > 1 and cloud.gaussians() is not None
+    if ellipses:
+        rings = cloud.ellipses()
+        # A gap after each ring lets one line draw them all, in two dimensions or three.
+        corners = np.pad(rings, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, n_axes).T
+        ax.plot(*corners, color=style.paper(), linewidth=2.4, alpha=0.7, zorder=4)
+        ax.plot(*corners, color=style.ink(), linewidth=0.9, zorder=5)
     style.mark_centers(ax, seg, cloud.lifted(cloud.centers()))
     style.title(ax, style.describe(seg))
     return ax.figure
@@ -106,10 +112,9 @@ def draw_dots(ax: Any, cloud: Cloud, by_class: bool | None = None, alpha: float 
     """Draw the pixels on labeled axes, and return the axes' bounds."""
     seg, (names, bounds) = cloud.seg, cloud.labels_and_bounds()
     spots, pixels = cloud.dots(_MOST_DOTS), cloud.sample.pixels[:_MOST_DOTS]
-    if not seg.image.picture if by_class is None else by_class:
-        colors = seg.colors[cloud.labels[:_MOST_DOTS]]
-    else:
-        colors = Tones.of(seg.image, pixels).rgb(pixels)
+    if by_class is None:
+        by_class = not seg.image.picture
+    colors = seg.colors[cloud.labels[:_MOST_DOTS]] if by_class else Tones.of(seg.image, pixels).rgb(pixels)
     options = {"s": 5, "c": colors / 255, "alpha": alpha, "linewidths": 0, "rasterized": True}
     ax.set(**{f"{axis}lim": tuple(span) for axis, span in zip("xyz", bounds, strict=False)})
     if len(names) == 3:
@@ -124,15 +129,28 @@ def draw_dots(ax: Any, cloud: Cloud, by_class: bool | None = None, alpha: float 
     return bounds
 
 
-def _draw_borders(ax: Any, cloud: Cloud, bounds: np.ndarray) -> None:
-    if len(cloud.projection.names) == 1:
-        _draw_thresholds(ax, cloud)
+def _draw_stacks(ax: Any, edges: np.ndarray, heights: np.ndarray, colors: np.ndarray) -> None:
+    """Stack the (K, bins) heights. Each class is one outline, from its first bin to its last."""
+    from matplotlib.collections import PolyCollection
+
+    tops, outlines = heights.cumsum(axis=0), []
+    shown = np.flatnonzero(heights.any(axis=1))
+    for top, own in zip(tops[shown], heights[shown], strict=True):
+        first, last = np.flatnonzero(own)[[0, -1]]
+        x = edges[first : last + 2].repeat(2)[1:-1]
+        upper, lower = (level[first : last + 1].repeat(2) for level in (top, top - own))
+        outlines.append(np.column_stack([np.append(x, x[::-1]), np.append(upper, lower[::-1])]))
+    ax.add_collection(PolyCollection(outlines, facecolors=colors[shown], linewidths=0))
+
+
+def _draw_gaussians(ax: Any, cloud: Cloud, edges: np.ndarray) -> None:
+    values = np.linspace(edges[0], edges[-1], 512)
+    if (curves := cloud.curves(values, edges[1] - edges[0])) is None:
         return
-    x, y, leads = cloud.leads(bounds)
-    for lead in leads:
-        if (lead > 0).any() and (lead < 0).any():
-            ax.contour(x, y, lead, [0], colors=[style.paper()], linewidths=1.3, zorder=2)
-            ax.contour(x, y, lead, [0], colors=[style.ink()], alpha=0.6, linewidths=0.6, zorder=3)
+    lines = [np.column_stack([values, 100 * curve])[curve >= curve.max() * _FAINT_TAIL] for curve in curves]
+    colors = style.cluster_colors(cloud.seg)
+    style.draw_lines(ax, lines, colors=colors, linewidths=1.4, path_effects=style.outlined(1.4))
+    ax.plot(values, 100 * curves.sum(axis=0), "--", color=style.ink(), linewidth=1)
 
 
 def _draw_thresholds(ax: Any, cloud: Cloud) -> None:
