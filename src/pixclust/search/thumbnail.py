@@ -32,9 +32,11 @@ def thumbnail_of(source: Any, shortest: int = _SIDE) -> np.ndarray:
     scale = math.sqrt(area / (full_height * full_width))
     height, width = (round(min(max(side * scale, _NARROWEST), area / _NARROWEST)) for side in shape)
     pixels = _shown(image, max(1, min(full_height // height, full_width // width) // _SAMPLES))
-    if pixels.shape[:2] == (height, width):
-        return np.ascontiguousarray(pixels)
-    return np.asarray(PIL.Image.fromarray(pixels).resize((width, height), PIL.Image.Resampling.BILINEAR))
+    if pixels.shape[:2] != (height, width):
+        pixels = np.asarray(
+            PIL.Image.fromarray(pixels).resize((width, height), PIL.Image.Resampling.BILINEAR)
+        )
+    return np.ascontiguousarray(pixels) if pixels.ndim == 3 else np.dstack([pixels] * 3)
 
 
 def _reduced(source: str | os.PathLike[str], shortest: int) -> Image:
@@ -52,9 +54,9 @@ def _reduced(source: str | os.PathLike[str], shortest: int) -> Image:
 
 
 def _shown(image: Image, step: int) -> np.ndarray:
-    """Every `step`th pixel as 8-bit RGB, with alpha if any is transparent or left out."""
-    data, has_gaps = image.data, image.nodata or image.valid is not None
-    if isinstance(data, np.ndarray) and data.shape[2:] == (3,) and data.dtype == np.uint8 and not has_gaps:
-        return data[::step, ::step]
+    """Every `step`th pixel as 8-bit gray or RGB; with alpha if any is transparent or left out."""
+    data, has_gaps = image.data, image.alpha or image.nodata or image.valid is not None
+    if isinstance(data, np.ndarray) and data.dtype == np.uint8 and not (has_gaps or image.frames):
+        return data[::step, ::step, 0] if image.n_bands == 1 else data[::step, ::step]
     colors = next(packed_frames(image))[::step, ::step]
     return unpacked(colors)[..., : 3 if colors.min() >= OPAQUE else 4]
