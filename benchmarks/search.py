@@ -4,16 +4,24 @@ Each Corel picture is the query in turn, and the others of its class are the rig
 8x8x8 HSV histogram of OpenCV with the Hellinger distance. Indexing makes a new index file each time, and is
 compared with a loop of `cv2.imread`, `cvtColor` and `calcHist` that stores nothing. The large index holds
 Corel's signatures many times over, with noise; a query includes reading its example from a file.
+
+The rows for other kinds of picture index PNG files, in which decoding is most of the time on both sides.
+On an icon we are the slower: it is enlarged to the size that every signature is taken at, and an index of a
+few files waits for the disk. A smaller index is searched beside OpenCV's histogram of the example and its
+product with those of the other pictures, held in memory. Ours opens the index's file for each query, and
+ranks the best 256 by a random walk, which takes a millisecond or two at any size.
 """
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from benchmarks.grid import load
 from benchmarks.harness import (
     PIXCLUST,
     Figure,
@@ -84,14 +92,14 @@ def _copies(data: Path) -> Iterator[Figure]:
             yield Figure(what, float(np.mean(found)), detail=f"n={len(found)}")
 
 
-def _indexing(paths: list[Path], target: float) -> Figure:
+def _indexing(paths: list[Path], target: float | None = None) -> Figure:
     with scratch_folder() as folder:
         numbers = itertools.count()
         settle()
         ours = warm_seconds(lambda: ColorIndex(folder / f"{next(numbers)}.db").add(paths))[0] / len(paths)
     theirs = warm_seconds(lambda: list(map(_histogram, paths)))[0] / len(paths)
     detail = f"{duration(ours)} against {duration(theirs)} a picture, n={len(paths)}"
-    return Figure("times as fast as OpenCV", theirs / ours, at_least(target), detail)
+    return Figure("times as fast as OpenCV", theirs / ours, at_least(target) if target else None, detail)
 
 
 def _indexing_large(data: Path, progressive: bool) -> Iterator[Figure]:
@@ -105,9 +113,22 @@ def _indexing_large(data: Path, progressive: bool) -> Iterator[Figure]:
         yield _indexing(sorted(folder.iterdir()), 2)
 
 
-def _grown(path: Path, signatures: np.ndarray) -> None:
+def _indexing_kind(name: str, count: int) -> Row:
+    def figures(data: Path) -> Iterator[Figure]:
+        with scratch_folder() as folder:
+            content = cv2.imencode(".png", load(data, name))[1].tobytes()
+            paths = [folder / f"{number}.png" for number in range(count)]
+            for path in paths:
+                path.write_bytes(content)
+            yield _indexing(paths)
+
+    return Row(f"Indexing PNGs; {name}", figures)
+
+
+def _grown(path: Path, signatures: np.ndarray, size: int = _N_LARGE) -> None:
+    signatures = signatures[:size]
     store, random = Store(path, create=True), np.random.default_rng(0)
-    for album in range(_N_LARGE // len(signatures)):
+    for album in range(size // len(signatures)):
         noise = random.integers(2, size=signatures.shape, dtype=np.uint8)
         folder = f"/photos/holidays and outings/album {album}"
         store.put(
@@ -116,6 +137,23 @@ def _grown(path: Path, signatures: np.ndarray) -> None:
                 for n, s in enumerate(signatures ^ noise)
             ]
         )
+
+
+def _smaller_indexes(data: Path) -> Iterator[Figure]:
+    example = files(data, "bsds/val/*.jpg")[0]
+    signatures = np.array([signature_of(path) for path in files(data, _CORELS)])
+    for size in (10, 1000, 10_000):
+        roots = np.random.default_rng(0).random((size, len(_histogram(example))), np.float32)
+        theirs = warm_seconds(lambda roots=roots: np.argsort(roots @ np.sqrt(_histogram(example))))[0]
+        with scratch_folder() as folder:
+            _grown(file := folder / "index.db", signatures, size)
+            search = ColorIndex(file).search
+            settle()
+            by_example, by_color = (
+                warm_seconds(query)[0] for query in (partial(search, example), partial(search, colors="teal"))
+            )
+        detail = f"{duration(by_example)} against {duration(theirs)}; by a color, {duration(by_color)}"
+        yield Figure(f"{size:,} pictures: time over OpenCV's", by_example / theirs, detail=detail)
 
 
 def _large_index(data: Path) -> Iterator[Figure]:
@@ -154,5 +192,9 @@ ROWS = [
     Row("Indexing small JPEGs (Corel)", lambda data: [_indexing(files(data, _CORELS), 1)]),
     Row("Indexing 12 MP JPEGs", lambda data: _indexing_large(data, progressive=False)),
     Row("Indexing 12 MP progressive JPEGs", lambda data: _indexing_large(data, progressive=True)),
+    _indexing_kind("64x64", 200),
+    *(_indexing_kind(f"0.4 MP, {kind}", 16) for kind in ("gray", "RGBA", "16-bit", "flat art", "noise")),
+    _indexing_kind("20 MP", 2),
+    Row("A query by example of a smaller index", _smaller_indexes),
     Row("An index of 100,000 pictures", _large_index),
 ]
