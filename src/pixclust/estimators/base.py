@@ -25,6 +25,9 @@ from pixclust.summary.rows import summarize_rows
 #: Rows are labeled in blocks of about this many values.
 _BLOCK_VALUES = 1 << 17
 
+#: If rows unlike any in the sample hold this share of the error, a second sample favors them.
+_MISSED_SHARE = 0.02
+
 
 class Estimator(BaseEstimator):
     """A subclass says how many rows it needs, fits their summary, and adds its own attributes."""
@@ -38,14 +41,19 @@ class Estimator(BaseEstimator):
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(1 << 31)
         seed = whole_number("random_state", seed, 0, 2**62)
-        summary = summarize_rows(rows, weights, self._sample_size(rows), seed)
-        outcome = self._fit(summary, seed)
-        if not outcome.converged:
-            warnings.warn(f"{type(self).__name__} stopped before it converged.", ConvergenceWarning, 2)
-        self._space, self._classes = summary.space, outcome.fit
+        size, spread = self._sample_size(rows), None
+        while True:
+            summary = summarize_rows(rows, weights, size, seed, spread)
+            outcome = self._fit(summary, seed)
+            self._space, self._classes = summary.space, outcome.fit
+            self.labels_, distances = self._label(rows)
+            self.inertia_ = self._inertia(distances, weights)
+            if not size or spread is not None or not self._missed_rows(summary, distances, weights):
+                break
+            spread = distances.astype(float)
+        self._warn_of(outcome)
         self.n_iter_, self.converged_ = max(1, len(outcome.history) - 1), outcome.converged
         self.cluster_centers_ = outcome.fit.centers
-        self.labels_, self.inertia_ = self._label(rows, weights)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
@@ -54,7 +62,7 @@ class Estimator(BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The (n,) int32 cluster of each row."""
-        return self._label(self._rows(X), None)[0]
+        return self._label(self._rows(X))[0]
 
     def _sample_size(self, rows: np.ndarray) -> int | None:
         """How many rows to fit on. None is all."""
@@ -62,6 +70,17 @@ class Estimator(BaseEstimator):
 
     def _fit(self, summary: Summary, seed: int) -> Outcome:
         raise NotImplementedError
+
+    def _missed_rows(self, summary: Summary, distances: np.ndarray, weights: np.ndarray) -> bool:
+        """Whether much of the error lies in rows farther from their centers than any in the sample."""
+        if len(summary.sample.pixels) == len(distances):
+            return False
+        far = np.flatnonzero(distances > self._label(summary.sample.pixels)[1].max())
+        return self._inertia(distances[far], weights[far]) > _MISSED_SHARE * self.inertia_
+
+    def _warn_of(self, outcome: Outcome) -> None:
+        if not outcome.converged:
+            warnings.warn(f"{type(self).__name__} stopped before it converged.", ConvergenceWarning, 3)
 
     def _rows(self, X: Any, reset: bool = False) -> np.ndarray:
         if not reset:
@@ -73,8 +92,8 @@ class Estimator(BaseEstimator):
         size = max(1, _BLOCK_VALUES // rows.shape[1])
         return [slice(start, start + size) for start in range(0, len(rows), size)]
 
-    def _label(self, rows: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, float]:
-        """The labels, and given weights the sum of squared distances to the centers."""
+    def _label(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The labels, and the local squared distances to the centers."""
         frame, k = self._space.frame, len(self._classes.centers)
         labeler = Labeler(self._space, self._classes.classifier(frame), k)
         labels, distances = np.empty(len(rows), labeler.dtype), np.empty(len(rows), np.float32)
@@ -82,8 +101,10 @@ class Estimator(BaseEstimator):
             lambda part: labeler.label(as_block(rows[part]), ALL_VALID, labels[part], distances[part]),
             self._blocks(rows),
         )
-        squares = 0.0 if weights is None else float(np.einsum("i,i", weights, distances))
-        return labels.astype(np.int32), squares * frame.unit**2
+        return labels.astype(np.int32), distances
+
+    def _inertia(self, distances: np.ndarray, weights: np.ndarray) -> float:
+        return float(np.einsum("i,i", weights, distances)) * self._space.frame.unit**2
 
     def _memberships(self, X: Any) -> np.ndarray:
         return self._per_row(self._rows(X), self._classes.memberships, len(self._classes.centers))

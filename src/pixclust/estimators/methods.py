@@ -45,14 +45,13 @@ class _MethodEstimator(Estimator):
         size = max(method.sample_size(k, rows.shape[1]), method.sample_size(k, 1) if k else 0)
         return None if self.exact else size
 
-    def _fit(self, summary: Summary, seed: int) -> Outcome:
-        outcome, k = self._outcome(summary, seed), self._k()
-        if k and (found := len(outcome.fit.centers)) < k:
+    def _warn_of(self, outcome: Outcome) -> None:
+        super()._warn_of(outcome)
+        if (k := self._k()) and (found := len(outcome.fit.centers)) < k:
             message = f"Found only {found} clusters for {self._k_option}={k}: X has too few distinct rows."
             warnings.warn(message, ConvergenceWarning, 3)
-        return outcome
 
-    def _outcome(self, summary: Summary, seed: int) -> Outcome:
+    def _fit(self, summary: Summary, seed: int) -> Outcome:
         return fit_summary(summary, self._method(), self._k(), exact=self.exact, seed=seed)
 
 
@@ -90,7 +89,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _M
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest center."""
         rows = self._rows(X)
-        return -self._label(rows, checked_weights(sample_weight, len(rows)))[1]
+        return -self._inertia(self._label(rows)[1], checked_weights(sample_weight, len(rows)))
 
     @property
     def _n_features_out(self) -> int:
@@ -160,7 +159,7 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
     def _method(self) -> Method:
         return gmm.GMM(self.covariance_type, self.init, self.max_iter, self.tol)
 
-    def _outcome(self, summary: Summary, seed: int) -> Outcome:
+    def _fit(self, summary: Summary, seed: int) -> Outcome:
         # The floor of a variance is that of rounding to levels a step apart.
         points = replace(summary.cells(0), step=math.sqrt(12 * number("reg_covar", self.reg_covar or 0)))
         outcome = self._method().fit(points, self._k(), seed)
@@ -196,8 +195,8 @@ class FuzzyCMeans(ClusterMixin, _MethodEstimator):
     def _method(self) -> Method:
         return fcm.FCM(self.m, self.init, self.max_iter, self.tol)
 
-    def _outcome(self, summary: Summary, seed: int) -> Outcome:
-        outcome = super()._outcome(summary, seed)
+    def _fit(self, summary: Summary, seed: int) -> Outcome:
+        outcome = super()._fit(summary, seed)
         fit: Any = outcome.fit
         self.objective_, self.partition_coefficient_ = (
             outcome.history[-1].objective,
@@ -219,8 +218,8 @@ class MeanShift(ClusterMixin, _MethodEstimator):
     def _method(self) -> Method:
         return meanshift.MeanShift(self.bandwidth)
 
-    def _outcome(self, summary: Summary, seed: int) -> Outcome:
-        outcome = super()._outcome(summary, seed)
+    def _fit(self, summary: Summary, seed: int) -> Outcome:
+        outcome = super()._fit(summary, seed)
         fit: Any = outcome.fit
         self.bandwidth_, self.n_clusters_ = fit.bandwidth, len(fit.centers)
         return outcome

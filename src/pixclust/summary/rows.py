@@ -12,17 +12,21 @@ from pixclust.summary.sample import Sample, scramble
 _PROBES = 1024
 
 
-def summarize_rows(rows: np.ndarray, weights: np.ndarray, size: int | None, seed: int) -> Summary:
+def summarize_rows(
+    rows: np.ndarray, weights: np.ndarray, size: int | None, seed: int, spread: np.ndarray | None = None
+) -> Summary:
     """The distinct (n, D) float rows of positive weight; or about `size` of them, if there are twice as many.
 
     They are put in an order of their own, so that neither the rows' order nor writing a weight of 3 as three
-    rows changes a fit.
+    rows changes a fit. `spread` is as for `draw`; by default, the squared distance from the middle.
     """
     if not weights.all():
-        rows, weights = rows[weights > 0], weights[weights > 0]
+        kept = weights > 0
+        rows, weights, spread = rows[kept], weights[kept], None if spread is None else spread[kept]
     if size and len(rows) > 2 * size:
-        spread = np.empty(len(rows))
-        _distances(rows, rows[:: 1 + len(rows) // _PROBES].mean(axis=0, dtype=float), spread)
+        if spread is None:
+            spread = np.empty(len(rows))
+            _distances(rows, rows[:: 1 + len(rows) // _PROBES].mean(axis=0, dtype=float), spread)
         drawn, weights = draw(weights, spread, size, seed)
         rows = rows.take(drawn, axis=0)
     keys = np.empty(len(rows), np.uint64)
