@@ -1,5 +1,7 @@
 import os
 import socket
+import subprocess
+import sys
 
 import dask
 import dask.array as da
@@ -75,6 +77,23 @@ def test_small_regions_are_removed_once_however_often_the_labels_are_read(cube):
     reads.clear()
     assert np.array_equal(np.bincount(seg.labels.compute().ravel()), seg.counts)
     assert not reads
+
+
+FORKING = """
+import multiprocessing, dask.array as da, pixclust
+
+def count(_):
+    return pixclust.segment(da.eye(60, 20, dtype="u1"), 2).counts.tolist()
+
+first = count(0)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert pool.map_async(count, range(2)).get(60) == [first] * 2
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="There is no fork here")
+def test_a_call_and_then_calls_from_a_fork_pool_agree():
+    subprocess.run([sys.executable, "-c", FORKING], check=True)
 
 
 def apply(image, **options):

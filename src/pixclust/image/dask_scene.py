@@ -2,12 +2,14 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import dask
 import dask.array as da
+import dask.threaded
 import numpy as np
 
 from pixclust.image.image import Image, Raster, Window, windows
@@ -21,6 +23,10 @@ _FAN_IN = 16
 
 #: A file is cut into chunks of about this size, on which the scheduler's millisecond per task is small.
 _CHUNK_BYTES = 32 << 20
+
+# A forked child inherits Dask's pool without its threads, and would wait on it for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(dask.threaded, "default_pool", None))
 
 
 def fold_chunks(scene: Scene, work: Callable[[Piece], T], merge: Callable[[list[T]], T]) -> T:

@@ -144,7 +144,7 @@ def is_opaque(image: Image) -> bool:
     data: Any = image.data
     top = white_level(image.dtype)
     if is_dask(data):
-        return bool(data[..., -1].min() == top)
+        return bool((data[..., -1] == top).all())  # Dask's `min` fails on an empty chunk.
     return all(pixels[..., -1].min() == top for pixels in probes(image))
 
 
