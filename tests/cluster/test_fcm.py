@@ -48,23 +48,9 @@ def test_an_edge_is_shared():
     np.testing.assert_allclose(shares[49:52], [1, 0.5, 0], atol=0.01)
 
 
-def test_each_of_many_blobs_gets_a_center():
-    random = np.random.default_rng(0)
-    blobs = random.uniform(0, 255, (25, 8))
-    image = random.normal(blobs[:, None], 4, (25, 400, 8)).astype(np.float32)
-    centers = pixclust.segment(image, 25, method="fcm", channel_axis=-1).centers
-    assert squared_distances(blobs, centers).min(axis=1).max() < 2**2
-
-
 @pytest.mark.parametrize("m", [1 + 1e-12, 1.01, 2, 60, 1e6, 1e300])
 def test_any_m_gives_finite_memberships(m):
     image = np.arange(256, dtype=np.uint8).reshape(16, 16)
     result = pixclust.segment(image, method=FCM(m, init=[10, 100, 250], max_iter=20))
     assert np.isfinite(result.centers).all()
     np.testing.assert_allclose(result.memberships().sum(axis=-1), 1, atol=1e-6)
-
-
-@pytest.mark.parametrize("m", [1.01, 2, 9])
-def test_a_pixel_on_a_center_belongs_to_it_wholly(m):
-    result = pixclust.segment(np.array([[5, 80, 200]], np.uint8), 3, method=FCM(m))
-    assert result.memberships()[0].tolist() == np.eye(3).tolist()

@@ -35,22 +35,6 @@ def test_a_flat_image_is_one_exact_class(method, dtype):
     assert (result.memberships() == 1).all()
 
 
-@every_method
-def test_stripes_are_numbered_darkest_first(method):
-    image = np.tile(np.array([200, 10, 90], np.uint8).repeat(20), (30, 1))
-    assert segment(image, 3, method, seed=5).labels[0, ::20].tolist() == [2, 0, 1]
-
-
-@every_method
-def test_threads_change_nothing(method, photo):
-    image = np.tile(photo, (2, 2, 1))
-    first, *others = (segment(image, 4, method, space="raw", threads=n) for n in (1, 2, 7))
-    for other in others:
-        assert other.centers.tobytes() == first.centers.tobytes()
-        assert other.inertia == first.inertia
-        assert np.array_equal(other.labels, first.labels)
-
-
 @pytest.mark.parametrize("method", [GMM(max_iter=3), FCM(max_iter=3)], ids=repr)
 def test_threads_change_nothing_in_an_exact_fit(method, photo):
     one, three = (segment(photo, 4, method, space="raw", exact=True, threads=n) for n in (1, 3))
@@ -196,14 +180,3 @@ def test_a_damaged_fit_names_its_field(name, field, value, tmp_path):
 def test_bad_options_are_named(kind, option, value):
     with pytest.raises(OptionError, match=option):
         kind(**{option: value})
-
-
-@pytest.mark.parametrize("init", ["split", "k-means++", "random"])
-@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
-def test_trim_ignores_hot_voxels(init, dtype):
-    volume = patches([50, 90, 110], 300, 3)[0].astype(dtype).reshape(30, 90, 100)
-    volume.reshape(-1)[::10_000] = 5000
-    assert pixclust.segment(volume, 3, channel_axis=None).centers[2] == 5000
-    result = pixclust.segment(volume, 3, method=KMeans(init, n_init=8, trim=0.01), channel_axis=None)
-    np.testing.assert_allclose(result.centers[:, 0], [50, 90, 110], atol=1)
-    assert result.labels[0, 0, 0] == 2

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from pixclust import estimators
-from pixclust.estimators import FuzzyCMeans, GaussianMixture, KMeans, MeanShift
+from pixclust.estimators import AutoCluster, FuzzyCMeans, GaussianMixture, KMeans, MeanShift
 
 every_estimator = pytest.mark.parametrize("name", estimators.__all__)
 
@@ -126,3 +126,11 @@ def test_too_few_distinct_rows_are_reported():
 def test_bad_input_is_named(estimator, weights, message):
     with pytest.raises(ValueError, match=message):
         estimator.fit(np.arange(8.0).reshape(4, 2), sample_weight=weights)
+
+
+@pytest.mark.parametrize("kind", [GaussianMixture, FuzzyCMeans, MeanShift, AutoCluster])
+@pytest.mark.filterwarnings("ignore:.*distinct")
+def test_equal_rows_get_one_exact_center(kind):
+    estimator = kind().fit(np.full((5000, 2), 201.0))
+    assert not estimator.labels_.any()
+    assert estimator.cluster_centers_[0].tolist() == [201, 201]

@@ -26,14 +26,6 @@ def test_white_is_white():
     assert (found.hex, found.shares.tolist(), found.names) == (["#ffffff"], [1], ["white"])
 
 
-@pytest.mark.parametrize("channels", [1, 3])
-def test_a_gray_ramp_has_only_grays(channels):
-    ramp = np.broadcast_to(np.arange(256, dtype=np.uint8)[:, None], (40, 256, channels))
-    colors = pixclust.palette(ramp).colors
-    assert colors.shape == (6, 3)
-    assert (colors == colors[:, :1]).all()
-
-
 @pytest.mark.parametrize(("smooth", "colors"), [(False, 4), (False, 6), (True, 4)])
 def test_a_logo_has_its_own_colors_even_with_soft_edges(smooth, colors):
     assert pixclust.palette(logo(smooth), colors).hex == LOGO

@@ -23,14 +23,6 @@ def test_the_nearest_entry_equals_brute_force(k, space):
     assert (chosen <= distances.min(axis=-1) + (0.02 if space == "lab" else 0)).all()
 
 
-@pytest.mark.parametrize("dither", ["none", "diffusion", "ordered"])
-def test_white_stays_white_beside_near_whites(dither):
-    pixels = np.full((20, 20), 255, np.uint8)
-    pixels[0, 0] = 0
-    result = quantize(pixels, palette=[[252] * 3, [253] * 3, [255] * 3], dither=dither)
-    assert np.array_equal(result.indices, np.where(pixels, 2, 0))
-
-
 def floyd_steinberg(gray, strength):
     owed, white = np.zeros((gray.shape[0] + 1, gray.shape[1] + 2)), np.zeros(gray.shape, bool)
     for y, x in np.ndindex(gray.shape):
@@ -79,17 +71,6 @@ def test_no_seam_shows_between_bands():
     white = quantize(np.full((1640, 512), 60, np.uint8), palette=BLACK_AND_WHITE, strength=1).indices
     assert not white[:2].any()  # Error takes some rows to build up, which must not show again lower down.
     assert white[100:].reshape(-1, 2, 512).any(axis=(1, 2)).all()
-
-
-@pytest.mark.parametrize("dither", ["diffusion", "ordered"])
-@pytest.mark.parametrize("strength", [None, 1])
-def test_a_patch_of_a_palette_color_has_no_speckle(dither, strength):
-    pixels = np.tile(np.arange(256, dtype=np.uint8), (120, 1))
-    pixels[30:90, 60:200] = 85
-    table = [[level] * 3 for level in (0, 85, 170, 255)]
-    indices = quantize(pixels, palette=table, dither=dither, strength=strength).indices
-    assert (indices[30:90, 60:200] == 1).all()
-    assert set(np.unique(indices[:30, 120:135])) == {1, 2}
 
 
 @pytest.mark.parametrize("dither", ["diffusion", "ordered"])

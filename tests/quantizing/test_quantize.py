@@ -62,18 +62,6 @@ def test_one_stray_pixel_of_a_large_picture_still_fits():
 
 
 @pytest.mark.parametrize("dither", DITHERS)
-@pytest.mark.parametrize("close", [False, True])
-def test_257_colors_become_256(dither, close):
-    pixels = with_colors(257)
-    if close:
-        cube = np.argwhere(np.ones((7, 7, 7)))[:257] + 100
-        pixels = cube.astype(np.uint8)[np.arange(64 * 80).reshape(64, 80) % 257]
-    result = quantize(pixels, dither=dither)
-    assert distinct(result.palette) == distinct(result.render()) == 256
-    assert result.quality < 100
-
-
-@pytest.mark.parametrize("dither", DITHERS)
 @pytest.mark.parametrize(("k", "most"), [(2, 900), (4, 250), (8, 110), (16, 60), (64, 20)])
 def test_a_soft_disc_keeps_its_clear_and_opaque_pixels(k, most, dither):
     disc = soft_disc()

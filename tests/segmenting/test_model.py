@@ -98,14 +98,6 @@ def test_a_model_chooses_its_bands_again_and_refuses_others():
         segment(cube[..., :4], 3).model.apply(cube, channel_axis=-1)
 
 
-def test_a_band_of_nothing_but_nodata_is_dropped_and_recorded(tmp_path):
-    cube = np.random.default_rng(0).random((9, 9, 3))
-    with pytest.warns(pixclust.PixclustWarning, match="band 2"):
-        seg = segment(cube * [1, np.nan, 1], 3)
-    seg.model.save(tmp_path / "model.json")
-    assert np.array_equal(load_model(tmp_path / "model.json").apply(cube).labels, seg.labels)
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [

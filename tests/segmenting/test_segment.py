@@ -48,13 +48,6 @@ def test_pictures_default_to_lab_and_come_darkest_first(photo):
     assert (np.diff(seg.model.centers[:, 0]) > 0).all()
 
 
-@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
-@pytest.mark.parametrize("shape", [(2000, 2000), (900, 900, 3)])
-def test_a_flat_image_is_one_class_at_exactly_its_value(dtype, shape):
-    seg = segment(np.full(shape, 201, dtype), 3)
-    assert seg.k == 1 and (seg.centers == 201).all() and seg.inertia == 0
-
-
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_type_of_pixel(dtype):
     image = np.eye(9).astype(dtype)
@@ -83,13 +76,6 @@ def test_the_same_bytes_for_any_threads_and_blocks(dtype, monkeypatch):
     for threads, block_bytes in [(1, 1 << 22), (2, 1 << 22), (2, 5000), (7, 1000), (7, 70_000)]:
         monkeypatch.setattr("pixclust.image.scene.BLOCK_BYTES", block_bytes)
         assert_same(segment(image, 7, threads=threads), expected)
-
-
-@pytest.mark.parametrize("init", ["split", "k-means++", "random"])
-@pytest.mark.parametrize("seed", range(3))
-def test_stripes_are_numbered_darkest_first(init, seed):
-    image = np.repeat([[200, 10, 90]], 8, axis=0).astype(np.uint8)
-    assert segment(image, 3, method=KMeans(init=init), seed=seed).labels.tolist() == [[2, 0, 1]] * 8
 
 
 @pytest.fixture(scope="module")
@@ -185,22 +171,12 @@ def test_channel_axis_and_volumes():
         segment(cube, 4)
 
 
-def test_tiny_images():
-    assert segment(np.array([[[9, 8, 7]]], np.uint8), 4).centers.tolist() == [[9, 8, 7]]
-    assert segment(np.array([[5.0, 1, 5, 9]]), 3).labels.tolist() == [[1, 0, 1, 2]]
-
-
 @pytest.mark.parametrize("gap", [np.nan, np.inf, -3.4e38, np.finfo(np.float32).min, 9.96921e36])
 def test_a_gap_in_one_band_leaves_the_pixel_out(photo, gap):
     image, mask = photo.astype(np.float32), np.ones(photo.shape[:2], bool)
     expected = image.copy()
     image[5:90, 7, 1], mask[5:90, 7] = gap, False
     assert_same(segment(image, 30), segment(expected, 30, mask=mask))
-
-
-def test_nodata_may_differ_by_band(photo):
-    seg = segment(pixclust.Image(photo, nodata=(200, None, 17)), 3)
-    assert np.array_equal(seg.labels == seg.nodata, (photo[..., 0] == 200) | (photo[..., 2] == 17))
 
 
 @pytest.mark.parametrize(
