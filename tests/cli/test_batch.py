@@ -209,6 +209,7 @@ def test_a_pipe_or_a_looping_link_in_a_folder_stops_nothing(cli):
     Path("in/loop.png").symlink_to("loop.png")
     ran = cli("segment", "in", "-k", 3, "-o", "out")
     assert (ran.status, len(ran.errors), listing("out")) == (1, 1, ["a.png", "z.png"])
+    assert "Cannot read in/loop.png" in ran.errors[0]
 
 
 def test_a_format_agrees_with_any_of_its_suffixes(cli):

@@ -88,5 +88,7 @@ def decoding(name: str) -> Iterator[None]:
     except Exception as error:  # Decoders raise anything from SyntaxError to struct.error.
         if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
             raise DataError(f"{name} does not fit in memory.") from error
+        if isinstance(error, OSError) and error.filename:  # The system's complaint, and not a decoder's.
+            raise FileError(f"Cannot read {name}: {error.strerror}.") from error
         detail = " ".join(str(error.__cause__ or error).split()).rstrip(".") or type(error).__name__
         raise FileError(f"{name} is cut off or damaged ({detail}).") from error
