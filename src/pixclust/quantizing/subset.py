@@ -30,23 +30,56 @@ def best_entries(
     distinct = np.unique(colors, return_index=True)[1]
     candidates = distinct[np.argsort(-popularity[distinct], kind="stable")[:_MOST_CANDIDATES]]
     values = space.values(colors[candidates])
-    costs = sum((values[:, dim, None] - points.values[:, dim]) ** 2 for dim in range(space.n_dims))
+    costs = sum((points.values[:, dim, None] - values[:, dim]) ** 2 for dim in range(space.n_dims))
     if space.alpha:
-        costs += np.outer(colors[candidates] < OPAQUE, points.values[:, 3] == ALPHA_WEIGHT) * np.float32(_FAR)
-    costs = costs * (points.weights / points.weights.sum()).astype(np.float32)
-
-    def best_beside(others: list[int]) -> int:
-        totals = np.minimum(costs, costs[others].min(axis=0, initial=np.inf)).sum(axis=1)
-        totals[others] = np.inf
-        return int(totals.argmin())
-
-    chosen = list(range(len(pinned)))
-    while len(chosen) < min(k, len(candidates)):
-        chosen.append(best_beside(chosen))
+        costs += np.outer(points.values[:, 3] == ALPHA_WEIGHT, colors[candidates] < OPAQUE) * np.float32(_FAR)
+    choice = _Choice(costs * (points.weights / points.weights.sum()).astype(np.float32)[:, None])
+    for entry in range(len(pinned)):
+        choice.add(entry)
+    free = [choice.add_best() for _ in range(min(k, len(candidates)) - len(pinned))]
     for _ in range(_MOST_SWEEPS):
-        before = chosen.copy()
-        for place in range(len(pinned), len(chosen)):
-            chosen[place] = best_beside(chosen[:place] + chosen[place + 1 :])
-        if chosen == before:
+        before = free.copy()
+        for place, entry in enumerate(before):
+            choice.remove(entry)
+            free[place] = choice.add_best()
+        if free == before:
             break
-    return np.sort(candidates[chosen])
+    return np.sort(candidates[choice.taken])
+
+
+class _Choice:
+    """Some columns of (points, entries) costs. A change visits only the points whose cheapest entry changes.
+
+    Attributes:
+        owners, least: each point's cheapest entry, and that cost. Without one, -1 and its highest cost.
+        totals: for each entry, what all the points would cost if it were added.
+    """
+
+    def __init__(self, costs: np.ndarray) -> None:
+        self.costs, self.taken = costs, np.zeros(costs.shape[1], bool)
+        self.owners, self.least = np.full(len(costs), -1), costs.max(axis=1)
+        self.totals = costs.sum(axis=0, dtype=float)
+
+    def add_best(self) -> int:
+        self.add(entry := int(np.where(self.taken, np.inf, self.totals).argmin()))
+        return entry
+
+    def add(self, entry: int) -> None:
+        self.taken[entry] = True
+        won = np.flatnonzero(self.costs[:, entry] < self.least)
+        self._give(won, entry, self.costs[won, entry])
+
+    def remove(self, entry: int) -> None:
+        self.taken[entry] = False
+        lost, others = np.flatnonzero(self.owners == entry), np.flatnonzero(self.taken)
+        if len(others):
+            costs = self.costs[np.ix_(lost, others)]
+            self._give(lost, others[costs.argmin(axis=1)], costs.min(axis=1))
+        else:
+            self._give(lost, -1, self.costs[lost].max(axis=1))
+
+    def _give(self, points: np.ndarray, owners: np.ndarray | int, least: np.ndarray) -> None:
+        rows = self.costs[points]
+        self.totals -= np.minimum(rows, self.least[points, None]).sum(axis=0, dtype=float)
+        self.totals += np.minimum(rows, least[:, None]).sum(axis=0, dtype=float)
+        self.owners[points], self.least[points] = owners, least
