@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from pixclust.cluster.soft import exp2, log2, thinned
+from pixclust.cluster.arranging import thinned
+from pixclust.cluster.soft import exp2, log2
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, store
 from pixclust.summary.points import Points

@@ -13,11 +13,11 @@ import numpy as np
 from pixclust.checks import number
 from pixclust.choose.classes import members_of
 from pixclust.choose.rule import Choice, Rule
+from pixclust.cluster.arranging import nearest_of
 from pixclust.cluster.gaussians import Mixture
 from pixclust.cluster.gmm import variance_floor
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Outcome, Step
-from pixclust.cluster.soft import nearest_of
 from pixclust.summary.points import Points
 
 #: There are twice the root of the count of pieces, up to this many, or twice `k_max`.

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.nearest import Codebook, squared_distance
-from pixclust.cluster.soft import nearest_of
+from pixclust.cluster.arranging import nearest_of
+from pixclust.cluster.nearest import Codebook, nearest_to_lane, squared_distance
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -15,7 +15,6 @@ from pixclust.runtime.lanes import (
     fma,
     highest,
     load,
-    lowest,
     reinterpret,
     scratch,
     splat,
@@ -139,7 +138,7 @@ def mode_on_grid(group: np.ndarray, grid: Grid) -> tuple[Any, Any]:
     while unknown:
         lane = first_bit(unknown)
         same = load(keys, 0) == keys[lane]
-        mode = grid.anchor_modes[_nearest_anchor(middles, lane, grid.anchors)]
+        mode = grid.anchor_modes[nearest_to_lane(middles, lane, grid.anchors)]
         entry = keys[lane] >> np.uint64(_MODE_BITS) << np.uint64(_MODE_BITS) | np.uint64(mode + 1)
         grid.memo[entry >> np.uint64(64 - _SLOT_BITS)] = entry
         store(labels, 0, where(same, mode, load(labels, 0)))
@@ -150,17 +149,3 @@ def mode_on_grid(group: np.ndarray, grid: Grid) -> tuple[Any, Any]:
         distance = where(label == mode, squared_distance(group, grid.modes[mode]), distance)
         left &= ~bitmask(label == mode)
     return label, distance
-
-
-@inline
-def _nearest_anchor(group: np.ndarray, lane: int, anchors: Codebook) -> int:
-    """The anchor nearest to one lane of a group."""
-    place, n_dims = scratch(MOST_GRID_DIMS, np.float32), anchors.rows.shape[1]
-    for dim in range(MOST_GRID_DIMS):
-        place[dim] = group[dim, lane]
-    parts, best = splat(np.int32(0)), splat(np.float32(np.inf))
-    for part in range(len(anchors.groups)):
-        distance = squared_distance(anchors.groups[part], place[:n_dims])
-        parts, best = where(distance < best, part, parts), min(distance, best)
-    lane = first_bit(bitmask(best <= lowest(best))) % LANES
-    return min(parts[lane] * LANES + lane, len(anchors.rows) - 1)

@@ -5,11 +5,14 @@ and lets all settle again. A round that does not help is undone. This
 follows Fritzke's breathing k-means, with Ward's criterion to choose what goes.
 """
 
+from typing import Any
+
 import numpy as np
 
 from pixclust.cluster.lloyd import Lloyd, State, add_point
-from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import square
+from pixclust.cluster.nearest import Codebook, place, squared_distance
+from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, lowest, splat, where
 from pixclust.summary.points import Points
 from pixclust.summary.sample import scramble
 
@@ -37,14 +40,12 @@ def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
         trial = Lloyd(points, more)
         trial.settle(_MOST_ITERATIONS, 4 * _GAIN)
         _merge_centers(
-            trial.centers, trial.class_weights, k, np.empty(len(more)), np.empty(len(more), np.int64)
+            trial.state.codebook, trial.class_weights, k, np.empty(len(more)), np.full(len(more), -1)
         )
         trial = Lloyd(points, trial.centers[:k])
         error = trial.settle(_MOST_ITERATIONS, _GAIN)
         if len(points) < FEW_POINTS and trial.n_parts == 1:
-            _move_singly(
-                points.values, points.weights, trial.state.labels, trial.state.sums[0], trial.centers
-            )
+            _move_singly(trial.state)
             trial = Lloyd(points, trial.centers)
             error = trial.assign()
         failures += error > least * (1 - _GAIN)
@@ -56,39 +57,49 @@ def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
 
 
 @kernel
-def _move_singly(
-    values: np.ndarray, weights: np.ndarray, labels: np.ndarray, sums: np.ndarray, centers: np.ndarray
-) -> None:
+def _move_singly(state: State) -> None:
     """Hartigan's method: move each point to where it adds least error, counting its own pull on the means.
 
     A heavy point holds its center close, so Lloyd's iteration never lets it go.
     """
-    k, n_dims = centers.shape
+    centers, sums = state.codebook.rows, state.sums[0]
+    n_dims = centers.shape[1]
     for _ in range(_MOST_ITERATIONS):
-        settled = True
-        for point in range(len(weights)):
-            own, weight = labels[point], weights[point]
-            best, least = own, np.inf
-            for center in range(k if sums[own, n_dims + 1] > 1 else 0):
-                gap, dim = 0.0, 0
-                while dim < n_dims:
-                    gap += square(np.float64(values[point, dim] - centers[center, dim]))
-                    dim += 1
-                cost = (
-                    gap
-                    * sums[center, n_dims]
-                    / (sums[center, n_dims] + (-weight if center == own else weight))
-                )
-                if 0 <= cost < least:
-                    best, least = center, cost
-            if best != own:
-                settled, labels[point] = False, best
-                for side, change in ((np.int64(own), -weight), (np.int64(best), weight)):
-                    add_point(sums, side, values, point, change, n_dims)
+        settled, point = True, 0
+        while point < len(state.labels):
+            start = point - point % LANES
+            best = _cheapest_classes(state, start)
+            unseen = (lane_numbers() >= point - start) & (lane_numbers() < len(state.labels) - start)
+            movers = bitmask(unseen & (best != load(state.labels, start)))
+            if not movers:
+                point = start + LANES
+                continue
+            point = start + first_bit(movers)
+            old, new, weight = state.labels[point], best[point - start], state.weights[point]
+            if sums[old, n_dims + 1] > 1:
+                settled, state.labels[point] = False, new
+                for side, change in ((old, -weight), (new, weight)):
+                    add_point(sums, side, state.values, point, change, n_dims)
                     for dim in range(n_dims):
                         centers[side, dim] = sums[side, dim] / sums[side, n_dims]
+            point += 1
         if settled:
             break
+
+
+@inline
+def _cheapest_classes(state: State, start: int) -> Any:
+    """For a group of points, the class to whose error each adds least."""
+    k, n_dims = state.codebook.rows.shape
+    best = own = load(state.labels, start)
+    weights, least = load(state.weights, start), splat(np.float32(np.inf))
+    for center in range(k):
+        size = state.sums[0, center, n_dims]
+        after = cast(size + where(own == center, 0 - weights, weights), np.float32)
+        cost = squared_distance(state.groups[start // LANES], state.codebook.rows[center]) * (size / after)
+        cheaper = (cost >= 0) & (cost < least)
+        best, least = where(cheaper, center, best), where(cheaper, cost, least)
+    return best
 
 
 @kernel
@@ -120,38 +131,47 @@ def _add_centers(state: State, seed: int, failures: int, tallies: np.ndarray, ad
 
 @kernel
 def _merge_centers(
-    centers: np.ndarray, weights: np.ndarray, k: int, costs: np.ndarray, partners: np.ndarray
+    codebook: Codebook, weights: np.ndarray, k: int, costs: np.ndarray, partners: np.ndarray
 ) -> None:
-    """Merge the cheapest pair until `k` centers are left, in the first rows."""
+    """Merge the cheapest pair until `k` centers are left, in the first rows. `partners` starts as -1."""
+    centers = codebook.rows
     count, n_dims = centers.shape
-    for center in range(count):
-        partners[center] = -1
     while count > k:
         cheapest = 0
         for center in range(count):
             if partners[center] < 0:
-                costs[center] = np.inf
-                for other in range(count):
-                    gap, dim = 0.0, 0
-                    while dim < n_dims:
-                        gap += square(np.float64(centers[center, dim] - centers[other, dim]))
-                        dim += 1
-                    cost = gap * weights[center] * weights[other]
-                    if other != center and cost < costs[center] * (weights[center] + weights[other] + 1e-300):
-                        costs[center], partners[center] = (
-                            cost / (weights[center] + weights[other] + 1e-300),
-                            other,
-                        )
+                costs[center], partners[center] = _cheapest_partner(codebook, weights[:count], center)
             cheapest = center if costs[center] < costs[cheapest] else cheapest
         kept, gone = min(cheapest, partners[cheapest]), max(cheapest, partners[cheapest])
         count -= 1
         weights[kept] += weights[gone]
+        share = weights[gone] / (weights[kept] + 1e-300)
         for dim in range(n_dims):
-            centers[kept, dim] += (centers[gone, dim] - centers[kept, dim]) * (
-                weights[gone] / (weights[kept] + 1e-300)
-            )
-            centers[gone, dim] = centers[count, dim]
+            place(codebook, kept, dim, centers[kept, dim] + (centers[gone, dim] - centers[kept, dim]) * share)
+            place(codebook, gone, dim, centers[count, dim])
         weights[gone] = weights[count]
         for center in range(count):
-            if center in (kept, gone) or partners[center] in (kept, gone, count):
+            partner = partners[center]
+            if (
+                (center == kept)
+                | (center == gone)
+                | (partner == kept)
+                | (partner == gone)
+                | (partner == count)
+            ):
                 partners[center] = -1
+
+
+@inline
+def _cheapest_partner(codebook: Codebook, weights: np.ndarray, center: int) -> tuple[float, int]:
+    """The least error that merging a center with another adds (Ward's criterion), and that other."""
+    least, partner = np.inf, int(center == 0)
+    for start in range(0, len(weights), LANES):
+        others, theirs = lane_numbers() + start, load(weights, start)
+        gaps = cast(squared_distance(codebook.groups[start // LANES], codebook.rows[center]), np.float64)
+        cost = gaps * theirs * weights[center] / (theirs + (weights[center] + 1e-300))
+        cost = where((others != center) & (others < len(weights)), cost, np.inf)
+        if bitmask(cost < least):
+            least = lowest(cost)
+            partner = start + first_bit(bitmask(cost == least))
+    return least, partner

@@ -8,12 +8,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pixclust.checks import number, whole_number
+from pixclust.cluster.arranging import thinned
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, iterate
 from pixclust.cluster.nearest import squared_distance
 from pixclust.cluster.seeding import start
-from pixclust.cluster.soft import distinct_init, exp2, log2, sweep, thinned, write_memberships
+from pixclust.cluster.soft import distinct_init, exp2, log2, sweep, write_memberships
 from pixclust.color.spaces import Frame
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, splat, store, total, where

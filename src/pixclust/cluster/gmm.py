@@ -8,10 +8,11 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pixclust.checks import number, one_of, whole_number
+from pixclust.cluster.arranging import by_class, thinned
 from pixclust.cluster.gaussians import COVARIANCES, Gaussians, Mixture, posteriors
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Method, Outcome, Step, iterate
-from pixclust.cluster.soft import distinct_init, nearest_of, sweep, thinned
+from pixclust.cluster.soft import distinct_init, sweep
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, load, store, total
 from pixclust.summary.points import Points
@@ -221,10 +222,7 @@ def _width(points: Points, covariance: str) -> int:
 
 
 def _by_class(points: Points, means: np.ndarray) -> Points:
-    """Wide points in the order of their nearest mean, so that a group adds to the moments of few classes."""
-    if points.n_dims <= _FEW_DIMS:
-        return points
-    return points.take(nearest_of(points, means)[0].argsort(kind="stable"))
+    return points if points.n_dims <= _FEW_DIMS else by_class(points, means)
 
 
 def _without_one(classes: _Classes) -> _Classes:

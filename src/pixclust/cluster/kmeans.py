@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from pixclust.checks import flag, number, whole_number
+from pixclust.cluster.arranging import by_class, thinned
 from pixclust.cluster.escape import FEW_POINTS, escape
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, iterate
+from pixclust.cluster.nearest import PRUNE_ABOVE_K
 from pixclust.cluster.optimum import optimal_centers
 from pixclust.cluster.seeding import checked_init, start
-from pixclust.cluster.soft import thinned
 from pixclust.errors import OptionError
 from pixclust.summary.points import Points
 
@@ -24,8 +25,8 @@ _TOL_IN_CELLS = 0.05
 #: where centers drift for hundreds of iterations.
 _LEAST_GAIN = 3e-4
 
-#: With no option set, `FEW_POINTS` get this many starts. From one, a faint photo often ends 2% from the
-#: best, and two that agree may both be 6% from it.
+#: With no option set, `FEW_POINTS` that each stand for equal pixels get this many starts. From one, a faint
+#: photo often ends 2% from the best, and two that agree may both be 6% from it.
 _STARTS_FOR_FEW = 6
 
 #: In more dimensions than this cells merge few pixels. With no option set, the start is then searched for
@@ -90,25 +91,32 @@ class KMeans(Method):
         """Search on some of many points, or from several starts on few."""
         size = max(_SEARCHED, _SEARCHED_PER_CLASS * k)
         if points.n_dims > _MOST_CELL_DIMS and len(points) > 2 * size:
-            return self._descend(points, self._found_on_some(points, k, size, seed))
+            return self._descend(*self._found_on_some(points, k, size, seed))
         best = self._from_start(points, k, "split", seed, 0)
-        for attempt in range(1, _STARTS_FOR_FEW if 2 < k < len(points) < FEW_POINTS else 1):
+        is_lumpy = 2 < k < len(points) < min(FEW_POINTS, points.weights.sum() / 2) and not points.hidden
+        for attempt in range(1, _STARTS_FOR_FEW if is_lumpy else 1):
             other = self._from_start(points, k, "k-means++", seed, attempt)
             best = min(best, other, key=_objective)
         return best
 
-    def _found_on_some(self, points: Points, k: int, size: int, seed: int) -> np.ndarray:
-        """The best local centers of a few searches. Each favors the points that the best so far fits worst,
-        so that a rare class which one draw missed is in the next."""
+    def _found_on_some(self, points: Points, k: int, size: int, seed: int) -> tuple[Points, np.ndarray]:
+        """The points, perhaps in another order, and the best local centers of a few searches.
+
+        Each favors the points that the best so far fits worst, so that a rare class which one draw missed is
+        in the next.
+        """
         best, least, distances = points.values[:k], math.inf, None
         for attempt in range(min(2 + len(points) // (_POINTS_PER_SEARCH * size), _MOST_SEARCHES)):
             some = thinned(points, size, seed + attempt, distances)
             # A few heavy points may take all the draws.
             outcome = self._from_start(some if len(some) >= k else points, k, "split", seed, attempt)
-            lloyd = Lloyd(points, points.frame.local(outcome.fit.centers))
+            centers = points.frame.local(outcome.fit.centers)
+            if not attempt and k > PRUNE_ABOVE_K:
+                points = by_class(points, centers)
+            lloyd = Lloyd(points, centers)
             if (error := lloyd.settle(2, 0.0)) < least:
                 best, least, distances = lloyd.centers, error, lloyd.state.distances
-        return best
+        return points, best
 
     def _is_optimal(self, n_dims: int) -> bool:
         return n_dims == 1 and self == KMeans()
@@ -137,7 +145,7 @@ class KMeans(Method):
         tol = _TOL_IN_CELLS * points.cell * points.frame.unit if self.tol is None else self.tol
         steps = (self._trimmed_steps if self.trim else _steps)(points, lloyd)
         outcome = iterate(steps, self.max_iter, tol, _LEAST_GAIN * (self.tol is None and points.rough))
-        used = np.flatnonzero(lloyd.state.sums[:, :, -1].sum(axis=0))
+        used = lloyd.class_sizes.nonzero()[0]
         outcome = outcome.reordered(used) if len(used) < len(centers) else outcome
         return outcome._replace(error=_objective(outcome) - points.hidden * scale)
 

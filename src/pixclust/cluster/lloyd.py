@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.nearest import Codebook, nearest
+from pixclust.cluster.nearest import Codebook, nearest, place
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, square, store, total
 from pixclust.runtime.threads import parallel_map
@@ -55,10 +55,19 @@ class Lloyd:
 
     @property
     def class_weights(self) -> np.ndarray:
-        return self.state.sums[:, :, -2].sum(axis=0)
+        return self._total(-2)
+
+    @property
+    def class_sizes(self) -> np.ndarray:
+        """The number of points in each class."""
+        return self._total(-1)
+
+    def _total(self, column: int) -> np.ndarray:
+        sums = self.state.sums[:, :, column]
+        return sums[0].copy() if self.n_parts == 1 else sums.sum(axis=0)
 
     def has_empty(self) -> bool:
-        return not self.state.sums[:, :, -1].any(axis=0).all()
+        return not all(self.class_sizes.tolist())
 
     def move_to(self, centers: np.ndarray) -> None:
         self.state = self.state._replace(codebook=Codebook.of(centers))
@@ -162,7 +171,7 @@ def _update(state: State) -> float:
                 state.values[farthest, dim] if empty else np.float32(_over_parts(sums, center, dim) / weight)
             )
             moved += square(np.float64(mean) - centers[center, dim])
-            centers[center, dim] = state.codebook.groups[center // LANES, dim, center % LANES] = mean
+            place(state.codebook, center, dim, mean)
         longest = max(longest, moved)
     return np.sqrt(longest)
 

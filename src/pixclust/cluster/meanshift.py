@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from pixclust.checks import number
+from pixclust.cluster.arranging import nearest_of, squared_spread, thinned
 from pixclust.cluster.basins import MOST_GRID_DIMS, Grid, anchors_of, grid_width, mode_on_grid
 from pixclust.cluster.climbing import Rests, climb
 from pixclust.cluster.method import Fit, Method, Outcome, Step
 from pixclust.cluster.nearest import Codebook, Regrouping, nearest, regrouped, squared_distance
 from pixclust.cluster.seeding import start
-from pixclust.cluster.soft import nearest_of, squared_spread, thinned
 from pixclust.color.spaces import LARGEST_LOCAL, Frame
 from pixclust.errors import DataError, OptionError
 from pixclust.image.blocks import grouped

@@ -22,9 +22,11 @@ from pixclust.runtime.lanes import (
     where,
 )
 
-#: Ruling centers out costs as much as measuring a dozen, and a group's bounds say little in many dimensions.
-_PRUNE_ABOVE_K = 20
-_PRUNE_UP_TO_DIMS = 4
+#: Ruling centers out costs as much as measuring a dozen.
+PRUNE_ABOVE_K = 20
+
+#: Up to this many dimensions a group is bounded by a box. In more, its corners are too far out: by a ball.
+_BOXED_DIMS = 4
 
 #: A center is ruled out only by more than float32 could round away, so the result equals brute force.
 _MARGIN = 1e-5
@@ -42,6 +44,12 @@ class Codebook(NamedTuple):
 
 
 @inline
+def place(codebook: Codebook, center: int, dim: int, value: float) -> None:
+    """Set one coordinate of a center, in both forms."""
+    codebook.rows[center, dim] = codebook.groups[center // LANES, dim, center % LANES] = value
+
+
+@inline
 def squared_distance(group: np.ndarray, center: np.ndarray) -> Any:
     """From each lane of a group to one center."""
     distance = splat(np.float32(0))
@@ -55,14 +63,24 @@ def squared_distance(group: np.ndarray, center: np.ndarray) -> Any:
 def nearest(group: np.ndarray, codebook: Codebook) -> tuple[Any, Any]:
     """Each lane's nearest center (the first, of equally near ones) as int32, and its squared distance."""
     k, n_dims = codebook.rows.shape
-    box = scratch((3, _PRUNE_UP_TO_DIMS), np.float32)
-    prune = k > _PRUNE_ABOVE_K and n_dims <= _PRUNE_UP_TO_DIMS
-    favorite = _favorite(group, codebook, box) if prune else 0
+    box, boxed = scratch((2, _BOXED_DIMS), np.float32), n_dims <= _BOXED_DIMS
+    favorite, reach, prune = codebook.rows[0], np.float32(0), k > PRUNE_ABOVE_K
+    if prune:
+        favorite = codebook.rows[nearest_to_lane(group, LANES // 2, codebook)]
+        for dim in range(n_dims if boxed else 0):
+            box[0, dim], box[1, dim] = lowest(load(group, dim)), highest(load(group, dim))
+        if not boxed:
+            # A center more than twice as far from the favorite as any lane is cannot be nearer to one.
+            reach = highest(squared_distance(group, favorite)) * np.float32(4 + _MARGIN * n_dims)
     label, best = splat(np.int32(0)), splat(np.float32(np.inf))
     for part in range(len(codebook.groups)):
-        candidates = bitmask(lane_numbers() < k - part * LANES)
+        candidates, centers = bitmask(lane_numbers() < k - part * LANES), codebook.groups[part]
         if prune:
-            candidates &= _rivals(codebook.groups[part], codebook.rows[favorite], box)
+            candidates &= (
+                _rivals(centers, favorite, box)
+                if boxed
+                else bitmask(squared_distance(centers, favorite) <= reach)
+            )
         while candidates:
             center = part * LANES + first_bit(candidates)
             candidates &= candidates - 1
@@ -73,15 +91,14 @@ def nearest(group: np.ndarray, codebook: Codebook) -> tuple[Any, Any]:
 
 
 @inline
-def _favorite(group: np.ndarray, codebook: Codebook, box: np.ndarray) -> int:
-    """Write the group's lowest, highest and middle values to `box`; return the center nearest the middle."""
-    n_dims = codebook.rows.shape[1]
-    for dim in range(n_dims):
-        box[0, dim], box[1, dim] = lowest(load(group, dim)), highest(load(group, dim))
-        box[2, dim] = (box[0, dim] + box[1, dim]) * np.float32(0.5)
+def nearest_to_lane(group: np.ndarray, lane: int, codebook: Codebook) -> int:
+    """The center nearest to one lane of a group."""
     parts, best = splat(np.int32(0)), splat(np.float32(np.inf))
     for part in range(len(codebook.groups)):
-        distance = squared_distance(codebook.groups[part], box[2, :n_dims])
+        distance = splat(np.float32(0))
+        for dim in range(codebook.rows.shape[1]):
+            gap = load(codebook.groups[part], dim) - group[dim, lane]
+            distance = fma(gap, gap, distance)
         parts, best = where(distance < best, part, parts), min(distance, best)
     lane = first_bit(bitmask(best <= lowest(best))) % LANES
     return min(parts[lane] * LANES + lane, len(codebook.rows) - 1)

@@ -51,38 +51,41 @@ def start(points: Points, k: int, init: Init, seed: Any) -> tuple[Points, np.nda
 
 def _plus_plus(points: Points, k: int, random: Any) -> np.ndarray:
     """Greedy k-means++: of a few points drawn by their squared distance, keep the one that helps most."""
-    distances = np.full(len(points), np.inf, np.float32)
-    chances = points.weights
+    distances, running = np.full(len(points), np.inf, np.float32), points.weights.cumsum()
     chosen: list[int] = []
-    for _ in range(k):
-        running: Any = chances.cumsum()
-        if not running[-1]:
-            break
-        drawn = running.searchsorted(
-            random.random(2 + int(math.log(k)) if chosen else 1) * running[-1], "right"
-        )
-        trials = np.empty((len(drawn), len(points)), np.float32)
-        errors = [
-            _with_center(points.groups, points.weights, points.values[index], distances, trial)
-            for index, trial in zip(drawn, trials, strict=True)
-        ]
-        best = np.argmin(errors)
-        chosen.append(drawn[best])
-        distances = trials[best]
-        chances = points.weights * distances
+    while len(chosen) < k and running[-1]:
+        lots = random.random(2 + int(math.log(k)) if chosen else 1) * running[-1]
+        drawn = running.searchsorted(lots, "right")
+        chosen.append(_keep_best(points.groups, points.values, points.weights, drawn, distances, running))
     return points.values[chosen]
 
 
 @kernel
-def _with_center(
-    groups: np.ndarray, weights: np.ndarray, center: np.ndarray, before: np.ndarray, after: np.ndarray
-) -> float:
-    error = 0.0
+def _keep_best(
+    groups: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    drawn: np.ndarray,
+    distances: np.ndarray,
+    running: np.ndarray,
+) -> int:
+    """Return the `drawn` point that leaves least error, and update the distances and their running sum."""
+    best, least = drawn[0], np.inf
+    for point in drawn:
+        error = 0.0
+        for index in range(len(groups)):
+            distance = min(squared_distance(groups[index], values[point]), load(distances, index * LANES))
+            error += total(cast(distance, np.float64) * load(weights, index * LANES))
+        if error < least:
+            best, least = point, error
     for index in range(len(groups)):
-        distance = min(squared_distance(groups[index], center), load(before, index * LANES))
-        store(after, index * LANES, distance)
-        error += total(cast(distance, np.float64) * load(weights, index * LANES))
-    return error
+        distance = min(squared_distance(groups[index], values[best]), load(distances, index * LANES))
+        store(distances, index * LANES, distance)
+    error = 0.0
+    for point in range(len(weights)):
+        error += weights[point] * distances[point]
+        running[point] = error
+    return best
 
 
 def _split(points: Points, k: int) -> tuple[Points, np.ndarray]:

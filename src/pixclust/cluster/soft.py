@@ -1,20 +1,17 @@
-"""What the methods beyond k-means share: powers of lanes, and passes over points and pixels."""
+"""What the soft methods share: powers of lanes, and passes over points and pixels."""
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.seeding import Init, checked_init
 from pixclust.errors import OptionError
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import LANES, cast, floor, fma, reinterpret, splat, where
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
-from pixclust.summary.rows import draw
 
 #: One call of a kernel makes about this many multiplications: worth waking a thread for, and soon over.
 _CALL_WORK = 1 << 21
@@ -105,29 +102,3 @@ def distinct_init(init: Any) -> Init:
     if not isinstance(checked, str) and len(set(checked)) < len(checked):
         raise OptionError("init has the same center twice. Give each class a start of its own.")
     return checked
-
-
-def nearest_of(points: Points, centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each point's nearest of some local centers, and its squared distance to that."""
-    lloyd = Lloyd(points, centers)
-    lloyd.assign()
-    return lloyd.state.labels, lloyd.state.distances
-
-
-def thinned(points: Points, size: int, seed: int, distances: np.ndarray | None = None) -> Points:
-    """About `size` of the points, weighted to stand for all, on which to try things cheaply.
-
-    Points with large squared `distances`, by default from the mean, are drawn more often.
-    """
-    if len(points) <= 2 * size:
-        return points
-    distances = squared_spread(points) if distances is None else distances
-    drawn, weights = draw(points.weights, distances.astype(float), size, seed)
-    return replace(points.take(drawn), weights=weights)
-
-
-def squared_spread(points: Points) -> np.ndarray:
-    """Each point's local squared distance from the mean of all."""
-    lloyd = Lloyd(points, points.values[:1])
-    lloyd.settle(1, 0)
-    return lloyd.state.distances

@@ -98,7 +98,7 @@ def ungrouped(groups: np.ndarray, size: int) -> np.ndarray:
 
 def grouped(rows: np.ndarray) -> np.ndarray:
     """The reverse of `ungrouped`. Spare lanes repeat the last row, which leaves a group's bounds alone."""
-    padded = np.concatenate([rows, rows[-1:].repeat(-len(rows) % LANES, axis=0)])
+    padded = rows.take(np.arange(len(rows) + -len(rows) % LANES), axis=0, mode="clip")
     return np.ascontiguousarray(padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1))
 
 

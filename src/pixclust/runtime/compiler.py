@@ -17,10 +17,12 @@ from pixclust.runtime.translation import modules_of, translated
 
 _POINTER = ir.PointerType(ir.IntType(8))
 _INDEX = ir.IntType(64)
+_STATUS = ir.IntType(32)
 
-#: Byte offsets of `data` and `dimensions` in NumPy's array object, which are part of its stable C interface.
+#: Byte offsets of fields in NumPy's array object, which are part of its stable C interface.
 _DATA_OFFSET = object.__basicsize__
 _DIMENSIONS_OFFSET = object.__basicsize__ + 16
+_FLAGS_OFFSET = object.__basicsize__ + 48
 
 
 def compile_entry(kernel: Kernel, args: tuple, name: str) -> machine_code.Code:
@@ -93,7 +95,7 @@ def _entry(compiled: Any, name: str) -> tuple[Any, list[str], str | None]:
         for kind in _passed(signature.args)
     ]
     module = context.create_module(name)
-    prototype = ir.FunctionType(ir.IntType(32), [_POINTER, *(kind or _POINTER for kind in kinds)])
+    prototype = ir.FunctionType(_STATUS, [_POINTER, *(kind or _POINTER for kind in kinds)])
     function = ir.Function(module, prototype, name)
     builder = ir.IRBuilder(function.append_basic_block())
     incoming = iter(function.args[1:])
@@ -122,7 +124,7 @@ def _entry(compiled: Any, name: str) -> tuple[Any, list[str], str | None]:
         value = context.cast(builder, value, signature.return_type, wide)
         builder.store(value, builder.bitcast(function.args[0], value.type.as_pointer()))
         result = str(value.type)
-    builder.ret(builder.zext(status.is_error, ir.IntType(32)))
+    builder.ret(builder.zext(status.is_error, _STATUS))
     return module, [str(kind or "array") for kind in kinds], result
 
 
@@ -130,11 +132,14 @@ def _view(context: Any, builder: Any, kind: Any, source: Any) -> Any:
     """Numba's view of a C-contiguous NumPy array object."""
 
     def field(offset: int, pointee: Any) -> Any:
-        address = builder.gep(source, [_INDEX(offset)])
-        return builder.load(builder.bitcast(address, pointee.as_pointer().as_pointer()))
+        return builder.load(builder.bitcast(builder.gep(source, [_INDEX(offset)]), pointee.as_pointer()))
+
+    # The lowest flag says that the array is C-contiguous.
+    with builder.if_then(builder.not_(builder.trunc(field(_FLAGS_OFFSET, _STATUS), ir.IntType(1)))):
+        builder.ret(_STATUS(machine_code.SCATTERED))
 
     element = context.get_data_type(kind.dtype)
-    dimensions = field(_DIMENSIONS_OFFSET, _INDEX)
+    dimensions = field(_DIMENSIONS_OFFSET, _INDEX.as_pointer())
     shape = [builder.load(builder.gep(dimensions, [_INDEX(axis)])) for axis in range(kind.ndim)]
     strides = [_INDEX(context.get_abi_sizeof(element))]
     for length in shape[:0:-1]:
@@ -142,7 +147,7 @@ def _view(context: Any, builder: Any, kind: Any, source: Any) -> Any:
     view = context.make_array(kind)(context, builder)
     context.populate_array(
         view,
-        data=field(_DATA_OFFSET, element),
+        data=field(_DATA_OFFSET, element.as_pointer()),
         shape=cgutils.pack_array(builder, shape),
         strides=cgutils.pack_array(builder, strides),
         itemsize=strides[-1],

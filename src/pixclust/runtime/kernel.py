@@ -26,6 +26,7 @@ from pixclust.runtime import machine_code
 from pixclust.runtime.progress import COMPILING, report
 from pixclust.runtime.threads import stop_if_interrupted
 
+_ARRAY = np.ndarray
 _building = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child forked in the middle of a compilation would inherit LLVM's locks, held by nobody.
@@ -49,8 +50,10 @@ class Kernel:
 
     def __call__(self, *args: Any) -> Any:
         stop_if_interrupted()
+        described: list = []
         passed: list = []
-        signature = _describe(args, passed)
+        _describe(args, described, passed)
+        signature = tuple(described)
         return (self._entries.get(signature) or self._build(signature, args))(passed)
 
     def __reduce__(self) -> str:
@@ -105,23 +108,21 @@ def _compiler() -> Any:
     return compiler
 
 
-def _describe(args: tuple, passed: list) -> tuple:
-    """Return what a compilation depends on, and append the values that a call passes."""
-    signature: list = [type(args).__name__, getattr(args, "_fields", None)]
+def _describe(args: tuple, signature: list, passed: list) -> None:
+    """Append what a compilation depends on, and the values that a call passes. Every call pays for this."""
     for arg in args:
-        if isinstance(arg, np.ndarray):
-            if not arg.flags.c_contiguous:
-                raise TypeError("A kernel takes only C-contiguous arrays.")
-            signature.append((arg.dtype, arg.ndim))
+        kind = type(arg)
+        if isinstance(arg, _ARRAY):
+            signature += (arg.dtype, arg.ndim)
             passed.append(arg)
-        elif isinstance(arg, tuple):
-            signature.append(_describe(arg, passed))
-        elif isinstance(arg, (Const, Kernel)):
+        elif kind is Const or kind is Kernel:
             signature.append(arg)
+        elif isinstance(arg, tuple):
+            signature += (getattr(kind, "_fields", None), len(arg))
+            _describe(arg, signature, passed)
         else:
-            signature.append(type(arg))
+            signature.append(kind)
             passed.append(arg)
-    return tuple(signature)
 
 
 def _contents(code: CodeType, names: dict[str, Any]) -> list:

@@ -14,6 +14,9 @@ from typing import Any, NamedTuple
 #: Whether kernels check their indices, which is for tests.
 CHECK_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 
+#: An entry's status if it was given an array that is not contiguous.
+SCATTERED = 2
+
 _C_TYPES: dict[str, Any] = {
     "array": ctypes.py_object,
     "i8": ctypes.c_bool,
@@ -124,7 +127,9 @@ def load(name: str, code: Code) -> Callable[[list], Any]:
 
     def call(arguments: list) -> Any:
         result = result_type()
-        if entry(result, *arguments):
+        if status := entry(result, *arguments):
+            if status == SCATTERED:
+                raise TypeError("A kernel takes only C-contiguous arrays.")
             raise RuntimeError(f"The kernel {name} failed{', or left an array' * CHECK_BOUNDS}.")
         return result.value if code.result else None
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
+import numpy as np
 from numba.core import compiler, types
 from numba.core.codegen import CodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
@@ -19,8 +20,8 @@ from pixclust.runtime import lanes, lanes_codegen  # noqa: F401  (teaches Numba 
 from pixclust.runtime.kernel import Kernel
 from pixclust.runtime.machine_code import CHECK_BOUNDS
 
-#: Numba's own would be compiled for each pair of types.
-_BUILTINS = {"min": lanes.smaller, "max": lanes.larger}
+#: Numba's own would be compiled for each mix of types.
+_BUILTINS = {"min": lanes.smaller, "max": lanes.larger, "int": np.int64, "float": np.float64}
 
 
 class _Text(CodeLibrary):

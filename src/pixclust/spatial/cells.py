@@ -13,7 +13,7 @@ from pixclust.image.image import Window, windows
 from pixclust.image.rasters import tile_shape_of
 from pixclust.image.scene import BLOCK_BYTES, Scene
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import scratch
+from pixclust.runtime.lanes import scratch, square
 from pixclust.runtime.threads import parallel_map
 from pixclust.spatial.components import look_up
 
@@ -225,7 +225,7 @@ def _elect(block: Block, start: int, cells: _Cells, cell: tuple, offsets: tuple,
         for voter in range(count):
             distance = cells.noise
             for band in range(block.n_bands):
-                distance += (_value(block, start + x, band) - cells.colors[parts[voter], band]) ** 2
+                distance += square(_value(block, start + x, band) - cells.colors[parts[voter], band])
             vote = (
                 left * weights[voter, 0] + middle * weights[voter, 1] + right * weights[voter, 2]
             ) / distance

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, fma, load, splat, store
+from pixclust.runtime.lanes import LANES, fma, load, splat, square, store
 from pixclust.spatial.components import STEP_PIXELS
 from pixclust.spatial.graph import Graph, connect, crossings, strides_of
 from pixclust.spatial.network import NETWORK
@@ -157,10 +157,10 @@ def _measure_borders(pixels: np.ndarray, fine: np.ndarray, coarse: np.ndarray, o
     for piece in range(len(pixels)):
         here, there = np.uint64(pixels[piece, 0]), np.uint64(pixels[piece, 1])
         brightness = abs(fine[1, here] - fine[1, there])
-        color = (fine[2, here] - fine[2, there]) ** 2 + (fine[3, here] - fine[3, there]) ** 2
-        broad = (coarse[1, here] - coarse[1, there]) ** 2 + (coarse[2, here] - coarse[2, there]) ** 2
+        color = square(fine[2, here] - fine[2, there]) + square(fine[3, here] - fine[3, there])
+        broad = square(coarse[1, here] - coarse[1, there]) + square(coarse[2, here] - coarse[2, there])
         out[piece, 0], out[piece, 1], out[piece, 2] = 1, brightness, np.sqrt(broad)
-        out[piece, 3], out[piece, 4] = coarse[3, here], np.sqrt(brightness**2 + color)
+        out[piece, 3], out[piece, 4] = coarse[3, here], np.sqrt(square(brightness) + color)
 
 
 @kernel
@@ -170,7 +170,7 @@ def _compare(means: np.ndarray, roots: np.ndarray, pairs: np.ndarray, out: np.nd
         one, other = pairs[border, 0], pairs[border, 1]
         texture = color = gap = np.float32(0)
         for column in range(_VALUES, _SQUARES):
-            gap += (means[one, column] - means[other, column]) ** 2
+            gap += square(means[one, column] - means[other, column])
         for column in range(_TEXTURES, _CLASSES):
             texture += roots[one, column] * roots[other, column]
         for column in range(roots.shape[1] - _CLASSES):

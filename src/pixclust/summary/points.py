@@ -3,6 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -90,16 +91,16 @@ class Summary:
         size, n_dims = len(self.sample.weights), self.space.n_dims
         table = np.zeros(2 << size.bit_length(), np.int32)
         values = np.empty((size, n_dims), np.float32)
-        keys, sums = np.empty(size, np.uint64), np.empty((size, n_dims + 2))
+        cells = _Cells(np.empty(size, np.uint64), values, np.empty(size), np.empty(size, np.int32))
         per_width = np.float32(1 / width if width > 1e-18 else 0)
-        count = _merge_cells(self.groups, self.sample.weights, per_width, table, keys, values, sums)
-        hidden = float(sums[:count, -1].sum())
-        weights = sums[:count, -2].copy()
+        sums = np.zeros((size // 2 + 1, n_dims + 1))
+        count = _merge_cells(self.groups, self.sample.weights, per_width, table, cells, sums)
+        hidden, weights = float(sums[0, 0]), cells.weights[:count]
         return Points(values[:count], weights, self.space.frame, width * (hidden > 0), hidden, self._step())
 
     def _variance(self) -> float:
-        """The local variance, summed over dimensions, from at most 16 groups spread over the sample."""
-        every = max(1, len(self.groups) // 16)
+        """The local variance, summed over dimensions, from a few groups spread over the sample."""
+        every = max(1, len(self.groups) // min(16, 1 + 256 // self.space.n_dims))
         some = self.groups[:-1:every].astype(float)
         weights = self.sample.weights[: (len(self.groups) - 1) * LANES].reshape(-1, 1, LANES)[::every]
         shares = weights / weights.sum()
@@ -116,17 +117,25 @@ class Summary:
         return ungrouped(self.groups, len(self.sample.weights))
 
 
+class _Cells(NamedTuple):
+    """For each cell its hash, its mean, its weight and, if it has several pixels, its row of sums."""
+
+    keys: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray
+    rows: np.ndarray
+
+
 @kernel
 def _merge_cells(
     groups: np.ndarray,
     weights: np.ndarray,
     per_width: np.float32,
     table: np.ndarray,
-    keys: np.ndarray,
-    values: np.ndarray,
+    cells: _Cells,
     sums: np.ndarray,
 ) -> int:
-    """Write each cell's mean to `values`, and its weight and sum of squares to the last columns of `sums`.
+    """Fill `cells`, and return their number. The sum of squares within them all is left in `sums[0, 0]`.
 
     Cells are told apart by a 64-bit hash, in an open `table` of cell numbers plus one. Sums are taken about a
     cell's first pixel, so equal pixels have exactly their own value as mean.
@@ -134,7 +143,8 @@ def _merge_cells(
     n_dims = groups.shape[1]
     last_slot = np.uint64(len(table) - 1)
     hashes = scratch(LANES, np.uint64)
-    count = 0
+    keys, values = cells.keys, cells.values
+    count = n_rows = 0
     for index in range(len(groups)):
         group = groups[index]
         mixed = splat(np.uint64(0))
@@ -153,24 +163,29 @@ def _merge_cells(
             dim = 0
             if table[slot]:
                 cell = np.uint32(table[slot] - 1)
+                n_rows += cells.rows[cell] == 0
+                row = cells.rows[cell] = np.uint32(cells.rows[cell] or n_rows)
                 squares = 0.0
                 while dim < n_dims:
                     offset = np.float64(group[dim, lane]) - values[cell, dim]
-                    sums[cell, dim] += weight * offset
+                    sums[row, dim] += weight * offset
                     squares += offset * offset
                     dim += 1
-                sums[cell, n_dims] += weight
-                sums[cell, n_dims + 1] += weight * squares
+                cells.weights[cell] += weight
+                sums[row, n_dims] += weight * squares
             else:
                 while dim < n_dims:
-                    values[count, dim], sums[count, dim] = group[dim, lane], 0
+                    values[count, dim] = group[dim, lane]
                     dim += 1
-                keys[count], sums[count, n_dims], sums[count, n_dims + 1] = key, weight, 0
+                keys[count], cells.weights[count], cells.rows[count] = key, weight, 0
                 count += 1
                 table[slot] = count
     for index in range(count):
-        for dim in range(n_dims):
-            shift = sums[index, dim] / sums[index, n_dims]
-            values[index, dim] += shift
-            sums[index, n_dims + 1] -= shift * sums[index, dim]
+        row = np.uint32(cells.rows[index])
+        if row:
+            for dim in range(n_dims):
+                shift = sums[row, dim] / cells.weights[index]
+                values[index, dim] += shift
+                sums[row, n_dims] -= shift * sums[row, dim]
+            sums[0, 0] += sums[row, n_dims]
     return count

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.errors import DataError
-from pixclust.image.blocks import pick
+from pixclust.image.blocks import Block, pick
 from pixclust.image.image import Window
 from pixclust.image.scene import Piece, Scene, Validity, map_scenes
 from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.lanes import LANES, cast, lane_numbers, load, scratch, store, where
 
 _STAGE = "Reading"
 
@@ -112,8 +113,9 @@ def _sample_piece(
     mask = None if piece.mask is None else pick(piece.mask[..., None], indices)
     pixels = pick(piece.pixels, indices)
     valid = validity.block(pixels, mask)[1]
-    if len(valid):
-        pixels, keys = pixels.compress(valid, axis=0), keys.compress(valid)
+    if np.count_nonzero(valid) < len(valid):
+        kept = valid.view(bool).nonzero()[0]
+        pixels, keys = pixels.take(kept, axis=0), keys.take(kept)
     pixels = np.ascontiguousarray(pixels[:, : validity.n_bands])
     return Sample(pixels, np.full(len(keys), float(stride)), keys, stride)
 
@@ -150,10 +152,10 @@ def _count_piece(piece: Piece, validity: Validity) -> Sample:
     block, valid = validity.block(piece.pixels, piece.mask)
     dtype = block.flat.dtype
     if block.n_bands == 1 and dtype.itemsize <= 2:
-        levels = block.flat.view(f"u{dtype.itemsize}")
-        tables = np.zeros((4 if dtype.itemsize == 1 else 1, 256**dtype.itemsize), np.uint32)
-        _count_levels(levels, block.size, int(block.pixel_step), valid, tables)
-        return _from_histogram(tables.sum(axis=0, dtype=float), dtype)
+        n_tables, n_levels = (8, 1 << 8) if dtype.itemsize == 1 else (1, 1 << 16)
+        tables = np.zeros(n_tables * (n_levels + 1), np.uint32)
+        _count_levels(block._replace(flat=block.flat.view(f"u{dtype.itemsize}")), valid, n_levels, tables)
+        return _from_histogram(tables[:-n_tables].reshape(n_tables, -1).sum(axis=0, dtype=float), dtype)
     pixels = block.pixels(np.flatnonzero(valid) if len(valid) else np.arange(block.size), block.n_bands)
     width = block.n_bands * dtype.itemsize
     # NumPy sorts integers many times faster than strings of bytes.
@@ -185,8 +187,21 @@ def _merge_counts(parts: list[Sample]) -> Sample:
 
 
 @kernel
-def _count_levels(levels: np.ndarray, size: int, step: int, valid: np.ndarray, tables: np.ndarray) -> None:
-    # Neighbors go to different tables, as they are often equal and would wait for each other's count.
-    last = np.uint64(len(tables) - 1)
-    for index in range(np.uint64(size)):
-        tables[index & last, levels[index * np.uint64(step)]] += valid[index] != 0 if len(valid) else True
+def _count_levels(block: Block, valid: np.ndarray, n_levels: int, counts: np.ndarray) -> None:
+    """Count in several tables of `n_levels`, and the pixels that are left out in as many slots after them.
+
+    Neighbors go to different tables, as they are often equal and would wait for each other's count.
+    """
+    n_tables = len(counts) // (n_levels + 1)
+    tables, slots = lane_numbers() & n_tables - 1, scratch(LANES, np.uint32)
+    for start in range(0, block.size, LANES):
+        live = lane_numbers() < min(LANES, block.size - start)
+        if len(valid):
+            live &= load(valid, start) != 0
+        level = cast(block.read(block, start, 0), np.int32)
+        store(slots, 0, where(live, level + tables * n_levels, tables + n_tables * n_levels))
+        for lane in range(LANES // 4):
+            counts[slots[4 * lane]] += 1
+            counts[slots[4 * lane + 1]] += 1
+            counts[slots[4 * lane + 2]] += 1
+            counts[slots[4 * lane + 3]] += 1
