@@ -104,7 +104,7 @@ def _save(job: Job, result: Quantized, target: Target, only_smaller: bool, **sav
         "lossless": result.quality == 100 and holds_exactly(saving["format"], result.palette, result.image),
         "input_bytes": before,
         "output_bytes": after,
-        "palette": [hex_code(color) for color in result.palette],
+        "palette": list(map(hex_code, result.palette.tolist())),
     }
 
 

@@ -39,6 +39,9 @@ _SEARCHED_PER_CLASS = 32
 _POINTS_PER_SEARCH = 5
 _MOST_SEARCHES = 6
 
+#: Two searches come this close only if the classes lie apart, and then no third is needed.
+_SAME_ERROR = 1e-7
+
 
 @dataclass(frozen=True)
 class KMeans(Method):
@@ -114,7 +117,10 @@ class KMeans(Method):
             if not attempt and k > PRUNE_ABOVE_K:
                 points = by_class(points, centers)
             lloyd = Lloyd(points, centers)
-            if (error := lloyd.settle(2, 0.0)) < least:
+            error = lloyd.settle(2, 0.0)
+            if math.isclose(error, least, rel_tol=_SAME_ERROR):
+                break
+            if error < least:
                 best, least, distances = lloyd.centers, error, lloyd.state.distances
         return points, best
 

@@ -1,5 +1,6 @@
 """The arithmetic of the color spaces: kernels that convert a group in place, and their inverses in NumPy."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,9 +45,14 @@ def unmix(rows: np.ndarray, mixed: np.ndarray) -> np.ndarray:
     rows = rows.astype(float)
     if len(rows) == 1:
         return np.repeat((mixed - rows[0, 3]) / rows[0, 1], 3, axis=1)
-    values = (mixed - rows[:, 3]) @ np.linalg.inv(rows[:, :3]).T
+    values = (mixed - rows[:, 3]) @ _inverse(rows[:, :3].tobytes())
     values[:, ::2] += values[:, 1:2]
     return values
+
+
+@functools.cache
+def _inverse(matrix: bytes) -> np.ndarray:
+    return np.linalg.inv(np.frombuffer(matrix).reshape(3, 3)).T
 
 
 @inline

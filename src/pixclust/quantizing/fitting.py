@@ -14,7 +14,7 @@ from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.quantizing.choosing import SHIFT, VALUES, WORK_ROWS, Entries, choose
 from pixclust.quantizing.options import Options
-from pixclust.quantizing.pictures import OPAQUE, packed, unpacked
+from pixclust.quantizing.pictures import OPAQUE, among, distinct, packed, unpacked
 from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, scratch, store, where
@@ -118,7 +118,7 @@ def _rehearsed(
         if entry >= n_pinned and weights[point] > _SOLID_MAJORITY * sums[entry, 4]:
             channels = options.rounded(unpacked(pixels[point : point + 1]) / 255)
             colors[entry] = packed(channels)[0] | OPAQUE * is_opaque[entry]
-    return np.unique(np.concatenate([pinned, colors[used]]))
+    return distinct(pinned, colors[used])
 
 
 def _opaque_entries(
@@ -143,7 +143,7 @@ def _filled(
     corners = itertools.product(*[(-0.5, 0.5)] * 3, [0]) if options.strength else ()
     for offset in [(0, 0, 0, 0), *corners]:
         candidates = packed(options.rounded((channels + offset / options.levels).clip(0, 1)))
-        while len(colors) < k and (is_new := ~np.isin(candidates, colors)).any():
+        while len(colors) < k and (is_new := ~among(candidates, colors)).any():
             errors = points.weights * assigned(points, colors, space)[1]
             new, inverse = np.unique(candidates[is_new], return_inverse=True)
             worst = np.argsort(-np.bincount(inverse, errors[is_new]), kind="stable")

@@ -81,6 +81,18 @@ def unpacked(colors: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(colors)[..., None].view(np.uint8)
 
 
+def distinct(*colors: np.ndarray) -> np.ndarray:
+    """The packed colors of all the arrays, once each and rising."""
+    # Without the counts, NumPy hashes, which is slower, and imports masked arrays, which takes 6 ms.
+    return np.unique(np.concatenate(colors), return_counts=True)[0]
+
+
+def among(colors: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which packed colors are among a few others. `np.isin` would sort them all."""
+    others = np.sort(others)
+    return others.searchsorted(colors, "right") > others.searchsorted(colors)
+
+
 def hardened(colors: np.ndarray) -> np.ndarray:
     """Make the packed colors that are at least half opaque wholly so, and the rest transparent."""
     return np.where(colors >> 31, colors | OPAQUE, CLEAR)

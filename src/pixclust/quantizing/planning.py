@@ -14,7 +14,7 @@ from pixclust.limits import MAX_COLORS
 from pixclust.quantizing.fitting import assigned, fit_colors
 from pixclust.quantizing.mapping import Mapper
 from pixclust.quantizing.options import Options
-from pixclust.quantizing.pictures import CLEAR, OPAQUE, hardened, packed, unpacked
+from pixclust.quantizing.pictures import CLEAR, OPAQUE, among, distinct, hardened, packed, unpacked
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.subset import best_entries
 from pixclust.quantizing.survey import Survey
@@ -89,14 +89,14 @@ class _Planner:
         self.survey, self.options, self.name = survey, options, name
         self.visible, self.solids = survey.visible(), survey.solids()
         translucent = self.visible.colors[self.visible.colors < OPAQUE]
-        self.pinned, self.given = np.unique(packed(options.keep)), options.palette
+        self.pinned, self.given = distinct(packed(options.keep)), options.palette
         if self.given is not None:
             self.given = np.concatenate([self.given, unpacked(np.setdiff1d(self.pinned, packed(self.given)))])
         is_hard = options.levels[3] == 1 or (
             self.given is not None and np.isin(self.given[:, 3], (0, 255)).all()
         )
         if survey.has_clear or (is_hard and not hardened(translucent).all()):
-            self.pinned = np.union1d(self.pinned, [CLEAR])
+            self.pinned = distinct(self.pinned, np.array([CLEAR]))
             if self.given is not None and self.given[:, 3].all():
                 self.given = np.concatenate([self.given, np.zeros((1, 4), np.uint8)])
         others = self.pinned if self.given is None else packed(self.given)
@@ -124,7 +124,7 @@ class _Planner:
 
     def _fitted(self, k: int) -> np.ndarray:
         counted = self.survey.census.counts.colors
-        colors = np.union1d(counted, self.pinned)
+        colors = distinct(counted, self.pinned)
         fits = self.survey.census.exact and len(colors) <= k
         if not fits or (self.options.rounded(unpacked(colors) / 255) != unpacked(colors)).any():
             # An animation needs a transparent entry for the pixels that stay as they were.
@@ -140,7 +140,7 @@ class _Planner:
     @functools.cached_property
     def _summary(self) -> Summary | None:
         """Of all but the solid colors."""
-        rest = self.visible.take(~np.isin(self.visible.colors, self.solids, kind="sort"))
+        rest = self.visible.take(~among(self.visible.colors, self.solids))
         sample = Sample(unpacked(rest.colors), rest.weights, rest.colors)
         return Summary(sample, self.space) if len(rest.colors) else None
 
@@ -161,7 +161,7 @@ class _Planner:
 
     def _error(self, colors: np.ndarray, k: int) -> float:
         """The root mean square distance to the nearest color, which is 0 only if no pixel changes."""
-        if self.survey.census.exact and np.isin(self.visible.colors, colors).all():
+        if self.survey.census.exact and among(self.visible.colors, colors).all():
             return 0.0
         points = self._points(k)
         squares = (assigned(points, colors, self.space)[1] * points.weights).sum() + points.hidden

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixclust.choose.probing import spread_indices
+from pixclust.choose.probing import medians, quantile, spread_indices
 from pixclust.cluster.method import Method
 from pixclust.color.spaces import Space, white_level
 from pixclust.image.blocks import to_groups
@@ -213,7 +213,7 @@ def _usual_classes(grid: Grid) -> int:
         return _CLASSES
     here = pixels[cells].astype(float)
     near, far = (abs(pixels[cells + step] - here).sum(axis=1) for step in (1, _FAR_CELLS))
-    flat = np.mean(near == 0) > _FLAT_SHARE or np.median(far) <= _FLAT_RATIO * np.median(near)
+    flat = np.mean(near == 0) > _FLAT_SHARE or medians(far) <= _FLAT_RATIO * medians(near)
     return _FLAT_CLASSES if flat else _CLASSES
 
 
@@ -231,8 +231,8 @@ def _values(grid: Grid, space: Space) -> tuple[np.ndarray, float]:
     values = groups.transpose(1, 0, 2).reshape(space.n_dims, -1)[:, : image.size]
     some = _some(values, grid.valid).astype(float)
     # Hot pixels must not set the scale, but one small thing on a flat ground must.
-    distances = np.square(some - np.median(some, axis=1, keepdims=True)).sum(axis=0)
-    some = some[:, distances <= (100 * np.quantile(distances, 0.99) or np.inf)]
+    distances = np.square(some - medians(some.T)[:, None]).sum(axis=0)
+    some = some[:, distances <= (100 * quantile(distances, 0.99) or np.inf)]
     level = white_level(image.dtype) / 255 if image.picture else float(image.dtype.kind != "f")
     step = level * space.level_step(pixels.reshape(-1, image.n_bands)) / space.frame.unit
     values = values - some.mean(axis=1, keepdims=True).astype(np.float32)

@@ -46,7 +46,7 @@ def threshold_of(model: Model) -> float | None:
         low, high = math.floor(low), math.ceil(high)
     for _ in range(_NARROWINGS):
         probes = np.linspace(low, high, _PROBES)
-        probes = np.unique(probes.round()) if whole else probes.astype(kernel_dtype(model.dtype))
+        probes = probes.round() if whole else probes.astype(kernel_dtype(model.dtype))
         first_light = int(_labels(model, probes[:, None]).argmax())
         if not first_light:
             break
