@@ -34,6 +34,13 @@ def test_the_published_forms_count_separate_clouds(rule, k):
     np.testing.assert_allclose(found[found[:, 0].argsort()], centers, atol=0.3)
 
 
+def test_x_means_looks_past_a_first_split_that_gains_nothing():
+    points = points_of(clouds([[x, y] for x in range(0, 80, 20) for y in range(0, 80, 20)], 30))
+    assert XMeans(**PUBLISHED).on_points(points)[1].k == 1
+    assert XMeans(floor=0).on_points(points)[1].k == 16
+    assert XMeans(floor=0).on_points(points_of(clouds([[0, 0]], 480)))[1].k == 1
+
+
 def test_full_covariance_leaves_a_long_cluster_whole():
     points = points_of(clouds([[0, 0, 0]], 2000, [20, 1, 1]))
     assert XMeans(**PUBLISHED, covariance="full").on_points(points)[1].k == 1

@@ -84,6 +84,11 @@ class GrowingRule(Rule):
     def threshold(self) -> float:
         return 0.0
 
+    @property
+    def foresight(self) -> int:
+        """For how many rounds every cluster is split anyway, if none passes the test at the start."""
+        return 0
+
     def conclude(self, rounds: list[Round], floor: float) -> Verdict:
         """Choose among the rounds, whose K rises."""
         raise NotImplementedError
@@ -126,7 +131,9 @@ class GrowingRule(Rule):
                 ]
             )
             rounds.append(Round(clusters, float(urges.max())))
-            urgent = (-urges).argsort(kind="stable")[: (urges > self.threshold).sum()]
+            is_probing = len(rounds) <= self.foresight and rounds[0].urge <= self.threshold
+            least = -np.inf if is_probing else self.threshold
+            urgent = (-urges).argsort(kind="stable")[: (urges > least).sum()]
             chosen = set(urgent[: self.most - len(clusters)].tolist())
             if not chosen:
                 break

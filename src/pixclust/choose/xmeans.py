@@ -35,6 +35,11 @@ class XMeans(GrowingRule):
         one_of("criterion", self.criterion, ("bic", "aic"))
         one_of("covariance", self.covariance, ("spherical", "full"))
 
+    @property
+    def foresight(self) -> int:
+        # The halves of a colorful photo are often no better than the whole, though its quarters are.
+        return 0 if self.effective_n is None else 2
+
     def urge(self, parent: Cluster, children: list[Cluster], floor: float) -> float:
         # Without a floor, a handful of points fits any Gaussian too well to count as evidence.
         fewest = 0 if floor else 2 + (parent.points.n_dims if self.covariance == "full" else 1)
