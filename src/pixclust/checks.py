@@ -27,6 +27,13 @@ def number(name: str, value: Any, least: float = 0, below: float = math.inf, *, 
     return float(value)
 
 
+def number_up_to(name: str, value: Any, most: float) -> float:
+    """Return `value` if it is from 0 to `most`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= most:
+        raise OptionError(f"{name} must be a number from 0 to {most}, not {value!r}.")
+    return float(value)
+
+
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     """Return `value` if it is among `choices`."""
     if not isinstance(value, str) or value not in choices:
@@ -35,6 +42,11 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
         shown = repr(value) if isinstance(value, str) else f"a {type(value).__name__}"
         raise OptionError(f"{name} must be one of {', '.join(choices)}, not {shown}.{hint}")
     return value
+
+
+def checked_seed(seed: Any, name: str = "seed") -> int:
+    """Return `seed` if kernels can take it."""
+    return whole_number(name, seed, 0, 2**62)
 
 
 def flag(name: str, value: Any) -> bool:

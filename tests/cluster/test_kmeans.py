@@ -20,7 +20,7 @@ def points_of(values, weights=None):
     return Points(values, np.ones(len(values)) if weights is None else np.array(weights, float))
 
 
-@given(st.integers(1, 5), st.integers(1, 200), st.integers(1, 400), st.sampled_from([2, 9, 250]))
+@given(st.integers(1, 7), st.integers(1, 200), st.integers(1, 400), st.sampled_from([2, 9, 250]))
 def test_nearest_equals_brute_force_and_ties_go_to_the_first(n_dims, k, size, spread):
     rng = np.random.default_rng(size)
     values, centers = rng.integers(0, spread, (size, n_dims)) + 3, rng.integers(0, spread + 6, (k, n_dims))

@@ -141,3 +141,10 @@ def test_ctrl_c_stops_a_helper_in_the_middle_of_an_item():
     with using_threads(2), pytest.raises(KeyboardInterrupt):
         parallel_map(work, range(2))
     assert time.monotonic() < deadline
+
+
+def test_an_array_with_gaps_is_refused():
+    values = np.zeros((9, 3), np.float32)
+    state = Lloyd(Points(values, np.ones(9)), values).state
+    with pytest.raises(TypeError, match="contiguous"):
+        _settle(state._replace(weights=np.ones(18)[::2]), 0, 0, 0.0)

@@ -62,9 +62,8 @@ def anchors_of(points: Points, modes: np.ndarray, labels: np.ndarray) -> tuple[n
         count := _add_anchors(points.groups, points.values, weights, labels, given, distances, batch)
     ):
         chosen += batch[:count].tolist()
-    return np.concatenate([modes, points.values[chosen]]), np.concatenate(
-        [np.arange(len(modes)), labels[chosen]]
-    )
+    anchors = np.concatenate([modes, points.values[chosen]])
+    return anchors, np.concatenate([np.arange(len(modes)), labels[chosen]])
 
 
 @kernel

@@ -197,11 +197,8 @@ class _EM:
             nonlocal classes
             for classes, likelihood, gain in self.steps(classes):  # noqa: B020
                 whole = (likelihood - self.points.n_dims * math.log(frame.unit)) * self.count
-                yield (
-                    self._mixture(classes, whole) if is_small else Fit(frame.working(classes.means)),
-                    whole,
-                    gain,
-                )
+                fit = self._mixture(classes, whole) if is_small else Fit(frame.working(classes.means))
+                yield fit, whole, gain
 
         outcome = iterate(described(), max_iter, tol)
         *earlier, (_, likelihood) = outcome.history

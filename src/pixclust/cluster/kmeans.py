@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pixclust.checks import flag, number, whole_number
-from pixclust.cluster.arranging import by_class, thinned
+from pixclust.cluster.arranging import by_class, nearest_of, thinned
 from pixclust.cluster.escape import FEW_POINTS, escape
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.cluster.method import Fit, Method, Outcome, iterate
@@ -81,7 +81,7 @@ class KMeans(Method):
     def fit(self, points: Points, k: int, seed: int) -> Outcome:
         if self._is_optimal(points.n_dims):
             return self._descend(points, optimal_centers(points, k))
-        if self == KMeans():
+        if self == _DEFAULT:
             return self._searched(points, k, seed)
         others = "k-means++" if self.init == "split" else self.init
         outcomes = (
@@ -125,7 +125,7 @@ class KMeans(Method):
         return points, best
 
     def _is_optimal(self, n_dims: int) -> bool:
-        return n_dims == 1 and self == KMeans()
+        return n_dims == 1 and self == _DEFAULT
 
     def _from_start(self, points: Points, k: int, init: Any, seed: int, attempt: int) -> Outcome:
         if self.trim:
@@ -161,20 +161,15 @@ class KMeans(Method):
         while True:
             lloyd.assign()
             inliers = Lloyd(self._trimmed(points, lloyd.state.distances, len(lloyd.centers)), lloyd.centers)
-            yield (
-                Fit(points.frame.working(lloyd.centers)),
-                (inliers.assign() + points.hidden) * unit**2,
-                moved,
-            )
+            objective = (inliers.assign() + points.hidden) * unit**2
+            yield Fit(points.frame.working(lloyd.centers)), objective, moved
             moved = inliers.update() * unit
             lloyd.move_to(inliers.centers)
 
     def _inliers(self, points: Points, centers: np.ndarray) -> Points:
         if not self.trim:
             return points
-        lloyd = Lloyd(points, centers)
-        lloyd.assign()
-        return self._trimmed(points, lloyd.state.distances, len(centers))
+        return self._trimmed(points, nearest_of(points, centers)[1], len(centers))
 
     def _trimmed(self, points: Points, distances: np.ndarray, k: int) -> Points:
         """The points without the farthest share of their weight, but never fewer than `k` of them."""
@@ -182,10 +177,12 @@ class KMeans(Method):
         weights = points.weights[order]
         allowed = (1 - self.trim) * weights.sum() - (weights.cumsum() - weights)
         kept = np.empty(len(points))
-        kept[order] = np.maximum(
-            np.minimum(weights, allowed), np.where(np.arange(len(points)) < k, 1e-9, 0) * weights
-        )
+        least = np.where(np.arange(len(points)) < k, 1e-9 * weights, 0)
+        kept[order] = np.maximum(np.minimum(weights, allowed), least)
         return replace(points, weights=kept).take(np.flatnonzero(kept))
+
+
+_DEFAULT = KMeans()
 
 
 def _objective(outcome: Outcome) -> float:

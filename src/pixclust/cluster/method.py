@@ -1,5 +1,6 @@
 """What every clustering method shares: its interface, its result, and the loop that iterates it."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -43,8 +44,14 @@ class Fit:
 
     def reordered(self, order: np.ndarray) -> Self:
         """The fit whose class i is this one's class `order[i]`."""
-        names = [item.name for item in fields(self) if item.metadata.get("shape", "?")[0] == "K"]
-        return replace(self, **{name: getattr(self, name).take(order, axis=0) for name in names})
+        kind: Any = type(self)
+        moved = {name: getattr(self, name).take(order, axis=0) for name in _per_class_fields(kind)}
+        return replace(self, **moved)
+
+
+@functools.cache
+def _per_class_fields(kind: type[Fit]) -> list[str]:
+    return [item.name for item in fields(kind) if "shape" in item.metadata]
 
 
 class Step(NamedTuple):

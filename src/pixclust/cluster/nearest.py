@@ -75,12 +75,10 @@ def nearest(group: np.ndarray, codebook: Codebook) -> tuple[Any, Any]:
     label, best = splat(np.int32(0)), splat(np.float32(np.inf))
     for part in range(len(codebook.groups)):
         candidates, centers = bitmask(lane_numbers() < k - part * LANES), codebook.groups[part]
-        if prune:
-            candidates &= (
-                _rivals(centers, favorite, box)
-                if boxed
-                else bitmask(squared_distance(centers, favorite) <= reach)
-            )
+        if prune and boxed:
+            candidates &= _rivals(centers, favorite, box)
+        elif prune:
+            candidates &= bitmask(squared_distance(centers, favorite) <= reach)
         while candidates:
             center = part * LANES + first_bit(candidates)
             candidates &= candidates - 1

@@ -15,29 +15,21 @@ def optimal_centers(points: Points, k: int) -> np.ndarray:
     running = weights.cumsum()
     middle = int(running.searchsorted(running[-1] / 2))
     terms = weights * (values - values[middle]) ** np.arange(3)[:, None]
-    before = -terms[:, :middle][:, ::-1].cumsum(axis=1)[:, ::-1]
-    sums = np.concatenate([before, np.zeros((3, 1)), terms[:, middle:].cumsum(axis=1)], axis=1)
+    below = -terms[:, :middle][:, ::-1].cumsum(axis=1)[:, ::-1]
+    sums = np.concatenate([below, np.zeros((3, 1)), terms[:, middle:].cumsum(axis=1)], axis=1)
     starts = np.zeros((k, size + 1), np.uint16 if size < 1 << 16 else np.uint32)
     errors = np.full((2, size + 1), np.inf)
     errors[1, 0] = 0
     for layer in range(k):
         first = size if layer == k - 1 else layer + 1
-        _add_class(
-            sums,
-            errors[1 - layer % 2],
-            starts[max(layer - 1, 0)],
-            layer,
-            first,
-            errors[layer % 2],
-            starts[layer],
-        )
+        before, after = errors[1 - layer % 2], errors[layer % 2]
+        _add_class(sums, before, starts[max(layer - 1, 0)], layer, first, after, starts[layer])
     cuts = [size]
     for layer in reversed(range(k)):
         cuts.append(int(starts[layer, cuts[-1]]))
     edges = cuts[:0:-1]
-    return (np.add.reduceat(weights * values, edges) / np.add.reduceat(weights, edges)).astype(np.float32)[
-        :, None
-    ]
+    means = np.add.reduceat(weights * values, edges) / np.add.reduceat(weights, edges)
+    return means.astype(np.float32)[:, None]
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The methods by name. A new method is one module and one line here."""
 
+import functools
 import pkgutil
 from typing import Any
 
@@ -23,4 +24,11 @@ def method_type(name: Any) -> type[Method]:
 
 def as_method(method: Method | str | None) -> Method:
     """A method from what a user passes as `method`. None is k-means."""
-    return method if isinstance(method, Method) else method_type("kmeans" if method is None else method)()
+    if isinstance(method, Method):
+        return method
+    return _with_defaults(one_of("method", "kmeans" if method is None else method, METHODS))
+
+
+@functools.cache
+def _with_defaults(name: str) -> Method:
+    return method_type(name)()

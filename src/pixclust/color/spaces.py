@@ -182,6 +182,6 @@ def _frame_of(pixels: np.ndarray, centered: bool) -> tuple[np.ndarray, float]:
     extreme = max(abs(float(pixels.max())), abs(float(pixels.min())))
     exponent = math.frexp(extreme)[1]
     # Large values are scaled no further than they must be, as the rest of the pixels may be much smaller.
-    return origin, math.ldexp(
-        1, exponent - 50 if exponent > 50 else max(exponent, -120) if exponent < -8 else 0
-    )
+    if exponent > 50:
+        return origin, math.ldexp(1, exponent - 50)
+    return origin, math.ldexp(1, max(exponent, -120)) if exponent < -8 else 1.0

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pixclust.checks import whole_number
+from pixclust.checks import checked_seed
 from pixclust.cluster.method import Outcome
 from pixclust.color.spaces import Frame
 from pixclust.errors import DataError
@@ -40,7 +40,7 @@ class Estimator(BaseEstimator):
         weights, seed = checked_weights(sample_weight, len(rows)), self.random_state or 0
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(1 << 31)
-        seed = whole_number("random_state", seed, 0, 2**62)
+        seed = checked_seed(seed, "random_state")
         size, spread = self._sample_size(rows), None
         while True:
             summary = summarize_rows(rows, weights, size, seed, spread)

@@ -72,13 +72,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _M
         random_state: Any = None,
     ) -> None:
         self.n_clusters, self.init, self.n_init, self.max_iter = n_clusters, init, n_init, max_iter
-        self.tol, self.trim, self.refine, self.exact, self.random_state = (
-            tol,
-            trim,
-            refine,
-            exact,
-            random_state,
-        )
+        self.tol, self.trim, self.refine = tol, trim, refine
+        self.exact, self.random_state = exact, random_state
 
     def transform(self, X: Any) -> np.ndarray:
         """The (n, K) distances from each row to each center."""
@@ -198,10 +193,8 @@ class FuzzyCMeans(ClusterMixin, _MethodEstimator):
     def _fit(self, summary: Summary, seed: int) -> Outcome:
         outcome = super()._fit(summary, seed)
         fit: Any = outcome.fit
-        self.objective_, self.partition_coefficient_ = (
-            outcome.history[-1].objective,
-            fit.partition_coefficient,
-        )
+        self.objective_ = outcome.history[-1].objective
+        self.partition_coefficient_ = fit.partition_coefficient
         return outcome
 
 

@@ -90,11 +90,8 @@ def nodata_values(values: Iterable[float | None], dtype: np.dtype) -> tuple[floa
 
 def _as_stored(value: float, dtype: np.dtype) -> float | None:
     if dtype.kind != "f":
-        return (
-            float(value)
-            if dtype.kind != "b" and np.iinfo(dtype).min <= value <= float(np.iinfo(dtype).max)
-            else None
-        )
+        fits = dtype.kind != "b" and np.iinfo(dtype).min <= value <= float(np.iinfo(dtype).max)
+        return float(value) if fits else None
     # The largest float32 is often written with too few digits, which rounds it out of range.
     top = float(np.finfo(dtype).max)
     return float(dtype.type(np.clip(value, -top, top))) if abs(float(value)) / 1.00001 <= top else None

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pixclust.checks import one_of
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image.folders import Listing, in_numeric_order
@@ -35,8 +36,7 @@ Opener = Callable[[Any], Image]
 
 def stacked(source: Any, stack: str, open_one: Opener) -> Image:
     """Join a list of sources, the images in a folder, or the pages of one file."""
-    if stack not in ("bands", "z", "frames"):
-        raise OptionError(f'stack must be "bands", "z" or "frames", not {stack!r}.')
+    one_of("stack", stack, ("bands", "z", "frames"))
     sources = list(source) if isinstance(source, list | tuple) else [source]
     if not sources:
         raise OptionError("There are no images to stack.")

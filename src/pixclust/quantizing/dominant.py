@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.checks import whole_number
+from pixclust.checks import checked_seed, whole_number
 from pixclust.cluster.method import Fit, Method
 from pixclust.cluster.registry import as_method
 from pixclust.color.display import picture_colors
@@ -46,7 +46,7 @@ def palette(
     transparent do not count. The other options are those of `segment`.
     """
     k = whole_number("colors", colors, 1, MAX_PALETTE_COLORS)
-    method, ignore, seed = as_method(method), as_ignore(ignore), whole_number("seed", seed, 0, 2**62)
+    method, ignore, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
     class_count(k, method, "colors")
     with using_threads(threads):
         sources = image_or_images if is_several(image_or_images) else [image_or_images]

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pixclust.cluster.arranging import nearest_of
 from pixclust.cluster.kmeans import KMeans
-from pixclust.cluster.lloyd import Lloyd
 from pixclust.quantizing.choosing import SHIFT, VALUES, WORK_ROWS, Entries, choose
 from pixclust.quantizing.options import Options
 from pixclust.quantizing.pictures import OPAQUE, among, distinct, packed, unpacked
@@ -77,9 +77,7 @@ def fit_colors(
 
 def assigned(points: Points, colors: np.ndarray, space: PaletteSpace) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest of the packed colors, and its squared distance."""
-    lloyd = Lloyd(points, space.values(colors))
-    lloyd.assign()
-    return lloyd.state.labels, lloyd.state.distances
+    return nearest_of(points, space.values(colors))
 
 
 def _rehearsed(

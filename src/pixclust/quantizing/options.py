@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.checks import one_of, whole_number
+from pixclust.checks import number_up_to, one_of, whole_number
 from pixclust.color.names import hex_code, parse_color
 from pixclust.errors import OptionError
 from pixclust.limits import MAX_COLORS
@@ -68,7 +68,7 @@ class Options:
         """Check the arguments of `quantize`."""
         insists = quality is not None
         if insists:
-            quality = _in_range("quality", quality, 100)
+            quality = number_up_to("quality", quality, 100)
         if isinstance(colors, str):
             if colors != "auto":
                 raise OptionError(
@@ -84,7 +84,7 @@ class Options:
         default = GIVEN_PALETTE_STRENGTH
         if palette is None:
             default = FEW_COLORS_STRENGTH if colors <= FEW_COLORS else DEFAULT_STRENGTH
-        strength = _in_range("strength", default if strength is None else strength, 1)
+        strength = number_up_to("strength", default if strength is None else strength, 1)
         if dither == "none" or not strength:
             dither, strength = "none", 0.0
         palette, keep = None if palette is None else _given_palette(palette), color_rows("keep", keep)
@@ -151,12 +151,6 @@ def _given_palette(palette: Any) -> np.ndarray:
     if not len(rows):
         raise OptionError("The palette is empty.")
     return rows
-
-
-def _in_range(name: str, value: Any, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= most:
-        raise OptionError(f"{name} must be a number from 0 to {most}, not {value!r}.")
-    return float(value)
 
 
 def _levels(bits: Any) -> np.ndarray:

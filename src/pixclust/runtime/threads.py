@@ -1,7 +1,6 @@
 """The one thread pool. Kernels release the GIL, so plain threads use every core."""
 
 import contextvars
-import numbers
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from pixclust.errors import OptionError
+from pixclust.checks import whole_number
 from pixclust.runtime.progress import report
 
 T = TypeVar("T")
@@ -47,9 +46,7 @@ def thread_count() -> int:
 @contextmanager
 def using_threads(threads: int | None) -> Iterator[None]:
     """Limit the work inside the block to `threads` threads. None keeps the current limit."""
-    if threads is not None and (not isinstance(threads, numbers.Integral) or threads < 1):
-        raise OptionError(f"threads must be a whole number of 1 or more, not {threads!r}.")
-    token = _limit.set(threads or _limit.get())
+    token = _limit.set(_limit.get() if threads is None else whole_number("threads", threads, 1))
     try:
         yield
     finally:

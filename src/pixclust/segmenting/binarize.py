@@ -3,17 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-from pixclust.checks import flag, whole_number
+from pixclust.checks import checked_seed, flag
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Method, Outcome, Step
 from pixclust.cluster.registry import as_method
 from pixclust.errors import OptionError
-from pixclust.image.ignore import as_ignore
+from pixclust.image.ignore import Ignore, as_ignore
+from pixclust.image.scene import Scene
 from pixclust.runtime.threads import using_threads
 from pixclust.segmenting.binary_result import Binarization
-from pixclust.segmenting.fitting import fit_and_label, label_scenes
+from pixclust.segmenting.fitting import Fitted, Labeled, fit_and_label, label_scenes
 from pixclust.segmenting.gray import gray_scene
 from pixclust.segmenting.inputs import is_several, open_scenes
+from pixclust.segmenting.model import Model
 from pixclust.segmenting.segment import model_of
 from pixclust.segmenting.thresholds import is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.segmenting.tidying import Tidying
@@ -65,17 +67,9 @@ def binarize(
     Returns:
         A `Binarization`, which is a `Segmentation` with a `threshold`; or a list of them for a list.
     """
-    method, ignore, seed = as_method(method), as_ignore(ignore), whole_number("seed", seed, 0, 2**62)
+    method, ignore, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
     document, exact = flag("document", document), flag("exact", exact)
-    if not method.takes_k:
-        raise OptionError(
-            f"The method {method.fit_type.kind} cannot apply: binarize needs exactly two classes."
-        )
-    if isinstance(init := getattr(method, "init", None), tuple) and (len(init) != 2 or document):
-        reason = "a document's levels are relative to its paper" if document else "binarize needs two centers"
-        raise OptionError(f"This init cannot apply: {reason}.")
-    if document and space != "auto":
-        raise OptionError(f"space={space!r} cannot apply: a document is judged by its gray.")
+    _check_together(method, document, space)
     tidying, by_gray = Tidying(smooth, min_region), space == "auto"
     with using_threads(threads):
         space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
@@ -91,15 +85,7 @@ def binarize(
         if given.n_bands == 1 and given.dtype.itemsize > 2 and method == KMeans():
             method = _FineOtsu()
         fitted, labeled = fit_and_label(scenes, space, method, 2, exact=exact, seed=seed)
-        model, sample = model_of(fitted, labeled, scenes[0].image, ignore), fitted.summary.sample
-        blank = is_blank(model, scenes)
-        mended = one_sided(model, sample) if blank else with_one_crossing(model, sample)
-        outcome = fitted.outcome
-        if mended is not model:
-            last = Step(mended.fit, outcome.history[-1].objective)
-            outcome = outcome._replace(history=(last,) if blank else (*outcome.history, last))
-            labeled = label_scenes(scenes, mended.labeler)[0]
-            model = replace(mended, sizes=sum(part.counts for part in labeled))  # type: ignore[arg-type]
+        model, outcome, labeled = _as_threshold(fitted, labeled, scenes, ignore)
         if by_gray and given.picture and len(given.band_numbers or ()) != 1:
             model = replace(model, by_gray=True, band_numbers=given.band_numbers)
         threshold = threshold_of(model)
@@ -108,3 +94,30 @@ def binarize(
             for scene, part in zip(scenes, labeled, strict=True)
         ]
     return results if is_several(image) else results[0]
+
+
+def _check_together(method: Method, document: bool, space: str) -> None:
+    if not method.takes_k:
+        raise OptionError(
+            f"The method {method.fit_type.kind} cannot apply: binarize needs exactly two classes."
+        )
+    if isinstance(init := getattr(method, "init", None), tuple) and (len(init) != 2 or document):
+        reason = "a document's levels are relative to its paper" if document else "binarize needs two centers"
+        raise OptionError(f"This init cannot apply: {reason}.")
+    if document and space != "auto":
+        raise OptionError(f"space={space!r} cannot apply: a document is judged by its gray.")
+
+
+def _as_threshold(
+    fitted: Fitted, labeled: list[Labeled], scenes: list[Scene], ignore: Ignore | None
+) -> tuple[Model, Outcome, list[Labeled]]:
+    """The fit and its labels, mended if the picture is blank or the classes cross twice."""
+    model, sample = model_of(fitted, labeled, scenes[0].image, ignore), fitted.summary.sample
+    blank, outcome = is_blank(model, scenes), fitted.outcome
+    mended = one_sided(model, sample) if blank else with_one_crossing(model, sample)
+    if mended is model:
+        return model, outcome, labeled
+    last = Step(mended.fit, outcome.history[-1].objective)
+    outcome = outcome._replace(history=(last,) if blank else (*outcome.history, last))
+    labeled, tally = label_scenes(scenes, mended.labeler)
+    return replace(mended, sizes=tally.counts), outcome, labeled

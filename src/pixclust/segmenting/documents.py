@@ -98,10 +98,8 @@ def _span(sample: Sample, dtype: np.dtype) -> tuple[float, float]:
     if dtype == np.uint8:
         return 0, 255
     values = sample.pixels[:, 0].astype(float)
-    black, white = (
-        min(0, values.min()),
-        np.quantile(values, _WHITE_SHARE, weights=sample.weights, method="inverted_cdf"),
-    )
+    black = min(0, values.min())
+    white = np.quantile(values, _WHITE_SHARE, weights=sample.weights, method="inverted_cdf")
     return black, white if white > black else black + white_level(dtype)
 
 

@@ -124,9 +124,8 @@ class Model:
                     f"Each group to merge needs a name and at least one class, not {name!r}: {members}."
                 )
             for member in members:
-                if merged.setdefault(
-                    whole_number(f"A class of {name!r}", member, 0, self.k - 1), len(names)
-                ) != len(names):
+                whole_number(f"A class of {name!r}", member, 0, self.k - 1)
+                if merged.setdefault(member, len(names)) != len(names):
                     raise OptionError(f"Class {member} is in both {names[merged[member]]!r} and {name!r}.")
             names.append(name)
         for member in sorted(set(range(self.k)) - set(merged)):

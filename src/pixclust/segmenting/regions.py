@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.checks import number, whole_number
+from pixclust.checks import checked_seed, number
 from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
 from pixclust.errors import DataError, OptionError
@@ -58,7 +58,7 @@ def regions(
     """
     Tidying(smooth, min_region)
     chosen = None if method is None else as_method(method)
-    detail, seed = number("detail", detail, above=True), whole_number("seed", seed, 0, 2**62)
+    detail, seed = number("detail", detail, above=True), checked_seed(seed)
     finder = Finder(space, chosen, detail, _classes(k, chosen), smooth, min_region, exact, seed)
     if finder.shifts and (k is not None or exact):
         option = "exact" if k is None else f"k={k!r}"

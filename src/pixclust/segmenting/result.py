@@ -163,9 +163,8 @@ class Segmentation:
         """This image under the fit of `history[iteration]`."""
         if not self.history:
             raise OptionError("This result has no history: it comes from applying a model.")
-        fit = self.history[
-            whole_number("iteration", iteration, -len(self.history), len(self.history) - 1)
-        ].fit
+        n_steps = len(self.history)
+        fit = self.history[whole_number("iteration", iteration, -n_steps, n_steps - 1)].fit
         if fit is self.model.fit:
             return self
         values = self.model.space.to_image(fit.centers)
@@ -188,10 +187,8 @@ class Segmentation:
             nodata=image.nodata,
             name=image.name,
         )
-        scene, tidying = (
-            Scene.of(small, labels != self.nodata),
-            Tidying(self.tidying.smooth / step, self.tidying.min_region // step**2),
-        )
+        scene = Scene.of(small, labels != self.nodata)
+        tidying = Tidying(self.tidying.smooth / step, self.tidying.min_region // step**2)
         return replace(self, scene=scene, raster=labels, counts=class_counts(labels, self.k), tidying=tidying)
 
     def __repr__(self) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pixclust.checks import flag, whole_number
+from pixclust.checks import checked_seed, flag, whole_number
 from pixclust.choose.registry import as_rule
 from pixclust.choose.rule import Rule
 from pixclust.cluster.method import Method
@@ -60,7 +60,7 @@ def segment(
     Returns:
         A `Segmentation`, or a list of them for a list of images.
     """
-    fitter, ignore, seed = as_method(method), as_ignore(ignore), whole_number("seed", seed, 0, 2**62)
+    fitter, ignore, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
     rule, exact = _rule(k, fitter), flag("exact", exact)
     k = None if rule else class_count(k, fitter)
     tidying = Tidying(smooth, min_region)

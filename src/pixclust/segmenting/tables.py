@@ -36,8 +36,5 @@ def save_table(target: Target, results: Segmentation | Iterable[Segmentation | d
 
 
 def _as_text(cell: Any) -> Any:
-    return (
-        f"'{cell}"
-        if isinstance(cell, str) and (cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith("="))
-        else cell
-    )
+    is_formula = isinstance(cell, str) and (cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith("="))
+    return f"'{cell}" if is_formula else cell

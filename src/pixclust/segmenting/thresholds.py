@@ -88,13 +88,10 @@ def is_blank(model: Model, scenes: list[Scene]) -> bool:
     # Pixels of two distinct values in any order are no blank page, though they may look like noise.
     most_noise = (light - dark) / _BLOCK / 2 if is_split else np.inf
     least = _LEAST_BEND * white_level(model.dtype)
-    return (
-        all(
-            _is_plain(scene.piece(window), scene.validity, least, most_noise)
-            for scene in scenes
-            for window in scene.windows(shared=False)
-        )
-        and min(min(scene.image.shape[-2:]) for scene in scenes) >= 4 * _BLOCK
+    return min(min(scene.image.shape[-2:]) for scene in scenes) >= 4 * _BLOCK and all(
+        _is_plain(scene.piece(window), scene.validity, least, most_noise)
+        for scene in scenes
+        for window in scene.windows(shared=False)
     )
 
 
@@ -129,9 +126,8 @@ def _is_plain(piece: Piece, validity: Validity, least_bend: float, most_noise: f
         gray[valid.reshape(gray.shape) == 0] = np.nan
     for _ in range(2):
         end = gray.shape[-2] // _BLOCK * _BLOCK
-        gray = (
-            np.add.reduce([gray[..., row:end:_BLOCK, :] for row in range(_BLOCK)]).swapaxes(-1, -2) / _BLOCK
-        )
+        sums = np.add.reduce([gray[..., row:end:_BLOCK, :] for row in range(_BLOCK)])
+        gray = sums.swapaxes(-1, -2) / _BLOCK
     bends = np.concatenate([abs(np.diff(gray, 2, axis)).reshape(-1) for axis in (-1, -2)])
     if not len(bends := bends[~np.isnan(bends)]):
         return True

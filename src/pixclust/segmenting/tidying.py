@@ -52,11 +52,9 @@ class Tidying:
             labels = self._smoothed(model, scene, labels)
         if self.min_region > 1:
             labels = self._without_small(scene.image, labels)
-        return (
-            labeled
-            if labels is labeled.labels
-            else Labeled(labels, class_counts(labels, model.k), labeled.inertia)
-        )
+        if labels is labeled.labels:
+            return labeled
+        return Labeled(labels, class_counts(labels, model.k), labeled.inertia)
 
     def _smoothed(self, model: Model, scene: Scene, labels: Raster) -> Raster:
         from pixclust.spatial.smoothing import reach

@@ -226,9 +226,8 @@ def _elect(block: Block, start: int, cells: _Cells, cell: tuple, offsets: tuple,
             distance = cells.noise
             for band in range(block.n_bands):
                 distance += square(_value(block, start + x, band) - cells.colors[parts[voter], band])
-            vote = (
-                left * weights[voter, 0] + middle * weights[voter, 1] + right * weights[voter, 2]
-            ) / distance
+            nearness = left * weights[voter, 0] + middle * weights[voter, 1] + right * weights[voter, 2]
+            vote = nearness / distance
             if vote > best:
                 labels[x], best = cells.labels[parts[voter]], vote
 

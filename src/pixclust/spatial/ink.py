@@ -217,9 +217,7 @@ def _measure_marks(
             left, right = max(x - 1, 0), min(x + 1, width - 1)
             cores[mark] = min(cores[mark], soft[y, x])
             if min(numbers[up, x], numbers[down, x], numbers[y, left], numbers[y, right]) < 0:
-                tall, wide = (
-                    np.float64(soft[down, x]) - soft[up, x],
-                    np.float64(soft[y, right]) - soft[y, left],
-                )
+                tall = np.float64(soft[down, x]) - soft[up, x]
+                wide = np.float64(soft[y, right]) - soft[y, left]
                 edges[mark] += 1
                 slopes[mark] += math.sqrt(tall * tall + wide * wide)

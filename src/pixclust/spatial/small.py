@@ -1,12 +1,12 @@
 """Small regions join the neighbor with which they share the longest border."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.spatial.components import STEP_PIXELS, components, look_up, root_of
+from pixclust.spatial.graph import strides_of
 
 #: The most that this holds for each pixel, which is when every pixel is a region.
 BYTES_PER_PIXEL = 32
@@ -45,7 +45,7 @@ def without_small_regions(labels: np.ndarray, min_region: int, frames: bool = Fa
     )
     for start in range(0, flat.size, STEP_PIXELS):
         _thread_rings(regions, flat, start, min(start + STEP_PIXELS, flat.size))
-    strides = [math.prod(padded.shape[axis + 1 :]) for axis in range(frames, labels.ndim)]
+    strides = strides_of(padded.shape)[frames:]
     steps = np.array([sign * stride for stride in strides for sign in (-1, 1)])
     # Two regions that were large enough for one round make one that is large enough for the next.
     limit, min_region = 1, min(min_region, flat.size)

@@ -151,9 +151,8 @@ def _merge_cells(
         for dim in range(n_dims):
             value = load(group, dim)
             corner = (floor(fma(value, per_width, 0.5)) if per_width else value) + 0.0  # -0.0 becomes 0.0
-            mixed = (
-                (mixed >> 31) ^ mixed ^ cast(reinterpret(corner, np.uint32), np.uint64)
-            ) * 0x2545F4914F6CDD1D
+            bits = cast(reinterpret(corner, np.uint32), np.uint64)
+            mixed = ((mixed >> 31) ^ mixed ^ bits) * 0x2545F4914F6CDD1D
         store(hashes, 0, mixed)
         for lane in range(min(LANES, len(weights) - index * LANES)):
             key, weight = hashes[lane], weights[index * LANES + lane]
