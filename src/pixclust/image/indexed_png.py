@@ -1,6 +1,7 @@
 """Indexed PNG and APNG, at the smallest bit depth."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from pixclust.image.changes import Patch, patches, transparent_entry
 from pixclust.image.image import Timing
 from pixclust.image.png_chunks import INDEXED, KEEP, OVER, REPLACE, Frame, chunk, compress_rows, write_frames
+from pixclust.runtime.threads import parallel_stream
 
 #: Thorough compression gains more without a filter, so a quick trial must be clearly smaller with one.
 _PROBE_ROWS = 64
@@ -52,7 +54,9 @@ def write_indexed_png(
         return min(stored, key=lambda frame: len(frame.data))
 
     parts = patches(frames) if in_patches else map(Patch, frames)
-    write_frames(stream, map(compress, parts), depth, INDEXED, chunks, timing)
+    first = next(parts)
+    compressed = parallel_stream(compress, chain([first], parts), first.indices.size)
+    write_frames(stream, compressed, depth, INDEXED, chunks, timing)
 
 
 def bit_depth(n_colors: int) -> int:

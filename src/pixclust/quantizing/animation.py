@@ -1,38 +1,53 @@
 """Mapping frames so that what stands still does not flicker."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.image.changes import bounding_box
-from pixclust.image.image import Image
+from pixclust.image.image import Image, Window, whole
 from pixclust.quantizing.mapping import PATTERN_SIDE, Mapper
 from pixclust.quantizing.pictures import count_frames, packed_frames
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, load, splat, store, where
 from pixclust.runtime.progress import report
+from pixclust.runtime.threads import parallel_stream
 
 #: A dithered pixel keeps its entry until a channel has drifted more than this many levels, as video noise
 #: would otherwise stir the pattern in every frame.
 _STILL_LEVELS = 2
 
 
+class _Change(NamedTuple):
+    """The packed pixels of a window of a frame, and which of them are to be mapped again."""
+
+    box: Window
+    pixels: np.ndarray
+    changed: np.ndarray | bool
+
+
 def mapped_frames(image: Image, mapper: Mapper) -> Iterator[np.ndarray]:
     """Yield the indices of each frame. Only the pixels that changed are mapped again."""
-    frames = packed_frames(image)
-    shown = next(frames)
-    indices = mapper.indices(shown)
-    yield indices
-    tolerance = 0 if mapper.dither == "none" else _STILL_LEVELS
-    for done, frame in enumerate(frames, 2):
-        changed = np.empty(frame.shape, bool)
-        _note_changes(frame.reshape(-1), tolerance, shown.reshape(-1), changed.reshape(-1).view(np.uint8))
-        if box := bounding_box(changed):
-            box = tuple(slice(side.start - side.start % PATTERN_SIDE, side.stop) for side in box)
-            indices = indices.copy()
-            np.copyto(indices[box], mapper.indices(frame[box]), where=changed[box])
+    changes = _changes(packed_frames(image), 0 if mapper.dither == "none" else _STILL_LEVELS)
+    indices = np.empty(image.shape[-2:], np.uint8)
+    mapped = parallel_stream(lambda change: (change, mapper.indices(change.pixels)), changes, indices.size)
+    for done, (change, fresh) in enumerate(mapped, 1):
+        indices = indices.copy()
+        np.copyto(indices[change.box], fresh, where=change.changed)
         report("Quantizing", done, count_frames(image))
         yield indices
+
+
+def _changes(frames: Iterator[np.ndarray], tolerance: int) -> Iterator[_Change]:
+    shown = next(frames)
+    yield _Change(whole(shown.shape), shown.copy(), True)
+    for frame in frames:
+        changed = np.empty(frame.shape, bool)
+        _note_changes(frame.reshape(-1), tolerance, shown.reshape(-1), changed.reshape(-1).view(np.uint8))
+        sides = bounding_box(changed) or whole((1, 1))
+        box = tuple(slice(side.start - side.start % PATTERN_SIDE, side.stop) for side in sides)
+        yield _Change(box, np.ascontiguousarray(frame[box]), changed[box].copy())
 
 
 @kernel

@@ -14,7 +14,7 @@ from pixclust.image.scene import Scene
 from pixclust.quantizing.pictures import CLEAR, OPAQUE, count_frames, packed_frames, unpacked
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.progress import report
-from pixclust.runtime.threads import parallel_map
+from pixclust.runtime.threads import parallel_map, parallel_stream
 from pixclust.summary.sample import sample, scramble
 
 #: The pixels to sample from an image, the most such samples from several, and the fewest from any frame.
@@ -94,9 +94,11 @@ def survey_image(image: Image, n_images: int = 1) -> Survey:
     size = max(_FEWEST_SAMPLED, _SAMPLE_SIZE * min(n_images, _MOST_SAMPLES) // n_images // n_frames)
 
     def surveys() -> Iterator[Survey]:
-        for index, frame in enumerate(packed_frames(image)):
-            yield _survey_frame(frame, size, index)
-            report("Reading", index + 1, n_frames)
+        frames, n_pixels = enumerate(packed_frames(image)), image.size // n_frames
+        made = parallel_stream(lambda each: _survey_frame(each[1], size, each[0]), frames, n_pixels)
+        for done, survey in enumerate(made, 1):
+            yield survey
+            report("Reading", done, n_frames)
 
     return merge_surveys(surveys())._replace(animated=image.frames)
 

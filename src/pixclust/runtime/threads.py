@@ -1,6 +1,7 @@
 """The one thread pool. Kernels release the GIL, so plain threads use every core."""
 
 import contextvars
+import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,10 @@ R = TypeVar("R")
 
 #: The pool starts threads only as they are needed, so this bounds `threads` and costs nothing.
 _MOST_THREADS = 256
+
+#: A stream holds this many frames for each thread, or fewer if they come to this many pixels.
+_FRAMES_PER_THREAD = 4
+_STREAM_PIXELS = 1 << 22
 
 _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
 #: On a helper thread, a flag for each `parallel_map` that it works for. Its caller sets it on failing.
@@ -110,3 +115,10 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
         if error:
             raise error
     return results
+
+
+def parallel_stream(function: Callable[[T], R], frames: Iterator[T], n_pixels: int) -> Iterator[R]:
+    """`parallel_map`, a few at a time, for frames of `n_pixels` each that must not all be held."""
+    count = max(1, min(_FRAMES_PER_THREAD * thread_count(), _STREAM_PIXELS // n_pixels))
+    while batch := list(itertools.islice(frames, count)):
+        yield from parallel_map(function, batch)
