@@ -2,13 +2,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs bench clean
+.PHONY: demo test oldest lint docs bench clean
 
 demo: .venv/has-base
 	$(BIN)/pixclust segment examples/photo.jpg -o demo/ --overwrite
 
 test: .venv/has-test
 	$(BIN)/python -m pytest $(ARGS)
+
+# The tests again, with the lowest version of each dependency that pyproject.toml allows.
+oldest: .venv/has-lint
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
+	$(BIN)/uv pip install --quiet --python .venv/oldest --resolution lowest-direct --editable ".[all]"
+	$(BIN)/uv pip install --quiet --python .venv/oldest --editable ".[test]"
+	.venv/oldest/bin/python -m pytest $(ARGS)
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

@@ -8,12 +8,18 @@ the mean squared error, or for the estimator the inertia.
 
 Where we are not twice as fast as the peer, these are the causes:
 
-- **64x64 pixels, and a few thousand rows.** A call costs about 0.4 ms of Python before any work, where a
-  peer makes one call into C. The escape from local minima is a few dozen more kernel calls, and under 600
-  distinct points it is run from six starts. `quantize` and `regions` add stages of their own.
-- **`binarize`.** Up to 0.4 MP, that fixed cost is about half of the time. On 8-bit gray, OpenCV only compares
+- **64x64 pixels, and a few thousand rows.** A call costs about 0.3 ms of Python before any work, where a
+  peer makes one call into C. The escape from local minima is a few dozen more kernel calls. On flat art it is
+  run from six starts, as one start leaves up to a tenth of such pictures over 1% from the best. `quantize`
+  and `regions` add stages of their own.
+- **The command on one small file.** Starting Python, NumPy and LLVM's loader takes longer than pngquant's
+  whole run on up to about 0.5 MP. In a folder of icons, each costs a few milliseconds of Python, which threads
+  cannot share.
+- **Pillow's octree.** It looks colors up in a fixed grid and fits nothing, so its error is much larger.
+- **`binarize`.** Up to 0.4 MP, the fixed cost is about half of the time. On 8-bit gray, OpenCV only compares
   bytes with a threshold. We label with the kernel that serves every model, which widens the pixels to
-  float32, and also counts the classes and sums their error.
+  float32, and also counts the classes and sums their error. Floats are merged into fine cells one by one,
+  where scikit-image has 256 bins, and so misses the threshold by up to a level.
 - **Small scenes of many bands, and noise with many classes.** Cells merge few of these pixels, so both sides
   iterate on a sample of like size. faiss stops after 25 iterations; we go on, to a lower error, search a
   second time among the points that fit worst, which may be a rare class, and fit again if labeling shows
@@ -21,12 +27,15 @@ Where we are not twice as fast as the peer, these are the causes:
 - **The estimator on blobs that lie apart.** scikit-learn is done in a few iterations. We also sort and merge
   the rows, so that their order does not matter, and check that no better minimum is near.
 
-Two cells without a peer stand out. A full Gaussian costs the square of the bands for each pixel. Mean shift
-on noise finds no slope to climb, so its points wander, and its many modes make labeling slower.
+Some cells without a peer stand out. A full Gaussian costs the square of the bands for each pixel. Soft
+methods weigh every point against every class, so with a sample that grows with K they cost more than K
+times as much. Mean shift on noise finds no slope to climb, so its points wander, and its many modes make
+labeling slower. A first run is mostly Numba's translation of the kernels, which is itself Python.
 """
 
 import sys
 from functools import cache, partial
+from itertools import cycle, product
 
 import cv2
 import numpy as np
@@ -40,11 +49,13 @@ import pixclust
 from benchmarks._kmeans_peers import ours, squared_error, with_faiss, with_opencv
 from benchmarks.harness import (
     PIXCLUST,
+    PNGQUANT,
     Figure,
     Row,
     at_least,
     at_most,
     command_seconds,
+    command_usage,
     duration,
     files,
     rgb,
@@ -54,9 +65,19 @@ from benchmarks.harness import (
 from benchmarks.harness.measuring import settle
 from pixclust import estimators
 
-PEERS = ["faiss-cpu", "opencv-python-headless", "scikit-image", "scikit-learn", "scikit-fuzzy", "pillow"]
+PEERS = [
+    "faiss-cpu",
+    "opencv-python-headless",
+    "scikit-image",
+    "scikit-learn",
+    "scikit-fuzzy",
+    "pillow",
+    "pngquant-cli",
+]
 
 K = 8
+
+PILLOW = {"median cut": Image.Quantize.MEDIANCUT, "octree": Image.Quantize.FASTOCTREE}
 
 #: The sizes that every kind of picture comes in, as (width, height).
 SIZES = {"64x64": (64, 64), "0.4 MP": (768, 512), "2 MP": (1732, 1155), "20 MP": (5477, 3652)}
@@ -152,21 +173,45 @@ def growth(work, small, large, job):
     return Row(f"{work}; {small} to {large}", figures)
 
 
-def command(name, *arguments):
-    """The command on a JPEG, beside a process that only decodes it."""
+def command(name, *arguments, first=False):
+    """The command on a JPEG, beside a process that only decodes it. A `first` run has nothing compiled."""
 
     def figures(data):
         with scratch_folder() as folder:
             Image.fromarray(load(data, name)).save(path := folder / "in.jpg", quality=90)
-            output = () if arguments[0] == "palette" else ("-o", folder / "out.png", "--overwrite")
-            own = command_seconds([*PIXCLUST, arguments[0], path, *arguments[1:], *output], 1)
+            paths = {
+                "palette": [path],
+                "index": [path, "--index", folder / "colors.db"],
+            }.get(arguments[0], [path, "-o", folder / "out.png", "--overwrite"])
+            line = [*PIXCLUST, arguments[0], *paths, *arguments[1:]]
+            own = (
+                command_usage(line, {"NUMBA_CACHE_DIR": folder}).seconds
+                if first
+                else command_seconds(line, 3)
+            )
             script = "import sys, numpy, PIL.Image; numpy.asarray(PIL.Image.open(sys.argv[1]))"
-            reading = command_seconds([sys.executable, "-c", script, path], 1)
+            reading = command_seconds([sys.executable, "-c", script, path], 3)
         yield Figure(
             "time over reading's", own / reading, detail=f"{duration(own)} against {duration(reading)}"
         )
 
-    return Row(f"`pixclust {' '.join(arguments)}`; {name}", figures)
+    return Row(f"`pixclust {' '.join(arguments)}`{', first run' * first}; {name}", figures)
+
+
+def with_pngquant(name, count):
+    """The command on a folder of that many PNGs, beside one pngquant process."""
+
+    def figures(data):
+        with scratch_folder() as folder:
+            (inputs := folder / "in").mkdir()
+            for index, path in zip(range(count), cycle(files(data, "kodak/*.png"))):
+                Image.open(path).resize(SIZES[name]).save(inputs / f"{index}.png")
+            own = command_seconds([*PIXCLUST, "quantize", inputs, "-o", folder / "out", "--overwrite"], 3)
+            theirs = command_seconds([PNGQUANT, "--force", "--ext", ".out", *inputs.iterdir()], 3)
+        detail = f"{duration(own)} against {duration(theirs)}"
+        yield Figure("times as fast as pngquant", theirs / own, at_least(2), detail)
+
+    return Row(f"`pixclust quantize`; {count} of {name}", figures)
 
 
 def segment(k=K, **options):
@@ -207,9 +252,24 @@ def mean_shift(name):
     return against("mean shift", name, job, {"scikit-learn": lambda image: peer.fit(rows_of(image))})
 
 
-def palette(name):
-    peers = {"Pillow": lambda image: Image.fromarray(image).quantize(K).getpalette()}
-    return against("palette", name, lambda image: pixclust.palette(image, K), peers)
+def pillow(colors, method):
+    return {f"Pillow's {method}": lambda image: Image.fromarray(image).quantize(colors, PILLOW[method])}
+
+
+def palette(name, method):
+    """Each palette is judged by the error of giving pixels their nearest color, in RGB."""
+
+    def error(image, result):
+        colors = (
+            result.colors
+            if isinstance(result, pixclust.Palette)
+            else np.reshape(result.getpalette(), (-1, 3))
+        )
+        return np.square(rows_of(image)[::7, None] - colors[:K]).sum(axis=2).min(axis=1).mean()
+
+    return against(
+        "palette", name, partial(pixclust.palette, colors=K, space="raw"), pillow(K, method), error
+    )
 
 
 def otsu(name):
@@ -224,16 +284,15 @@ def regions(name):
     return against("regions", name, pixclust.regions, peers)
 
 
-def quantize(name, colors=256):
-    """Undithered, beside Pillow's default, which is median cut."""
+def quantize(name, method, colors=256):
+    """Undithered, as Pillow's is."""
 
     def error(image, result):
         picture = result.to_pil() if isinstance(result, pixclust.Quantized) else result
         return np.square(np.asarray(picture.convert("RGB"))[::3, ::3] - image[::3, ::3].astype(float)).mean()
 
     job = partial(pixclust.quantize, colors=colors, dither="none", space="raw")
-    peers = {"Pillow": lambda image: Image.fromarray(image).quantize(colors)}
-    return against(f"quantize to {colors}", name, job, peers, error)
+    return against(f"quantize to {colors}", name, job, pillow(colors, method), error)
 
 
 def estimator(name):
@@ -266,6 +325,26 @@ JOBS = {
     "quantize": pixclust.quantize,
     "palette": pixclust.palette,
 }
+SWATCHES = noise((4096, 3))
+QUANTIZING = {
+    'dither="ordered"': partial(pixclust.quantize, dither="ordered"),
+    'colors="auto"': partial(pixclust.quantize, colors="auto"),
+    "bits=4": partial(pixclust.quantize, bits=4),
+    "a given palette of 16": partial(pixclust.quantize, palette=SWATCHES[:16]),
+    "256 of 4,096 given colors": partial(pixclust.quantize, colors=256, palette=SWATCHES),
+}
+COMMANDS = [
+    *("segment", "segment -k 8", "segment -k 8 --method gmm", "segment -k 8 --method fcm"),
+    *(
+        "segment --method meanshift",
+        "regions",
+        "binarize",
+        "binarize --document",
+        "quantize",
+        "palette",
+        "index",
+    ),
+]
 HARD = ["20 MP", "20 MP, noise", "12 bands, 6 MP", "200 bands"]
 
 ROWS = [
@@ -279,24 +358,35 @@ ROWS = [
     *(mixture_of(name) for name in ("64x64", "64x64, noise", "12 bands")),
     *(fuzzy(name) for name in ("64x64", "12 bands")),
     *(mean_shift(name) for name in ("64x64", "64x64, noise")),
-    *(palette(name) for name in ("64x64", "0.4 MP", "0.4 MP, flat art", "2 MP, noise")),
+    *(palette(*case) for case in product(("64x64", "0.4 MP", "0.4 MP, flat art", "2 MP, noise"), PILLOW)),
     *(otsu(f"{size}, {kind}") for size in ("64x64", "0.4 MP", "20 MP") for kind in ("gray", "float gray")),
     *(regions(name) for name in ("64x64", "0.4 MP, flat art", "0.4 MP, noise")),
-    *(quantize(name) for name in ("64x64", "0.4 MP", "0.4 MP, flat art", "0.4 MP, noise", "2 MP")),
+    *(
+        quantize(*case)
+        for case in product(("64x64", "0.4 MP", "0.4 MP, flat art", "0.4 MP, noise", "20 MP"), PILLOW)
+    ),
     *(estimator(f"{shape} blobs") for shape in ("200 x 2", "2,000 x 8", "20,000 x 16", "200,000 x 3")),
     *(alone("k-means", f"20 MP, {kind}", segment()) for kind in list(KINDS)[1:] if kind != "noise"),
     alone("k-means, K=1024", "20 MP", segment(1024)),
     *(alone(work, name, job) for work, job in (METHODS | RULES).items() for name in HARD),
     *(alone(work, "20 MP", job) for work, job in OPTIONS.items()),
     *(alone(work, name, job) for work, job in JOBS.items() for name in HARD[:2]),
+    *(
+        alone(f"{method}, K={k}", "0.4 MP", segment(k, method=method))
+        for method in ("gmm", "fcm")
+        for k in (2, 64, 1024)
+    ),
+    *(
+        alone(f"quantize, {work}", name, job)
+        for work, job in QUANTIZING.items()
+        for name in ("0.4 MP", "0.4 MP, noise")
+    ),
     *(growth(work, "2 MP", "20 MP", job) for work, job in (METHODS | JOBS).items()),
     *(
         growth(work, "20 MP", "200 MP", job)
-        for work, job in (METHODS | {'k="auto"': segment("auto")}).items()
+        for work, job in (METHODS | JOBS | {'k="auto"': segment("auto")}).items()
     ),
-    *(
-        command(size, *arguments.split())
-        for arguments in ("segment", "regions", "binarize", "quantize", "palette")
-        for size in ("64x64", "20 MP")
-    ),
+    *(command(size, *arguments.split()) for arguments in COMMANDS[:-1] for size in ("64x64", "20 MP")),
+    *(command("0.4 MP", *arguments.split(), first=True) for arguments in COMMANDS),
+    *(with_pngquant(*case) for case in (("64x64", 1), ("0.4 MP", 1), ("2 MP", 1), ("64x64", 240))),
 ]

@@ -4,12 +4,14 @@ Both sides have their defaults, and pictures are judged from the files that they
 about 30 (poor) to 90 (hard to tell from the original); with transparency it is the worse of the scores over
 black and over white. It is slow, so it judges every other Kodak photo. Bytes and squared RGB error are
 geometric means over all the pictures. ffmpeg runs `palettegen` and `paletteuse` in one graph.
+
+Animations are less than twice as fast as ffmpeg's. A third of these short runs is Python's start. Each frame
+is also compressed twice, to keep the smaller, by an encoder of Pillow's that uses one core.
 """
 
 import io
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -22,6 +24,7 @@ from ssimulacra2 import compute_ssimulacra2
 import pixclust
 from benchmarks.harness import (
     PIXCLUST,
+    PNGQUANT,
     Figure,
     Row,
     at_least,
@@ -37,8 +40,6 @@ from benchmarks.harness import (
 )
 
 PEERS = ("pngquant-cli", "ssimulacra2")
-
-PNGQUANT = Path(sys.executable).with_name("pngquant")
 
 N_FILES = 100
 TEN_MP = (2592, 3872)

@@ -12,6 +12,7 @@ the packages whose versions matter, and `ROWS` lists a `Race` or a `Row` for eac
 from benchmarks.harness.data import files, kodak, large_photos, rgb
 from benchmarks.harness.measuring import (
     PIXCLUST,
+    PNGQUANT,
     Usage,
     command_seconds,
     command_usage,
@@ -24,6 +25,7 @@ from benchmarks.harness.rows import Figure, Peer, Quality, Race, Row, at_least, 
 
 __all__ = [
     "PIXCLUST",
+    "PNGQUANT",
     "Figure",
     "Peer",
     "Quality",

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 #: The installed command, as the start of a command line.
 PIXCLUST = (str(Path(sys.executable).with_name("pixclust")),)
+PNGQUANT = Path(sys.executable).with_name("pngquant")
 
 #: A call is repeated until it has had this long, or this many turns. Ours and the peers' alike.
 _ENOUGH_SECONDS, _ENOUGH_TURNS = 0.3, 9
