@@ -13,8 +13,8 @@ Where we are not twice as fast as the peer, these are the causes:
   run from six starts, as one start leaves up to a tenth of such pictures over 1% from the best. `quantize`
   and `regions` add stages of their own.
 - **The command on one small file.** Starting Python, NumPy and LLVM's loader takes longer than pngquant's
-  whole run on up to about 0.5 MP. In a folder of icons, each costs a few milliseconds of Python, which threads
-  cannot share.
+  whole run on up to about 0.5 MP. In a folder of icons, each costs a few milliseconds of Python, which
+  threads cannot share.
 - **Pillow's octree.** It looks colors up in a fixed grid and fits nothing, so its error is much larger.
 - **`binarize`.** Up to 0.4 MP, the fixed cost is about half of the time. On 8-bit gray, OpenCV only compares
   bytes with a threshold. We label with the kernel that serves every model, which widens the pixels to
