@@ -8,6 +8,8 @@ from skimage.filters import threshold_otsu
 
 import pixclust
 from pixclust import KMeans
+from pixclust.cluster import seeding
+from pixclust.cluster.arranging import nearest_of
 from pixclust.cluster.lloyd import Lloyd
 from pixclust.runtime.threads import using_threads
 from pixclust.summary.points import Points
@@ -28,6 +30,24 @@ def test_nearest_equals_brute_force_and_ties_go_to_the_first(n_dims, k, size, sp
     distances = squared_distances(lloyd.state.values, centers)
     assert lloyd.assign() == distances.min(axis=1).sum()
     assert np.array_equal(lloyd.state.labels, distances.argmin(axis=1))
+
+
+@pytest.mark.parametrize("n_dims", [3, 12])
+@pytest.mark.parametrize("step", [1e-24, 1e-23, 1e-21, 1e14])
+def test_pruning_changes_no_label_at_the_ends_of_float32(n_dims, step):
+    centers = np.outer(2 * np.random.default_rng(0).permutation(70), np.full(n_dims, step)).astype(np.float32)
+    points = points_of(np.outer(np.arange(140).repeat(64), np.full(n_dims, step)))
+    distances = [nearest_of(points, center[None])[1] for center in centers]
+    assert np.array_equal(nearest_of(points, centers)[0], np.argmin(distances, axis=0))
+
+
+def test_splitting_in_many_short_calls_gives_the_same_start(monkeypatch):
+    points = points_of(np.random.default_rng(0).integers(0, 4, (500, 3)))
+    whole = [seeding.start(points, k, "split", 0)[1] for k in (1, 20, 99)]
+    monkeypatch.setattr(seeding, "_VALUES_PER_CALL", 1)
+    assert list(map(len, whole)) == [1, 20, 64]
+    for k, centers in zip((1, 20, 99), whole, strict=True):
+        assert np.array_equal(seeding.start(points, k, "split", 0)[1], centers)
 
 
 @given(

@@ -31,6 +31,9 @@ _BOXED_DIMS = 4
 #: A center is ruled out only by more than float32 could round away, so the result equals brute force.
 _MARGIN = 1e-5
 
+#: Squares below this lose their digits, so no share of them is a margin.
+_TINY = np.finfo(np.float32).tiny
+
 
 class Codebook(NamedTuple):
     """Local centers, as (K, dimensions) rows and again as groups."""
@@ -71,7 +74,7 @@ def nearest(group: np.ndarray, codebook: Codebook) -> tuple[Any, Any]:
             box[0, dim], box[1, dim] = lowest(load(group, dim)), highest(load(group, dim))
         if not boxed:
             # A center more than twice as far from the favorite as any lane is cannot be nearer to one.
-            reach = highest(squared_distance(group, favorite)) * np.float32(4 + _MARGIN * n_dims)
+            reach = highest(squared_distance(group, favorite)) * np.float32(4 + _MARGIN * n_dims) + _TINY
     label, best = splat(np.int32(0)), splat(np.float32(np.inf))
     for part in range(len(codebook.groups)):
         candidates, centers = bitmask(lane_numbers() < k - part * LANES), codebook.groups[part]
@@ -112,7 +115,7 @@ def _rivals(centers: np.ndarray, favorite: np.ndarray, box: np.ndarray) -> int:
         theirs = fma(corner - center, corner - center, theirs)
         ours = fma(corner - favorite[dim], corner - favorite[dim], ours)
         ours += np.float32(_MARGIN) * square(box[1, dim] - box[0, dim])
-    return bitmask(theirs <= ours * (1 + _MARGIN))
+    return bitmask(theirs <= ours * (1 + _MARGIN) + _TINY)
 
 
 class Regrouping(NamedTuple):

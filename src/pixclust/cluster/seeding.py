@@ -20,6 +20,9 @@ Init = str | tuple[tuple[float, ...], ...]
 #: An axis or a mean is estimated well enough from this many of a cluster's points.
 _PROBES = 256
 
+#: A kernel returns once it has cut clusters of this many values, so that Ctrl-C is heard.
+_VALUES_PER_CALL = 1 << 22
+
 
 def checked_init(init: Any) -> Init:
     """Validate a method's `init`. Centers of one band may come as a flat list."""
@@ -93,12 +96,14 @@ def _split(points: Points, k: int) -> tuple[Points, np.ndarray]:
     order = np.arange(len(points), dtype=np.uint32)
     means, work = np.empty((k, points.n_dims)), np.empty((2, points.n_dims))
     spans, squares = np.empty((k, 3), np.int64), np.empty(k)
-    count = _split_all(points.values, points.weights, order, means, spans, squares, work)
+    count, arrays = 0, (points.values, points.weights, order, means, spans, squares, work)
+    while not count or (count < k and squares[:count].max() > 0):
+        count = _split_some(*arrays, count, _VALUES_PER_CALL)
     return points.take(order), means[:count].astype(np.float32)
 
 
 @kernel
-def _split_all(
+def _split_some(
     values: np.ndarray,
     weights: np.ndarray,
     order: np.ndarray,
@@ -106,17 +111,24 @@ def _split_all(
     spans: np.ndarray,
     squares: np.ndarray,
     work: np.ndarray,
+    done: int,
+    budget: int,
 ) -> int:
-    """Cluster c holds the points `order[spans[c, 0] : spans[c, 1]]`; `spans[c, 2]` is its farthest."""
-    spans[0, 0], spans[0, 1] = 0, len(order)
-    squares[0], spans[0, 2] = _describe(values, weights, order, means[0])
-    for count in range(1, len(means)):
+    """Go on from `done` clusters until about `budget` values are cut, and return their new number.
+
+    Cluster c holds the points `order[spans[c, 0] : spans[c, 1]]`; `spans[c, 2]` is its farthest.
+    """
+    if not done:
+        spans[0, 0], spans[0, 1] = 0, len(order)
+        squares[0], spans[0, 2] = _describe(values, weights, order, means[0])
+    for count in range(max(done, 1), len(means)):
         worst = 0
         for cluster in range(count):
             worst = cluster if squares[cluster] > squares[worst] else worst
-        if squares[worst] == 0:
+        if squares[worst] == 0 or budget <= 0:
             return count
         members = order[spans[worst, 0] : spans[worst, 1]]
+        budget -= len(members) * values.shape[1]
         _principal_axis(values, weights, members, means[worst], spans[worst, 2], work[0], work[1])
         middle = spans[worst, 0] + _partition(values, members, means[worst], work[0])
         spans[count, 0], spans[count, 1], spans[worst, 1] = middle, spans[worst, 1], middle
