@@ -30,5 +30,9 @@ MAX_COLORS = 256
 #: The largest file that the explorer's page may send. Both the browser and the server hold it whole.
 MAX_UPLOAD_BYTES = 256_000_000
 
-#: The same for its widget. Jupyter drops the connection at a message of 10 MiB.
+#: The largest file that the notebook's widget may send. Jupyter drops the connection at a message of 10 MiB.
 MAX_WIDGET_UPLOAD_BYTES = 10_000_000
+
+
+#: The most pixels that the explorer draws at once, which is more than a 4K screen has.
+MAX_SHOWN_PIXELS = 12_000_000

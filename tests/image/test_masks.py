@@ -19,6 +19,14 @@ def test_arrays():
         read_mask(CODES.T > 0, LIKE)
 
 
+def test_a_mask_may_be_as_large_as_an_image_that_was_let_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("pixclust.image.masks.MAX_PIXELS", 4)
+    PIL.Image.fromarray(CODES).save(tmp_path / "mask.png")
+    np.testing.assert_array_equal(read_mask(tmp_path / "mask.png", LIKE), CODES != 0)
+    with pytest.raises(DataError, match="over the limit of 4"):
+        read_mask(tmp_path / "mask.png", Image(np.zeros((1, 2, 1))))
+
+
 def test_one_mask_serves_every_frame():
     mask = read_mask(CODES, Image(np.zeros((4, 2, 3, 1)), frames=True))
     np.testing.assert_array_equal(mask, [CODES != 0] * 4)

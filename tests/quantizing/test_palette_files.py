@@ -12,6 +12,7 @@ from PIL.GimpPaletteFile import GimpPaletteFile
 
 from pixclust import Palette, PixclustError, PixclustWarning, load_palette
 from pixclust.errors import DataError, FileError, MissingFileError, OptionError
+from pixclust.image import png_chunks
 
 HEX = ["#ff000a", "#008080", "#0c2238"]
 COLORS = np.array([[255, 0, 10], [0, 128, 128], [12, 34, 56]], np.uint8)
@@ -134,6 +135,12 @@ def test_files_that_are_no_palettes(load, tmp_path):
         (ase((b"RGB ", 1, 0, 0), (b"RGB ", 1, 0, 0))[:-15], "damaged at swatch 2"),
         (ase((b"RGB ", float("nan"), 0, 0)), "damaged at swatch 1"),
         ('{"format": "pixclust-palette", "version": 2, "colors": ["red"]}', "Upgrade"),
+        ('{"format": "pixclust-palette", "version": "1", "colors": ["red"]}', "must be the number 1"),
+        # Nothing past the limit is read, so the fault at the end is not reached.
+        ("red," * 5000 + "rde", "limit of 4,096"),
+        ("--a:red;" * 5000 + "--b:#1", "limit of 4,096"),
+        (json.dumps(["red"] * 5000 + ["rde"]), "limit of 4,096"),
+        (ase(*[(b"RGB ", 1, 0, 0)] * 5000)[:-15], "limit of 4,096"),
     ]:
         with pytest.raises(PixclustError, match=cause):
             load(content)
@@ -171,6 +178,17 @@ def test_a_photo_is_not_taken_for_swatches(load, photo):
         load(encoded(Image.fromarray(photo), "png", compress_level=0))
     with pytest.raises(DataError, match="too large for swatches"):
         load(encoded(Image.new("1", (7000, 6000)), "png"))
+
+
+def test_too_large_a_picture_is_refused_by_its_header_alone(load):
+    header = struct.pack(">2I5B", 7000, 6000, 8, 0, 0, 0, 0)
+    with pytest.raises(DataError, match="too large for swatches"):
+        load(png_chunks.join([(b"IHDR", header), (b"IDAT", b"no pixels")]))
+
+
+def test_css_values_that_are_no_colors_cost_no_search_for_a_like_name(load, monkeypatch):
+    monkeypatch.delattr("difflib.get_close_matches")
+    assert load(":root { --gap: 12px; --font: serif; --ink: Navy }").hex == ["#000080"]
 
 
 def test_names_stay_text(load):

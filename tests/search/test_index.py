@@ -71,6 +71,12 @@ def test_a_signature_depends_on_no_other_picture(index, photos):
         np.testing.assert_array_equal(match.signature, signature_of(match.path))
 
 
+def test_a_picture_over_the_limit_is_not_sent_to_an_option_that_an_index_lacks(tmp_path):
+    (tmp_path / "vast.ppm").write_bytes(b"P6 40000 40000 255 ")
+    with pytest.warns(PixclustWarning, match="more than 1,000,000,000 pixels. Use a smaller copy"):
+        ColorIndex(tmp_path / "new.db").add(tmp_path / "vast.ppm")
+
+
 def test_unreadable_files_are_reported_and_skipped(index, photos):
     (photos / "cut.jpg").write_bytes((photos / "0.jpg").read_bytes()[:900])
     (photos / "text.png").write_text("hello")

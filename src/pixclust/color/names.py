@@ -27,23 +27,33 @@ def named_colors() -> dict[str, tuple[int, ...]]:
 
 def parse_color(text: str) -> tuple[int, ...]:
     """The 8-bit (red, green, blue), and alpha if it is given, of a hex code, CSS name or `rgb(...)`."""
+    if color := color_if_any(text):
+        return color
+    close = difflib.get_close_matches(_plain(text), named_colors(), 1, 0.5)
+    hint = f"Did you mean {close[0]!r}?" if close else "Give a CSS name, or a hex code such as #008080."
+    raise OptionError(f"{text[:_LONGEST]!r} is not a color. {hint}")
+
+
+def color_if_any(text: str) -> tuple[int, ...] | None:
+    """As `parse_color`, but None for what is no color, without the slow search for a name like it."""
     from PIL import ImageColor
 
-    plain = "".join(text.lower().split())[:_LONGEST]
+    plain = _plain(text)
     if plain == "transparent":
         return (0, 0, 0, 0)
     # CSS gives opacity from 0 to 1, where Pillow would read 1 as all but invisible.
     if css := re.fullmatch(r"(rgb|hsl)a?\(([^,]+,[^,]+,[^,]+),(0?\.[0-9]+|0\.?|1\.?0*)\)", plain):
-        return (*parse_color(f"{css[1]}({css[2]})"), round(255 * float(css[3])))
+        opaque = color_if_any(f"{css[1]}({css[2]})")
+        return opaque and (*opaque, round(255 * float(css[3])))
     try:
         color = ImageColor.getrgb("#" + plain if re.fullmatch("[0-9a-f]{6}([0-9a-f]{2})?", plain) else plain)
     except ValueError:
-        color = None
-    if color is None or not 0 <= min(color) <= max(color) <= 255:
-        close = difflib.get_close_matches(plain, ImageColor.colormap, 1, 0.5)
-        hint = f"Did you mean {close[0]!r}?" if close else "Give a CSS name, or a hex code such as #008080."
-        raise OptionError(f"{text[:_LONGEST]!r} is not a color. {hint}")
-    return color
+        return None
+    return color if 0 <= min(color) <= max(color) <= 255 else None
+
+
+def _plain(text: str) -> str:
+    return "".join(text.lower().split())[:_LONGEST]
 
 
 def hex_code(color: Iterable[int]) -> str:

@@ -12,10 +12,8 @@ from pixclust.errors import OptionError
 from pixclust.image.image import Raster, Window
 from pixclust.image.rasters import Lazy, extent, is_dask, tile_shape_of
 from pixclust.image.reducing import reduced
+from pixclust.limits import MAX_SHOWN_PIXELS
 from pixclust.runtime.progress import without_stages
-
-#: The most pixels in a patch: more than a 4K screen has.
-_MOST_PATCH_PIXELS = 12_000_000
 
 
 class Patch(NamedTuple):
@@ -34,8 +32,8 @@ class Patch(NamedTuple):
             start = whole_number(corner, asked.get(corner), 0, length - 1)
             window.append(slice(start, start + whole_number(size, asked.get(size, 1), 1, length - start)))
         step = whole_number("step", asked.get("step", 1), 1)
-        if math.prod(-((part.start - part.stop) // step) for part in window) > _MOST_PATCH_PIXELS:
-            raise OptionError(f"The explorer shows at most {_MOST_PATCH_PIXELS:,} pixels at once.")
+        if math.prod(-((part.start - part.stop) // step) for part in window) > MAX_SHOWN_PIXELS:
+            raise OptionError(f"The explorer shows at most {MAX_SHOWN_PIXELS:,} pixels at once.")
         return cls(tuple(window[-len(shape) :]), step)
 
     def cut(self, raster: Any) -> np.ndarray:

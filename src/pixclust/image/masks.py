@@ -17,6 +17,7 @@ from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask, load,
 from pixclust.image.reading import open_image
 from pixclust.image.selection import is_missing, probes, take_page
 from pixclust.image.stacking import on_grid
+from pixclust.limits import MAX_PIXELS
 
 
 def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -> Raster:
@@ -37,7 +38,7 @@ def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -
         return source
     if hasattr(source, "dims") and isinstance(like.place, Labeled):
         source = source.transpose(..., *like.place.dims, missing_dims="ignore")
-    mask = _open(source, codes)
+    mask = _open(source, codes, max(MAX_PIXELS, like.size))
     if mask.n_bands > 1 and (codes or not mask.picture):
         raise DataError(f"{mask.name} has {mask.n_bands} bands, but a mask has one.")
     if len(mask.shape) == len(like.shape) + 1 and mask.shape[0] == 1:
@@ -54,16 +55,17 @@ def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -
     return np.broadcast_to(array, like.shape)
 
 
-def _open(source: Any, codes: list[float] | None) -> Image:
+def _open(source: Any, codes: list[float] | None, max_pixels: int) -> Image:
     if isinstance(source, str | os.PathLike):
+        opened = partial(open_image, source, max_pixels=max_pixels)
         if os.fspath(source).lower().endswith(".npy"):
-            return open_image(source, None)
-        shown = open_image(source, fourth="alpha")
+            return opened(None)
+        shown = opened(fourth="alpha")
         if os.fspath(source).lower().endswith((".jpg", ".jpeg")) and not codes:
             # Compression leaves a halo of dark grays around every edge.
             return replace(shown, data=np.asarray(shown.data) > white_level(shown.dtype) / 2)
         # Programs number the black and the white of a color table in either order.
-        return shown if not codes and _is_black_and_white(shown) else open_image(source, codes=True)
+        return shown if not codes and _is_black_and_white(shown) else opened(codes=True)
     if isinstance(source, Image):
         return source
     is_described = hasattr(source, "getbands") or hasattr(source, "dims")

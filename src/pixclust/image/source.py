@@ -18,6 +18,10 @@ from pixclust.limits import MAX_PIXELS
 _HELD_BYTES = 8 << 20
 
 
+class TooManyPixelsError(DataError):
+    """A file declares more than `max_pixels`."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A file, and the options that only its reader can apply.
@@ -68,7 +72,7 @@ class Source:
         """Refuse to decode a piece of this shape in one go, if it is over the limit."""
         size = math.prod(lengths)
         if self.max_pixels and size > self.max_pixels:
-            raise DataError(
+            raise TooManyPixelsError(
                 f"{self.name} declares {size:,} pixels, over the limit of {self.max_pixels:,}. "
                 f"If you trust it, pass max_pixels={size} (--max-pixels {size})."
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from pixclust.color.transforms import encode_srgb
 from pixclust.errors import FileError, PixclustWarning
+from pixclust.limits import MAX_PALETTE_COLORS
 from pixclust.quantizing.palette import Palette, Swatch
 
 ASE_SIGNATURE = b"ASEF"
@@ -42,6 +43,8 @@ def read_ase(content: bytes, name: str) -> list[Swatch]:
                 model, swatch = _read_color(content[position - length : position])
                 swatches.append(swatch)
                 has_inks |= model == b"CMYK"
+            if len(swatches) > MAX_PALETTE_COLORS:
+                return swatches
     except (struct.error, ValueError) as error:
         raise FileError(f"{name} is cut off or damaged at swatch {len(swatches) + 1}.") from error
     if has_inks:

@@ -34,7 +34,7 @@ def load_palette(path: str | os.PathLike[str]) -> Palette:
     with decoding(name), Path(path).open("rb") as stream:
         content = stream.read(MAX_PALETTE_BYTES + 1)
         is_picture = content.startswith(_PICTURE_SIGNATURES) or name.lower().endswith(SUFFIXES)
-        content += stream.read() if is_picture else b""
+        content += stream.read() if is_picture and not Path(path).is_file() else b""
     if is_picture:
         swatches, title = read_swatches(content, name), ""
     elif len(content) > MAX_PALETTE_BYTES:

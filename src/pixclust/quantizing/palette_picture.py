@@ -1,13 +1,15 @@
 """Pictures of swatches."""
 
 import io
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from pixclust.errors import DataError
+from pixclust.image.image import Image
 from pixclust.image.reading import read
-from pixclust.image.source import decoding
+from pixclust.image.source import TooManyPixelsError, decoding
 from pixclust.limits import MAX_PALETTE_COLORS, MAX_PALETTE_PIXELS
 from pixclust.quantizing.palette import Palette, Swatch
 from pixclust.quantizing.pictures import open_picture, packed, packed_frames, unpacked
@@ -31,19 +33,18 @@ _ADVICE = "Extract its colors first: pixclust palette IMAGE --colors 16 -o color
 
 
 def read_swatches(content: bytes, name: str) -> list[Swatch]:
-    """An indexed picture's table; else the colors in reading order, without the noise of lossy saving."""
-    image = open_picture(read(name if Path(name).is_file() else content, page=1))
-    if image.size > MAX_PALETTE_PIXELS:
-        raise DataError(
-            f"{name} is too large for swatches: the limit is {MAX_PALETTE_PIXELS:,} pixels. {_ADVICE}"
-        )
-    pixels = next(packed_frames(image))
+    """An indexed picture's table; else the colors in reading order, without the noise of lossy saving.
+
+    Of a regular file, `content` may be only the start.
+    """
+    file = name if Path(name).is_file() else content
+    pixels = next(packed_frames(_small_picture(file, name)))
     lossy = content.startswith(b"\xff\xd8") or content.startswith(b"WEBPVP8 ", 8)
     colors = _in_reading_order(pixels)[0]
     if lossy or (len(colors) > _MOST_EXACT and pixels.size > MAX_PALETTE_COLORS):
         colors = _flat_colors(pixels, _NOISE * lossy, name)
     elif content.startswith((b"\x89PNG", b"GIF8", b"BM")):
-        table = _color_table(content, name)
+        table = _color_table(file, name)
         # The table is what a viewer shows unless a profile changes it.
         colors = table if np.isin(colors, table).all() else colors
     return [Swatch(tuple(color)) for color in unpacked(colors).tolist()]
@@ -56,17 +57,27 @@ def draw_swatches(palette: Palette) -> np.ndarray:
     return palette.colors[grid].repeat(_SIDE, axis=0).repeat(_SIDE, axis=1)
 
 
+def _small_picture(file: str | bytes, name: str) -> Image:
+    with suppress(TooManyPixelsError):
+        image = read(file, page=1, max_pixels=MAX_PALETTE_PIXELS)
+        if image.size <= MAX_PALETTE_PIXELS:  # One that is read by windows may have any size.
+            return open_picture(image)
+    raise DataError(
+        f"{name} is too large for swatches: the limit is {MAX_PALETTE_PIXELS:,} pixels. {_ADVICE}"
+    )
+
+
 def _in_reading_order(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values by their first appearance, and their counts."""
     colors, first, counts = np.unique(pixels, return_index=True, return_counts=True)
     return colors[first.argsort()], counts[first.argsort()]
 
 
-def _color_table(content: bytes, name: str) -> np.ndarray:
+def _color_table(file: str | bytes, name: str) -> np.ndarray:
     """The stored table, if any, without the unused black with which formats pad it."""
     import PIL.Image
 
-    with decoding(name), PIL.Image.open(io.BytesIO(content)) as picture:
+    with decoding(name), PIL.Image.open(io.BytesIO(file) if isinstance(file, bytes) else file) as picture:
         if picture.mode != "P":
             return np.zeros(0, np.uint32)
         picture.apply_transparency()

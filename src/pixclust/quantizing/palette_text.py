@@ -2,17 +2,21 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
-from pixclust.color.names import hex_code, parse_color
+from pixclust.color.names import color_if_any, hex_code, parse_color
 from pixclust.errors import DataError, OptionError
 from pixclust.limits import MAX_PALETTE_COLORS
 from pixclust.quantizing.palette import Swatch
 
 #: The version of the JSON that we write. Other programs' JSON has none, or its own.
 JSON_FORMAT, JSON_VERSION = "pixclust-palette", 1
+
+#: Reading stops at this many colors, which are enough to refuse the file.
+_TOO_MANY = MAX_PALETTE_COLORS + 1
 
 #: Quotes and separators between colors. A hyphen is one only between codes, as in the address of a palette.
 _SEPARATORS = re.compile(r"""[\s,;:=|"'\[\]{}()]+|(?<=[0-9a-fA-F]{6})-(?=[0-9a-fA-F]{6})""")
@@ -69,12 +73,12 @@ def _at(place: str) -> Iterator[None]:
         raise DataError(f"{place}: {error}") from error
 
 
-def _by_line(lines: list[str], name: str, read_line: Callable[[str], list[Swatch]]) -> list[Swatch]:
+def _by_line(lines: list[str], name: str, read_line: Callable[[str], Iterable[Swatch]]) -> list[Swatch]:
     swatches: list[Swatch] = []
     for number, line in enumerate(lines, 1):
-        if line and len(swatches) <= MAX_PALETTE_COLORS:
+        if line and len(swatches) < _TOO_MANY:
             with _at(f"{name}, line {number}"):
-                swatches += read_line(line)
+                swatches += islice(read_line(line), _TOO_MANY)
     return swatches
 
 
@@ -110,17 +114,10 @@ def _read_gpl(lines: list[str], name: str) -> tuple[list[Swatch], str]:
 def _read_css(text: str, name: str) -> list[Swatch]:
     """The custom properties. Those that hold no color, such as a length, are passed over."""
 
-    def read_line(line: str) -> list[Swatch]:
-        swatches = []
+    def read_line(line: str) -> Iterator[Swatch]:
         for label, value in re.findall(r"--([\w-]{1,200})\s*:\s*([^;}!]+)", line):
-            try:
-                swatches.append(
-                    Swatch(parse_color(value), "" if re.fullmatch(r"color-\d+", label) else label)
-                )
-            except OptionError:
-                if re.match(r"#|(rgb|hsl|hwb|lab|lch|okl|color)\w*\(", value):
-                    raise
-        return swatches
+            if re.match(r"#|(rgb|hsl|hwb|lab|lch|okl|color)\w*\(", value) or color_if_any(value):
+                yield Swatch(parse_color(value), "" if re.fullmatch(r"color-\d+", label) else label)
 
     bare = re.sub(r"/\*.*?(\*/|\Z)", lambda comment: "\n" * comment[0].count("\n"), text, flags=re.DOTALL)
     return _by_line(bare.split("\n"), name, read_line)
@@ -141,7 +138,7 @@ def _is_heading(line: str, following: str) -> bool:
     return bool(_HEADINGS & set(words)) and not any(_CODE.fullmatch(word) or word.isdigit() for word in words)
 
 
-def _listed(line: str, alpha_first: bool, named: bool) -> list[Swatch]:
+def _listed(line: str, alpha_first: bool, named: bool) -> Iterable[Swatch]:
     """A line holds colors and nothing else, or if `named`, one color and its name."""
     line = _FUNCTION.sub(lambda call: f" {hex_code(parse_color(call[0]))} ", line)
     words = _words(line)
@@ -152,18 +149,14 @@ def _listed(line: str, alpha_first: bool, named: bool) -> list[Swatch]:
         return [Swatch(_code(codes[0], alpha_first), " ".join(word for word in words if word != codes[0]))]
     if not codes and (numbers := [word for word in words if _NUMBER.fullmatch(word)]):
         return [Swatch(_channels(numbers, (3,)), " ".join(word for word in words if word not in numbers[:3]))]
-    if not codes:  # "light blue, navy" is two colors.
-        words = [part for cell in re.split("[,;\t|]", line) for part in _names_in(cell)]
-    return [Swatch(_code(word, alpha_first)) for word in words]
+    # "light blue, navy" is two colors.
+    colors = words if codes else (part for cell in re.split("[,;\t|]", line) for part in _names_in(cell))
+    return (Swatch(_code(color, alpha_first)) for color in colors)
 
 
 def _names_in(cell: str) -> list[str]:
     words = _words(cell)
-    try:
-        parse_color("".join(words))
-    except OptionError:
-        return words
-    return ["".join(words)]
+    return ["".join(words)] if color_if_any("".join(words)) else words
 
 
 def _code(word: str, alpha_first: bool = False) -> tuple[int, ...]:
@@ -184,16 +177,16 @@ def _read_json(text: str, name: str) -> tuple[list[Swatch], str]:
         raise DataError(f"{name}, line 1: this JSON is not a list of colors.") from error
     title = ""
     if isinstance(data, dict):
-        if data.get("format") == JSON_FORMAT and data.get("version") != JSON_VERSION:
-            raise DataError(
-                f"{name} is not in version {JSON_VERSION} of the palette format. Upgrade pixclust."
-            )
+        if data.get("format") == JSON_FORMAT and (version := data.get("version")) != JSON_VERSION:
+            if isinstance(version, int) and version > JSON_VERSION:
+                raise DataError(f"{name} is in version {version} of the palette format. Upgrade pixclust.")
+            raise DataError(f'{name} is damaged: its "version" must be the number {JSON_VERSION}.')
         fields = {key.lower(): value for key, value in data.items()}
         if key := next((key for key in _JSON_LISTS if isinstance(fields.get(key), list | dict)), None):
             data, title = fields[key], fields.get("name") or ""
     swatches = []
     entries = data.items() if isinstance(data, dict) else (("", entry) for entry in data)
-    for label, entry in entries:
+    for label, entry in islice(entries, _TOO_MANY):
         try:
             swatches.append(_json_swatch(entry, label))
         except OptionError as error:

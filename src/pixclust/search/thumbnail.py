@@ -11,7 +11,8 @@ import PIL.Image
 from pixclust.errors import DataError
 from pixclust.image.image import Image
 from pixclust.image.reading import read_reduced
-from pixclust.image.source import decoding
+from pixclust.image.source import TooManyPixelsError, decoding
+from pixclust.limits import MAX_PIXELS
 from pixclust.quantizing.pictures import OPAQUE, open_picture, packed_frames, unpacked
 
 #: The size of a thumbnail of a 3:2 photo. Other shapes get the same area.
@@ -47,7 +48,10 @@ def _reduced(source: str | os.PathLike[str], shortest: int) -> Image:
         with decoding(file), open(file, "rb", buffering=0) as stream:  # noqa: PTH123
             file = io.BytesIO(stream.read())
         file.name = os.fspath(source)
-    image = read_reduced(file, shortest)
+    try:
+        image = read_reduced(file, shortest)
+    except TooManyPixelsError:  # Its remedy is no option here.
+        raise DataError(f"{source} declares more than {MAX_PIXELS:,} pixels. Use a smaller copy.") from None
     if image.n_bands not in (1, 3):
         raise DataError(f"{image.name} has {image.n_bands} bands, so it is not a gray or color picture.")
     return image
