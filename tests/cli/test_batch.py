@@ -136,6 +136,15 @@ def test_in_place_replaces_each_input_by_its_own_result_only(cli):
     assert np.array_equal(labels("in/a.png"), LABELS)
 
 
+def test_in_place_goes_on_past_a_file_that_cannot_hold_its_result(cli):
+    make("in/a.jpg", "in/b.png")
+    before = Path("in/a.jpg").read_bytes()
+    ran = cli("segment", "in", "-k", 3, "--in-place", "--threads", 1)
+    assert (ran.status, len(ran.errors)) == (1, 1) and "a.jpg" in ran.errors[0]
+    assert Path("in/a.jpg").read_bytes() == before
+    assert np.array_equal(labels("in/b.png"), LABELS)
+
+
 def test_in_place_spares_a_mask_that_is_also_an_input(cli):
     make("in/a.png", "in/mask.png")
     ran = cli("segment", "in/a.png", "in/mask.png", "-k", 3, "--mask", "in/mask.png", "--in-place")

@@ -187,3 +187,11 @@ def test_an_error_halfway_leaves_no_file(tmp_path, suffix):
     with pytest.raises(DataError, match="damaged"):
         write_labels(tmp_path / f"a{suffix}", labels, like=like(200, 200), colors=noise(9, 1, 3), nodata=None)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_format_that_is_held_in_memory_is_refused_before_there_is_a_result():
+    scene = Image(np.broadcast_to(np.uint8(0), (10**7, 10**7, 1)))
+    for name in ("out.png", "out.nii.gz"):
+        with pytest.raises(DataError, match=r"whole image in memory.*Save as \.tif"):
+            check_target(name, "labels", scene)
+    assert check_target("out.tif", "labels", scene) == "tif"

@@ -12,7 +12,7 @@ from pixclust.cli.guard import Guard
 from pixclust.cli.inputs import PIPE, Input, piped
 from pixclust.cli.masks import Masks, open_mask
 from pixclust.cli.naming import Naming
-from pixclust.errors import DataError
+from pixclust.errors import DataError, OptionError
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image
 from pixclust.image.reading import read
@@ -101,7 +101,12 @@ class Job:
     def image_output(self, image: Image, kind: Kind) -> Target:
         """Claim the main output, in a format that can hold this kind of result for `image`."""
         target = self.output(default_suffix(image, kind))
-        check_target(target, kind, image, self.format)
+        try:
+            check_target(target, kind, image, self.format)
+        except OptionError as error:
+            if self.naming.keeps_names and self.naming.several:  # The fault is this file's alone.
+                raise DataError(str(error)) from error
+            raise
         return target
 
     def other_output(self, option: str | None, suffix: str) -> Target | None:

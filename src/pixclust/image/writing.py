@@ -1,5 +1,6 @@
 """Saving labels, rendered pictures and planes of floats, in the format that a name asks for."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -72,7 +73,15 @@ def check_target(target: Target, kind: Kind, like: Image, format: str | None = N
             )
         if max(like.shape[-2:]) > (longest := _LONGEST_SIDE.get(found, 2**31 - 1)):
             raise DataError(f".{found} holds at most {longest:,} pixels a side. Save as .png or .tif.")
+        _require_room(math.prod(like.shape[-2:]))
+    elif found.startswith("nii"):
+        _require_room(like.size)
     return found
+
+
+def _require_room(n_held: int) -> None:
+    """A writer that takes this many bytes at once makes two copies of them."""
+    require_memory(3 * n_held, "Saving in this format", "Save as .tif.")
 
 
 def write_labels(
@@ -190,7 +199,7 @@ def warn_of_lost_place(target: Target, format: str, like: Image) -> None:
 
 def _frames(raster: Raster, like: Image) -> Iterator[np.ndarray]:
     count = like.shape[0] if like.frames else 1
-    require_memory(3 * n_bytes(raster) // count, "Saving in this format", "Save as .tif.")
+    _require_room(n_bytes(raster) // count)
     for index in range(count):
         yield load(take_plane(raster, index, 3) if like.frames else raster, 2)
 
