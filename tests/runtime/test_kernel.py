@@ -2,6 +2,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -13,7 +14,7 @@ import pytest
 
 import pixclust
 from pixclust.cluster.lloyd import Lloyd, _settle
-from pixclust.runtime.threads import parallel_map, using_threads
+from pixclust.runtime.threads import interruptible, parallel_map, using_threads
 from pixclust.summary.points import Points
 
 PAINT = """
@@ -141,6 +142,46 @@ def test_ctrl_c_stops_a_helper_in_the_middle_of_an_item():
     with using_threads(2), pytest.raises(KeyboardInterrupt):
         parallel_map(work, range(2))
     assert time.monotonic() < deadline
+
+
+def test_ctrl_c_does_not_wait_for_a_long_call_of_a_library():
+    may_end, has_ended = threading.Event(), threading.Event()
+
+    def encode():
+        time.sleep(0.05)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        may_end.wait(100)
+        has_ended.set()
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        interruptible(encode, 1 << 30)
+    signal.signal(signal.SIGINT, before)
+    assert not has_ended.is_set()
+    may_end.set()
+    assert interruptible(threading.current_thread, 1 << 30).daemon
+    with pytest.raises(ZeroDivisionError):
+        interruptible(lambda: 1 / 0, 1 << 30)
+
+
+def test_kernels_still_compile_after_ctrl_c_in_the_import_of_numba(tmp_path):
+    interrupted = """
+import signal, sys, threading, numpy as np
+from pixclust.image.paint import paint
+
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "numba.core.typing":
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(interrupt)
+try:
+    paint(np.zeros(1, np.uint8), np.zeros((1, 1), np.uint8))
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    output = start(interrupted + PAINT, NUMBA_CACHE_DIR=tmp_path).communicate(timeout=100)[0]
+    assert output == "stopped\n[7 5 7] True\n"
 
 
 def test_an_array_with_gaps_is_refused():

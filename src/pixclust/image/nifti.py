@@ -3,6 +3,7 @@
 import gzip
 import io
 import math
+from contextlib import nullcontext
 from typing import BinaryIO
 
 import numpy as np
@@ -75,5 +76,5 @@ def write_nifti(stream: BinaryIO, raster: Raster, like: Image, *, compress: bool
     header.extensions.clear()
     if not place:
         header.set_xyzt_units({short: name for name, short in _UNITS.items()}.get(like.unit or ""))
-    content = file.to_bytes()
-    stream.write(gzip.compress(content, compresslevel=1, mtime=0) if compress else content)
+    with gzip.GzipFile("", "wb", 1, stream, mtime=0) if compress else nullcontext(stream) as destination:
+        file.to_stream(destination)

@@ -1,5 +1,6 @@
 """Writing rendered pictures as JPEG, WebP and GIF."""
 
+import io
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -9,6 +10,7 @@ import PIL.Image
 from pixclust.errors import DataError
 from pixclust.image.gif import write_gif
 from pixclust.image.image import Timing
+from pixclust.runtime.threads import interruptible
 
 #: High, and with full chroma, because a rendering is all hard edges.
 _JPEG_OPTIONS = {"quality": 95, "subsampling": 0}
@@ -32,7 +34,9 @@ def write_with_pillow(
         animation = {"save_all": True, "duration": list(timing.durations), "loop": timing.plays}
         first.save(stream, "WEBP", append_images=pictures, **animation, **_WEBP_OPTIONS)
     else:
-        first.save(stream, "WEBP", **_WEBP_OPTIONS)
+        encoded = io.BytesIO()
+        interruptible(lambda: first.save(encoded, "WEBP", **_WEBP_OPTIONS), first.width * first.height)
+        stream.write(encoded.getbuffer())
 
 
 def _on_white(picture: PIL.Image.Image) -> PIL.Image.Image:

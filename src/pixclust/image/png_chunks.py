@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from pixclust.image.image import Timing
+from pixclust.runtime.threads import interruptible
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
@@ -78,7 +79,7 @@ def compress_rows(rows: np.ndarray, level: int, averaged: bool = False) -> bytes
         left, above = lines[:, :-1], np.pad(rows[:-1], ((1, 0), (0, 0)))
         lines[:, 1:] -= (left & above) + ((left ^ above) >> 1)  # Their mean, without overflow.
         lines[:, 0] = _AVERAGE_FILTER
-    return bytes(imagecodecs.deflate_encode(lines, level=level))
+    return bytes(interruptible(lambda: imagecodecs.deflate_encode(lines, level=level), lines.size))
 
 
 def write_frames(

@@ -24,7 +24,7 @@ import numpy as np
 
 from pixclust.runtime import machine_code
 from pixclust.runtime.progress import COMPILING, report
-from pixclust.runtime.threads import stop_if_interrupted
+from pixclust.runtime.threads import aside, stop_if_interrupted
 
 _ARRAY = np.ndarray
 _building = threading.RLock()
@@ -80,16 +80,22 @@ class Kernel:
 
     def _build(self, signature: tuple, args: tuple) -> Callable[[list], Any]:
         with _building:
-            if signature not in self._entries:
-                name = f"{self.function.__name__}_{_digest(self, signature, machine_code.platform_id())}"
-                code = machine_code.fetch(name)
-                if code is None:
-                    report(COMPILING, 0, 1)
-                    code = _compiler().compile_entry(self, args, name)
-                    machine_code.keep(name, code)
-                    report(COMPILING, 1, 1)
+            name = f"{self.function.__name__}_{_digest(self, signature, machine_code.platform_id())}"
+            if signature not in self._entries and (code := machine_code.fetch(name)):
                 self._entries[signature] = machine_code.load(name, code)
-            return self._entries[signature]
+        if signature not in self._entries:
+            # Numba does not survive a Ctrl-C in its import or its work, and a notebook goes on after one.
+            aside(lambda: self._compile(name, signature, args))
+        return self._entries[signature]
+
+    def _compile(self, name: str, signature: tuple, args: tuple) -> None:
+        with _building:
+            if signature not in self._entries:
+                report(COMPILING, 0, 1)
+                code = _compiler().compile_entry(self, args, name)
+                machine_code.keep(name, code)
+                report(COMPILING, 1, 1)
+                self._entries[signature] = machine_code.load(name, code)
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:

@@ -5,7 +5,7 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -21,6 +21,9 @@ _MOST_THREADS = 256
 #: A stream holds this many frames for each thread, or fewer if they come to this many pixels.
 _FRAMES_PER_THREAD = 4
 _STREAM_PIXELS = 1 << 22
+
+#: The slowest encoders take a third of a second for this many.
+_LONG_CALL_VALUES = 1 << 20
 
 _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
 #: On a helper thread, a flag for each `parallel_map` that it works for. Its caller sets it on failing.
@@ -63,6 +66,30 @@ def stop_if_interrupted() -> None:
     for interruption in _interruptions.get():
         if interruption.is_set():
             raise KeyboardInterrupt
+
+
+def aside(function: Callable[[], R], *, daemon: bool = False) -> R:
+    """Return `function()`, run where no signal lands: Ctrl-C ends the wait, and leaves it to finish.
+
+    The process waits for it before ending, unless it is a `daemon`.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        return function()
+    outcome: Future[R] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=daemon).start()
+    return outcome.result()
+
+
+def interruptible(encode: Callable[[], R], size: int) -> R:
+    """Return `encode()`, a library's one call on `size` values, which hears no Ctrl-C and writes no file."""
+    return encode() if size < _LONG_CALL_VALUES else aside(encode, daemon=True)
 
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | None = None) -> list[R]:
