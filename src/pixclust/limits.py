@@ -33,6 +33,5 @@ MAX_UPLOAD_BYTES = 256_000_000
 #: The largest file that the notebook's widget may send. Jupyter drops the connection at a message of 10 MiB.
 MAX_WIDGET_UPLOAD_BYTES = 10_000_000
 
-
 #: The most pixels that the explorer draws at once, which is more than a 4K screen has.
 MAX_SHOWN_PIXELS = 12_000_000
