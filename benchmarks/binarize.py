@@ -3,6 +3,10 @@
 The F-measure of the ink is averaged over the ten pages of DIBCO 2009, whose organizers made the true masks.
 Sauvola gets its better window, 25 or 51, on each page. The few constants of `document=True` were chosen on
 these same pages. The enlarged and reduced pages stand for other scan resolutions.
+
+Neither is twice as fast as its peer. A document is evened twice, before and after its strokes are measured,
+and its marks are then judged one by one; Sauvola makes one pass. One threshold on a page this small is mostly
+the fixed cost of a call.
 """
 
 from collections.abc import Iterator

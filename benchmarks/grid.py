@@ -16,7 +16,7 @@ Where we are not twice as fast as the peer, these are the causes:
   whole run on up to about 0.5 MP. In a folder of icons, each costs a few milliseconds of Python, which
   threads cannot share.
 - **Pillow's octree.** It looks colors up in a fixed grid and fits nothing, so its error is much larger.
-- **`binarize`.** Up to 0.4 MP, the fixed cost is about half of the time. On 8-bit gray, OpenCV only compares
+- **`binarize`.** Up to 0.4 MP, the fixed cost is a third or more. On 8-bit gray, OpenCV only compares
   bytes with a threshold. We label with the kernel that serves every model, which widens the pixels to
   float32, and also counts the classes and sums their error. Floats are merged into fine cells one by one,
   where scikit-image has 256 bins, and so misses the threshold by up to a level.

@@ -5,8 +5,8 @@ about 30 (poor) to 90 (hard to tell from the original); with transparency it is 
 black and over white. It is slow, so it judges every other Kodak photo. Bytes and squared RGB error are
 geometric means over all the pictures. ffmpeg runs `palettegen` and `paletteuse` in one graph.
 
-Animations are less than twice as fast as ffmpeg's. A third of these short runs is Python's start. Each frame
-is also compressed twice, to keep the smaller, by an encoder of Pillow's that uses one core.
+An animation that pans is less than twice as fast as ffmpeg's. A quarter of this short run is Python's start,
+and each frame is compressed twice, to keep the smaller, by an encoder of Pillow's that uses one core.
 """
 
 import io
