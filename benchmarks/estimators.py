@@ -1,9 +1,9 @@
 """Estimators on point sets
 
 Each estimator fits `make_blobs` data with its defaults, beside scikit-learn's of the same name. Blobs that
-are *apart* have a deviation of 1, which is scikit-learn's best case; those that *overlap* have 6. On 2,000 rows
-that lie apart we are not twice as fast: scikit-learn is done in a few iterations, and we go on to check that
-no better minimum is near.
+are *apart* have a deviation of 1, which is scikit-learn's best case; those that *overlap* have 6. On 2,000
+rows that lie apart we are not twice as fast: scikit-learn is done in a few iterations, and we go on to check
+that no better minimum is near.
 
 The generated clouds have K from 1 to 25 and 2 to 32 dimensions, 30 to 400 points each, random covariances
 with deviations up to 1, and centers at least 8 apart. The labeled sets were collected by Gagolewski (2022);
