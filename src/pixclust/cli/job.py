@@ -16,6 +16,7 @@ from pixclust.errors import DataError, OptionError
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image
 from pixclust.image.reading import read
+from pixclust.image.source import TooManyPixelsError
 from pixclust.image.writing import Kind, check_target, default_suffix
 from pixclust.limits import MAX_PIXELS
 from pixclust.runtime.threads import thread_count, using_threads
@@ -37,7 +38,7 @@ class Reader:
         try:
             # Only a file's reader can tell its size before decoding it, and it does so by refusing.
             image = self.read(path, max_pixels=min(self._max_pixels, _LARGE_PIXELS))
-        except DataError:
+        except TooManyPixelsError:
             image = None
         if image is None or image.size > _LARGE_PIXELS:
             resources.enter_context(self._large)
