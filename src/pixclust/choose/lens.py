@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.choose.probing import PROBES, medians, quantile, rows_of, spread_indices
-from pixclust.color.spaces import white_level
+from pixclust.color.spaces import EXTENT, white_level
 from pixclust.summary.points import Summary
 
 #: Values are clipped at this many units, so that their squares stay far inside float32.
@@ -22,9 +22,6 @@ _OUTLYING = 0.002
 
 #: Offsets beyond this quantile are shortened, so that a few wild pixels cannot take the axes.
 _TAME = 0.98
-
-#: From black to white in each color space.
-_WHITE = {"lab": 100, "chroma": 100, "oklab": 1, "ycbcr": 255}
 
 #: Classes of gray have only one axis to differ along, so its differences count this much more.
 _GRAY_GAIN = 1.6
@@ -64,7 +61,7 @@ class Lens(NamedTuple):
         along = some @ axes[:, 0]
         extent = quantile(along, 1 - _OUTLYING) - quantile(along, _OUTLYING)
         if picture and space.name != "standard":
-            white = _WHITE.get(space.name) or _diagonal(sample.pixels) / space.frame.unit
+            white = EXTENT.get(space.name) or _diagonal(sample.pixels) / space.frame.unit
             unit = white / 100 / np.clip(_LOW_CONTRAST / 100 * white / (extent or white), 1, _MOST_STRETCH)
         else:
             unit = (extent or float(np.ptp(summary.values(), axis=0).max()) or 1) / 100

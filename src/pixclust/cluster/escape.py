@@ -151,14 +151,7 @@ def _merge_centers(
             place(codebook, gone, dim, centers[count, dim])
         weights[gone] = weights[count]
         for center in range(count):
-            partner = partners[center]
-            if (
-                (center == kept)
-                | (center == gone)
-                | (partner == kept)
-                | (partner == gone)
-                | (partner == count)
-            ):
+            if center in (kept, gone) or partners[center] in (kept, gone, count):
                 partners[center] = -1
 
 

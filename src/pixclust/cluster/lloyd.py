@@ -55,19 +55,15 @@ class Lloyd:
 
     @property
     def class_weights(self) -> np.ndarray:
-        return self._total(-2)
+        return self.state.sums[:, :, -2].sum(axis=0)
 
     @property
     def class_sizes(self) -> np.ndarray:
         """The number of points in each class."""
-        return self._total(-1)
-
-    def _total(self, column: int) -> np.ndarray:
-        sums = self.state.sums[:, :, column]
-        return sums[0].copy() if self.n_parts == 1 else sums.sum(axis=0)
+        return self.state.sums[:, :, -1].sum(axis=0)
 
     def has_empty(self) -> bool:
-        return not all(self.class_sizes.tolist())
+        return not self.class_sizes.all()
 
     def move_to(self, centers: np.ndarray) -> None:
         self.state = self.state._replace(codebook=Codebook.of(centers))

@@ -96,10 +96,7 @@ def nearest_to_lane(group: np.ndarray, lane: int, codebook: Codebook) -> int:
     """The center nearest to one lane of a group."""
     parts, best = splat(np.int32(0)), splat(np.float32(np.inf))
     for part in range(len(codebook.groups)):
-        distance = splat(np.float32(0))
-        for dim in range(codebook.rows.shape[1]):
-            gap = load(codebook.groups[part], dim) - group[dim, lane]
-            distance = fma(gap, gap, distance)
+        distance = squared_distance(codebook.groups[part], group[: codebook.rows.shape[1], lane])
         parts, best = where(distance < best, part, parts), min(distance, best)
     lane = first_bit(bitmask(best <= lowest(best))) % LANES
     return min(parts[lane] * LANES + lane, len(codebook.rows) - 1)

@@ -54,7 +54,7 @@ _YCBCR = about_middle(
 )
 
 #: The distance from black to white, and for "standard" one deviation.
-_EXTENT = {"lab": 100, "chroma": 100, "oklab": 1, "ycbcr": 255, "standard": 1}
+EXTENT = {"lab": 100, "chroma": 100, "oklab": 1, "ycbcr": 255, "standard": 1}
 
 #: Kernels hold values up to here, so that the squared distance over thousands of bands fits a float32.
 LARGEST_LOCAL = 2.0**56
@@ -154,7 +154,7 @@ class Space:
         """About how far one level of these integer pixels reaches in the working space."""
         if self.name == "direction":
             return 1 / max(1.0, math.sqrt(self.n_bands) * float(np.abs(pixels[:256].astype(float)).mean()))
-        return 1.0 if self.name == "raw" else min(self.scale) * _EXTENT[self.name]
+        return 1.0 if self.name == "raw" else min(self.scale) * EXTENT[self.name]
 
     def to_image(self, values: np.ndarray) -> np.ndarray | None:
         """(n, dimensions) working values in the image's units; None if the space forgets brightness."""

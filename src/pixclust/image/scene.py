@@ -13,7 +13,7 @@ import numpy as np
 from pixclust.image.blocks import Block, as_block, kernel_dtype
 from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import Lazy, is_dask, tile_shape_of
-from pixclust.runtime.kernel import kernel
+from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, lane_numbers, load, store
 from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map, thread_count
@@ -204,6 +204,13 @@ def _inside(span: tuple[Any, Any], dtype: np.dtype) -> tuple[Any, Any]:
     if not low <= high:
         return _NONE
     return (low, high) if dtype.kind == "f" else (math.ceil(low), math.floor(high))
+
+
+@inline
+def live_lanes(block: Block, start: int, valid: np.ndarray) -> Any:
+    """Which of the pixels from `start` on are in the block, and count."""
+    live = lane_numbers() < min(LANES, block.size - start)
+    return live & (load(valid, start) != 0) if len(valid) else live
 
 
 @kernel

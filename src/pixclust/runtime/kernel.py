@@ -26,7 +26,6 @@ from pixclust.runtime import machine_code
 from pixclust.runtime.progress import COMPILING, report
 from pixclust.runtime.threads import aside, stop_if_interrupted
 
-_ARRAY = np.ndarray
 _building = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child forked in the middle of a compilation would inherit LLVM's locks, held by nobody.
@@ -118,7 +117,7 @@ def _describe(args: tuple, signature: list, passed: list) -> None:
     """Append what a compilation depends on, and the values that a call passes. Every call pays for this."""
     for arg in args:
         kind = type(arg)
-        if isinstance(arg, _ARRAY):
+        if isinstance(arg, np.ndarray):
             signature += (arg.dtype, arg.ndim)
             passed.append(arg)
         elif kind is Const or kind is Kernel:

@@ -13,7 +13,7 @@ import numpy as np
 from pixclust.color.spaces import Conversion, Space
 from pixclust.image.blocks import Block, read_group
 from pixclust.image.image import Raster
-from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.image.scene import Piece, Scene, Validity, live_lanes
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -172,9 +172,7 @@ def _label(
     counts = sums[1 + 2 * _EXPONENTS :]
     n_far = fixed = 0
     for start in range(0, block.size, LANES):
-        live = lane_numbers() < min(LANES, block.size - start)
-        if len(valid):
-            live &= load(valid, start) != 0
+        live = live_lanes(block, start, valid)
         lanes = bitmask(live)
         if not lanes:
             store(labels, start, lane_numbers() | -1)

@@ -19,6 +19,9 @@ _FEW_PIXELS = 2048
 #: Cells are made finer until there are this many points for each class.
 _POINTS_PER_CLASS = 24
 
+#: The variance is estimated from this many groups; in many bands, from as many as have this many rows.
+_PROBED_GROUPS, _PROBED_ROWS = 16, 256
+
 
 @dataclass(frozen=True, eq=False)
 class Points:
@@ -100,7 +103,7 @@ class Summary:
 
     def _variance(self) -> float:
         """The local variance, summed over dimensions, from a few groups spread over the sample."""
-        every = max(1, len(self.groups) // min(16, 1 + 256 // self.space.n_dims))
+        every = max(1, len(self.groups) // min(_PROBED_GROUPS, 1 + _PROBED_ROWS // self.space.n_dims))
         some = self.groups[:-1:every].astype(float)
         weights = self.sample.weights[: (len(self.groups) - 1) * LANES].reshape(-1, 1, LANES)[::every]
         shares = weights / weights.sum()

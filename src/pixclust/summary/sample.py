@@ -14,9 +14,9 @@ import numpy as np
 from pixclust.errors import DataError
 from pixclust.image.blocks import Block, pick
 from pixclust.image.image import Window
-from pixclust.image.scene import Piece, Scene, Validity, map_scenes
+from pixclust.image.scene import Piece, Scene, Validity, live_lanes, map_scenes
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, cast, lane_numbers, load, scratch, store, where
+from pixclust.runtime.lanes import LANES, cast, lane_numbers, scratch, store, where
 
 _STAGE = "Reading"
 
@@ -195,12 +195,10 @@ def _count_levels(block: Block, valid: np.ndarray, n_levels: int, counts: np.nda
     n_tables = len(counts) // (n_levels + 1)
     tables, slots = lane_numbers() & n_tables - 1, scratch(LANES, np.uint32)
     for start in range(0, block.size, LANES):
-        live = lane_numbers() < min(LANES, block.size - start)
-        if len(valid):
-            live &= load(valid, start) != 0
+        live = live_lanes(block, start, valid)
         level = cast(block.read(block, start, 0), np.int32)
         store(slots, 0, where(live, level + tables * n_levels, tables + n_tables * n_levels))
-        for lane in range(LANES // 4):
+        for lane in range(LANES // 4):  # Unrolled here, as the compiler is told not to.
             counts[slots[4 * lane]] += 1
             counts[slots[4 * lane + 1]] += 1
             counts[slots[4 * lane + 2]] += 1
