@@ -71,7 +71,9 @@ def _converted(image: Image, dtype: np.dtype, factor: float, copies: int) -> Ima
     convert = partial(_convert, channels=channels, dtype=dtype, factor=factor)
     nodata = image.nodata and tuple(value and value * factor for value in image.nodata * copies)
     data = convert(image.data) if is_dask(image.data) else mapped(image.data, len(image.shape), convert)
-    return replace(image, data=data, nodata=nodata)
+    names = image.band_names if copies == 1 else None
+    calibration = image.calibration if copies == 1 and factor == 1 else None
+    return replace(image, data=data, nodata=nodata, band_names=names, calibration=calibration)
 
 
 def _convert(pixels: Any, channels: list[int], dtype: np.dtype, factor: float) -> np.ndarray:

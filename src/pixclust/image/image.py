@@ -33,6 +33,20 @@ class Timing(NamedTuple):
     plays: int = 0
 
 
+class Calibration(NamedTuple):
+    """What a band's stored numbers mean: each stands for `stored * scale + offset`."""
+
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+class Page(NamedTuple):
+    """One page of a file whose pages differ in size or resolution: its (rows, columns), and `Image.dpi`."""
+
+    shape: tuple[int, int]
+    dpi: tuple[float, float] | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Image:
     """What `pixclust.read` returns.
@@ -51,6 +65,13 @@ class Image:
         place: where the pixels lie, in the terms of the format that they came from, for its writer.
         name: what messages call the image.
         dropped: the source's bands that were left out as empty or bad, and not by the user's choice.
+        band_names: what the file calls each band, such as "B4"; "" for a band that has no name.
+        calibration: each band's scale and offset, if the file gives any.
+        dpi: a picture's dots per inch across and down, as it is shown upright.
+        frame_interval: the seconds from one frame of a time series to the next.
+        pages: set if the frames are pages that differ in size or resolution. Each lies in the top left corner
+            of its frame, and `valid` is false over the rest.
+        omitted: what the file holds and this image does not, each as a phrase such as "2 of its 3 pages".
     """
 
     data: Raster
@@ -66,6 +87,12 @@ class Image:
     place: Any = None
     name: str = "the image"
     dropped: tuple[int, ...] = ()
+    band_names: tuple[str, ...] | None = None
+    calibration: tuple[Calibration, ...] | None = None
+    dpi: tuple[float, float] | None = None
+    frame_interval: float | None = None
+    pages: tuple[Page, ...] | None = None
+    omitted: tuple[str, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:

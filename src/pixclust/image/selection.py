@@ -10,7 +10,7 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
-from pixclust.image.image import Image, Window, whole, windows
+from pixclust.image.image import Calibration, Image, Window, whole, windows
 from pixclust.image.places import Labeled
 from pixclust.image.rasters import is_dask, take_channels, take_plane, tile_shape_of
 from pixclust.image.source import Source
@@ -35,13 +35,26 @@ def select_bands(image: Image, bands: int | Iterable[int]) -> Image:
     if missing := [band for band in wanted if band not in held]:
         raise DataError(f"{image.name} has no band {missing[0]}: it has {_describe(held)}.")
     channels = [held.index(band) for band in wanted]
+    left_out = [band for band in held if band not in wanted]
     return replace(
-        image,
+        omitting(image, f"its {_describe(left_out)}") if left_out else image,
         data=take_channels(image.data, channels + [image.n_bands] * image.alpha),
         picture=image.picture and len(wanted) in (1, 3),
         nodata=image.nodata and tuple(image.nodata[channel] for channel in channels),
         band_numbers=tuple(map(int, wanted)),
+        band_names=image.band_names and tuple(image.band_names[channel] for channel in channels),
+        calibration=image.calibration and tuple(image.calibration[channel] for channel in channels),
     )
+
+
+def omitting(image: Image, part: str) -> Image:
+    """Record that the file holds a `part`, such as "its bands 5-7", which `image` does not."""
+    return replace(image, omitted=(*image.omitted, part))
+
+
+def one_of_many(image: Image, count: int, kind: str) -> Image:
+    """Record that `image` is only one of its file's `count` pages, frames or images."""
+    return omitting(image, f"{count - 1} of its {count} {kind}") if count > 1 else image
 
 
 def drop_bands(image: Image, dropped: Sequence[int], reason: str) -> Image:
@@ -133,6 +146,8 @@ def with_alpha(image: Image, alpha: bool) -> Image:
         picture=alpha and n_bands in (1, 3) and image.dtype == np.uint8,
         nodata=image.nodata and (*image.nodata, None)[:n_bands],
         band_numbers=None,
+        band_names=image.band_names and (*image.band_names, "")[:n_bands],
+        calibration=image.calibration and (*image.calibration, Calibration())[:n_bands],
     )
 
 
@@ -173,12 +188,13 @@ def take_page(image: Image, page: int | None, slices: bool = False) -> Image:
     if not has_pages:
         return image
     return replace(
-        image,
+        one_of_many(image, image.shape[0], "frames" if image.timing else "pages"),
         data=take_plane(image.data, index, n_axes),
         valid=None if image.valid is None else take_plane(image.valid, index, n_axes),
         spacing=image.spacing and image.spacing[1 - n_axes :],
         frames=False,
         timing=None,
+        frame_interval=None,
         place=image.place.without_first() if isinstance(image.place, Labeled) else image.place,
     )
 
