@@ -24,16 +24,18 @@ def write_indexed_png(
     *,
     level: int = 6,
     changes_only: bool = False,
+    chunks: bytes = b"",
 ) -> None:
     """Write (height, width) uint8 `frames`, one at a time, as indices into a (K, 4) uint8 RGBA `palette`.
 
     Without `timing` there must be one frame. `level` is libdeflate's, from 1 to 12.
     With `changes_only`, a frame stores only what differs from the one before.
+    `chunks`, such as a resolution or a profile, go before the palette.
     """
     in_patches = changes_only and timing is not None
     # FFmpeg garbles a part of a frame whose pixels are smaller than a byte.
     depth = 8 if in_patches else bit_depth(len(palette))
-    chunks = chunk(b"PLTE", palette[:, :3].tobytes())
+    chunks += chunk(b"PLTE", palette[:, :3].tobytes())
     if opacities := palette[:, 3].tobytes().rstrip(b"\xff"):
         chunks += chunk(b"tRNS", opacities)
     transparent = transparent_entry(palette)

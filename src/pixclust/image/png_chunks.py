@@ -24,6 +24,9 @@ REPLACE, OVER = 0, 1
 #: An fcTL chunk: sequence number, width, height, left, top, delay as a fraction, disposal, blending.
 FRAME_CONTROL = struct.Struct(">5I2H2B")
 
+#: A pHYs chunk counts pixels per meter.
+METERS_PER_INCH = 0.0254
+
 _AVERAGE_FILTER = 3
 
 #: Half of the longest chunk that PNG allows.
@@ -64,6 +67,14 @@ def join(chunks: Iterable[tuple[bytes, bytes]]) -> bytes:
 def chunk(kind: bytes, body: bytes) -> bytes:
     checksum = zlib.crc32(body, zlib.crc32(kind))
     return b"".join([struct.pack(">I", len(body)), kind, body, struct.pack(">I", checksum)])
+
+
+def resolution_chunk(dpi: tuple[float, float] | None) -> bytes:
+    """The pHYs chunk for these dots per inch across and down; nothing for None."""
+    if dpi is None:
+        return b""
+    across, down = (min(max(round(dots / METERS_PER_INCH), 1), 2**31 - 1) for dots in dpi)
+    return chunk(b"pHYs", struct.pack(">2IB", across, down, 1))
 
 
 def compress_rows(rows: np.ndarray, level: int, averaged: bool = False) -> bytes:
