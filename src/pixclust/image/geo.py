@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 from pixclust.errors import DataError, FileError, PixclustWarning, require
+from pixclust.image.band_tags import band_names, calibration
 from pixclust.image.formats import ENVI_SUFFIXES
 from pixclust.image.image import Image, Window
 from pixclust.image.places import Ground
 from pixclust.image.rasters import Lazy, extent, mapped, take_channels
-from pixclust.image.selection import choose_page, drop_bands, nodata_values, probes
+from pixclust.image.selection import choose_page, drop_bands, nodata_values, one_of_many, probes
 from pixclust.image.source import Source, decoding
 
 #: Opening a file takes half a millisecond, which reading this much hides.
@@ -78,7 +79,7 @@ class GdalRaster:
 
 
 def read_geo(source: Source) -> Image:
-    source = _one_raster(_with_envi_data(source))
+    source, n_pages = _one_raster(_with_envi_data(source))
     with _opened(source) as file:
         if file.count == 0 or any("complex" in name for name in file.dtypes):
             raise DataError(f"{source.name} holds no bands of real numbers. Convert it with gdal_translate.")
@@ -87,7 +88,7 @@ def read_geo(source: Source) -> Image:
             _check_raw_size(file, dtype)
         tiles = _tile_shape(source, file, dtype)
         raster = GdalRaster(source, file.indexes, file.shape, dtype, tiles, _has_plain_tiles(file))
-        image = Image(raster, name=source.name)
+        image = one_of_many(Image(raster, name=source.name), n_pages, "maps")
         if roles[-1] == "alpha" and file.count > 1:
             image = replace(
                 image, alpha=_holds_opacity(image) if source.alpha is None else bool(source.alpha)
@@ -99,7 +100,7 @@ def read_geo(source: Source) -> Image:
             image = replace(image, valid=valid)
         shown_roles = roles[: image.n_bands]
         image = replace(
-            _placed(image, file),
+            _with_band_tags(_placed(image, file), file),
             nodata=nodata_values(_nodata_of(file, source)[: image.n_bands], dtype),
             picture=dtype == np.uint8 and shown_roles == ["red", "green", "blue"],
         )
@@ -110,6 +111,21 @@ def read_geo(source: Source) -> Image:
     if bad and len(bad) < image.n_bands and not source.all_bands:
         return drop_bands(image, bad, "in its header's list of bad bands")
     return image
+
+
+def _with_band_tags(image: Image, file: Any) -> Image:
+    n_bands = image.n_bands
+    names = [name or "" for name in file.descriptions[:n_bands]]
+    # GDAL adds the wavelength to the name of an ENVI band, and keeps it there when it converts the file.
+    bare = [
+        name.rsplit(" (", 1)[0] if " (" in name and "wavelength" in file.tags(band) else name
+        for band, name in enumerate(names, 1)
+    ]
+    return replace(
+        image,
+        band_names=band_names(bare) or band_names(names),
+        calibration=calibration(file.scales[:n_bands], file.offsets[:n_bands]),
+    )
 
 
 def _nodata_of(file: Any, source: Source) -> tuple[float | None, ...]:
@@ -166,8 +182,8 @@ def _with_envi_data(source: Source) -> Source:
     raise FileError(f"{source.name} is a header with no data file beside it.")
 
 
-def _one_raster(source: Source) -> Source:
-    """The pages of a GeoTIFF may each lie elsewhere, so they are not frames."""
+def _one_raster(source: Source) -> tuple[Source, int]:
+    """The page to read, and how many there are. Each may lie elsewhere, so they are not frames."""
     with _opened(source) as file:
         pages = file.subdatasets
     index = choose_page(source, len(pages) or 1, "maps")
@@ -175,7 +191,7 @@ def _one_raster(source: Source) -> Source:
         raise FileError(
             f"Only the first page of a map can be read from a pipe. Save {source.name} as a file."
         )
-    return replace(source, file=Path(pages[index])) if index else source
+    return replace(source, file=Path(pages[index])) if index else source, len(pages)
 
 
 def _has_plain_tiles(file: Any) -> bool:
@@ -246,7 +262,7 @@ def _in_table_colors(image: Image, colormap: dict[int, tuple[int, ...]]) -> Imag
     """GDAL makes the entry for nodata transparent."""
     table = np.array([colormap[index] for index in range(len(colormap))], np.uint8)
     data = mapped(image.data, 2, partial(_look_up, table))
-    return replace(image, data=data, picture=True, alpha=True, nodata=None)
+    return replace(image, data=data, picture=True, alpha=True, nodata=None, band_names=None, calibration=None)
 
 
 def _look_up(table: np.ndarray, pixels: np.ndarray) -> np.ndarray:

@@ -7,10 +7,11 @@ import numpy as np
 
 from pixclust.errors import OptionError
 from pixclust.image.arrays import ChannelAxis, from_array
+from pixclust.image.band_tags import band_names, calibration
 from pixclust.image.image import Image, Raster
 from pixclust.image.places import Ground, Labeled
 from pixclust.image.rasters import is_dask, load
-from pixclust.image.selection import nodata_values
+from pixclust.image.selection import nodata_values, probes
 
 _BAND_DIMS = {"band", "bands", "c", "channel", "channels", "rgb", "variable", "wavelength"}
 _FRAME_DIMS = {"frame", "frames", "t", "time"}
@@ -34,8 +35,11 @@ def from_xarray(array: Any, channel_axis: ChannelAxis) -> Image:
     image = from_array(array.data if is_dask(array.data) else array.values, channel_axis, name)
 
     dims = list(array.dims)
+    band_dim = "band"  # Selecting one band leaves this coordinate behind, with one value.
     if len(dims) > len(image.shape):
-        dims.pop(channel_axis if isinstance(channel_axis, int) else -1)
+        band_dim = dims.pop(channel_axis if isinstance(channel_axis, int) else -1)
+    bands = np.ravel(array.coords[band_dim].values).tolist() if band_dim in array.coords else []
+    image = _with_band_tags(image, array, bands if len(bands) == image.n_bands else [])
     times = [axis for axis, dim in enumerate(dims) if str(dim).lower() in _FRAME_DIMS]
     if times and len(dims) > 2:
         dims.insert(0, dims.pop(times[0]))
@@ -77,6 +81,43 @@ def labels_like(labels: Raster, image: Image, nodata: float | None, last_dim: st
     if place.grid_mapping is not None:
         result.encoding["grid_mapping"] = place.grid_mapping
     return result
+
+
+def _with_band_tags(image: Image, array: Any, bands: list[Any]) -> Image:
+    """Set the names and calibration. `bands` are the values of the bands' coordinate, if there is one."""
+    attrs, n_bands = array.attrs, image.n_bands
+    names = bands
+    if not (bands and all(isinstance(band, str) for band in bands)):
+        long_name = attrs.get("long_name")
+        names = _for_each_band(long_name, bands, n_bands) if np.ndim(long_name) or n_bands == 1 else []
+    scales = _for_each_band(attrs.get("scales", attrs.get("scale_factor", 1)), bands, n_bands)
+    offsets = _for_each_band(attrs.get("offsets", attrs.get("add_offset", 0)), bands, n_bands)
+    tagged = calibration(map(float, scales), map(float, offsets)) if scales and offsets else None
+    return replace(
+        image,
+        band_names=band_names(name and str(name) for name in names),
+        calibration=tagged if tagged and _is_as_stored(image, array) else None,
+    )
+
+
+def _for_each_band(attribute: Any, bands: list[Any], n_bands: int) -> list[Any]:
+    """An attribute's value for each band, or [] if that is not known.
+
+    Selecting bands leaves the attributes as they were, but the coordinate keeps the file's band numbers.
+    """
+    if np.ndim(attribute) == 0:
+        return [attribute] * n_bands
+    if bands and all(isinstance(band, int) and 1 <= band <= len(attribute) for band in bands):
+        return [attribute[band - 1] for band in bands]
+    return list(attribute) if len(attribute) == n_bands else []
+
+
+def _is_as_stored(image: Image, array: Any) -> bool:
+    """Arithmetic may keep the attributes, but it drops the encoding, and a scale leaves fractions."""
+    if image.dtype.kind != "f" or "source" in array.encoding:
+        return True
+    samples = (pixels[np.isfinite(pixels) & (pixels != 0)] for pixels in probes(image))
+    return not np.any(next((values % 1 for values in samples if values.size), 0))
 
 
 def _step(coord: Any) -> float:

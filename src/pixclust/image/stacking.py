@@ -3,19 +3,20 @@
 import itertools
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from pixclust.checks import one_of
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
+from pixclust.image import band_tags
 from pixclust.image.folders import Listing, in_numeric_order
-from pixclust.image.image import Image, Raster, Window, whole
+from pixclust.image.image import Calibration, Image, Raster, Window, whole
 from pixclust.image.places import Labeled, check_same_ground, ground_of
 from pixclust.image.rasters import (
     IN_MEMORY_BYTES,
@@ -27,8 +28,17 @@ from pixclust.image.rasters import (
     take_channels,
     tile_shape_of,
 )
-from pixclust.image.selection import band_numbers, is_opaque, take_page, without_alpha
+from pixclust.image.selection import (
+    band_numbers,
+    is_missing,
+    is_opaque,
+    select_bands,
+    take_page,
+    without_alpha,
+)
 from pixclust.runtime.threads import parallel_map
+
+T = TypeVar("T")
 
 #: Opens one source. It pickles.
 Opener = Callable[[Any], Image]
@@ -66,12 +76,12 @@ def _restacked(image: Image, stack: str) -> Image:
     """Give the first axis of one image another meaning."""
     if stack == "bands":
         pages = [take_page(image, page + 1, slices=True) for page in range(image.shape[0])]
-        return _as_bands(pages)
+        return replace(_as_bands(pages), omitted=image.omitted)
     if stack == "frames":
         return replace(image, frames=True, spacing=image.spacing and image.spacing[1 - len(image.shape) :])
     if not image.frames:
         return image
-    return replace(image, frames=False, timing=None, spacing=_with_depth(image.spacing))
+    return replace(image, frames=False, timing=None, frame_interval=None, spacing=_with_depth(image.spacing))
 
 
 def _with_depth(spacing: tuple[float, ...] | None) -> tuple[float, ...] | None:
@@ -117,6 +127,8 @@ def _as_bands(parts: Sequence[Image]) -> Image:
             opacity = Lazy(part.shape, np.dtype(bool), None, partial(_is_visible, part.data))
             masks.append(on_grid(opacity, part, finest))
     nodata = tuple(value for part in parts for value in part.nodata or (None,) * part.n_bands)
+    names = (name for part in parts for name in part.band_names or ("",) * part.n_bands)
+    tagged = [band for part in parts for band in part.calibration or (Calibration(),) * part.n_bands]
     # The pixels of Dask arrays stay on the workers.
     data: Raster = np.concatenate(layers, axis=-1) if all(map(is_dask, layers)) else _Bands(layers)
     tiles = tile_shape_of(data, len(finest.shape))
@@ -128,7 +140,21 @@ def _as_bands(parts: Sequence[Image]) -> Image:
         picture=False,
         alpha=False,
         band_numbers=None,
+        band_names=band_tags.band_names(names),
+        calibration=band_tags.calibration(*zip(*tagged, strict=True)),
+        dpi=_shared(part.dpi for part in parts if part.shape == finest.shape),
+        omitted=_all_omitted(parts),
     )
+
+
+def _shared(values: Iterable[T]) -> T | None:
+    """The value that all have, or None if they differ."""
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _all_omitted(parts: Sequence[Image]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(phrase for part in parts for phrase in part.omitted))
 
 
 def on_grid(raster: Raster, owner: Image, like: Image) -> Raster:
@@ -154,27 +180,57 @@ def _as_planes(first: Image, sources: list[Any], open_one: Opener, frames: bool)
     """Check every source. Decoded ones are kept if all fit in memory, and else decoded again when needed."""
     keep = len(sources) * n_bytes(first.data) <= IN_MEMORY_BYTES
 
-    def survey(index: int) -> tuple[Any, int, bool, bool]:
+    if first.band_names:
+        open_one = partial(_open_in_order, open_one, first.band_names)
+
+    def survey(index: int) -> tuple[Any, Image, bool, bool]:
         part = open_one(sources[index]) if index else first
         _check_plane(part, index, first, frames)
         is_read_once = not isinstance(sources[index], str | os.PathLike | bytes)
         kept = part if keep or is_read_once or not isinstance(part.data, np.ndarray) else sources[index]
-        return kept, part.n_bands, part.alpha and not is_opaque(part), part.valid is not None
+        tags = replace(part, data=np.empty((0, part.data.shape[-1])), valid=None)
+        return kept, tags, part.alpha and not is_opaque(part), part.valid is not None
 
-    planes, n_bands, alphas, masked = zip(*parallel_map(survey, range(len(sources)), "Reading"), strict=True)
+    planes, tags, alphas, masked = zip(*parallel_map(survey, range(len(sources)), "Reading"), strict=True)
     shape = (len(planes), *first.shape)
     tiles = (1, *(tile_shape_of(first.data, len(first.shape)) or first.shape))
     fetch = partial(_join_planes, planes, open_one)
-    pixels = partial(_plane_pixels, max(n_bands), any(alphas))
+    n_bands, dtype = max(part.n_bands for part in tags), first.dtype
+    pixels = partial(_plane_pixels, n_bands, any(alphas))
+    if any(part.calibration != first.calibration for part in tags):
+        # The same stored number means something else in each image, so the stack holds what they mean.
+        dtype = np.result_type(dtype, np.float32)
+        pixels = partial(_calibrated, pixels, dtype)
+        first = replace(first, calibration=None, nodata=None, picture=False)
+    is_alike = first.n_bands == n_bands
     return replace(
         first,
-        data=Lazy((*shape, max(n_bands) + any(alphas)), first.dtype, tiles, partial(fetch, pixels)),
+        band_names=_shared(part.band_names for part in tags if part.band_names) if is_alike else None,
+        calibration=first.calibration if is_alike else None,
+        dpi=_shared(part.dpi for part in tags),
+        omitted=_all_omitted(tags),
+        data=Lazy((*shape, n_bands + any(alphas)), dtype, tiles, partial(fetch, pixels)),
         valid=Lazy(shape, np.dtype(bool), tiles, partial(fetch, _plane_valid)) if any(masked) else None,
         alpha=any(alphas),
         frames=frames,
         spacing=first.spacing if frames else _with_depth(first.spacing),
         place=ground_of(first) if isinstance(first.place, Labeled) else first.place,
     )
+
+
+def _open_in_order(open_one: Opener, names: tuple[str, ...], source: Any) -> Image:
+    """Open a source, and put its bands in the order of `names` if it has the same ones in another."""
+    part = open_one(source)
+    own = part.band_names or names
+    if not any(name and name in names and name != other for name, other in zip(own, names, strict=False)):
+        return part
+    if sorted(own) != sorted(names) or len(set(names)) < len(names):
+        raise DataError(
+            f"{part.name} has the bands {', '.join(own)}, but the first of the stack has {', '.join(names)}."
+        )
+    numbers = band_numbers(part)
+    ordered = select_bands(part, [numbers[own.index(name)] for name in names])
+    return replace(ordered, band_numbers=part.band_numbers)
 
 
 def _check_plane(part: Image, index: int, first: Image, frames: bool) -> None:
@@ -190,6 +246,12 @@ def _check_plane(part: Image, index: int, first: Image, frames: bool) -> None:
     ):
         if own != expected:
             raise DataError(f"{name} has {what} {own}, but the first of the stack has {expected}.")
+    if bool(part.calibration) != bool(first.calibration):
+        tagged, untagged = (name, first.name) if part.calibration else (first.name, name)
+        raise DataError(
+            f"{tagged} has a scale and offset, but {untagged} has none, so their values cannot be compared. "
+            "Tag both with gdal_edit -scale and -offset."
+        )
     check_same_ground(first, part)
 
 
@@ -209,6 +271,18 @@ def _plane_pixels(n_bands: int, alpha: bool, part: Image, window: Window) -> np.
     result[..., :n_bands] = pixels[..., : part.n_bands]
     result[..., n_bands:] = pixels[..., -1:] if part.alpha else white_level(pixels.dtype)
     return result
+
+
+def _calibrated(
+    take: Callable[[Image, Window], np.ndarray], dtype: np.dtype, part: Image, window: Window
+) -> np.ndarray:
+    """The pixels with their scale and offset applied, and NaN for nodata."""
+    stored = take(part, window)
+    scales, offsets = np.transpose(part.calibration or [Calibration()])
+    pixels = stored.astype(dtype)
+    values = stored[..., : part.n_bands] * scales + offsets
+    pixels[..., : part.n_bands] = np.where(is_missing(stored, part), np.nan, values)
+    return pixels
 
 
 def _plane_valid(part: Image, window: Window) -> np.ndarray:
