@@ -124,3 +124,45 @@ def test_smoothing_respects_frames_and_voxel_sizes():
     assert segment(pixclust.Image(stack, frames=True), 2, smooth=2).counts.tolist() == [576, 144]
     assert segment(pixclust.Image(stack, spacing=(10, 1, 1)), 2, smooth=2).counts.tolist() == [576, 144]
     assert segment(pixclust.Image(stack), 2, smooth=2).shares.tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("method", ["kmeans", "fcm"])
+@pytest.mark.parametrize("tidying", [{"smooth": 2}, {"min_region": 30}])
+def test_merging_moves_no_pixel_between_groups(photo, method, tidying):
+    mask = np.tri(150, 200, 100, dtype=bool)
+    seg = pixclust.segment(photo[:150, :200], 6, method=method, mask=mask, **tidying)
+    table = np.uint8([1, 0, 1, 0, 2, 3, 255])
+    merged = seg.merge({"a": [1, 3], "b": [0, 2]})
+    assert np.array_equal(merged.labels, table.take(seg.labels, mode="clip"))
+    assert merged.counts.tolist() == np.bincount(merged.labels[mask]).tolist()
+    assert np.array_equal(merged.at(0).labels, table.take(seg.at(0).labels, mode="clip"))
+    assert np.array_equal(merged.merge({"c": [0, 3]}).labels == 0, np.isin(seg.labels, [1, 3, 5]))
+
+
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1, ::2]])
+def test_soft_memberships_refuse_an_array_that_has_changed_in_one_value(photo, view):
+    pixels = photo.copy()[view]
+    seg = pixclust.segment(pixels, 4, method="fcm")
+    before = seg.memberships()
+    pixels[77, 31, 1] ^= 1
+    with pytest.raises(pixclust.PixclustError, match="have changed"):
+        seg.memberships()
+    pixels[77, 31, 1] ^= 1
+    assert np.array_equal(seg.memberships(), before)
+
+
+def test_what_goes_back_to_the_pixels_refuses_a_reused_buffer(photo):
+    pixels = photo.copy()
+    seg = pixclust.segment(pixels, 4)
+    before = seg.render()
+    pixels[:] = photo[::-1]
+    for use in (
+        lambda: seg.at(0),
+        lambda: seg.merge({"a": 0}),
+        seg.preview,
+        lambda: pixclust.plot.scatter(seg),
+    ):
+        with pytest.raises(pixclust.PixclustError, match="have changed"):
+            use()
+    assert np.array_equal(seg.render(), before)
+    assert np.array_equal(seg.memberships().argmax(axis=-1), seg.labels)

@@ -17,7 +17,7 @@ def record_of(result: Segmentation) -> Record:
         "centers": result.centers.tolist(),
         "shares": result.shares.tolist(),
         "pixels": result.counts.tolist(),
-        "colors": [row["color"] for row in rows],
+        "colors": [row["color"] for row in rows[: result.k]],
         "method": result.model.method,
         "space": result.model.space.name,
         "inertia": float(result.inertia),
@@ -27,10 +27,19 @@ def record_of(result: Segmentation) -> Record:
     if result.names:
         record["names"] = list(result.names)
     if "area" in rows[0]:
-        record |= {"areas": [row["area"] for row in rows], "unit": rows[0]["unit"]}
+        record["unit"] = rows[0]["unit"]
+    if result.image.frames:
+        record["frames"] = [_sizes(rows[start : start + result.k]) for start in range(0, len(rows), result.k)]
+    else:
+        record |= _sizes(rows)
     if result.choice:
         record["reason"] = result.choice.reason
     return record
+
+
+def _sizes(rows: list[Record]) -> Record:
+    keys = {"pixels": "pixels", "shares": "share", "areas": "area"}
+    return {plural: [row[key] for row in rows] for plural, key in keys.items() if key in rows[0]}
 
 
 def headline(record: Record) -> str:
@@ -40,18 +49,24 @@ def headline(record: Record) -> str:
 
 
 def class_table(record: Record) -> str:
-    """The headline, why K was chosen, and a row for each class."""
-    columns: dict[str, Any] = {">class": range(record["k"])}
+    """The headline, why K was chosen, and a row for each class. Frames that have areas each get their own."""
+    by_frame = "frames" in record and "unit" in record
+    parts = record["frames"] if by_frame else [record]
+    numbers = range(record["k"])
+    columns: dict[str, Any] = {}
+    if by_frame:
+        columns[">frame"] = [frame + 1 for frame in range(len(parts)) for _ in numbers]
+    columns[">class"] = [*numbers] * len(parts)
     if "names" in record:
-        columns["name"] = record["names"]
-    columns["color"] = map(Swatch, record["colors"])
-    columns[">share"] = map(percent, record["shares"])
-    columns[">pixels"] = [f"{count:,}" for count in record["pixels"]]
-    if "areas" in record:
+        columns["name"] = record["names"] * len(parts)
+    columns["color"] = map(Swatch, record["colors"] * len(parts))
+    columns[">share"] = [percent(share) for part in parts for share in part["shares"]]
+    columns[">pixels"] = [f"{count:,}" for part in parts for count in part["pixels"]]
+    if "unit" in record:
         columns[f">area ({record['unit']})"] = [
-            f"{area:,.0f}" if area >= 1000 else f"{area:.4g}" for area in record["areas"]
+            f"{area:,.0f}" if area >= 1000 else f"{area:.4g}" for part in parts for area in part["areas"]
         ]
-    columns["center"] = _centers(record["centers"])
+    columns["center"] = _centers(record["centers"]) * len(parts)
     reason = [plain(record["reason"])] if "reason" in record else []
     return "\n".join([headline(record), *reason, table(list(columns), zip(*columns.values(), strict=True))])
 

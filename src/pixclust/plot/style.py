@@ -20,6 +20,7 @@ def checked(seg: Any) -> Segmentation:
         hint = " Pass one of them." if isinstance(seg, list) else ""
         raise OptionError(f"A plot takes what segment or binarize returns, not a {type(seg).__name__}.{hint}")
     require("matplotlib", "plot", "pixclust.plot")
+    seg.check_unchanged()
     return seg
 
 

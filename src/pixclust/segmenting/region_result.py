@@ -11,6 +11,7 @@ from pixclust.color.display import distinct_colors, picture_colors
 from pixclust.color.names import hex_code
 from pixclust.color.spaces import white_level
 from pixclust.image import places
+from pixclust.image.areas import pixel_areas
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image, Raster
 from pixclust.image.paint import paint
@@ -18,7 +19,7 @@ from pixclust.image.rasters import load
 from pixclust.image.reducing import reduced
 from pixclust.image.scene import Piece, Scene
 from pixclust.image.writing import check_target, write_labels, write_picture
-from pixclust.segmenting import rendering
+from pixclust.segmenting import rendering, sizes
 from pixclust.summary.sample import summarize
 
 STYLES = ("mean", "outline")
@@ -85,6 +86,23 @@ class Regions:
         pixels = rendering.rendered(self.means, self.image, self.raster, self.image.alpha)
         pixels = load(pixels, self.raster.ndim)
         return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
+
+    def table(self) -> list[dict[str, Any]]:
+        """Rows: `region`, `pixels`, `color`, `mean`; if known, `frame`, `area`, `unit`, `bands`."""
+        image, bands = self.image, self.image.band_numbers
+        size = pixel_areas(image)
+        areas = sizes.areas_of(self.raster, self.sizes[None], size)[0] if size else self.sizes
+        frames = np.zeros(self.count + 1, int)
+        for frame, labels in enumerate(self.raster if image.frames else (), 1):
+            frames[np.minimum(labels, self.count, dtype=np.int64)] = frame
+        return [
+            ({"frame": int(frames[number])} if image.frames else {})
+            | {"region": number, "pixels": int(self.sizes[number])}
+            | ({"area": float(areas[number]), "unit": size.unit} if size else {})
+            | {"color": hex_code(color), "mean": mean}
+            | ({"bands": bands} if bands else {})
+            for number, (color, mean) in enumerate(zip(self.colors, self.means.tolist(), strict=True))
+        ]
 
     def save(self, target: Target, *, render: bool | str = False, format: str | None = None) -> None:
         """Write the labels exactly, replacing any file whole. More than 65,535 need TIFF, NIfTI or .npy.

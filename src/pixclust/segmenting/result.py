@@ -11,19 +11,21 @@ from pixclust.checks import whole_number
 from pixclust.choose.rule import Choice
 from pixclust.cluster.method import Outcome, Step
 from pixclust.color.names import hex_code
-from pixclust.errors import OptionError
+from pixclust.errors import DataError, OptionError
 from pixclust.image import places
+from pixclust.image.areas import pixel_areas
 from pixclust.image.atomic import Target
+from pixclust.image.checksum import checksum
 from pixclust.image.image import Image, Raster
 from pixclust.image.rasters import is_dask, load, n_bytes, require_memory
 from pixclust.image.reducing import reduced
 from pixclust.image.scene import Scene
 from pixclust.image.storage import Spill
 from pixclust.image.writing import check_target, write_bands, write_labels, write_picture
-from pixclust.segmenting import rendering
+from pixclust.segmenting import rendering, sizes
 from pixclust.segmenting.fitting import label_scenes
 from pixclust.segmenting.model import Model
-from pixclust.segmenting.tidying import Tidying, class_counts
+from pixclust.segmenting.tidying import Tidying, class_counts, regrouped
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +48,11 @@ class Segmentation:
     outcome: Outcome | None = None
     choice: Choice | None = None
     tidying: Tidying = field(default_factory=Tidying)
+    _checksum: int | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self._checksum is None:
+            object.__setattr__(self, "_checksum", self._current_checksum())
 
     @functools.cached_property
     def labels(self) -> Any:
@@ -105,27 +112,35 @@ class Segmentation:
 
         Pixels that were left out are NaN in floats, and otherwise the image's nodata value or 0.
         """
+        if self.image.alpha:
+            self.check_unchanged()
         pixels = self._computed(rendering.rendered(self.centers, self.image, self.raster, self.image.alpha))
         return self._placed(pixels[..., 0] if pixels.shape[-1] == 1 else pixels, None, "band")
 
     def memberships(self) -> Any:
         """(*shape, K) float32: how much each pixel belongs to each class; NaN where it was left out."""
-        return self._placed(self._computed(rendering.memberships(self.model, self.scene, self.raster)), None)
+        return self._placed(self._computed(self._memberships()), None)
 
     def table(self) -> list[dict[str, Any]]:
-        """Rows: `class`, `pixels`, `share`, `color`, `center`; if known, `name`, `area`, `unit`, `bands`."""
-        area, bands = places.pixel_area(self.image), self.model.band_numbers
-        columns = zip(
-            self.counts.tolist(), self.shares.tolist(), self.colors, self.centers.tolist(), strict=True
-        )
+        """Rows: `class`, `pixels`, `share`, `color`, `center`; if known, `name`, `area`, `unit`, `bands`.
+
+        An image with frames has these rows for each, with its `frame` counting from 1.
+        """
+        image, bands = self.image, self.model.band_numbers
+        counts = sizes.counts_of(self.raster, self.k, by_frame=True) if image.frames else self.counts[None]
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        size = pixel_areas(image)
+        areas = sizes.areas_of(self.raster, counts, size) if size else counts
+        colors, centers = list(map(hex_code, self.colors)), self.centers.tolist()
         return [
-            {"class": number}
+            ({"frame": frame + 1} if image.frames else {})
+            | {"class": number}
             | ({"name": self.names[number]} if self.names else {})
-            | {"pixels": pixels, "share": share}
-            | ({"area": pixels * area[0], "unit": area[1]} if area else {})
-            | {"color": hex_code(color), "center": center}
+            | {"pixels": int(counts[frame, number]), "share": float(shares[frame, number])}
+            | ({"area": float(areas[frame, number]), "unit": size.unit} if size else {})
+            | {"color": colors[number], "center": centers[number]}
             | ({"bands": bands} if bands else {})
-            for number, (pixels, share, color, center) in enumerate(columns)
+            for frame, number in np.ndindex(counts.shape)
         ]
 
     def save(self, target: Target, *, render: bool = False, format: str | None = None) -> None:
@@ -147,16 +162,17 @@ class Segmentation:
             )
             return
         format = check_target(target, "picture", self.image, format)
+        if self.image.alpha:
+            self.check_unchanged()
         pixels, like = rendering.for_saving(self.centers, self.colors, self.image, self.raster, gaps, format)
         write_picture(target, pixels, like=like, format=format)
 
     def save_memberships(self, target: Target, *, format: str | None = None) -> None:
         """Write `memberships()` as a float TIFF, NIfTI or .npy file, a window at a time."""
-        values = rendering.memberships(self.model, self.scene, self.raster)
-        write_bands(target, values, like=self.image, names=self.names, format=format)
+        write_bands(target, self._memberships(), like=self.image, names=self.names, format=format)
 
     def merge(self, groups: Mapping[str, Iterable[int] | int]) -> "Segmentation":
-        """This image under `model.merge(groups)`."""
+        """These labels, grouped and named as by `model.merge(groups)`. No pixel moves between groups."""
         return self._under(self.model.merge(groups))
 
     def at(self, iteration: int) -> "Segmentation":
@@ -174,11 +190,9 @@ class Segmentation:
 
     def preview(self, max_side: int = 1024) -> "Segmentation":
         """Every n-th row and column of the first frame or the middle slice, for display."""
+        self.check_unchanged()
         image = self.image
-        planes = tuple(
-            0 if image.frames and axis == 0 else length // 2 for axis, length in enumerate(image.shape[:-2])
-        )
-        step = -(-max(image.shape[-2:]) // whole_number("max_side", max_side, 1))
+        planes, step = self._view(whole_number("max_side", max_side, 1))
         labels = reduced(self.raster, planes, step)
         small = Image(
             reduced(image.data, planes, step),
@@ -189,7 +203,16 @@ class Segmentation:
         )
         scene = Scene.of(small, labels != self.nodata)
         tidying = Tidying(self.tidying.smooth / step, self.tidying.min_region // step**2)
-        return replace(self, scene=scene, raster=labels, counts=class_counts(labels, self.k), tidying=tidying)
+        counts = class_counts(labels, self.k)
+        return replace(self, scene=scene, raster=labels, counts=counts, tidying=tidying, _checksum=None)
+
+    def check_unchanged(self) -> None:
+        """Refuse to go back to the pixels if the array that holds them has been written to since."""
+        if self._current_checksum() != self._checksum:
+            raise DataError(
+                f"The pixels or mask of {self.image.name} have changed since they were segmented. "
+                "Pass a copy of an array that you will write to."
+            )
 
     def __repr__(self) -> str:
         shape = "x".join(map(str, self.image.shape))
@@ -200,12 +223,39 @@ class Segmentation:
         from pixclust.image.notebook import PREVIEW_SIDE, html_card
         from pixclust.image.paint import paint
 
-        picture = paint(self.preview(PREVIEW_SIDE).raster, rendering.color_table(self.colors))  # type: ignore[arg-type]
-        rows = [(row["color"], row.get("name", row["class"]), f"{row['share']:.1%}") for row in self.table()]
+        picture = paint(reduced(self.raster, *self._view(PREVIEW_SIDE)), rendering.color_table(self.colors))
+        shares = (f"{share:.1%}" for share in self.shares)
+        rows = list(zip(map(hex_code, self.colors), self.names or range(self.k), shares, strict=True))
         return html_card(picture, repr(self)[1:-1] + (f". {self.choice.reason}" if self.choice else ""), rows)
 
+    def _view(self, max_side: int) -> tuple[tuple[int, ...], int]:
+        """The plane to show, and the step between the rows and columns that are shown."""
+        shape, frames = self.image.shape, self.image.frames
+        planes = tuple(0 if frames and axis == 0 else length // 2 for axis, length in enumerate(shape[:-2]))
+        return planes, -(-max(shape[-2:]) // max_side)
+
+    def _current_checksum(self) -> int:
+        # Soft memberships are computed from every pixel. Other results keep their labels, and a pass over
+        # all the pixels would slow every call for the few that go back to them.
+        return checksum(self.scene, complete=self.model.is_soft)
+
+    def _memberships(self) -> Raster:
+        if self.model.is_soft:
+            self.check_unchanged()
+        return rendering.memberships(self.model, self.scene, self.raster)
+
     def _under(self, model: Model) -> "Segmentation":
-        labeled = self.tidying.tidied(model, self.scene, label_scenes([self.scene], model.labeler)[0][0])
+        """This image under another iteration's fit, or under another grouping of the same clusters."""
+        self.check_unchanged()
+        labeled = label_scenes([self.scene], model.labeler)[0][0]
+        if model.fit is self.model.fit:
+            labeled = regrouped(labeled._replace(labels=self.raster, counts=self.counts), self.model, model)
+        else:
+            # The clusters were smoothed before any were merged.
+            clusters = replace(model, classes=None, names=None)
+            apart = label_scenes([self.scene], clusters.labeler)[0][0] if model.classes else labeled
+            tidied = self.tidying.tidied(clusters, self.scene, apart)
+            labeled = regrouped(tidied._replace(inertia=labeled.inertia), clusters, model)
         return replace(
             self, model=model, raster=labeled.labels, counts=labeled.counts, inertia=labeled.inertia
         )

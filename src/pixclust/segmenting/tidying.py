@@ -81,6 +81,23 @@ class Tidying:
         return work(load(labels, len(image.shape)))
 
 
+def regrouped(labeled: Labeled, model: Model, merged: Model) -> Labeled:
+    """The labels of `model`, numbered as the classes of `merged`, which groups the same clusters further."""
+    if not merged.classes:
+        return labeled
+    dtype = merged.labeler.dtype
+    table = np.full(model.k + 1, np.iinfo(dtype).max, dtype)  # Any label past the classes is nodata.
+    table[list(model.classes or range(model.k))] = merged.classes
+    scene = label_scene(labeled.labels)
+    labels = stored(scene.map(partial(_look_up, table=table), dtype), scene.image, "Merging")
+    counts = np.bincount(table[:-1], labeled.counts, merged.k).astype(np.int64)
+    return Labeled(labels, counts, labeled.inertia)
+
+
+def _look_up(piece: Piece, table: np.ndarray) -> np.ndarray:
+    return table.take(piece.pixels[..., 0], mode="clip")
+
+
 def label_scene(labels: Any) -> Scene:
     """Labels as an image of one band, to be worked on block by block."""
     data = labels[..., None] if is_dask(labels) else mapped(labels, len(labels.shape), _with_channel)
