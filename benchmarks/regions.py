@@ -1,7 +1,7 @@
 """Regions
 
 `regions` runs with its defaults on the 100 validation photos of BSDS500 (Arbelaez, Maire, Fowlkes and Malik,
-2011), none of which its weights were fitted on. Each score is taken against each of the data set's
+2011), none of which were used to fit or tune it. Each score is taken against each of the data set's
 annotators and averaged. PRI is the Rand index, VoI the variation of information in bits (lower is better),
 and covering each true region's best overlap, weighted by its area. This is not the official scoring code.
 """

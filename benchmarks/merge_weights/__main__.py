@@ -1,39 +1,55 @@
 """Fit and rewrite pixclust/spatial/network.py: python -m benchmarks.merge_weights DATA
 
 The network predicts whether two neighboring regions lie mostly in different true regions. Its examples are
-the borders that arise while merging the BSDS training photos and generated drawings, in color and in gray.
+the borders that arise while merging generated pictures and images whose licenses allow commercial use. Every
+seed is fixed, and the fit starts from nothing: it never uses the weights that it replaces.
 """
 
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy.optimize import minimize
-from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
 
+from benchmarks.merge_weights import photos
 from benchmarks.merge_weights.drawings import drawing, mosaic
-from benchmarks.regions import bsds
 from pixclust.image.reading import read
 from pixclust.image.scene import Scene
 from pixclust.segmenting.region_finding import Finder
 from pixclust.spatial import cues, network
 from pixclust.spatial.graph import Graph, merged
 
-#: The examples follow from the weights, so the fit is repeated.
-_PASSES = 2
-_DRAWINGS, _MOSAICS = 400, 75
-_BORDERS_PER_ROUND = 24
-_UNITS = 12
-_DECAY = 2e-4
+#: Each source's share of the loss.
+_SHARES = {"photos": 0.67, "collages": 0.15, "nuclei": 0.03, "drawings": 0.3}
 
-#: Merging goes on past even odds, so that there are examples of borders that must stay.
+#: Which borders arise depends on the weights, so each pass adds those that the last fit leads to.
+_PASSES = 3
+
+#: The borders sampled in each round of merging. Early rounds have far more than the fit needs.
+_BORDERS_PER_ROUND = 32
+
+#: The borders drawn, in proportion to their importance, for one fit.
+_SAMPLES = 200_000
+
+#: Hidden units. More fit the few photos better, and other photos no better.
+_UNITS = 12
+
+#: The L2 penalty on the weights, for each sample.
+_PENALTY = 1.6e-3
+
+#: Merging goes on to this cost, past even odds, so that there are examples of borders that must stay.
 _LAST_COST = 2.5
+
+#: Added to every cost, to place the default `detail`. Chosen by the scores on the BSDS500 training photos.
+_OFFSET = 0.0
 
 _HEADER = '''"""The weights that turn the cues of a border into its cost.
 
 Each row but the last is a rectified unit: a weight for each cue, then a constant. The last row weighs the
-units. `python -m benchmarks.merge_weights` writes this file.
+units. `python -m benchmarks.merge_weights` writes this file; docs/regions.md credits the data.
 """
 
 # ruff: noqa: E501
@@ -41,78 +57,98 @@ units. `python -m benchmarks.merge_weights` writes this file.
 NETWORK = (
 '''
 
+Weights = list[list[float]]
+
 
 class Example:
-    """A picture's graph, with columns that count each region's pixels in each true region."""
+    """A picture's graph, with extra columns that count each region's pixels in each true region."""
 
-    def __init__(self, pixels: np.ndarray, truths: list[np.ndarray], gray: bool) -> None:
+    def __init__(self, pixels: np.ndarray, truth: np.ndarray, gray: bool) -> None:
         finder = Finder("raw" if gray else "lab", None)
         grid = finder.grid_of(Scene.of(read(Image.fromarray(pixels).convert("L" if gray else "RGB"))))
         parts, graph = finder.parts_of(grid)
-        tables = [np.zeros((len(graph.sums), truth.max() + 1)) for truth in truths]
-        for table, truth in zip(tables, truths, strict=True):
-            np.add.at(table, (parts, truth), 1)
-        self.graph, self.unit = graph._replace(sums=np.hstack([graph.sums, *tables])), grid.unit
-        self.cuts = np.cumsum([each.shape[1] for each in (graph.sums, *tables[:-1])])
-        # In a photo small regions hardly matter, but a drawing has every shape on purpose.
-        self.least = 0.5 * (len(truths) == 1)
+        counts = np.zeros((len(graph.sums), truth.max() + 1))
+        np.add.at(counts, (parts[truth >= 0], truth[truth >= 0]), 1)
+        self.graph = graph._replace(sums=np.hstack([graph.sums, counts]))
+        self.unit, self.n_sums = grid.unit, graph.sums.shape[1]
 
-    def borders(self, weights: list) -> np.ndarray:
-        """Rows of cues, the share of the truths that keep the border, and its importance."""
+    def borders(self, weights: Weights, natural: bool) -> np.ndarray:
+        """Rows of a border's cues, whether the truth keeps it, and its importance.
+
+        Without weights, the regions whose means are closest merge first, down to a single region.
+        """
         rows, rng = [], np.random.default_rng(0)
 
         def cost(graph: Graph) -> np.ndarray:
-            sums, *tables = np.split(graph.sums, self.cuts, axis=1)
+            sums, counts = np.hsplit(graph.sums, [self.n_sums])
             graph = graph._replace(sums=sums)
             found = cues.cues(graph, self.unit, 2).T
             chosen = rng.permutation(len(found))[:_BORDERS_PER_ROUND]
-            one, other = graph.pairs[chosen].T
-            apart = np.mean([table[one].argmax(1) != table[other].argmax(1) for table in tables], axis=0)
-            smaller = np.maximum(np.minimum(sums[one, 0], sums[other, 0]) / self.unit, self.least)
-            importance = np.sqrt(smaller) * (len(found) / max(1, len(chosen))) ** (0.5 * (not self.least))
-            rows.append(np.column_stack([found[chosen], apart, importance]))
-            return cues.merge_costs(graph, self.unit, 2, weights)
+            pairs = graph.pairs[chosen]
+            sizes, truths = sums[pairs, 0], counts[pairs].argmax(axis=2)
+            labeled = (counts[pairs].sum(axis=2) / sizes).prod(axis=1)
+            smaller = sizes.min(axis=1) / self.unit
+            # In a photo small regions hardly matter, but every shape of a drawing does.
+            importance = (
+                smaller**0.25 * len(found) ** 0.5 / max(1, len(chosen)) ** 0.5
+                if natural
+                else smaller.clip(0.5) ** 0.5
+            )
+            rows.append(np.column_stack([found[chosen], truths[:, 0] != truths[:, 1], labeled * importance]))
+            return cues.merge_costs(graph, self.unit, 2, weights) if weights else found[:, -1]
 
-        merged(self.graph, cost, _LAST_COST)
+        merged(self.graph, cost, _LAST_COST if weights else np.inf)
         return np.vstack(rows)
 
 
-def fitted(rows: np.ndarray) -> list:
-    """The network with the least weighted cross-entropy."""
-    mean, deviation = rows[:, :-2].mean(axis=0), rows[:, :-2].std(axis=0)
-    inputs = np.column_stack([(rows[:, :-2] - mean) / deviation, np.ones(len(rows))]).astype(np.float32)
-    apart, importance = rows[:, -2].astype(np.float32), (rows[:, -1] / rows[:, -1].sum()).astype(np.float32)
+def examples(data: Path) -> dict[str, list[Example]]:
+    """The examples of each source. Some are gray, so that the network does not depend on color."""
+    rng, coco = np.random.default_rng(0), photos.coco(data)
+    pictures = {
+        "photos": (photos.view(*photo, rng) for photo in coco * 10),
+        "collages": photos.collages(data, coco, 100),
+        "nuclei": (photos.view(*image, rng) for image in photos.nuclei(data)),
+        "drawings": [*map(drawing, range(400)), *map(mosaic, range(75))],
+    }
+    return {
+        source: [Example(*pair, gray=source == "nuclei" or i % 5 == 0) for i, pair in enumerate(pairs)]
+        for source, pairs in pictures.items()
+    }
 
-    def unpacked(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return flat[: -_UNITS - 1].reshape(_UNITS, -1), flat[-_UNITS - 1 :]
 
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        hidden, output = unpacked(flat.astype(np.float32))
-        units = np.maximum(inputs @ hidden.T, 0)
-        odds = units @ output[:-1] + output[-1]
-        errors = importance * (expit(odds) - apart)
-        slopes = ((units > 0) * errors[:, None]).T @ inputs * output[:-1, None]
-        gradient = np.concatenate([slopes.ravel(), errors @ units, [errors.sum()]])
-        entropy = (importance * (np.logaddexp(0, odds) - apart * odds)).sum(dtype=float)
-        return entropy + _DECAY * flat @ flat, gradient + 2 * _DECAY * flat
+def fitted(borders: dict[str, np.ndarray]) -> Weights:
+    """The network with the least cross-entropy on the rows of `Example.borders` of each source."""
+    rows = np.vstack([*borders.values()])
+    chances = np.hstack(
+        [_SHARES[source] * each[:, -1] / each[:, -1].sum() for source, each in borders.items()]
+    )
+    rows = np.random.default_rng(0).choice(rows, _SAMPLES, p=chances / chances.sum())
+    inputs, apart = rows[:, :-2], rows[:, -2]
+    mean, deviation = inputs.mean(axis=0), inputs.std(axis=0)
+    model = MLPClassifier([_UNITS], solver="lbfgs", alpha=_PENALTY * _SAMPLES, max_iter=150, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(((inputs - mean) / deviation).astype(np.float32), apart)
+    scaled = (model.coefs_[0].T / deviation).round(3)
+    hidden = np.column_stack([scaled, model.intercepts_[0] - scaled @ mean])
+    output = np.append(model.coefs_[1], model.intercepts_[1]).astype(float)
+    return [*hidden.round(3).tolist(), output.round(3).tolist()]
 
-    start = np.random.default_rng(0).normal(0, 0.2, _UNITS * (inputs.shape[1] + 1) + 1)
-    hidden, output = unpacked(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 200}).x)
-    scaled = (hidden[:, :-1] / deviation).round(2)
-    hidden = np.column_stack([scaled, hidden[:, -1] - scaled @ mean])
-    return [*hidden.round(2).tolist(), output.round(2).tolist()]
+
+def trained(sources: dict[str, list[Example]]) -> Weights:
+    """Alternate between collecting borders and fitting to them."""
+    weights, seen = [], {source: [] for source in sources}
+    for _ in range(_PASSES):
+        for source, each in sources.items():
+            seen[source] += [one.borders(weights, source in ("photos", "collages")) for one in each]
+        weights = fitted({source: np.vstack(rows) for source, rows in seen.items()})
+    weights[-1][-1] = round(weights[-1][-1] + _OFFSET, 3)
+    return weights
+
+
+def write(weights: Weights) -> None:
+    lines = "".join(f"    {tuple(row)},\n" for row in weights)
+    Path(network.__file__).write_text(f"{_HEADER}{lines})\n".replace("-0.0,", "0.0,"))
 
 
 if __name__ == "__main__":
-    photos = bsds(Path(sys.argv[1]), "train")
-    examples = [Example(*photo, gray=False) for photo in photos]
-    examples += [Example(*photo, gray=True) for photo in photos[::2]]
-    for seed, (pixels, truth) in enumerate(map(drawing, range(_DRAWINGS))):
-        examples.append(Example(pixels, [truth], gray=seed % 3 == 0))
-    examples += [Example(pixels, [truth], gray=False) for pixels, truth in map(mosaic, range(_MOSAICS))]
-    weights, seen = list(network.NETWORK), []
-    for _ in range(_PASSES):
-        seen += [example.borders(weights) for example in examples]
-        weights = fitted(np.vstack(seen))
-    lines = "".join(f"    {tuple(row)},\n" for row in weights)
-    Path(network.__file__).write_text(f"{_HEADER}{lines})\n".replace("-0.0,", "0.0,"))
+    write(trained(examples(Path(sys.argv[1]))))
