@@ -6,7 +6,7 @@ import PIL.ImageOps
 import pytest
 import tifffile
 
-from pixclust.errors import DataError, FileError, PixclustWarning
+from pixclust.errors import DataError, FileError
 from pixclust.image.places import pixel_area
 from pixclust.image.reading import read
 from pixclust.image.writing import write_picture
@@ -97,7 +97,7 @@ def test_measurements_are_not_pictures(path):
         np.testing.assert_array_equal(read(path), data)
 
 
-def test_thumbnails_are_not_frames_and_unequal_pages_warn(path):
+def test_thumbnails_are_not_frames_but_small_pages_are(path):
     pixels = noise(8, 8)
     for subfiletype in (1, 0):
         with tifffile.TiffWriter(path) as file:
@@ -105,8 +105,7 @@ def test_thumbnails_are_not_frames_and_unequal_pages_warn(path):
             file.write(pixels[::2, ::2], subfiletype=subfiletype, metadata=None)
         if subfiletype:
             assert read(path).shape == (8, 8)
-    with pytest.warns(PixclustWarning, match="page="):
-        assert read(path).shape == (8, 8)
+    assert read(path).shape == (2, 8, 8)
     assert read(path, page=2).shape == (4, 4)
     with pytest.raises(DataError, match="no page 3: it has 2"):
         read(path, page=3)

@@ -7,30 +7,36 @@ import numpy as np
 from pixclust.image import png_chunks
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image, Raster
-from pixclust.image.rasters import slabs, take_plane
+from pixclust.image.pages import cut_frame, pages_in, unpadded_size
+from pixclust.image.rasters import slabs
+from pixclust.image.tiff_resolution import resolution_tags, tags_hold_spacing
 from pixclust.image.writing import saving, timing_of
 
 #: There is an eighth as much to compress as in other labels, so a thorough level costs little.
 _LEVEL = 6
 
 
-def holds_bits(format: str, like: Image) -> bool:
-    """Whether a 1-bit file of `format` loses nothing that is known about `like`."""
-    is_plain = len(like.shape) == 2 + like.frames and not like.place
-    return is_plain and (format == "png" or (format == "tif" and not like.spacing))
+def holds_bits(format: str, like: Image, n_labeled: int) -> bool:
+    """Whether a 1-bit file of `format` loses nothing of `like`, of which `n_labeled` pixels have a label."""
+    if len(like.shape) != 2 + like.frames or like.place:
+        return False
+    if format == "tif":
+        return n_labeled == unpadded_size(like) and tags_hold_spacing(like) and not like.frame_interval
+    return format == "png" and n_labeled == like.size
 
 
 def write_bits(target: Target, labels: Raster, like: Image, format: str) -> None:
     """Save `labels` of 0, which is black, and 1, which is white."""
     height, width = like.shape[-2:]
-    planes = [take_plane(labels, index, 3) for index in range(like.shape[0])] if like.frames else [labels]
+    planes = [cut_frame(labels, like, index) for index in range(like.shape[0])] if like.frames else [labels]
     pages = (np.concatenate([np.packbits(slab, axis=1) for slab in slabs(plane, 2)]) for plane in planes)
     with saving(target, format, like) as stream:
         if format == "png":
             frames = (
                 png_chunks.Frame(png_chunks.compress_rows(page, _LEVEL), width, height) for page in pages
             )
-            png_chunks.write_frames(stream, frames, 1, png_chunks.GRAY, b"", timing_of(like))
+            resolution = png_chunks.resolution_chunk(like.dpi)
+            png_chunks.write_frames(stream, frames, 1, png_chunks.GRAY, resolution, timing_of(like))
             return
         import imagecodecs
         import tifffile
@@ -43,4 +49,8 @@ def write_bits(target: Target, labels: Raster, like: Image, format: str) -> None
                 "software": "pixclust",
                 "metadata": None,
             }
-            file.write(strips, shape=like.shape, dtype=bool, rowsperstrip=height, **tags)
+            for strip, (shape, dpi) in zip(strips, pages_in(like), strict=True):
+                resolution_of_page = resolution_tags(like, dpi)
+                file.write(
+                    iter([strip]), shape=shape, dtype=bool, rowsperstrip=shape[0], **tags | resolution_of_page
+                )

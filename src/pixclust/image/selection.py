@@ -11,8 +11,9 @@ import numpy as np
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image.image import Calibration, Image, Window, whole, windows
+from pixclust.image.pages import cut_frame
 from pixclust.image.places import Labeled
-from pixclust.image.rasters import is_dask, take_channels, take_plane, tile_shape_of
+from pixclust.image.rasters import is_dask, take_channels, tile_shape_of
 from pixclust.image.source import Source
 
 #: The size of the windows in which a file is probed.
@@ -189,12 +190,14 @@ def take_page(image: Image, page: int | None, slices: bool = False) -> Image:
         return image
     return replace(
         one_of_many(image, image.shape[0], "frames" if image.timing else "pages"),
-        data=take_plane(image.data, index, n_axes),
-        valid=None if image.valid is None else take_plane(image.valid, index, n_axes),
+        data=cut_frame(image.data, image, index),
+        valid=None if image.valid is None else cut_frame(image.valid, image, index),
         spacing=image.spacing and image.spacing[1 - n_axes :],
         frames=False,
         timing=None,
         frame_interval=None,
+        dpi=image.pages[index].dpi if image.pages else image.dpi,
+        pages=None,
         place=image.place.without_first() if isinstance(image.place, Labeled) else image.place,
     )
 

@@ -10,52 +10,61 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from pixclust.errors import FileError
 from pixclust.image.image import Raster, Window
 from pixclust.image.rasters import Lazy, extent
 from pixclust.image.source import Source, decoding
 
-#: The letters that tifffile gives to axes of channels, wavelengths and lifetimes.
-_BAND_AXES = "CEH"
+#: The letters that tifffile gives to axes of channels, wavelengths, lifetimes and samples.
+_BAND_AXES = "CEHS"
+
+
+def arranged(array: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
+    """Order an array whose `axes` have tifffile's letters as (frames, depth, height, width, channels).
+
+    Returns it without the first two axes where their length is 1, and its letters of "TZYX".
+    """
+    roles = ["C" if axis in _BAND_AXES else axis if axis in "ZYX" else "T" for axis in axes]
+    groups = {role: [index for index, own in enumerate(roles) if own == role] for role in "TZYXC"}
+    lengths = {role: math.prod(array.shape[index] for index in group) for role, group in groups.items()}
+    letters = "T" * (lengths["T"] > 1) + "Z" * (lengths["Z"] > 1) + "YX"
+    ordered = array.transpose(list(itertools.chain(*groups.values())))
+    return ordered.reshape([lengths[role] for role in letters + "C"]), letters
 
 
 def planes_raster(
     source: Source, pages: list[Any], axes: dict[str, int], offset: int | None
 ) -> tuple[Raster, str]:
-    """Arrange `pages`, which run along `axes`, as (frames, depth, height, width, channels).
+    """Arrange `pages`, which run along `axes`, as `arranged` does an array.
 
-    Returns the raster, without the first two axes where their length is 1, and its letters of "TZYX".
     `offset` is where the pixels start, if they are stored in one uncompressed run.
     """
     first = pages[0].keyframe
     n_planar, depth, height, width, n_packed = first.shaped
     if depth > 1:
         raise NotImplementedError("pages that are volumes are not read")
-    groups = [
-        [index for index, axis in enumerate(axes) if axis != "Z" and axis not in _BAND_AXES],
-        [index for index, axis in enumerate(axes) if axis == "Z"],
-        [index for index, axis in enumerate(axes) if axis in _BAND_AXES],
-    ]
     lengths = list(axes.values())
-    grid = np.arange(math.prod(lengths)).reshape(lengths).transpose(list(itertools.chain(*groups)))
-    grid = grid.reshape([math.prod(lengths[index] for index in group) for group in groups])
-    letters = "T" * (grid.shape[0] > 1) + "Z" * (grid.shape[1] > 1) + "YX"
-    grid = grid.reshape([length for length in grid.shape[:2] if length > 1] + [grid.shape[2]])
+    numbers = np.arange(math.prod(lengths)).reshape(*lengths, 1, 1)
+    grid, letters = arranged(numbers, "".join(axes) + "YX")
+    grid = grid[..., 0, 0, :]
     shape = (*grid.shape[:-1], height, width, grid.shape[-1] * n_planar * n_packed)
 
     plane: Any
-    if offset is not None and isinstance(source.file, Path):
+    if offset is not None:
         stored = np.dtype(first.dtype).newbyteorder(first.parent.byteorder)
-        open_map = partial(np.memmap, source.file, stored, "r", offset, (grid.size, *first.shaped))
+        # The planes of an OME-TIFF may lie in another file than the one that was opened.
+        home = Path(first.parent.filehandle.path) if isinstance(source.file, Path) else source.file
+        open_map = partial(_map_planes, home, stored, offset, (grid.size, *first.shaped))
         open_map()  # Fails if the file is cut off.
         plane, tiles = partial(_mapped_plane, open_map), (1, width)
-    else:
-        tiles = (
-            (first.tilelength, first.tilewidth)
-            if first.is_tiled
-            else (min(first.rowsperstrip, height), width)
+    elif len(pages) < grid.size:
+        raise FileError(
+            f"{source.name} is a compressed stack with one header, which is not read. Save it as OME-TIFF."
         )
+    else:
+        tiles = _segment_shape(first)
         source.check_size(*tiles)
-        plane = _Segments(source, pages, tiles).plane
+        plane = _Segments(source, pages).plane
     fetch = partial(_fetch, source.name, plane, grid, first.dtype, shape[-1])
     return Lazy(shape, first.dtype, (1,) * (len(letters) - 2) + tiles, fetch), letters
 
@@ -72,6 +81,12 @@ def _fetch(
     return pixels
 
 
+def _map_planes(file: Path | bytes, dtype: np.dtype, offset: int, shape: tuple[int, ...]) -> np.ndarray:
+    if isinstance(file, Path):
+        return np.memmap(file, dtype, "r", offset, shape)
+    return np.frombuffer(file, dtype, math.prod(shape), offset).reshape(shape)
+
+
 def _mapped_plane(open_map: Any, number: int, rows: slice, columns: slice, out: np.ndarray) -> None:
     # Mapped anew each time, so that the pages of a large file do not pile up in the process.
     out[...] = np.moveaxis(open_map()[number, :, 0, rows, columns], 0, -1).reshape(out.shape)
@@ -80,8 +95,7 @@ def _mapped_plane(open_map: Any, number: int, rows: slice, columns: slice, out: 
 class _Segments:
     """Decodes the strips or tiles of pages. It holds no open file, and pickles."""
 
-    def __init__(self, source: Source, pages: list[Any], tiles: tuple[int, int]) -> None:
-        self._tiles = tiles
+    def __init__(self, source: Source, pages: list[Any]) -> None:
         self._pages = []
         for page in pages:
             handle = page.parent.filehandle
@@ -112,7 +126,7 @@ class _Segments:
         home, _, offsets, counts = self._pages[number]
         page = self._keyframe(number)
         n_planar, _, height, width, n_packed = page.shaped
-        tall, wide = self._tiles
+        tall, wide = _segment_shape(page)
         down, across = -(-height // tall), -(-width // wide)
         touched = itertools.product(
             range(n_planar),
@@ -132,6 +146,13 @@ class _Segments:
                 data = stream.read(counts[index])
                 segment = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0]
                 part[...] = segment[0, in_y, in_x]
+
+
+def _segment_shape(page: Any) -> tuple[int, int]:
+    """The rows and columns of a page's tiles or strips."""
+    if page.is_tiled:
+        return page.tilelength, page.tilewidth
+    return min(page.rowsperstrip, page.imagelength), page.imagewidth
 
 
 def _overlap(wanted: slice, start: int, length: int) -> tuple[slice, slice]:

@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -11,10 +12,14 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from pixclust.image.image import Image, Raster, Window, whole
-from pixclust.image.places import MICROMETERS, Stack, ground_of
+from pixclust.image.gdal_metadata import METADATA_TAG, metadata_tags
+from pixclust.image.image import Calibration, Image, Raster, Window, whole
+from pixclust.image.pages import cut_frame
+from pixclust.image.places import MICROMETERS, Scanner, Stack, ground_of
 from pixclust.image.rasters import Lazy, n_bytes, slabs, tile_shape_of
+from pixclust.image.selection import take_page
 from pixclust.image.tiff import NODATA_TAG
+from pixclust.image.tiff_resolution import resolution_tags, tags_hold_spacing
 from pixclust.runtime.threads import parallel_map
 
 #: The side of a map's tiles, GDAL's default. Overviews go on until one fits in a tile.
@@ -38,19 +43,33 @@ def write_tiff(
     colors: np.ndarray | None = None,
     nodata: float | None = None,
     names: Sequence[str] | None = None,
-    rgb: bool = False,
+    rgb: bool | None = None,
     alpha: bool = False,
 ) -> None:
     """Write (*shape) or (*shape, channels) `raster`, with what `like` knows of its place and axes.
 
     `colors` makes it labels with that color table; `names` are those of the classes, or else of the channels.
+    `rgb` is given only for pixels in the units of `like`, which keep its band names and calibration.
     """
     ground = ground_of(like)
+    if isinstance(like.place, Scanner):
+        raster, like = _with_x_last(raster, like)
     n_axes = len(like.shape)
-    if ground and n_axes > 2:
-        raster, n_axes = _planes_as_bands(raster, n_axes), 2
-        colors, names, rgb, alpha = None, None, False, False
     n_channels = math.prod(raster.shape[n_axes:])
+    band_names, class_names = ((), names or ()) if colors is not None else (names or (), ())
+    calibration: tuple[Calibration, ...] = ()
+    if rgb is not None and len(like.band_names or ()) == n_channels - alpha:
+        band_names = (*(like.band_names or ()), *[""] * alpha)
+    if rgb is not None and len(like.calibration or ()) == n_channels - alpha:
+        calibration = (*(like.calibration or ()), *[Calibration()] * alpha)
+    if ground and n_axes > 2:
+        n_planes = math.prod(like.shape[:-2])
+        raster, n_channels, calibration = (
+            _planes_as_bands(raster, n_axes),
+            n_channels * n_planes,
+            calibration * n_planes,
+        )
+        colors, band_names, class_names, rgb, alpha = None, (), (), False, False
     page: dict[str, Any] = {
         "dtype": raster.dtype.newbyteorder("="),
         "compression": "zlib",
@@ -63,63 +82,126 @@ def write_tiff(
         table[:, : len(colors)] = colors.T.astype(np.uint16) * 257
         page |= {"photometric": "palette", "colormap": table}
     bigtiff = n_bytes(raster) > _BIGTIFF_BYTES
-    dialect = None if ground else _dialect(like, raster.dtype, ome, rgb, bigtiff)
+    dialect = None if ground else _dialect(like, raster.dtype, ome, bool(rgb), bigtiff)
     apart = dialect is not None and not rgb
     if n_channels > 1 and not apart:
         n_extra = n_channels - (3 if rgb else 1)
         extras = ["unspecified"] * (n_extra - alpha) + ["unassalpha"] * alpha
         page |= {"planarconfig": "contig", "extrasamples": extras}
 
+    about_bands = metadata_tags(band_names, calibration, class_names if ground else ())
+
     flavor: dict[str, Any] = {"bigtiff": bigtiff, "ome": dialect == "ome", "imagej": dialect == "imagej"}
     with tifffile.TiffWriter(tifffile.FileHandle(stream, "wb", name="output.tif"), **flavor) as file:
         if ground:
             from pixclust.image.geotags import geo_tags
 
-            titles = ((), names or ()) if colors is not None else (names or (), ())
-            _write_map(file, raster, page, geo_tags(ground, like.name, *titles))
+            place = [tag for tag in geo_tags(ground, like.name, (), ()) if tag[0] != METADATA_TAG]
+            page |= resolution_tags(replace(like, spacing=None), like.dpi)
+            _write_map(file, raster, page, place + about_bands)
             return
-        *outer, height, width = like.shape
-        channels = [n_channels] * (n_channels > 1)
-        shape = (*outer, *channels, height, width) if apart else (*outer, height, width, *channels)
-        if dialect:
-            page |= _stack_tags(like, dialect, apart, n_channels, names)
-        elif like.frames and n_axes == 3:
-            page["metadata"] = {"axes": "TYX" + "S" * len(channels)}
-        strips = _strips(slabs(raster, n_axes, _STRIP_ROWS), height, n_channels if apart else 1)
-        file.write(strips, shape=shape, rowsperstrip=min(_STRIP_ROWS, height), **page)
+        page["extratags"] += about_bands
+        for part, image in _by_page(raster, like):
+            *outer, height, width = image.shape
+            channels = [n_channels] * (n_channels > 1)
+            shape = (*outer, *channels, height, width) if apart else (*outer, height, width, *channels)
+            tags = page | resolution_tags(image, image.dpi)
+            if dialect == "ome":
+                tags["metadata"] = _ome_metadata(image, apart, n_channels, band_names)
+            elif dialect == "imagej":
+                tags |= _imagej_tags(image, apart, n_channels, calibration)
+            elif image is not like:
+                tags["metadata"] = None
+            elif like.frames and n_axes == 3:
+                tags["metadata"] = {"axes": "TYX" + "S" * len(channels)}
+            strips = _strips(slabs(part, len(image.shape), _STRIP_ROWS), height, n_channels if apart else 1)
+            file.write(strips, shape=shape, rowsperstrip=min(_STRIP_ROWS, height), **tags)
+
+
+def _by_page(raster: Raster, like: Image) -> Iterator[tuple[Raster, Image]]:
+    """The raster with its image; or if its pages differ, each at its own size with an image like it."""
+    if not (like.frames and like.pages):
+        yield raster, like
+        return
+    for number in range(like.shape[0]):
+        yield cut_frame(raster, like, number), take_page(like, number + 1)
+
+
+def _with_x_last(raster: Raster, like: Image) -> tuple[Raster, Image]:
+    """NIfTI's axes of space run x, y, z, and TIFF's run z, y, x."""
+    n_axes = len(like.shape)
+    order = (*range(like.frames), *reversed(range(like.frames, n_axes)))
+
+    def turned(original: Raster) -> Raster:
+        def fetch(window: Window) -> np.ndarray:
+            pixels = np.asarray(original[tuple(window[axis] for axis in order)])
+            return pixels.transpose(*order, *range(n_axes, pixels.ndim))
+
+        return Lazy(
+            (*(original.shape[axis] for axis in order), *original.shape[n_axes:]), original.dtype, None, fetch
+        )
+
+    return turned(raster), replace(like, data=turned(like.data), spacing=like.spacing and like.spacing[::-1])
 
 
 def _dialect(like: Image, dtype: np.dtype, ome: bool, rgb: bool, bigtiff: bool) -> str | None:
-    """Plain TIFF cannot say that its pages are a volume, or how large a voxel is."""
+    """Plain TIFF cannot say that its pages are a volume, how large a voxel is, or when frames were taken."""
     n_spatial = len(like.shape) - like.frames
     if n_spatial > 3 or dtype.name in ("int64", "uint64", "float16"):
         return None
     suits_imagej = dtype.name in (("uint8",) if rgb else ("uint8", "uint16", "int16", "float32"))
-    if like.place == Stack("imagej") and suits_imagej and not (ome or bigtiff):
+    if like.place == Stack("imagej") and suits_imagej and not (ome or bigtiff or like.pages):
         return "imagej"
-    return "ome" if ome or n_spatial == 3 or like.spacing or isinstance(like.place, Stack) else None
+    is_stack = n_spatial == 3 or like.frame_interval or isinstance(like.place, Stack)
+    return "ome" if ome or is_stack or not tags_hold_spacing(like) else None
 
 
-def _stack_tags(
-    like: Image, dialect: str, apart: bool, n_channels: int, names: Sequence[str] | None
-) -> dict[str, Any]:
+def _axes(like: Image, apart: bool, n_channels: int) -> tuple[str, dict[str, float]]:
+    """The letters of a stack's axes, and a voxel's size along those of space."""
     spatial = "ZYX"[like.frames - len(like.shape) :]
     several = n_channels > 1
     axes = "T" * like.frames + spatial[:-2] + "C" * (several and apart) + "YX" + "S" * (several and not apart)
+    return axes, dict(zip(spatial, like.spacing or (), strict=False))
+
+
+def _ome_metadata(like: Image, apart: bool, n_channels: int, names: Sequence[str]) -> dict[str, Any]:
+    axes, sizes = _axes(like, apart, n_channels)
     metadata: dict[str, Any] = {"axes": axes}
-    tags: dict[str, Any] = {"metadata": metadata}
-    sizes = dict(zip(spatial, like.spacing or (), strict=False))
-    if dialect == "ome":
-        unit = like.unit if like.unit in MICROMETERS else "pixel"
-        for axis, size in sizes.items():
-            metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit}
-        if names and several:
-            metadata["Channel"] = {"Name": list(names)}
-    elif sizes:
-        tags["resolution"] = (1 / sizes["X"], 1 / sizes["Y"])
-        unit = (like.unit or "pixel").replace("µ", "u").encode("ascii", "backslashreplace").decode()
-        metadata |= {"unit": unit} | ({"spacing": sizes["Z"]} if "Z" in sizes else {})
-    return tags
+    unit = like.unit if like.unit in MICROMETERS else "in" if like.unit == "inch" else "pixel"
+    for axis, size in sizes.items():
+        metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit}
+    if like.frame_interval:
+        metadata |= {"TimeIncrement": like.frame_interval, "TimeIncrementUnit": "s"}
+    if names and apart:
+        metadata["Channel"] = {"Name": list(names)}
+    return metadata
+
+
+def _imagej_tags(
+    like: Image, apart: bool, n_channels: int, calibration: Sequence[Calibration]
+) -> dict[str, Any]:
+    axes, sizes = _axes(like, apart, n_channels)
+    metadata: dict[str, Any] = {"axes": axes}
+    if like.frame_interval:
+        metadata["finterval"] = like.frame_interval
+    if len(set(calibration)) == 1:
+        metadata |= {"cf": 0, "c0": calibration[0].offset, "c1": calibration[0].scale, "vunit": "value"}
+    if not sizes:
+        return {"metadata": metadata}
+    unit = (
+        (like.unit or "pixel")
+        .replace("µ", "u")
+        .replace("Å", "\\u00C5")
+        .encode("ascii", "backslashreplace")
+        .decode()
+    )
+    metadata |= {"unit": unit} | ({"spacing": sizes["Z"]} if "Z" in sizes else {})
+    resolution_unit = {"inch": "INCH", "cm": "CENTIMETER"}.get(unit, "NONE")
+    return {
+        "metadata": metadata,
+        "resolution": (1 / sizes["X"], 1 / sizes["Y"]),
+        "resolutionunit": resolution_unit,
+    }
 
 
 def _compress(pixels: np.ndarray) -> bytes:

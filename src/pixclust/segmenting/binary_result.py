@@ -35,9 +35,9 @@ class Binarization(Segmentation):
 
         Maps, volumes, other formats and images with pixels left out are saved as a `Segmentation` is.
         """
-        if not render and self.names is None and self.counts.sum() == self.image.size:
+        if not render and self.names is None:
             found = check_target(target, "labels", self.image, format)
-            if holds_bits(found, self.image):
+            if holds_bits(found, self.image, int(self.counts.sum())):
                 write_bits(target, self.raster, self.image, found)
                 return
         super().save(target, render=render, format=format)

@@ -10,13 +10,14 @@ from pixclust.cluster.method import Fit, Method
 from pixclust.color.spaces import Space, white_level
 from pixclust.errors import DataError, OptionError
 from pixclust.image.ignore import Ignore
+from pixclust.image.image import whole
 from pixclust.image.rasters import load, require_memory
 from pixclust.image.scene import Scene
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.threads import parallel_map
 from pixclust.segmenting.binary_result import Binarization
 from pixclust.segmenting.fitting import Labeled, fit_summary
-from pixclust.segmenting.frames import frames_of
+from pixclust.segmenting.frames import pages_of
 from pixclust.segmenting.gray import counted_pixels
 from pixclust.segmenting.model import Model
 from pixclust.segmenting.tidying import Tidying
@@ -74,7 +75,7 @@ def binarized_document(
     sample = summarize([scene], 1 << 16, seed)
     black, white = _span(sample, image.dtype)
     labels = np.empty(image.shape, np.uint8)
-    pages = list(zip(frames_of(scene), labels.reshape(-1, *image.shape[-2:]), strict=True))
+    pages = list(zip(pages_of(scene), labels.reshape(-1, *image.shape[-2:]), strict=True))
     split = partial(_split, method=method, seed=seed)
     found = parallel_map(lambda page: _label_page(*page, black, white, split), pages)
 
@@ -103,8 +104,11 @@ def _span(sample: Sample, dtype: np.dtype) -> tuple[float, float]:
     return black, white if white > black else black + white_level(dtype)
 
 
-def _label_page(scene: Scene, labels: np.ndarray, black: float, white: float, split: Any) -> tuple:
-    """Fill `labels`. Return the levels of ink, paper and threshold, the counts, and the sum of squares."""
+def _label_page(scene: Scene, frame: np.ndarray, black: float, white: float, split: Any) -> tuple:
+    """Label `frame`. Return the levels of ink, paper and threshold, the counts, and the sum of squares."""
+    if frame.shape != scene.image.shape:
+        frame.fill(_NODATA)
+    labels = frame[whole(scene.image.shape)]
     page, counted = load(scene.image.data, 2)[..., 0], counted_pixels(scene)
     valid = None if counted is None else load(counted, 2)
     valid = None if valid is None or valid.all() else valid
