@@ -49,6 +49,9 @@ def _quality(text: str) -> tuple[float | None, float]:
         metavar="NAME",
         help="Where colors are compared: auto, raw (least RGB error), lab, oklab, ycbcr.",
     ),
+    click.option(
+        "--stretch", is_flag=True, help="Spread the values from black to white, as 12-bit data needs."
+    ),
 )
 @section(
     "Dithering",

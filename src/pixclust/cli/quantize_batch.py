@@ -1,6 +1,7 @@
 """What `pixclust quantize` does with its options."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,15 @@ from pixclust.cli.text import Record, counted, outcome, plain
 from pixclust.color.names import hex_code
 from pixclust.errors import DataError, OptionError
 from pixclust.image.atomic import Target, is_stream
+from pixclust.image.gamut import in_gamut, widest
+from pixclust.image.image import Image
 from pixclust.image.suffixes import format_of
 from pixclust.quantizing.options import Options
-from pixclust.quantizing.pictures import open_picture
 from pixclust.quantizing.planning import Plan
-from pixclust.quantizing.quantize import quantize_one, shared_plan
+from pixclust.quantizing.quantize import opened_for, prepared, quantize_one, shared_plan
 from pixclust.quantizing.result import Quantized
-from pixclust.quantizing.saving import FORMATS, Encoding, TooLargeError, holds_exactly
-from pixclust.quantizing.survey import survey_image
+from pixclust.quantizing.saving import FORMATS, WITH_PROFILE, Encoding, TooLargeError, holds_exactly
+from pixclust.quantizing.survey import Survey, merge_surveys, survey_image
 
 
 def quantize_files(
@@ -49,8 +51,10 @@ def quantize_files(
 
     def work(job: Job) -> Record:
         target, format = _claim(job, suffix_of(job.name), encoding)
-        image = open_picture(job.read())
-        result = Quantized.of(image, plan) if plan else quantize_one(image, wanted, job.source)
+        if plan:
+            result = Quantized.of(_in_profile(job, wanted, plan.profile), plan)
+        else:
+            result = quantize_one(_open(job, wanted, format not in WITH_PROFILE), wanted, job.source)
         if least is not None and result.quality < least:
             raise DataError(f"{job.name} reaches only quality {int(result.quality)}, so it was not saved.")
         return _save(job, result, target, skip_if_larger, format=format, **encoding, **timing)
@@ -66,7 +70,7 @@ def quantize_files(
 
 def _take_wanted(options: dict[str, Any], quality: float | None) -> Options:
     """Remove from the command's options those that say which colors to use."""
-    asked = {name: options.pop(name) for name in ("palette", "space", "dither", "strength")}
+    asked = {name: options.pop(name) for name in ("palette", "space", "dither", "strength", "stretch")}
     bits, keep = _one_or_all(options.pop("bits")), color_list(options.pop("keep"))
     return Options.of(options.pop("colors"), **given(quality=quality, bits=bits, keep=keep, **asked))
 
@@ -86,10 +90,32 @@ def _claim(job: Job, suffix: str, encoding: dict[str, Any]) -> tuple[Target, str
     return target, Encoding.of(target, suffix if is_nameless else job.format, **encoding).format
 
 
+def _open(job: Job, wanted: Options, srgb: bool = False) -> Image:
+    return prepared([opened_for(job.read(), wanted, srgb=srgb)], wanted)[0]
+
+
+def _in_profile(job: Job, wanted: Options, profile: bytes | None) -> Image:
+    return in_gamut(_open(job, wanted), profile)
+
+
 def _shared_plan(batch: Batch, wanted: Options) -> Plan | None:
+    """One palette in the widest gamut. Only if the inputs' gamuts differ are they surveyed twice."""
     n_images = len(batch.jobs)
-    surveys = batch.map(lambda job: survey_image(open_picture(job.read()), n_images))
-    return shared_plan((survey for _, survey in surveys), wanted)
+    profiles: set[bytes | None] = set()
+
+    def survey_as_stored(job: Job) -> Survey:
+        image = _open(job, wanted)
+        profiles.add(image.profile)
+        return survey_image(image, n_images)
+
+    surveys = (survey for _, survey in batch.map(survey_as_stored))
+    if (first := next(surveys, None)) is None:
+        return None
+    merged, profile = merge_surveys(chain([first], surveys)), widest(profiles)
+    if len(profiles) <= 1:
+        return shared_plan([merged], wanted, profile)
+    again = batch.map(lambda job: survey_image(_in_profile(job, wanted, profile), n_images))
+    return shared_plan((survey for _, survey in again), wanted, profile)
 
 
 def _save(job: Job, result: Quantized, target: Target, only_smaller: bool, **saving: Any) -> Record:
@@ -101,7 +127,7 @@ def _save(job: Job, result: Quantized, target: Target, only_smaller: bool, **sav
     return {
         "colors": len(result.palette),
         "quality": round(result.quality, 1),
-        "lossless": result.quality == 100 and holds_exactly(saving["format"], result.palette, result.image),
+        "lossless": result.quality == 100 and holds_exactly(saving["format"], result.palette, result.profile),
         "input_bytes": before,
         "output_bytes": after,
         "palette": list(map(hex_code, result.palette.tolist())),

@@ -1,12 +1,14 @@
 """Writing GIF, with one color table for all frames."""
 
 import struct
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import BinaryIO
 
 import numpy as np
 
-from pixclust.errors import DataError
+from pixclust.errors import DataError, PixclustWarning
 from pixclust.image.changes import Patch, patches, transparent_entry
 from pixclust.image.image import Timing
 
@@ -15,6 +17,9 @@ _MOST = 0xFFFF
 
 #: What becomes of a frame's area before the next frame.
 _KEEP, _CLEAR = 1, 2
+
+#: Browsers show a frame of one GIF tick or less for a tenth of a second. These are milliseconds.
+_TICK = 10
 
 
 def write_gif(
@@ -30,6 +35,8 @@ def write_gif(
     Without `timing` there must be one frame. The first entry with alpha 0 is transparent, the rest opaque.
     With `changes_only`, a frame stores only what differs from the one before.
     """
+    if timing:
+        frames, timing = _playable(frames, timing)
     depth = max(1, (len(palette) - 1).bit_length())
     transparent = transparent_entry(palette)
     # Rounding the running time, not each delay, keeps the total right in GIF's hundredths of a second.
@@ -48,6 +55,35 @@ def write_gif(
             stream.write(b"!\xf9\x04" + struct.pack("<BHBx", flags, delay, key or 0))
         stream.write(b"," + struct.pack("<4Hx", patch.left, patch.top, *patch.indices.shape[::-1]) + data)
     stream.write(b";")
+
+
+def _playable(frames: Iterable[np.ndarray], timing: Timing) -> tuple[Iterable[np.ndarray], Timing]:
+    """As many of the frames as browsers can play at the right speed, and their timing."""
+    durations = _durations(timing.durations)
+    kept = [each is not None for each in durations]
+    if not all(kept):
+        message = (
+            f"GIF plays at most 50 frames a second, so {kept.count(False)} of {len(kept)} were left out "
+            "to keep the speed. To keep them all, save as .png."
+        )
+        warnings.warn(message, PixclustWarning, stacklevel=2)
+    timing = timing._replace(durations=tuple(each for each in durations if each is not None))
+    return compress(frames, kept), timing
+
+
+def _durations(durations: Sequence[float]) -> list[float | None]:
+    """Lengthen the frames that would round to one tick, and repay that by leaving out others, given as None.
+
+    Frames that were that short already play as they did. The first and the last always stay.
+    """
+    shown: list[float | None] = []
+    late = 0.0
+    for index, duration in enumerate(durations):
+        length = duration if duration <= _TICK else max(duration - late, 2 * _TICK)
+        is_spare = _TICK < duration < late + _TICK and index < len(durations) - 1
+        shown.append(None if is_spare else length)
+        late += (0 if is_spare else length) - duration
+    return shown
 
 
 def _unused_entry(patch: Patch, n_entries: int) -> int | None:

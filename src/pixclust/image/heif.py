@@ -1,18 +1,21 @@
 """Reading HEIF, as phones write it."""
 
 import numpy as np
-import pi_heif
 
+from pixclust.errors import require
 from pixclust.image import profiles
 from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
-from pixclust.image.selection import choose_page
+from pixclust.image.orientation import exif_orientation
+from pixclust.image.resolution import exif_dpi, upright_dpi
+from pixclust.image.selection import choose_page, one_of_many
 from pixclust.image.source import Source
 
 
 def read_heif(source: Source) -> Image:
     """Read the primary image, or `source.page`. libheif turns it upright."""
-    file = pi_heif.open_heif(source.content(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    pillow_heif = require("pillow_heif", "heic", f"Reading {source.name}")
+    file = pillow_heif.open_heif(source.content(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     stored = file[choose_page(source, len(file), "images", file.primary_index)]
     source.check_size(*stored.size)
     pixels = np.atleast_3d(np.array(stored))[:, : stored.size[0]]
@@ -27,4 +30,7 @@ def read_heif(source: Source) -> Image:
         conversion = from_icc(
             stored.info.get("icc_profile"), pixels.shape[-1] - alpha, pixels.dtype, source.name
         )
-    return Image(profiles.convert(pixels, conversion, alpha), picture=True, alpha=alpha, name=source.name)
+    exif = stored.info.get("exif")
+    dpi = upright_dpi(exif_dpi(exif), exif_orientation(exif))
+    image = Image(pixels, picture=True, alpha=alpha, name=source.name, dpi=dpi)
+    return one_of_many(profiles.to_srgb(image, conversion), len(file), "images")

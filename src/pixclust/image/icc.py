@@ -8,7 +8,7 @@ import numpy as np
 from pixclust.color.spaces import white_level
 from pixclust.color.transforms import decode_srgb, encode_srgb
 from pixclust.errors import PixclustWarning
-from pixclust.image.profiles import Conversion
+from pixclust.image.profiles import Clipping, Conversion, is_wide
 from pixclust.runtime.kernel import kernel
 
 _SPACES = {1: "gray", 3: "rgb", 4: "cmyk"}
@@ -36,14 +36,32 @@ def from_icc(profile: bytes | None, n_bands: int, dtype: np.dtype, name: str) ->
         return plain
     if n_bands < 4 and _look_alike(shown, probe):
         return None
-    if n_bands == 4 or dtype.kind == "f":
-        return partial(_transform, profile)
-    if n_bands == 1:
+    conversion: Conversion = partial(_transform, profile)
+    if n_bands == 1 and dtype.kind != "f":
         ramp = np.arange(int(white_level(dtype)) + 1, dtype=dtype)[:, None]
         return partial(np.take, _transform(profile, ramp, precise=True)[:, 0])
-    if _look_alike(shown, _as_tables(profile, probe.dtype)(probe)):
-        return _as_tables(profile, dtype)
-    return partial(_transform, profile)
+    if n_bands != 3:
+        return conversion
+    if dtype.kind != "f" and _look_alike(shown, _as_tables(profile, probe.dtype)(probe)):
+        conversion = _as_tables(profile, dtype)
+    return Clipping(conversion, profile) if is_wide(_primaries(profile), conversion, dtype) else conversion
+
+
+def between_profiles(source: bytes | None, target: bytes | None, pixels: np.ndarray) -> np.ndarray:
+    """Convert (..., 3) RGB `pixels` from one profile to another. None is sRGB."""
+    dtype = np.float32 if pixels.dtype.kind == "f" else pixels.dtype.newbyteorder("=")
+    return _little_cms(np.ascontiguousarray(pixels, dtype), source, target or "srgb")
+
+
+def gamut_volume(profile: bytes) -> float:
+    """The volume of an RGB profile's colors in linear light, where that of sRGB is 1."""
+    return float(abs(np.linalg.det(_primaries(profile))))
+
+
+def _primaries(profile: bytes) -> np.ndarray:
+    """An RGB profile's red, green and blue in linear sRGB, unclipped."""
+    primaries = np.eye(3, dtype=np.float32)
+    return _little_cms(primaries, profile, "xyz") @ np.linalg.inv(_little_cms(primaries, None, "xyz"))
 
 
 def _look_alike(first: np.ndarray, second: np.ndarray) -> bool:
@@ -51,17 +69,19 @@ def _look_alike(first: np.ndarray, second: np.ndarray) -> bool:
     return bool((close | (np.abs(decode_srgb(first / 255) - decode_srgb(second / 255)) < _SAME_LIGHT)).all())
 
 
-def _little_cms(values: np.ndarray, profile: bytes | None, target: str, precise: bool = True) -> np.ndarray:
-    """Convert (..., bands) values from `profile`, or from sRGB, to "srgb" or "xyz"."""
+def _little_cms(
+    values: np.ndarray, profile: bytes | None, target: str | bytes, precise: bool = True
+) -> np.ndarray:
+    """Convert (..., bands) values from `profile`, or from sRGB, to "srgb", "xyz" or an RGB profile."""
     import imagecodecs
 
     n_bands = values.shape[-1]
     return imagecodecs.cms_transform(
         values.reshape((1, -1) if n_bands == 1 else (1, -1, n_bands)),
         profile or imagecodecs.cms_profile("srgb"),
-        imagecodecs.cms_profile(target),
+        target if isinstance(target, bytes) else imagecodecs.cms_profile(target),
         colorspace=_SPACES[n_bands],
-        outcolorspace=target.removeprefix("s"),
+        outcolorspace="xyz" if target == "xyz" else "rgb",
         planar=False,
         outplanar=False,
         flags=imagecodecs.CMS.FLAGS.NOOPTIMIZE if precise else 0,

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -47,6 +48,28 @@ class Page(NamedTuple):
     dpi: tuple[float, float] | None = None
 
 
+class Stored(NamedTuple):
+    """The RGB or RGBA `data` of a picture in a wide gamut, and their ICC `profile`.
+
+    Attributes:
+        shown: the sRGB pixels that `conversion` made of them.
+        converted: `Image.converted`, as it was before that.
+    """
+
+    data: Raster
+    profile: bytes
+    conversion: Callable[[np.ndarray], np.ndarray]
+    shown: Raster
+    converted: bool
+
+
+class ColorTable(NamedTuple):
+    """An indexed picture as it is stored: upright (height, width) `indices` into (K, 4) uint8 `colors`."""
+
+    indices: np.ndarray
+    colors: np.ndarray
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Image:
     """What `pixclust.read` returns.
@@ -72,6 +95,10 @@ class Image:
         pages: set if the frames are pages that differ in size or resolution. Each lies in the top left corner
             of its frame, and `valid` is false over the rest.
         omitted: what the file holds and this image does not, each as a phrase such as "2 of its 3 pages".
+        converted: the values differ from the file's, as they were converted from its profile or from CMYK.
+        stored: the pixels before that conversion, if it clipped a wide gamut.
+        profile: the ICC profile of `data`. None is sRGB, which `read` always gives.
+        color_table: for an indexed picture, a function that gives its indices and colors.
     """
 
     data: Raster
@@ -93,6 +120,15 @@ class Image:
     frame_interval: float | None = None
     pages: tuple[Page, ...] | None = None
     omitted: tuple[str, ...] = ()
+    converted: bool = False
+    stored: Stored | None = None
+    profile: bytes | None = None
+    color_table: Callable[[], ColorTable] | None = None
+
+    def __post_init__(self) -> None:
+        # A copy with other data, such as fewer bands, must neither use the stored pixels nor hold them.
+        if self.stored and self.stored.shown is not self.data:
+            object.__setattr__(self, "stored", None)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 
 import imagecodecs
 import numpy as np
@@ -10,19 +11,32 @@ from pixclust.image import profiles
 from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
 from pixclust.image.orientation import exif_orientation, upright
+from pixclust.image.resolution import jpeg_dpi, upright_dpi
+from pixclust.image.selection import one_of_many
 from pixclust.image.source import Source
 
 _START_OF_FRAME = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_START_OF_SCAN, _EXIF, _ICC = 0xDA, 0xE1, 0xE2
+_START_OF_SCAN, _JFIF, _EXIF, _ICC = 0xDA, 0xE0, 0xE1, 0xE2
 _END_OF_IMAGE = b"\xff\xd9"
+
+#: The tag of a multi-picture (MPO) index that lists the images, in 16 bytes each.
+_MP_ENTRIES = 0xB002
+
+#: The kinds of entry that only serve the main picture: thumbnails and gain maps.
+_MP_AUXILIARY = (1, 5)
 
 
 def read_jpeg(source: Source) -> Image:
     content = source.content()
     exif, profile_parts = b"", []
+    unit, density, n_images = 0, [0, 0], 1
     for marker, body in _header_segments(content):
         if marker in _START_OF_FRAME:
             depth, height, width, n_bands = struct.unpack_from(">B2HB", body)
+        elif marker == _JFIF and body.startswith(b"JFIF\0") and len(body) >= 12:
+            unit, *density = struct.unpack_from(">B2H", body, 7)
+        elif marker == _ICC and body.startswith(b"MPF\0"):
+            n_images = _count_pictures(body[4:])
         elif marker == _EXIF and body.startswith(b"Exif\0"):
             exif = exif or body
         elif marker == _ICC and body.startswith(b"ICC_PROFILE\0"):
@@ -32,11 +46,28 @@ def read_jpeg(source: Source) -> Image:
         # Pillow knows the ways that CMYK is stored, and can decode at a fraction of the size.
         from pixclust.image.pillow import read_with_pillow
 
-        return read_with_pillow(source, "Jpeg")
+        return one_of_many(read_with_pillow(source, "Jpeg"), n_images, "images")
     pixels = profiles.widen(np.atleast_3d(imagecodecs.jpeg8_decode(content)), depth)
     profile = b"".join(part[14:] for part in sorted(profile_parts))
-    pixels = profiles.convert(pixels, from_icc(profile, n_bands, pixels.dtype, source.name), alpha=False)
-    return Image(upright(pixels, exif_orientation(exif)), picture=True, name=source.name)
+    orientation = exif_orientation(exif)
+    dpi = upright_dpi(jpeg_dpi(unit, density, exif), orientation)
+    image = Image(upright(pixels, orientation), picture=True, name=source.name, dpi=dpi)
+    image = profiles.to_srgb(image, from_icc(profile, n_bands, pixels.dtype, source.name))
+    return one_of_many(image, n_images, "images")
+
+
+def _count_pictures(index: bytes) -> int:
+    """The pictures that an MPO index lists, such as the two of a stereo pair. A damaged one lists one."""
+    order = "<" if index.startswith(b"II") else ">"
+    with suppress(struct.error):
+        (start,) = struct.unpack_from(order + "I", index, 4)
+        (count,) = struct.unpack_from(order + "H", index, start)
+        for offset in range(start + 2, start + 2 + 12 * count, 12):
+            tag, _, size, first = struct.unpack_from(order + "2H2I", index, offset)
+            if tag == _MP_ENTRIES:
+                entries = struct.iter_unpack(order + "I12x", index[first : first + size])
+                return sum(flags >> 16 & 0xFF not in _MP_AUXILIARY for (flags,) in entries)
+    return 1
 
 
 def _header_segments(content: bytes) -> Iterator[tuple[int, bytes]]:

@@ -1,6 +1,7 @@
 """Turning a stored picture upright."""
 
 import struct
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,24 +11,37 @@ from pixclust.runtime.threads import parallel_map
 #: The TIFF and EXIF tag that holds the orientation.
 ORIENTATION_TAG = 274
 
+#: The EXIF types of a 32-bit number, and of the position of a fraction of two.
+_LONG, _RATIONAL = 4, 5
+
 #: A patch this size stays in the cache while it is transposed.
 _ROWS, _COLUMNS = 256, 64
 
 
 def exif_orientation(exif: bytes | None) -> int:
     """The orientation, 1 to 8, in an EXIF block. As in viewers, a damaged block counts as upright."""
+    return int(exif_tags(exif).get(ORIENTATION_TAG, 1))
+
+
+def exif_tags(exif: bytes | None) -> dict[int, float]:
+    """The numbers in the first directory of an EXIF block, by tag. Damaged entries are left out."""
     block = (exif or b"").removeprefix(b"Exif\0\0")
     order = "<" if block.startswith(b"II") else ">"
-    try:
+    tags: dict[int, float] = {}
+    with suppress(struct.error):
         (start,) = struct.unpack_from(order + "I", block, 4)
         (count,) = struct.unpack_from(order + "H", block, start)
         for offset in range(start + 2, start + 2 + 12 * count, 12):
             tag, kind = struct.unpack_from(order + "HH", block, offset)
-            if tag == ORIENTATION_TAG:
-                return struct.unpack_from(order + ("I" if kind == 4 else "H"), block, offset + 8)[0]
-    except struct.error:
-        pass
-    return 1
+            (value,) = struct.unpack_from(
+                order + ("I" if kind in (_LONG, _RATIONAL) else "H"), block, offset + 8
+            )
+            with suppress(struct.error, ZeroDivisionError):
+                if kind == _RATIONAL:
+                    numerator, denominator = struct.unpack_from(order + "II", block, value)
+                    value = numerator / denominator
+                tags.setdefault(tag, value)
+    return tags
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import importlib
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -12,8 +13,9 @@ from pixclust.errors import PixclustWarning
 from pixclust.image import profiles
 from pixclust.image.animation import read_animation
 from pixclust.image.icc import from_icc
-from pixclust.image.image import Image
+from pixclust.image.image import ColorTable, Image
 from pixclust.image.orientation import exif_orientation, upright
+from pixclust.image.resolution import INCH, METER, Dpi, exif_dpi, jpeg_dpi, to_dpi, upright_dpi
 from pixclust.image.source import Source
 
 #: The modes that NumPy takes as they are. The rest are converted to RGB or RGBA.
@@ -32,7 +34,9 @@ def _read(source: Source, picture: Any, format: str) -> Image:
         loop = picture.info.get("loop")
         # GIF counts the repeats after the first play, and has no count if there are none.
         plays = 1 if loop is None and format == "Gif" else (loop + (format == "Gif") if loop else 0)
-        return read_animation(source, partial(_play, source.held(), format), plays)
+        image = read_animation(source, partial(_play, source.held(), format), plays)
+        conversion = _conversion(picture, 3, image.dtype, source.name)
+        return profiles.to_srgb(replace(image, dpi=_dpi(picture)), conversion)
     if source.min_side:
         picture.draft(None, (source.min_side, source.min_side))
     if source.codes and picture.mode in ("P", "1"):
@@ -63,13 +67,37 @@ def _open(stream: BinaryIO, format: str) -> Any:
 
 def _shown(picture: Any, name: str) -> Image:
     pixels, alpha = _pixels(picture)
-    is_picture = picture.mode not in ("I", "F")
-    if is_picture:
-        pixels = profiles.convert(
-            pixels, _conversion(picture, pixels.shape[-1] - alpha, pixels.dtype, name), alpha
-        )
-    pixels = upright(pixels, exif_orientation(picture.info.get("exif")))
-    return Image(pixels, picture=is_picture, alpha=alpha, name=name)
+    orientation = exif_orientation(picture.info.get("exif"))
+    image = Image(upright(pixels, orientation), alpha=alpha, name=name, dpi=_dpi(picture))
+    if picture.mode in ("I", "F"):
+        return image
+    table = partial(_color_table, picture.copy(), orientation) if picture.mode == "P" else None
+    conversion = _conversion(picture, image.n_bands, pixels.dtype, name)
+    return profiles.to_srgb(replace(image, picture=True, color_table=table), conversion)
+
+
+def _color_table(picture: Any, orientation: int) -> ColorTable:
+    indices = upright(np.asarray(picture)[..., None], orientation)[..., 0]
+    n_entries = max(len(picture.getpalette() or ()) // 3, int(indices.max()) + 1)
+    # A row of every index, so that Pillow applies whichever form of transparency the picture has.
+    entries = picture.crop((0, 0, n_entries, 1))
+    entries.frombytes(bytes(range(n_entries)))
+    return ColorTable(indices, np.asarray(entries.convert("RGBA"))[0])
+
+
+def _dpi(picture: Any) -> Dpi | None:
+    info = picture.info
+    across, down = map(float, info.get("dpi") or (0, 0))
+    if picture.format in ("JPEG", "MPO"):  # Pillow makes up 72 dpi, and ignores EXIF's vertical resolution.
+        dpi = jpeg_dpi(info.get("jfif_unit", 0), info.get("jfif_density", (0, 0)), info.get("exif"))
+    elif picture.format in ("PNG", "BMP") and across:
+        dpi = to_dpi(across * METER, down * METER, METER)
+    elif across > 1:  # Pillow gives 1 for a TIFF that has no resolution.
+        dpi = to_dpi(across, down, INCH)
+    else:
+        across, down = info.get("aspect", (0, 0))
+        dpi = exif_dpi(info.get("exif")) or to_dpi(across, down, None)
+    return upright_dpi(dpi, exif_orientation(info.get("exif")))
 
 
 def _pixels(picture: Any) -> tuple[np.ndarray, bool]:
@@ -93,11 +121,10 @@ def _conversion(picture: Any, n_bands: int, dtype: np.dtype, name: str) -> profi
 def _play(source: Source, format: str) -> Iterator[tuple[np.ndarray, float]]:
     with source.open() as stream:
         picture = _open(stream, format)
-        conversion = _conversion(picture, 3, np.dtype(np.uint8), source.name)
         orientation = exif_orientation(picture.info.get("exif"))
         for index in range(picture.n_frames):
             picture.seek(index)
-            pixels = profiles.convert(np.asarray(picture.convert("RGBA")), conversion, alpha=True)
+            pixels = np.asarray(picture.convert("RGBA"))
             yield upright(pixels, orientation), picture.info.get("duration", 0)
 
 
@@ -114,8 +141,9 @@ def _read_avif(source: Source, picture: Any) -> Image:
     conversion = _conversion(picture, pixels.shape[-1] - alpha, pixels.dtype, source.name)
     if not picture.info.get("icc_profile") and (box := content.find(b"colrnclx")) > 0:
         conversion = profiles.from_cicp(content[box + 9], content[box + 11])
-    pixels = upright(profiles.convert(pixels, conversion, alpha), exif_orientation(picture.info.get("exif")))
-    return Image(pixels, picture=True, alpha=alpha, name=source.name)
+    pixels = upright(pixels, exif_orientation(picture.info.get("exif")))
+    image = Image(pixels, picture=True, alpha=alpha, name=source.name, dpi=_dpi(picture))
+    return profiles.to_srgb(image, conversion)
 
 
 def _deep_pnm(content: bytes, picture: Any) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import PIL.Image
@@ -10,6 +10,7 @@ import PIL.Image
 from pixclust.errors import DataError
 from pixclust.image.gif import write_gif
 from pixclust.image.image import Timing
+from pixclust.image.resolution import RESOLUTION_UNIT, X_RESOLUTION, Y_RESOLUTION, Aspect, Dpi
 from pixclust.runtime.threads import interruptible
 
 #: High, and with full chroma, because a rendering is all hard edges.
@@ -20,23 +21,45 @@ _WEBP_OPTIONS = {"lossless": True, "quality": 25, "method": 1}
 
 
 def write_with_pillow(
-    stream: BinaryIO, format: str, frames: Iterator[np.ndarray], timing: Timing | None
+    stream: BinaryIO,
+    format: str,
+    frames: Iterator[np.ndarray],
+    timing: Timing | None,
+    dpi: Dpi | None = None,
+    profile: bytes | None = None,
 ) -> None:
-    """Write (height, width, channels) uint8 `frames` as "jpg", "webp" or "gif"."""
+    """Write (height, width, channels) uint8 `frames` as "jpg", "webp" or "gif". WebP takes a `profile`."""
     pictures = (PIL.Image.fromarray(frame[..., 0] if frame.shape[-1] == 1 else frame) for frame in frames)
     if format == "gif":
         _write_exact_gif(stream, pictures, timing)
         return
     first = next(pictures)
+    webp = {**_WEBP_OPTIONS, "exif": _exif(dpi), "icc_profile": profile}
     if format == "jpg":
-        _on_white(first).save(stream, "JPEG", **_JPEG_OPTIONS)
+        _on_white(first).save(stream, "JPEG", **_JPEG_OPTIONS, **_jpeg_resolution(dpi))
     elif timing:
         animation = {"save_all": True, "duration": list(timing.durations), "loop": timing.plays}
-        first.save(stream, "WEBP", append_images=pictures, **animation, **_WEBP_OPTIONS)
+        first.save(stream, "WEBP", append_images=pictures, **animation, **webp)
     else:
         encoded = io.BytesIO()
-        interruptible(lambda: first.save(encoded, "WEBP", **_WEBP_OPTIONS), first.width * first.height)
+        interruptible(lambda: first.save(encoded, "WEBP", **webp), first.width * first.height)
         stream.write(encoded.getbuffer())
+
+
+def _jpeg_resolution(dpi: Dpi | None) -> dict[str, Any]:
+    """JFIF holds whole dots per inch in 16 bits, and EXIF the rest."""
+    fits = dpi and not isinstance(dpi, Aspect) and all(1 <= dots <= 0xFFFF for dots in dpi)
+    return {"dpi": dpi} if fits else {"exif": _exif(dpi)}
+
+
+def _exif(dpi: Dpi | None) -> bytes:
+    """An EXIF block that holds the resolution and nothing else."""
+    if dpi is None:
+        return b""
+    exif = PIL.Image.Exif()
+    exif[X_RESOLUTION], exif[Y_RESOLUTION] = dpi
+    exif[RESOLUTION_UNIT] = 1 if isinstance(dpi, Aspect) else 2  # None, or inches.
+    return exif.tobytes()
 
 
 def _on_white(picture: PIL.Image.Image) -> PIL.Image.Image:

@@ -15,9 +15,10 @@ from pixclust.color.spaces import white_level
 from pixclust.image import png_chunks, profiles
 from pixclust.image.animation import read_animation
 from pixclust.image.icc import from_icc
-from pixclust.image.image import Image
+from pixclust.image.image import ColorTable, Image
 from pixclust.image.orientation import exif_orientation, upright
-from pixclust.image.source import Source
+from pixclust.image.resolution import METER, Dpi, to_dpi, upright_dpi
+from pixclust.image.source import Source, decoding
 
 #: The largest real ICC profiles are a few megabytes.
 _MOST_PROFILE_BYTES = 16 << 20
@@ -36,23 +37,46 @@ def read_png(source: Source) -> Image:
         chunks = dict(png_chunks.split(stream, _DATA))
     width, height, _, color_type = struct.unpack_from(">2I2B", chunks[b"IHDR"])
     source.check_size(width, height)
-    conversion = (
-        None if source.codes else _conversion(chunks, 3 if color_type & png_chunks.RGB else 1, source.name)
-    )
     orientation = exif_orientation(chunks.get(b"eXIf", b""))
     if source.codes and color_type == png_chunks.INDEXED:
         source = replace(source, file=_with_indices_as_colors(source))
     if b"acTL" in chunks and b"fcTL" in chunks:
         plays = int.from_bytes(chunks[b"acTL"][4:8])
-        return read_animation(source, partial(_play, source, (height, width), conversion, orientation), plays)
-    pixels = _decode(source.content())
+        image = read_animation(source, partial(_play, source, (height, width), orientation), plays)
+    else:
+        image = _read_still(source, chunks, orientation)
+    image = replace(image, dpi=upright_dpi(_dpi(chunks.get(b"pHYs", b"")), orientation))
+    if source.codes:
+        return image
+    if chunks.get(b"cICP", b"")[3:] == b"\0":
+        image = profiles.to_srgb(image, profiles.full_range)
+    return profiles.to_srgb(image, _conversion(chunks, image.n_bands, source.name))
+
+
+def _read_still(source: Source, chunks: Chunks, orientation: int) -> Image:
+    depth, color_type = chunks[b"IHDR"][8:10]
+    pixels, table = _decode(source.content()), None
     if source.codes and color_type == png_chunks.GRAY:
-        pixels = pixels[..., :1] // max(1, 255 // ((1 << chunks[b"IHDR"][8]) - 1))
+        pixels = pixels[..., :1] // max(1, 255 // ((1 << depth) - 1))
     elif source.codes and color_type == png_chunks.INDEXED:
         pixels = pixels[..., ::3]
+    elif color_type == png_chunks.INDEXED:
+        table = partial(_color_table, source, chunks[b"PLTE"], chunks.get(b"tRNS", b""), orientation)
     alpha = pixels.shape[-1] in (2, 4)
-    pixels = upright(profiles.convert(pixels, conversion, alpha), orientation)
-    return Image(pixels, picture=True, alpha=alpha, name=source.name)
+    return Image(upright(pixels, orientation), picture=True, alpha=alpha, name=source.name, color_table=table)
+
+
+def _color_table(source: Source, colors: bytes, opacities: bytes, orientation: int) -> ColorTable:
+    rgb = np.frombuffer(colors, np.uint8).reshape(-1, 3)
+    alpha = np.frombuffer(opacities.ljust(len(rgb), b"\xff"), np.uint8, len(rgb))
+    with decoding(source.name):
+        indices = _decode(_with_indices_as_colors(source))[..., :1]
+    return ColorTable(upright(indices, orientation)[..., 0], np.column_stack([rgb, alpha]))
+
+
+def _dpi(body: bytes) -> Dpi | None:
+    """The resolution in a pHYs chunk."""
+    return to_dpi(int.from_bytes(body[:4]), int.from_bytes(body[4:8]), METER if body[8:] == b"\1" else None)
 
 
 def _decode(content: bytes) -> np.ndarray:
@@ -86,9 +110,7 @@ def _conversion(chunks: Chunks, n_bands: int, name: str) -> profiles.Conversion 
     return profiles.from_gamma(gamma, primaries if any(primaries) else profiles.SRGB_PRIMARIES)
 
 
-def _play(
-    source: Source, shape: tuple[int, int], conversion: profiles.Conversion | None, orientation: int
-) -> Iterator[tuple[np.ndarray, float]]:
+def _play(source: Source, shape: tuple[int, int], orientation: int) -> Iterator[tuple[np.ndarray, float]]:
     canvas = None
     for control, pixels in _stored_frames(source):
         _, width, height, left, top, ticks, per_second, disposal, blending = control
@@ -97,8 +119,7 @@ def _play(
         area = canvas[top : top + height, left : left + width]
         before = area.copy() if disposal == png_chunks.RESTORE else 0
         area[...] = _over(pixels, area) if blending == png_chunks.OVER else pixels
-        shown = upright(profiles.convert(canvas.copy(), conversion, alpha=True), orientation)
-        yield shown, 1000 * ticks / (per_second or 100)
+        yield upright(canvas.copy(), orientation), 1000 * ticks / (per_second or 100)
         if disposal != png_chunks.KEEP:
             area[...] = before
 

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from pixclust.image.image import Timing
+from pixclust.image.resolution import METER, Aspect, whole_ratio
 from pixclust.runtime.threads import interruptible
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -23,9 +24,6 @@ REPLACE, OVER = 0, 1
 
 #: An fcTL chunk: sequence number, width, height, left, top, delay as a fraction, disposal, blending.
 FRAME_CONTROL = struct.Struct(">5I2H2B")
-
-#: A pHYs chunk counts pixels per meter.
-METERS_PER_INCH = 0.0254
 
 _AVERAGE_FILTER = 3
 
@@ -73,8 +71,15 @@ def resolution_chunk(dpi: tuple[float, float] | None) -> bytes:
     """The pHYs chunk for these dots per inch across and down; nothing for None."""
     if dpi is None:
         return b""
-    across, down = (min(max(round(dots / METERS_PER_INCH), 1), 2**31 - 1) for dots in dpi)
+    if isinstance(dpi, Aspect):
+        return chunk(b"pHYs", struct.pack(">2IB", *whole_ratio(dpi), 0))
+    across, down = (min(max(round(dots * METER), 1), 2**31 - 1) for dots in dpi)
     return chunk(b"pHYs", struct.pack(">2IB", across, down, 1))
+
+
+def profile_chunk(profile: bytes | None) -> bytes:
+    """The iCCP chunk for an ICC profile; nothing for None."""
+    return chunk(b"iCCP", b"ICC\0\0" + zlib.compress(profile, 9)) if profile else b""
 
 
 def compress_rows(rows: np.ndarray, level: int, averaged: bool = False) -> bytes:

@@ -1,13 +1,15 @@
 """From the color encoding that a file declares to sRGB, at the pixels' own depth."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.color.transforms import decode_srgb, encode_srgb
-from pixclust.image.image import Window, windows
+from pixclust.image.image import Image, Stored, Window, windows
+from pixclust.image.rasters import mapped
 from pixclust.runtime.threads import parallel_map
 
 #: Takes (..., bands) pixels without alpha and gives them in sRGB, in the same type.
@@ -36,6 +38,46 @@ _KNEE = 0.5
 #: Little CMS takes 2 ms to build a transform, which a piece of this many pixels hides.
 _PIECE_PIXELS = 1 << 20
 
+#: A primary whose linear sRGB falls this far below 0 is outside that gamut, beyond a profile's rounding.
+_OUTSIDE_SRGB = 0.01
+
+#: If the middle value shows outside this range of sRGB, the curve (a linear one, say) suits 8 bits badly.
+_MIDDLE_GRAY = (0.4, 0.6)
+
+#: The entries in the tone curve of a profile that is made here: one for each 8-bit level.
+_CURVE_ENTRIES = 256
+
+
+@dataclass(frozen=True)
+class Clipping:
+    """A conversion that loses colors of the wide gamut that an ICC `profile` describes."""
+
+    conversion: Conversion
+    profile: bytes
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        return self.conversion(pixels)
+
+
+def is_wide(primaries: np.ndarray, conversion: Conversion, dtype: np.dtype) -> bool:
+    """Whether an RGB space is worth keeping in 8 bits. `primaries` are its three, in linear sRGB."""
+    if primaries.min() > -_OUTSIDE_SRGB:
+        return False
+    top = white_level(dtype)
+    gray = conversion(np.full((1, 3), top / 2).astype(dtype)) / top
+    return bool(_MIDDLE_GRAY[0] < gray.mean() < _MIDDLE_GRAY[1])
+
+
+def to_srgb(image: Image, conversion: Conversion | None) -> Image:
+    """Apply a file's `conversion` to its picture. If that clips colors, the stored pixels are kept too."""
+    if conversion is None:
+        return image
+    data = mapped(image.data, len(image.shape), partial(convert, conversion=conversion, alpha=image.alpha))
+    stored = None
+    if isinstance(conversion, Clipping) and image.n_bands == 3:
+        stored = Stored(image.data, conversion.profile, conversion, data, image.converted)
+    return replace(image, data=data, converted=True, stored=stored)
+
 
 def convert(pixels: np.ndarray, conversion: Conversion | None, alpha: bool) -> np.ndarray:
     """Apply `conversion` to the bands of (*shape, channels) pixels, on every thread."""
@@ -59,8 +101,8 @@ def from_gamma(gamma: float, primaries: Chromaticities = SRGB_PRIMARIES) -> Conv
     if abs(gamma * 2.2 - 1) < 0.05:
         if np.allclose(primaries, SRGB_PRIMARIES, atol=0.01):
             return None
-        return partial(_through_light, decode_srgb, primaries)
-    return partial(_through_light, partial(_power, 1 / gamma), primaries)
+        return _from_curve(decode_srgb, primaries)
+    return _from_curve(partial(_power, 1 / gamma), primaries)
 
 
 def from_cicp(primaries: int, transfer: int) -> Conversion | None:
@@ -74,16 +116,43 @@ def from_cicp(primaries: int, transfer: int) -> Conversion | None:
     }
     if primaries not in _PRIMARIES and transfer not in curves:
         return None
-    return partial(
-        _through_light, curves.get(transfer, decode_srgb), _PRIMARIES.get(primaries, SRGB_PRIMARIES)
+    chromaticities = _PRIMARIES.get(primaries, SRGB_PRIMARIES)
+    if curves.get(transfer) in (_decode_pq, _decode_hlg):  # Tone mapping has no ICC profile.
+        return partial(_through_light, curves[transfer], chromaticities)
+    return _from_curve(curves.get(transfer, decode_srgb), chromaticities)
+
+
+def full_range(pixels: np.ndarray) -> np.ndarray:
+    """Expand video's narrow range, in which black is 16 and white is 235 of 256, to the whole of the type."""
+    top = white_level(pixels.dtype)
+    levels = (np.arange(top + 1) * 256 / (top + 1) - 16) / (235 - 16)
+    return (levels.clip(0, 1) * top).round().astype(pixels.dtype)[pixels]
+
+
+def _from_curve(decode: Conversion, primaries: Chromaticities) -> Conversion:
+    conversion = partial(_through_light, decode, primaries)
+    if not is_wide(_to_linear_srgb(primaries), conversion, np.dtype(np.uint8)):
+        return conversion
+    import imagecodecs
+
+    curve = (decode(np.linspace(0, 1, _CURVE_ENTRIES)) * 0xFFFF).round().astype(np.uint16)
+    white, *colors = ([x, y, 1.0] for x, y in np.reshape(primaries, (4, 2)).tolist())
+    profile = imagecodecs.cms_profile(
+        "rgb", whitepoint=white, primaries=np.ravel(colors).tolist(), transferfunction=curve
     )
+    # Bytes 24 to 36 are the time of creation. Without it, the same input always gives the same file.
+    return Clipping(conversion, profile[:24] + bytes(12) + profile[36:])
+
+
+def _to_linear_srgb(primaries: Chromaticities) -> np.ndarray:
+    return np.linalg.solve(_to_cones(SRGB_PRIMARIES), _to_cones(primaries))
 
 
 def _through_light(decode: Conversion, primaries: Chromaticities, pixels: np.ndarray) -> np.ndarray:
     top = np.float32(white_level(pixels.dtype))
     light = decode(pixels / top)
     if pixels.shape[-1] == 3 and primaries != SRGB_PRIMARIES:
-        light = light @ np.linalg.solve(_to_cones(SRGB_PRIMARIES), _to_cones(primaries)).T.astype(np.float32)
+        light = light @ _to_linear_srgb(primaries).T.astype(np.float32)
     return (encode_srgb(light) * top).round().astype(pixels.dtype)
 
 

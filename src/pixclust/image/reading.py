@@ -79,6 +79,10 @@ def as_image(source: Any, channel_axis: ChannelAxis = "auto", *, fourth_is_alpha
     """What every public function makes of its `image` argument. An array is viewed, never copied."""
     if isinstance(source, Image):
         refuse_channel_axis(channel_axis, source.name)
+        if source.profile:  # The `image` of a `Quantized`, which is in its own gamut.
+            from pixclust.image.gamut import in_gamut
+
+            return in_gamut(source, None)
         return source
     return _settled(open_image(source, channel_axis, "alpha" if fourth_is_alpha else "ask"))
 
@@ -155,6 +159,7 @@ def _source(file: Any, options: dict[str, Any]) -> Source:
 
 def _settled(image: Image) -> Image:
     """Bring a small file into memory, and drop the channels that say nothing."""
+    stored = image.stored
     is_file = not (isinstance(image.data, np.ndarray) or is_dask(image.data))
     if is_file and not image.timing and n_bytes(image.data) <= IN_MEMORY_BYTES:
         n_axes = len(image.shape)
@@ -162,6 +167,8 @@ def _settled(image: Image) -> Image:
         image = replace(image, data=load(image.data, n_axes), valid=valid)
     if image.alpha and isinstance(image.data, np.ndarray) and selection.is_opaque(image):
         image = selection.without_alpha(image)
+    if stored:
+        image = replace(image, stored=stored._replace(shown=image.data))
     return selection.without_empty_bands(image)
 
 

@@ -104,20 +104,21 @@ def write_labels(
     most = {"gif": 1 << 8, "png": 1 << 16}.get(format, n_values)
     if n_values > most:
         raise DataError(f".{format} cannot hold {len(colors):,} labels of type {labels.dtype}. Save as .tif.")
+    resolution = png_chunks.resolution_chunk(like.dpi)
     with saving(target, format, like, names) as stream:
         if format in _FOR_ANY_DATA:
             _write_data(stream, format, labels, like, colors=colors, nodata=nodata, names=names)
         elif format == "png" and (n_values > 256 or len(colors) > 255):
             frames = (frame.astype(np.uint16)[..., None] for frame in _frames(labels, like))
             key = b"" if nodata is None else png_chunks.chunk(b"tRNS", nodata.to_bytes(2))
-            _write_png(stream, frames, 16, png_chunks.GRAY, key, timing_of(like))
+            _write_png(stream, frames, 16, png_chunks.GRAY, resolution + key, timing_of(like))
         else:
             palette = np.full((n_values, 4), (0, 0, 0, 255), np.uint8)
             palette[: len(colors), :3] = colors
             if nodata is not None:
                 palette[nodata] = 0
             frames = (frame.astype(np.uint8, copy=False) for frame in _frames(labels, like))
-            _write_indexed(stream, format, frames, palette, timing_of(like))
+            _write_indexed(stream, format, frames, palette, resolution, timing_of(like))
 
 
 def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | None = None) -> None:
@@ -144,12 +145,13 @@ def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | 
             dtype = np.dtype(np.uint8 if pixels.dtype.itemsize == 1 else np.uint16)
             frames = (_rescaled(frame, dtype) for frame in _frames(pixels, like))
             color_type = (png_chunks.RGB if n_channels > 2 else png_chunks.GRAY) + png_chunks.ALPHA * alpha
-            _write_png(stream, frames, 8 * dtype.itemsize, color_type, b"", timing_of(like))
+            resolution = png_chunks.resolution_chunk(like.dpi)
+            _write_png(stream, frames, 8 * dtype.itemsize, color_type, resolution, timing_of(like))
         else:
             from pixclust.image.pillow_writer import write_with_pillow
 
             frames = (_rescaled(frame, np.dtype(np.uint8)) for frame in _frames(pixels, like))
-            write_with_pillow(stream, format, frames, timing_of(like))
+            write_with_pillow(stream, format, frames, timing_of(like), like.dpi)
 
 
 def write_bands(
@@ -213,7 +215,12 @@ def _rescaled(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _write_indexed(
-    stream: BinaryIO, format: str, frames: Iterator[np.ndarray], palette: np.ndarray, timing: Timing | None
+    stream: BinaryIO,
+    format: str,
+    frames: Iterator[np.ndarray],
+    palette: np.ndarray,
+    chunks: bytes,
+    timing: Timing | None,
 ) -> None:
     if format == "gif":
         from pixclust.image.gif import write_gif
@@ -222,7 +229,7 @@ def _write_indexed(
     else:
         from pixclust.image.indexed_png import write_indexed_png
 
-        write_indexed_png(stream, frames, palette, timing, level=_PNG_LEVEL)
+        write_indexed_png(stream, frames, palette, timing, level=_PNG_LEVEL, chunks=chunks)
 
 
 def _write_png(

@@ -8,14 +8,14 @@ import numpy as np
 from pixclust.image.changes import bounding_box
 from pixclust.image.image import Image, Window, whole
 from pixclust.quantizing.mapping import PATTERN_SIDE, Mapper
-from pixclust.quantizing.pictures import count_frames, packed_frames
+from pixclust.quantizing.pictures import BLACK, WHITE, count_frames, packed_frames
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, load, splat, store, where
 from pixclust.runtime.progress import report
 from pixclust.runtime.threads import parallel_stream
 
 #: A dithered pixel keeps its entry until a channel has drifted more than this many levels, as video noise
-#: would otherwise stir the pattern in every frame.
+#: would otherwise stir the pattern in every frame. One that turns pure black or white is always mapped again.
 _STILL_LEVELS = 2
 
 
@@ -60,5 +60,6 @@ def _note_changes(frame: np.ndarray, tolerance: int, shown: np.ndarray, changed:
             gap = cast(new >> 8 * channel & 255, np.int32) - cast(old >> 8 * channel & 255, np.int32)
             drift = max(drift, max(gap, 0 - gap))
         moved = (drift > tolerance) | (new >> 24 != old >> 24)
+        moved |= (new != old) & ((new == BLACK) | (new == WHITE))
         store(shown, start, where(moved, new, old))
         store(changed, start, moved)

@@ -51,14 +51,20 @@ _STRONGEST_REHEARSAL = 0.78
 
 
 def fit_colors(
-    points: Points, solids: np.ndarray, k: int, pinned: np.ndarray, space: PaletteSpace, options: Options
+    points: Points,
+    solids: np.ndarray,
+    k: int,
+    pinned: np.ndarray,
+    extremes: np.ndarray,
+    space: PaletteSpace,
+    options: Options,
 ) -> np.ndarray:
-    """Up to `k` distinct packed colors, the `pinned` ones among them.
+    """Up to `k` distinct packed colors, the `pinned` ones and the `extremes` among them.
 
     The last of the points stand for the packed `solids`, one each.
     """
-    if k == len(pinned):
-        return pinned
+    if k == len(pinned) + len(extremes):
+        return distinct(pinned, extremes)
     pixels = packed(np.rint(255 * space.channels(points.values)))
     is_solid = np.arange(len(points)) >= len(points) - len(solids)
     pixels[is_solid] = solids
@@ -69,6 +75,10 @@ def fit_colors(
         points = replace(points, weights=counts**power * np.where(is_solid, _SOLID_BOOST, 1))
     kmeans = _THOROUGH if k <= _THOROUGH_UP_TO or space.name == "raw" else _QUICK
     centers = kmeans.fit(points, k - len(pinned), 0).fit.centers
+    # Black and white each take the place of the nearest center, which would otherwise crowd them.
+    for extreme in space.values(extremes) if len(extremes) and len(centers) > len(extremes) else ():
+        centers = np.delete(centers, np.square(centers - extreme).sum(axis=1).argmin(), axis=0)
+    pinned = np.concatenate([pinned, extremes])
     if len(pinned):
         centers = np.concatenate([space.values(pinned), centers])
     colors = _rehearsed(points, pixels, is_solid, centers, pinned, space, options)

@@ -51,6 +51,7 @@ class Options:
     insists: bool
     levels: np.ndarray
     space: str
+    stretch: bool
 
     @classmethod
     def of(
@@ -64,6 +65,7 @@ class Options:
         quality: Any = None,
         bits: Any = 8,
         space: Any = "auto",
+        stretch: Any = False,
     ) -> "Options":
         """Check the arguments of `quantize`."""
         insists = quality is not None
@@ -90,14 +92,23 @@ class Options:
         palette, keep = None if palette is None else _given_palette(palette), color_rows("keep", keep)
         keep = keep[np.sort(np.unique(keep, axis=0, return_index=True)[1])]
         space = one_of("space", space, SPACES)
-        options = cls(colors, dither, strength, palette, keep, quality, insists, _levels(bits), space)
+        if stretch not in (True, False):
+            raise OptionError(f"stretch must be True or False, not {stretch!r}.")
+        options = cls(
+            colors, dither, strength, palette, keep, quality, insists, _levels(bits), space, bool(stretch)
+        )
         options._check_together()
         return options
 
     @property
     def is_free(self) -> bool:
         """Nothing was asked of the palette but its size."""
-        return self.palette is None and not len(self.keep) and bool((self.levels == 255).all())
+        return self.keeps_gamut and not len(self.keep)
+
+    @property
+    def keeps_gamut(self) -> bool:
+        """A given palette and the levels of `bits` are sRGB. Any other palette is in the picture's gamut."""
+        return self.palette is None and bool((self.levels == 255).all())
 
     def rounded(self, channels: np.ndarray) -> np.ndarray:
         """The nearest bytes that `bits` allows to (n, 4) channels from 0 to 1."""

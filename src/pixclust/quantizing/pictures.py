@@ -26,6 +26,8 @@ CLEAR = np.uint32(0)
 #: Packed colors from here up are opaque.
 OPAQUE = np.uint32(0xFF00_0000)
 
+BLACK, WHITE = OPAQUE, np.uint32(0xFFFF_FFFF)
+
 #: Floats may stray this far from 0 to 1, as resampling makes them. Beyond it they are on another scale.
 _OVERSHOOT = 1.0
 
@@ -35,6 +37,17 @@ _BYTES_PER_PIXEL = 7
 
 def open_picture(source: Any, channel_axis: ChannelAxis = "auto") -> Image:
     """The image, if it has colors to reduce."""
+    image = open_bands(source, channel_axis)
+    if image.dtype.kind in "iu" and image.dtype.name not in ("uint8", "uint16"):
+        raise DataError(
+            f"Cannot tell which {image.dtype} value of {image.name} is white. "
+            "Convert it to uint8, uint16 or floats from 0 to 1; or quantize it with stretch=True (--stretch)."
+        )
+    return image
+
+
+def open_bands(source: Any, channel_axis: ChannelAxis = "auto") -> Image:
+    """The image, if it has the shape of a picture. Its values may be on any scale."""
     image = as_image(source, channel_axis, fourth_is_alpha=True)
     if image.n_bands not in (1, 3):
         numbers = band_numbers(image)
@@ -48,11 +61,6 @@ def open_picture(source: Any, channel_axis: ChannelAxis = "auto") -> Image:
         raise DataError(
             f"{image.name} is a volume. To animate it, pass an array as list(array), "
             'or read a file with stack="frames" (--stack frames).'
-        )
-    if image.dtype.kind in "iu" and image.dtype.name not in ("uint8", "uint16"):
-        raise DataError(
-            f"Cannot tell which {image.dtype} value of {image.name} is white. "
-            "Convert it to uint8, uint16 or floats from 0 to 1."
         )
     require_memory(_BYTES_PER_PIXEL * image.size // count_frames(image), "Quantizing")
     return image
@@ -111,7 +119,8 @@ def _packed_frame(scene: Scene, leading: Window) -> np.ndarray:
         reach = _pack(block, valid, scale, image.alpha, out.reshape(-1))
         if reach > 255 * (0.5 + _OVERSHOOT) and not image.picture:
             raise DataError(
-                f"The values of {image.name} are far outside 0 to 1, the range of a picture of floats."
+                f"The values of {image.name} are far outside 0 to 1, the range of a picture of floats. "
+                "Scale them, or quantize with stretch=True (--stretch)."
             )
         if not is_whole_rows:
             frame[window] = out

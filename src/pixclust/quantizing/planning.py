@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import math
 import warnings
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from pixclust.color.display import darkest_first
 from pixclust.errors import DataError, PixclustWarning
 from pixclust.limits import MAX_COLORS
+from pixclust.quantizing.fidelity import recolored
 from pixclust.quantizing.fitting import assigned, fit_colors
 from pixclust.quantizing.mapping import Mapper
 from pixclust.quantizing.options import Options
@@ -26,6 +28,10 @@ _BLUR = 0.1
 
 #: Entries of a given palette are chosen on cells for at most this many, to bound the table of costs.
 _SUBSET_CLASSES = 32
+
+#: A fitted palette larger than this holds pure black and white if the picture has them, as markers and keys
+#: depend on those. A smaller one cannot spare two entries.
+_EXTREMES_ABOVE = 16
 
 #: Diffusion may add this share of the mean squared error to a pixel, to repeat an entry before it.
 _SLACK = 0.68
@@ -44,29 +50,42 @@ class Plan(NamedTuple):
 
     Attributes:
         palette: (K, 4) uint8.
-        quality: from 0 to 100, which means that no pixel changes.
+        quality: from 0 to 100, which means that no pixel differs from its file.
+        fits: the palette holds every 8-bit color that was surveyed.
+        profile: the ICC profile of the palette; None is sRGB.
+        shown: the palette in sRGB.
     """
 
     palette: np.ndarray
     mapper: Mapper
     quality: float
+    fits: bool
+    profile: bytes | None
+    shown: np.ndarray
 
 
-def make_plan(survey: Survey, options: Options, name: str) -> Plan:
-    """Choose the palette for the pictures that were surveyed, which messages call `name`."""
+def make_plan(survey: Survey, options: Options, name: str, profile: bytes | None = None) -> Plan:
+    """Choose the palette for the pictures that were surveyed, which messages call `name`.
+
+    `profile` is that of the surveyed colors.
+    """
+    keep = options.keep
+    options = replace(options, keep=recolored(keep, None, profile))
     planner = _Planner(survey, options, name)
     most, wanted = options.colors, options.quality
     if most is not None and wanted is not None:
         counts = range(min(most, max(2, planner.fewest)), most)
+        # If the loss alone misses the aim, more colors than the picture has would not help.
+        aim = min(wanted, _quality(survey.loss))
         most = counts.start + bisect.bisect_left(
-            counts, wanted, key=lambda k: _quality(planner.attempt(k)[1])
+            counts, aim, key=lambda k: _quality(math.hypot(planner.attempt(k)[1], survey.loss))
         )
     palette, error = planner.attempt(most)
-    quality = _quality(error)
+    quality = _quality(math.hypot(error, survey.loss))
     if options.insists and wanted is not None and quality < wanted:
         message = f"With {len(palette)} colors, {name} reaches quality {int(quality)}, not {wanted:g}."
         warnings.warn(message, PixclustWarning, stacklevel=2)
-    dither = "none" if quality == 100 else options.dither
+    dither = options.dither if error else "none"
     colors, solids = packed(palette), planner.solids
     if len(solids) and not options.is_free:
         points = Points(planner.space.values(solids), np.ones(len(solids)))
@@ -75,7 +94,12 @@ def make_plan(survey: Survey, options: Options, name: str) -> Plan:
         ]
     # Only in a free palette does the error tell how the entries are spaced.
     slack = _SLACK * error**2 * options.is_free
-    return Plan(palette, Mapper.of(colors, planner.space, dither, options.strength, solids, slack), quality)
+    mapper = Mapper.of(colors, planner.space, dither, options.strength, solids, slack)
+    shown = recolored(palette, profile, None)
+    for asked, stored in zip(keep, packed(options.keep), strict=True):
+        if profile:  # The round trip through 8 bits of another gamut may miss by a few levels.
+            shown[colors == stored] = asked
+    return Plan(palette, mapper, quality, not error, profile, shown)
 
 
 def _quality(error: float) -> float:
@@ -129,8 +153,11 @@ class _Planner:
         if not fits or (self.options.rounded(unpacked(colors) / 255) != unpacked(colors)).any():
             # An animation needs a transparent entry for the pixels that stay as they were.
             spare = self.survey.animated and k == MAX_COLORS > self.fewest and CLEAR not in self.pinned
+            extremes = np.array(sorted(self.survey.extremes - set(self.pinned.tolist())), np.uint32)
+            if k <= _EXTREMES_ABOVE or k - spare < len(self.pinned) + len(extremes):
+                extremes = extremes[:0]
             colors = fit_colors(
-                self._points(k), self.solids, k - spare, self.pinned, self.space, self.options
+                self._points(k), self.solids, k - spare, self.pinned, extremes, self.space, self.options
             )
         palette = unpacked(colors)
         palette = palette[darkest_first(palette[:, :3], 255)]

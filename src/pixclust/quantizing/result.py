@@ -30,7 +30,7 @@ class Quantized:
     """A picture or an animation as indices into a palette.
 
     Attributes:
-        image: what was quantized.
+        image: what was quantized: after any stretching, and in the gamut of `profile`.
     """
 
     image: Image
@@ -56,12 +56,22 @@ class Quantized:
     @functools.cached_property
     def palette(self) -> np.ndarray:
         """(K, 3) uint8 sRGB, or (K, 4) if any entry is not opaque."""
-        palette = self._plan.palette
+        palette = self._plan.shown
         return palette[:, : 3 + (palette[:, 3] < 255).any()].copy()
 
     @property
+    def profile(self) -> bytes | None:
+        """The ICC profile of a picture whose wide gamut, such as Display P3, was kept; otherwise None."""
+        return self._plan.profile
+
+    @property
+    def stored_palette(self) -> np.ndarray:
+        """The palette in the gamut of `profile`, as PNG and WebP store it. Without one, `palette` itself."""
+        return self._plan.palette[:, : self.palette.shape[1]].copy() if self.profile else self.palette
+
+    @property
     def quality(self) -> float:
-        """From 0 to 100, on the scale of the option. 100 means that no 8-bit pixel changed."""
+        """From 0 to 100, on the scale of the option. 100 means that no pixel differs from its file."""
         return self._plan.quality
 
     @property
@@ -81,7 +91,10 @@ class Quantized:
 
     def to_pil(self) -> Any:
         """A Pillow image of mode "P"; for an animation, a list of them with `info["duration"]` set."""
-        pictures = [saving.as_pillow(frame, saving.rgba(self.palette)) for frame in self.frames()]
+        pictures = [saving.as_pillow(frame, saving.rgba(self.stored_palette)) for frame in self.frames()]
+        known = {"icc_profile": self.profile, "dpi": self.image.dpi}
+        for picture in pictures:
+            picture.info.update({key: value for key, value in known.items() if value})
         if self.timing is None:
             return pictures[0]
         for picture, duration in zip(pictures, self.timing.durations, strict=True):
@@ -117,8 +130,11 @@ class Quantized:
         most = None if max_bytes is None else whole_number("max_bytes", max_bytes, 0)
         encoding = saving.Encoding.of(path, format, matte, level)
         timing = saving.retimed(self.image, duration, plays)
-        palette = saving.rgba(self.palette)
-        return saving.save(path, encoding, self.frames(), palette, self.image, timing, self._original, most)
+        profile = self.profile if encoding.format in saving.WITH_PROFILE else None
+        palette = saving.rgba(self.stored_palette if profile else self.palette)
+        return saving.save(
+            path, encoding, self.frames(), palette, profile, self.image, timing, self._original, most
+        )
 
     def __repr__(self) -> str:
         shape, k = "x".join(map(str, self.image.shape)), len(self.palette)

@@ -2,16 +2,15 @@
 
 import io
 import os
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from pixclust.checks import number, whole_number
-from pixclust.errors import DataError, OptionError, PixclustWarning
+from pixclust.errors import DataError, OptionError
 from pixclust.image import png_chunks
 from pixclust.image.atomic import Target
 from pixclust.image.gif import write_gif
@@ -27,6 +26,9 @@ from pixclust.quantizing.pictures import open_picture, packed_frames
 
 FORMATS = ("png", "gif", "webp", "bmp")
 
+#: The formats that are written with an ICC profile. The others get sRGB colors.
+WITH_PROFILE = ("png", "webp")
+
 #: At the first level libdeflate searches for the best parse, which makes a file 5% smaller and takes four
 #: times as long. That is worth it up to the first number of pixels; for plain pictures, up to the second;
 #: and up to the third if indices are packed, as that leaves half the bytes or fewer.
@@ -37,12 +39,12 @@ _HIGHEST_LEVEL = 12
 #: A picture is plain if this share of its indices repeat the one before.
 _PLAIN_SHARE = 0.7
 
-#: Browsers show a frame of one GIF tick or less for a tenth of a second. These are milliseconds.
-_GIF_TICK = 10
-
 #: The chunks of a PNG that say what its pixels are, and those that say what colors they stand for.
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
 _COLOR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP")
+
+#: The length of a PNG's signature and IHDR chunk, which must come first.
+_HEADER_BYTES = 33
 
 
 class TooLargeError(DataError):
@@ -90,11 +92,11 @@ def retimed(image: Image, duration: Any, plays: int | None) -> Timing | None:
     return timing if plays is None else timing._replace(plays=whole_number("plays", plays, 0, 0xFFFF))
 
 
-def holds_exactly(format: str, palette: np.ndarray, like: Image) -> bool:
-    """Whether a palette that misses no 8-bit pixel is saved with no loss: of depth, or of opacity."""
+def holds_exactly(format: str, palette: np.ndarray, profile: bytes | None) -> bool:
+    """Whether a palette is saved with no loss of opacity or of gamut."""
     opacities = set(palette[:, 3:].flat)
     stored = {"gif": {0, 255}, "bmp": {255}}.get(format, opacities)
-    return like.dtype.itemsize == 1 and opacities <= stored
+    return opacities <= stored and (profile is None or format in WITH_PROFILE)
 
 
 def rgba(palette: np.ndarray) -> np.ndarray:
@@ -119,6 +121,7 @@ def save(
     encoding: Encoding,
     frames: Iterator[np.ndarray],
     palette: np.ndarray,
+    profile: bytes | None,
     like: Image,
     timing: Timing | None,
     original: bytes | None,
@@ -126,7 +129,7 @@ def save(
 ) -> int:
     """Write `frames` of indices into an RGBA `palette`, and return the size of the file.
 
-    `original` may be a PNG of the same pixels.
+    `profile` is that of the palette, for a format that holds one. `original` may be a PNG of the same pixels.
     """
     format, matte, level = encoding
     if format != "bmp":
@@ -135,21 +138,25 @@ def save(
         raise DataError(f"{like.name} has {like.shape[0]} frames, but BMP holds one. Save as .gif or .png.")
     with saving(target, format, like) as stream:
         if format == "bmp":
-            as_pillow(next(frames), _on_matte(palette, 255 if matte is None else matte)).save(stream, "BMP")
+            picture = as_pillow(next(frames), _on_matte(palette, 255 if matte is None else matte))
+            picture.save(stream, "BMP", dpi=like.dpi or (0, 0))
         elif format == "webp":
             from pixclust.image.pillow_writer import write_with_pillow
 
             shown = palette[:, : 3 + (palette[:, 3] < 255).any()]
-            write_with_pillow(stream, format, (paint(frame, shown) for frame in frames), timing)
+            write_with_pillow(
+                stream, format, (paint(frame, shown) for frame in frames), timing, like.dpi, profile
+            )
         elif format == "gif":
             _write_gif(stream, frames, palette, timing, matte)
         else:
             palette = _with_spare(palette, timing)
             first = next(frames)
             level, frames = level or _default_level(first, len(palette), like.size), chain([first], frames)
-            write_indexed_png(stream, frames, palette, timing, level=level, changes_only=True)
+            chunks = png_chunks.profile_chunk(profile) + png_chunks.resolution_chunk(like.dpi)
+            write_indexed_png(stream, frames, palette, timing, level=level, changes_only=True, chunks=chunks)
             if original and timing == timing_of(like):
-                _prefer_original(stream, original, like)
+                _prefer_original(stream, original, like, chunks)
         size = stream.seek(0, os.SEEK_END)
         if max_bytes is not None and size > max_bytes:
             raise TooLargeError(
@@ -186,33 +193,7 @@ def _write_gif(
     if is_clear.sum() > 1:
         table = np.where(is_clear, is_clear.argmax(), np.arange(len(palette))).astype(np.uint8)
         frames = (table.take(frame) for frame in frames)
-    if timing:
-        durations = _gif_durations(timing.durations)
-        kept = [each is not None for each in durations]
-        frames = compress(frames, kept)
-        timing = timing._replace(durations=tuple(each for each in durations if each is not None))
-        if not all(kept):
-            message = (
-                f"GIF plays at most 50 frames a second, so {kept.count(False)} of {len(kept)} were left out "
-                "to keep the speed. To keep them all, save as .png, or pass duration=20 (--duration 20)."
-            )
-            warnings.warn(message, PixclustWarning, stacklevel=2)
     write_gif(stream, frames, _with_spare(palette, timing), timing, changes_only=True)
-
-
-def _gif_durations(durations: Sequence[float]) -> list[float | None]:
-    """Lengthen the frames that would round to one tick, and repay that by leaving out others, given as None.
-
-    Frames that were that short already play as they did. The first and the last always stay.
-    """
-    shown: list[float | None] = []
-    late = 0.0
-    for index, duration in enumerate(durations):
-        length = duration if duration <= _GIF_TICK else max(duration - late, 2 * _GIF_TICK)
-        is_spare = _GIF_TICK < duration < late + _GIF_TICK and index < len(durations) - 1
-        shown.append(None if is_spare else length)
-        late += (0 if is_spare else length) - duration
-    return shown
 
 
 def _with_spare(palette: np.ndarray, timing: Timing | None) -> np.ndarray:
@@ -227,15 +208,15 @@ def _on_matte(palette: np.ndarray, matte: Any) -> np.ndarray:
     return rgba(np.rint(palette[:, :3] * opacity + matte * (1 - opacity)).astype(np.uint8))
 
 
-def _prefer_original(stream: BinaryIO, original: bytes, like: Image) -> None:
-    """Write the original without its metadata instead, if that is smaller and looks the same."""
+def _prefer_original(stream: BinaryIO, original: bytes, like: Image, chunks: bytes) -> None:
+    """Write the original instead, with `chunks` as its only metadata, if that is smaller and looks alike."""
     for kinds in (_PIXEL_CHUNKS, _PIXEL_CHUNKS + _COLOR_CHUNKS):
         bare = png_chunks.join(each for each in png_chunks.split(io.BytesIO(original)) if each[0] in kinds)
-        if len(bare) >= stream.tell():
+        if len(bare) + len(chunks) >= stream.tell():
             return
         again = open_picture(bare)
         if again.shape == like.shape and all(map(np.array_equal, packed_frames(again), packed_frames(like))):
             stream.seek(0)
             stream.truncate()
-            stream.write(bare)
+            stream.write(bare[:_HEADER_BYTES] + chunks + bare[_HEADER_BYTES:])
             return

@@ -11,7 +11,8 @@ import numpy as np
 
 from pixclust.image.image import Image
 from pixclust.image.scene import Scene
-from pixclust.quantizing.pictures import CLEAR, OPAQUE, count_frames, packed_frames, unpacked
+from pixclust.quantizing.fidelity import loss_of
+from pixclust.quantizing.pictures import BLACK, CLEAR, OPAQUE, WHITE, count_frames, packed_frames, unpacked
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.progress import report
 from pixclust.runtime.threads import parallel_map, parallel_stream
@@ -59,12 +60,19 @@ class Census(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """Some pixels: all of them counted, a sample that was `drawn`, and those of it that are `flat`."""
+    """Some pixels: all of them counted, a sample that was `drawn`, and those of it that are `flat`.
+
+    Attributes:
+        extremes: which of pure black and pure white occur.
+        loss: the root mean square error of the surveyed pixels against their files; 0 if none differs.
+    """
 
     census: Census
     drawn: Counts
     flat: Counts
+    extremes: frozenset[int] = frozenset()
     animated: bool = False
+    loss: float = 0.0
 
     @property
     def has_clear(self) -> bool:
@@ -100,7 +108,7 @@ def survey_image(image: Image, n_images: int = 1) -> Survey:
             yield survey
             report("Reading", done, n_frames)
 
-    return merge_surveys(surveys())._replace(animated=image.frames)
+    return merge_surveys(surveys())._replace(animated=image.frames, loss=loss_of(image))
 
 
 def merge_surveys(surveys: Iterable[Survey]) -> Survey:
@@ -114,8 +122,15 @@ def merge_surveys(surveys: Iterable[Survey]) -> Survey:
 def _merged(parts: list[Survey]) -> Survey:
     if len(parts) == 1:
         return parts[0]
-    censuses, drawn, flat, animated = zip(*parts, strict=True)
-    return Survey(_merge_censuses(censuses), joined(drawn), _tallied(joined(flat)), any(animated))
+    censuses, drawn, flat, extremes, animated, losses = zip(*parts, strict=True)
+    return Survey(
+        _merge_censuses(censuses),
+        joined(drawn),
+        _tallied(joined(flat)),
+        frozenset().union(*extremes),
+        any(animated),
+        max(losses),
+    )
 
 
 def joined(parts: Sequence[Counts]) -> Counts:
@@ -136,7 +151,10 @@ def _survey_frame(frame: np.ndarray, size: int, seed: int) -> Survey:
     steps = _FLAT_REACH * np.array([1, -1, frame.shape[1], -frame.shape[1]])
     same = (pixels.take(places + step, mode="clip") == drawn.colors[::_FLAT_EVERY] for step in steps)
     flat = drawn.take(np.flatnonzero(functools.reduce(np.logical_and, same)) * _FLAT_EVERY)
-    return Survey(census, drawn, _tallied(Counts(flat.colors, flat.weights * _FLAT_EVERY)))
+    # White is the largest color of its cell, so even a coarse census names it. Black must be looked for.
+    has_black = any((block == BLACK).any() for block in ([colors] if census.exact else blocks))
+    extremes = frozenset([int(BLACK)] * has_black + [int(WHITE)] * bool(colors[-1] == WHITE))
+    return Survey(census, drawn, _tallied(Counts(flat.colors, flat.weights * _FLAT_EVERY)), extremes)
 
 
 def _cell_numbers(colors: np.ndarray) -> np.ndarray:

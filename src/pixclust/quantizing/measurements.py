@@ -1,0 +1,89 @@
+"""Measurements, whose type does not say which value is white: refusing them, or stretching them."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pixclust.color.spaces import white_level
+from pixclust.errors import DataError
+from pixclust.image.image import Image
+from pixclust.image.places import ground_of
+from pixclust.image.rasters import mapped
+from pixclust.image.scene import Scene
+from pixclust.image.selection import is_missing, probe_windows
+from pixclust.summary.sample import sample
+
+#: The largest 12-bit value. As 16-bit brightness it is nearly black, and even a night photo passes it.
+_SENSOR_TOP = 4095
+
+#: The percentage of values that a stretch clips at each end, so that hot pixels do not darken the rest.
+_CLIPPED_PERCENT = 0.5
+
+#: The pixels of each image on which those percentiles are taken.
+_SAMPLE_SIZE = 100_000
+
+
+def refuse_measurements(image: Image) -> None:
+    """Raise if the image would come out black or dim, because its values are not brightness."""
+    if image.dtype.itemsize == 1:
+        return
+    is_scene = ground_of(image) is not None or (image.band_numbers is not None and not image.picture)
+    if image.dtype.kind == "f":
+        is_refused, what = is_scene and not image.picture, "a scene's bands"
+    elif is_scene:
+        # A finished 16-bit orthophoto reaches the upper half of its range, and a sensor's counts do not.
+        half = 0xFFFF // 2
+        is_refused, what = not image.picture or _peak(image, half) <= half, "a scene's bands"
+    else:
+        peak = _peak(image, _SENSOR_TOP)
+        is_refused, what = 0 < peak <= _SENSOR_TOP, f"16-bit values that reach only {peak} of 65535"
+    if is_refused:
+        raise DataError(
+            f"{image.name} holds measurements ({what}), which would come out dark or black. "
+            "To spread them from black to white, pass stretch=True (--stretch)."
+        )
+
+
+def _peak(image: Image, enough: int) -> int:
+    """The largest valid value, or the first that is found above `enough`."""
+    peak = 0
+    for window in probe_windows(image):
+        pixels = np.asarray(image.data[window])
+        valid = ~is_missing(pixels, image).any(axis=-1)
+        if image.alpha:
+            valid &= pixels[..., -1] > 0
+        if image.valid is not None:
+            valid &= np.asarray(image.valid[window], bool)
+        peak = max(peak, int(pixels[valid][:, : image.n_bands].max(initial=0)))
+        if peak > enough:
+            break
+    return peak
+
+
+def stretched(images: list[Image]) -> list[Image]:
+    """The images as 8-bit pictures. All bands and images share one scale, which keeps hues and brightness."""
+    samples = [sample([Scene.of(image)], _SAMPLE_SIZE, 0).pixels[:, : image.n_bands] for image in images]
+    values = np.concatenate([each.reshape(-1).astype(float) for each in samples])
+    low, high = np.percentile(values, (_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT))
+    is_whole = all(image.dtype.kind != "f" for image in images)
+    if low == high or (is_whole and np.ptp(values) <= 255):  # Then every value can have its own level.
+        low, high = values.min(), values.max()
+    return [_stretched(image, low, (high - low) or 1) for image in images]
+
+
+def _stretched(image: Image, low: float, span: float) -> Image:
+    data = mapped(image.data, len(image.shape), partial(_to_bytes, image, low, span))
+    return replace(image, data=data, picture=True, alpha=True, nodata=None, calibration=None, converted=True)
+
+
+def _to_bytes(image: Image, low: float, span: float, pixels: np.ndarray) -> np.ndarray:
+    """Stretch the bands, and follow them with an alpha that is 0 where a value is missing."""
+    result = np.empty((*pixels.shape[:-1], image.n_bands + 1), np.uint8)
+    for band in range(image.n_bands):
+        result[..., band] = np.nan_to_num((pixels[..., band] - low) / span).clip(0, 1) * 255 + 0.5
+    opacity = np.nan_to_num(pixels[..., -1] / white_level(pixels.dtype)).clip(0, 1) if image.alpha else 1
+    bands = pixels[..., : image.n_bands]
+    is_valid = (np.isfinite(bands) & ~is_missing(pixels, image)).all(axis=-1)
+    result[..., -1] = is_valid * (opacity * 255 + 0.5)
+    return result
