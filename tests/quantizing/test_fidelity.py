@@ -144,7 +144,7 @@ def test_measurements_are_refused_or_stretched(dtype):
 def test_a_scene_is_refused_and_a_dark_photo_is_not():
     cube = np.random.default_rng(0).integers(0, 12_000, (20, 20, 6), np.uint16)
     with pytest.raises(DataError, match="scene's bands"):
-        pixclust.quantize(pixclust.read(cube, bands=[3, 2, 1]))
+        pixclust.quantize(pixclust.read(cube, bands=[3, 2, 1], channel_axis=-1))
     assert pixclust.quantize(imagecodecs.png_encode(cube[..., :3].copy())).render().max() > 40
     assert pixclust.quantize(noise() // 32).render().max() == 6
 

@@ -84,8 +84,8 @@ class Opened:
 def _fit(image: Image, png: bytes | None, recipe: Recipe) -> Any:
     result = recipe.fit(image)
     # A picture that already fits its palette is saved no larger than its file, if quantize is given that.
-    if recipe.view == "quantize" and png and result.quality == 100:
-        return replace(recipe.fit(png), image=image)
+    if recipe.view == "quantize" and png and result.fits:
+        return replace(recipe.fit(png), image=result.image)
     return result
 
 

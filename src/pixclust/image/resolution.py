@@ -51,7 +51,9 @@ def exif_dpi(exif: bytes | None) -> Dpi | None:
 
 def upright_dpi(dpi: Dpi | None, orientation: int) -> Dpi | None:
     """The resolution of a picture once its EXIF orientation is undone."""
-    return type(dpi)((dpi[1], dpi[0])) if dpi and 5 <= orientation <= 8 else dpi
+    if dpi is None or not 5 <= orientation <= 8:
+        return dpi
+    return Aspect(dpi[::-1]) if isinstance(dpi, Aspect) else dpi[::-1]
 
 
 def whole_ratio(dpi: Dpi) -> tuple[int, int]:

@@ -75,6 +75,11 @@ class Quantized:
         return self._plan.quality
 
     @property
+    def fits(self) -> bool:
+        """Whether the palette holds every color of the picture, once that is in 8 bits."""
+        return self._plan.fits
+
+    @property
     def timing(self) -> Timing | None:
         """An animation's `durations` in milliseconds, and how many times it `plays` (0 is for ever)."""
         return timing_of(self.image)
