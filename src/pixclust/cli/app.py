@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import click
@@ -29,6 +30,9 @@ COMMANDS = {
 FAILED, WRONG_USAGE = 1, 2
 #: What a shell reports for a process that these signals ended.
 INTERRUPTED, CLOSED_PIPE = 130, 141
+
+#: The signals that ask a process to end: from `kill`, from a closed terminal, and Ctrl-Break on Windows.
+_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
 
 class _Commands(click.Group):
@@ -69,12 +73,14 @@ def run(arguments: Sequence[str]) -> int:
         ending.show()
         return WRONG_USAGE
     except KeyboardInterrupt:
-        messages.error("Interrupted.")
+        with suppress(OSError):  # The terminal may be gone.
+            messages.error("Interrupted.")
         return INTERRUPTED
     except Exception as error:
         if messages.is_closed_pipe(error):
             return CLOSED_PIPE
-        messages.error(messages.describe(error))
+        with suppress(OSError):
+            messages.error(messages.describe(error))
         return WRONG_USAGE if isinstance(error, OptionError | click.UsageError) else FAILED
     return FAILED if messages.has_failed() else 0
 
@@ -85,8 +91,12 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage.
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = run(sys.argv[1:])
+    for stop in _STOPS:
+        if signal.getsignal(stop) != signal.SIG_IGN:  # As nohup leaves SIGHUP.
+            signal.signal(stop, _interrupt)
+    status = INTERRUPTED
+    with suppress(KeyboardInterrupt):
+        status = run(sys.argv[1:])
     if status in (INTERRUPTED, CLOSED_PIPE):
         from pixclust.image.atomic import discard_drafts
 
@@ -94,3 +104,10 @@ def main() -> NoReturn:
         os._exit(status)  # A normal exit would wait for the threads that are still at work.
     gc.freeze()  # Spares the exit a search of every module for garbage.
     sys.exit(status)
+
+
+def _interrupt(*_: object) -> NoReturn:
+    """Act as Ctrl-C does, once: a closing terminal and its shell each send SIGHUP."""
+    for stop in _STOPS:
+        signal.signal(stop, lambda *_: None)
+    raise KeyboardInterrupt

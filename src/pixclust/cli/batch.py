@@ -9,15 +9,15 @@ def command(colors, **shared):
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import closing
 from contextvars import copy_context
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pixclust.cli import messages
 from pixclust.cli.guard import INPUT, Guard
-from pixclust.cli.inputs import PIPE, find_inputs, find_stack, names_a_folder
+from pixclust.cli.inputs import PIPE, find_inputs, find_stack, names_a_folder, without_links
 from pixclust.cli.job import Job, Reader
 from pixclust.cli.masks import Masks
 from pixclust.cli.naming import Naming
@@ -74,13 +74,13 @@ class Batch:
         self.reader, self.guard = Reader(**reading), Guard(overwrite)
 
         # A file named as output stays among the inputs, where the guard sees it.
-        folders = [path for path in (output, *other_outputs) if path and Path(path).is_dir()]
+        folders = [path for path in (output, *other_outputs) if path and names_a_folder(path)]
         excluded = [path for path in (*folders, mask, also[0]) if path]
         items = [find_stack(inputs, excluded)] if is_stack else find_inputs(inputs, excluded)
         self.guard.protect((file for item in items for file in item.files), INPUT)
         self.guard.protect([also[0]], also[1])
         masks = Masks(mask, mask_values, self.guard)
-        items = self.naming.without_clashes(items, suffix_of)
+        items = self.naming.without_clashes(without_links(items) if in_place else items, suffix_of)
         self.jobs = [Job(item, self.reader, masks, self.naming, self.guard) for item in items]
 
     def claim(self, path: str | None) -> Target | None:
@@ -94,19 +94,38 @@ class Batch:
         self, work: Callable[[Job], Record], show: Callable[[Record], str], workers: int | None = None
     ) -> list[Record]:
         """Do `work` for each input, and print its record, to which `input` and `output` are added."""
-        records = []
-        for job, found in self.map(work, workers):
+        records: list[Record] = []
+        unreported: dict[Job, Record] = {}
+
+        def finish(job: Job) -> None:
+            found = work(job)
+            job.restore_links()
             output = {"output": job.saved_as} if self.naming.tag else {}
-            records.append({"input": job.name, **output, **found})
-            messages.record(records[-1], show)
+            unreported[job] = {"input": job.name, **output, **found}
+
+        try:
+            for job, _ in self.map(finish, workers):
+                records.append(unreported.pop(job))
+                messages.record(records[-1], show)
+        except KeyboardInterrupt:
+            # Files that were done ahead of their turn have been saved too.
+            for record in list(unreported.values()):
+                messages.record(record, show)
+            raise
         return records
 
     def map(self, work: Callable[[Job], T], workers: int | None = None) -> Iterator[tuple[Job, T]]:
-        """Yield each job with its `work`, in order. One that fails is reported, and leaves `jobs`."""
+        """Yield each job with its `work`, in order. One that fails is reported, and leaves `jobs`.
+
+        Wrong usage would befall every job, so no more are started. It is raised after those under way.
+        """
         jobs, threads, succeeded = self.jobs, thread_count(), []
         workers = max(1, min(workers or threads, len(jobs)))
+        wrong_usage: list[OptionError] = []
 
         def attempt(job: Job) -> T:
+            if wrong_usage:
+                raise CancelledError
             with using_threads(max(1, threads // workers)), job.resources:
                 if len(jobs) > 1:
                     job.resources.enter_context(without_stages())
@@ -115,12 +134,16 @@ class Batch:
         tasks = [partial(copy_context().run, attempt, job) for job in jobs]
         with closing(in_order(tasks, workers)) as outcomes:
             for done, (job, outcome) in enumerate(zip(jobs, outcomes, strict=True), 1):
-                if isinstance(outcome, Exception):
-                    self._report(job, outcome)
-                else:
+                if isinstance(outcome, OptionError):
+                    wrong_usage.append(outcome)
+                elif not isinstance(outcome, Exception):
                     succeeded.append(job)
                     yield job, outcome
+                elif not (wrong_usage and isinstance(outcome, CancelledError)):
+                    self._report(job, outcome)
                 report("Files", done, len(jobs))
+        if wrong_usage:
+            raise wrong_usage[0]
         self.jobs = succeeded
 
     def read_all(self) -> dict[Job, Image]:
@@ -132,10 +155,12 @@ class Batch:
         return dict(self.map(lambda job: budget.within(job.read(), job.source, self.reader.read)))
 
     def _report(self, job: Job, error: Exception) -> None:
-        """Give a failure one line that names its file. One that would befall every job ends the batch."""
-        if isinstance(error, OptionError) or messages.is_closed_pipe(error):
+        """Give a failure one line that names its file. A closed pipe ends the batch."""
+        if messages.is_closed_pipe(error):
             raise error
         message = messages.describe(error)
+        if job.has_replaced_input:
+            message += f" {job.name} had already been replaced by its result."
         messages.error(f"{job.name}: {message}" if self.several and job.name not in message else message)
 
 

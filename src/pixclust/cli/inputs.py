@@ -1,6 +1,7 @@
 """From the IN arguments to a list of image files."""
 
 import os
+import stat
 import sys
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path, PurePath
@@ -14,17 +15,34 @@ from pixclust.image.suffixes import split_suffix
 
 PIPE = "-"
 
+#: What all names of one file have in common: its device and its number there.
+Identity = tuple[int, int]
+
 
 class Input(NamedTuple):
-    """An image: its path as typed, the subfolder and stem that its outputs keep, and the files to read."""
+    """An image: its path as typed, the subfolder and stem that its outputs keep, and the files to read.
+
+    Attributes:
+        hard_links: its other names among the inputs, which are to get its result too.
+    """
 
     name: str
     stem: PurePath
     files: Sequence[str]
+    hard_links: Sequence[str] = ()
+
+
+def identity_of(file: str | int) -> Identity | None:
+    """That of a path or a descriptor. None if it leads to no regular file."""
+    try:
+        status = os.stat(file)  # noqa: PTH116  It may be a descriptor.
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
 def names_a_folder(argument: str) -> bool:
-    return argument != PIPE and Path(argument).is_dir()
+    return argument != PIPE and os.path.isdir(argument)  # noqa: PTH112  Path raises on a long name.
 
 
 def piped() -> bytes:
@@ -41,6 +59,21 @@ def find_inputs(arguments: Sequence[str], excluded: Collection[str] = ()) -> lis
         for item in _search(argument, excluded) if names_a_folder(argument) else [_named(argument)]:
             found.setdefault(_in_full(item.name), item)
     return list(found.values())
+
+
+def without_links(items: list[Input]) -> list[Input]:
+    """One input for each file, under a name that is no symbolic link if there is one."""
+    names: dict[Identity | str, list[Input]] = {}
+    for item in items:
+        names.setdefault(identity_of(item.name) or item.name, []).append(item)
+    kept = []
+    for group in names.values():
+        first, *others = sorted(group, key=lambda item: os.path.islink(item.name))  # noqa: PTH114
+        for other in others:
+            messages.note(f"{other.name} is the same file as {first.name}, and gets the same result.")
+        paths = {os.path.realpath(other.name) for other in others}
+        kept.append(first._replace(hard_links=sorted(paths - {os.path.realpath(first.name)})))
+    return kept
 
 
 def find_stack(arguments: Sequence[str], excluded: Collection[str]) -> Input:

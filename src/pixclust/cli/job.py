@@ -1,5 +1,6 @@
 """One input of a batch: its image, its mask and its outputs."""
 
+import os
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -9,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from pixclust.cli.guard import Guard
-from pixclust.cli.inputs import PIPE, Input, piped
+from pixclust.cli.in_place import refuse_loss
+from pixclust.cli.inputs import PIPE, Identity, Input, identity_of, piped
 from pixclust.cli.masks import Masks, open_mask
 from pixclust.cli.naming import Naming
 from pixclust.errors import DataError, OptionError
-from pixclust.image.atomic import Target
+from pixclust.image.atomic import Target, relink
 from pixclust.image.image import Image
+from pixclust.image.places import ground_of
 from pixclust.image.reading import read
 from pixclust.image.source import TooManyPixelsError
 from pixclust.image.writing import Kind, check_target, default_suffix
@@ -62,6 +65,12 @@ class Job:
     guard: Guard
     resources: ExitStack = field(default_factory=ExitStack)
     saved_as: str | None = None
+    #: The input as it was, if the main output is to replace it.
+    _original: Identity | None = None
+
+    @property
+    def has_replaced_input(self) -> bool:
+        return self._original is not None and self._original != identity_of(self.name)
 
     @property
     def name(self) -> str:
@@ -84,8 +93,11 @@ class Job:
     def read(self) -> Image:
         """The image, with the reading options applied."""
         if self.naming.several and Path(self.name).is_file():  # A named pipe cannot be read twice.
-            return self.reader.read_in_turn(self.name, self.resources)
-        return self.reader.read(self.source)
+            image = self.reader.read_in_turn(self.name, self.resources)
+        else:
+            image = self.reader.read(self.source)
+        self._check_output(image)
+        return image
 
     def mask_path(self) -> str | None:
         return self.masks.path_for(self.input.stem)
@@ -95,13 +107,17 @@ class Job:
         return open_mask(self.mask_path(), image, self.masks.values)
 
     def output(self, suffix: str) -> Target:
-        """Claim the main output. `suffix` is that of its format if the user names none."""
+        """Claim the main output, before `read`. `suffix` is that of its format if the user names none."""
         self.saved_as = self.naming.main_output(self.input, suffix)
-        return self.guard.claim(self.saved_as, replaces=self.name if self.naming.in_place else None)
+        target = self.guard.claim(self.saved_as, replaces=self.name if self.naming.in_place else None)
+        if self.naming.in_place and identity_of(self.saved_as) == identity_of(self.name):
+            self._original = identity_of(self.name)
+        return target
 
     def image_output(self, image: Image, kind: Kind) -> Target:
         """Claim the main output, in a format that can hold this kind of result for `image`."""
         target = self.output(default_suffix(image, kind))
+        self._check_output(image)
         try:
             check_target(target, kind, image, self.format)
         except OptionError as error:
@@ -110,8 +126,27 @@ class Job:
             raise
         return target
 
-    def other_output(self, option: str | None, suffix: str) -> Target | None:
-        """Claim another file that each input has: the one that `option` names, or one in that folder."""
+    def other_output(self, option: str | None, suffix: str, like: Image | None = None) -> Target | None:
+        """Claim another file that each input has: the one that `option` names, or one in that folder.
+
+        If it is a raster, it lies where `like` does.
+        """
         if option is None:
             return None
-        return self.guard.claim(self.naming.output_for(option, self.input, suffix))
+        name = self.naming.output_for(option, self.input, suffix)
+        target = self.guard.claim(name)
+        if like:
+            self.guard.claim_sidecars(name, ground_of(like))
+        return target
+
+    def restore_links(self) -> None:
+        """Give the result to the other names of an input that has been replaced."""
+        for link in self.input.hard_links if self.has_replaced_input else ():
+            relink(os.path.realpath(self.name), link)
+
+    def _check_output(self, image: Image) -> None:
+        """Refuse the main output, if that has been claimed, for what only the image tells."""
+        if self._original:
+            refuse_loss(self.name, image)
+        if self.saved_as:
+            self.guard.claim_sidecars(self.saved_as, ground_of(image))

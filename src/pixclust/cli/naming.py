@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pixclust.cli import messages
 from pixclust.cli.guard import is_stdout
-from pixclust.cli.inputs import PIPE, Input, beside
+from pixclust.cli.inputs import PIPE, Input, beside, names_a_folder
 from pixclust.errors import FileError, OptionError
 from pixclust.image.formats import SUFFIXES
 from pixclust.image.suffixes import format_of, split_suffix
@@ -100,7 +100,7 @@ class Naming:
 
 
 def is_plainly_a_folder(path: str) -> bool:
-    return path.endswith(("/", os.sep)) or (path != PIPE and Path(path).is_dir())
+    return path.endswith(("/", os.sep)) or names_a_folder(path)
 
 
 def _make_folder(folder: Path) -> None:

@@ -64,7 +64,8 @@ class Saving:
         """Settle every name before the work starts."""
         kind: Kind = "picture" if self.render else "labels"
         classes = job.image_output(image, kind)
-        memberships = job.other_output(self.memberships, ".memberships" + default_suffix(image, "bands"))
+        suffix = ".memberships" + default_suffix(image, "bands")
+        memberships = job.other_output(self.memberships, suffix, like=image)
         if memberships:
             check_target(memberships, "bands", image)
         plot, model = job.other_output(self.plot, ".plot.png"), job.other_output(self.model, ".model.json")

@@ -1,7 +1,9 @@
 """Output that appears whole or not at all."""
 
+import errno
 import os
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,14 +17,15 @@ Target = str | os.PathLike[str] | BinaryIO
 #: These name an open descriptor, which must be written through even if it leads to a regular file.
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 
-_drafts: set[Path] = set()
+#: The unfinished files, each with its stream once that is open.
+_drafts: dict[Path, BinaryIO | None] = {}
 
 
 @contextmanager
 def replacing(target: Target) -> Iterator[BinaryIO]:
     """Give a seekable binary stream whose bytes reach `target` only if the block ends without an error.
 
-    A file that is replaced keeps its permissions, and a symbolic link keeps pointing to it.
+    A file that is replaced keeps its permissions, owner and group, and a symbolic link keeps pointing to it.
     """
     try:
         if not isinstance(target, str | os.PathLike):
@@ -41,6 +44,18 @@ def replacing(target: Target) -> Iterator[BinaryIO]:
         raise FileError(f"Cannot write {target_name(target)}: {cause or error}.") from error
 
 
+def relink(original: str, link: str) -> None:
+    """Make the file `link` another name of `original` again, after that has been replaced."""
+    draft = _new_draft(Path(link))
+    try:
+        draft.hardlink_to(original)
+        draft.replace(link)
+    except OSError as error:
+        raise FileError(f"Cannot link {link} to {original} again: {error.strerror}.") from error
+    finally:
+        _discard(draft)
+
+
 def discard_drafts() -> None:
     """Delete the unfinished files of every thread, before a process ends without waiting for them."""
     for draft in list(_drafts):
@@ -57,7 +72,18 @@ def is_stream(target: Target) -> bool:
     if not isinstance(target, str | os.PathLike):
         return True
     path = Path(target)
-    return str(path).startswith(_DESCRIPTORS) or (path.exists() and not path.is_file())
+    # Path's tests raise if the name is too long.
+    is_special = os.path.exists(path) and not path.is_file()  # noqa: PTH110
+    return is_special or str(path).startswith(_DESCRIPTORS)
+
+
+def is_too_long(path: str) -> bool:
+    """Whether the file system has no room for this name."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return error.errno == errno.ENAMETOOLONG
+    return False
 
 
 @contextmanager
@@ -77,20 +103,40 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
     exists = path.exists()
     if exists and not os.access(path, os.W_OK):
         raise PermissionError("the file is read-only")
-    draft = path.with_name(f".pixclust-{os.urandom(6).hex()}.part")
-    _drafts.add(draft)
+    draft = _new_draft(path)
     try:
         with draft.open("x+b") as stream:
+            _drafts[draft] = stream
             if exists:
-                with suppress(OSError):  # FAT and some network shares have no permissions.
-                    draft.chmod(stat.S_IMODE(path.stat().st_mode))
+                _inherit(stream.fileno(), path.stat())
             yield stream
         draft.replace(path)
     finally:
         _discard(draft)
 
 
+def _inherit(descriptor: int, old: os.stat_result) -> None:
+    """Give an open file the group, permissions and owner of the old one, as far as this process may."""
+    if sys.platform != "win32":  # There a file takes its rights from its folder.
+        # Members of a group may give a file to it, but only root to another owner. FAT has none of the three.
+        with suppress(OSError):
+            os.fchown(descriptor, -1, old.st_gid)
+        with suppress(OSError):
+            os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+        with suppress(OSError):
+            os.fchown(descriptor, old.st_uid, -1)
+
+
+def _new_draft(beside: Path) -> Path:
+    draft = beside.with_name(f".pixclust-{os.urandom(6).hex()}.part")
+    _drafts[draft] = None
+    return draft
+
+
 def _discard(draft: Path) -> None:
+    if sys.platform == "win32" and (stream := _drafts.get(draft)):
+        with suppress(OSError):
+            stream.close()  # Windows cannot delete an open file.
     with suppress(OSError):
         draft.unlink()
-    _drafts.discard(draft)
+    _drafts.pop(draft, None)

@@ -1,0 +1,66 @@
+"""Which inputs --in-place may replace: ordinary pictures that were read whole."""
+
+from pathlib import Path
+
+from pixclust.cli.text import counted
+from pixclust.errors import DataError
+from pixclust.image.image import Calibration, Image, windows
+from pixclust.image.places import Scanner, ground_of
+from pixclust.image.rasters import WINDOW_PIXELS, tile_shape_of
+from pixclust.image.reading import open_image
+from pixclust.image.sidecars import outdated_sidecars, tells_place
+from pixclust.image.suffixes import format_of
+
+#: The largest value of a 12-bit sensor. A 16-bit photo, however dark, has a few values above it.
+_SENSOR_TOP = 4095
+
+#: An 8-bit level that is stored in 16 bits is multiplied by this.
+_WIDENING = 257
+
+
+def refuse_loss(path: str, image: Image) -> None:
+    """Raise if the file at `path`, which was read as `image`, holds something that no result stands for."""
+    if lost := " and ".join(image.omitted) or _measurements(path, image) or _unread_place(path, image):
+        raise DataError(f"{path} is not replaced, as that would lose {lost}. Name another output with -o.")
+
+
+def _measurements(path: str, image: Image) -> str | None:
+    """A phrase for what the file holds, if its numbers mean more than colors."""
+    if any(each != Calibration() for each in image.calibration or ()):
+        return "its calibrated values"
+    if isinstance(image.place, Scanner) or len(image.shape) > 2 + image.frames:
+        return "the values of its voxels"
+    if not image.picture or image.dtype.name not in ("bool", "uint8", "uint16"):
+        return f"its measurements ({counted(image.n_bands + len(image.dropped), 'band')} of {image.dtype})"
+    if image.dtype.name == "uint16" and not _is_deep_picture(_stored(path), bool(image.place)):
+        return "its 16-bit values"
+    # A map of classes is read as the colors of its table.
+    if ground_of(image) and format_of(Path(path).suffix) == "tif" and _stored(path).n_bands == 1:
+        return "its class numbers"
+    return None
+
+
+def _stored(path: str) -> Image:
+    """The file's own numbers. The job's image may be converted, or have its pixels on a cluster."""
+    return open_image(path, codes=True, max_pixels=None)
+
+
+def _is_deep_picture(image: Image, is_placed: bool) -> bool:
+    """Whether 16-bit values are a color photo, or only 8-bit levels.
+
+    Gray ones may be a photo too, but nothing tells that from a depth map, a micrograph or a mask.
+    """
+    may_be_photo = image.n_bands == 3 and not is_placed
+    has_only_levels = True
+    for window in windows(image.shape, WINDOW_PIXELS, tile_shape_of(image.data, len(image.shape))):
+        values = image.data[window][..., : image.n_bands]
+        if may_be_photo and values.max() > _SENSOR_TOP:
+            return True
+        has_only_levels = has_only_levels and not (values % _WIDENING).any()
+    return has_only_levels
+
+
+def _unread_place(path: str, image: Image) -> str | None:
+    """A sidecar may give a place that the image lacks, as when it was read through a link."""
+    unread = [] if ground_of(image) else list(filter(tells_place, outdated_sidecars(path, None)))
+    return f"the map coordinates in {unread[0]}" if unread else None
