@@ -94,20 +94,32 @@ def test_a_closed_pipe_ends_the_command_silently(folder, options):
 
 
 @posix
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interruption_keeps_the_old_output_and_leaves_no_draft(folder, sent):
     Path("old.png").write_text("old")
     command = [sys.executable, "-c", STALLING, "segment", "photo.jpg", "-k4", "-qo", "old.png", "--overwrite"]
+    command[2] = f"import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL){STALLING}"
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout.readline() == "saving\n"
-            process.send_signal(sent)
+            process.send_signal(getattr(signal, sent))
             assert process.communicate(timeout=30)[1] == "Error: Interrupted.\n"
         finally:
             process.kill()
     assert process.returncode == 130
     assert sorted(path.name for path in folder.iterdir()) == ["old.png", "photo.jpg"]
     assert Path("old.png").read_text() == "old"
+
+
+@posix
+def test_under_nohup_a_hangup_changes_nothing(folder):
+    waiting = STALLING.replace("time.sleep(600)", "input()")
+    command = ["nohup", sys.executable, "-c", waiting, "segment", "photo.jpg", "-k4", "-qo", "new.png"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "saving\n"
+        process.send_signal(signal.SIGHUP)
+        process.communicate("\n", timeout=30)
+    assert (process.returncode, Path("new.png").read_text()) == (0, "half")
 
 
 @posix

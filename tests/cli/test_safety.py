@@ -94,7 +94,7 @@ def test_quantize_spares_16_bit_gray(cli, more):
 )
 def test_a_file_that_was_read_in_part_is_not_replaced(cli, line):
     pages("a.tif"), pages("a.gif"), picture("a.png")
-    assert "of its 3" in refused(cli, *line.split(), "--in-place")
+    assert "would lose" in refused(cli, *line.split(), "--in-place")
 
 
 @pytest.mark.parametrize(
