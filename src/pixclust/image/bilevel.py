@@ -7,7 +7,7 @@ import numpy as np
 from pixclust.image import png_chunks
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image, Raster
-from pixclust.image.pages import cut_frame, pages_in, unpadded_size
+from pixclust.image.pages import cut_frame, has_gaps, pages_in
 from pixclust.image.rasters import slabs
 from pixclust.image.tiff_resolution import resolution_tags, tags_hold_spacing
 from pixclust.image.writing import saving, timing_of
@@ -18,11 +18,9 @@ _LEVEL = 6
 
 def holds_bits(format: str, like: Image, n_labeled: int) -> bool:
     """Whether a 1-bit file of `format` loses nothing of `like`, of which `n_labeled` pixels have a label."""
-    if len(like.shape) != 2 + like.frames or like.place:
+    if len(like.shape) != 2 + like.frames or like.place or has_gaps(like, n_labeled, format):
         return False
-    if format == "tif":
-        return n_labeled == unpadded_size(like) and tags_hold_spacing(like) and not like.frame_interval
-    return format == "png" and n_labeled == like.size
+    return format == "png" or (format == "tif" and tags_hold_spacing(like) and not like.frame_interval)
 
 
 def write_bits(target: Target, labels: Raster, like: Image, format: str) -> None:

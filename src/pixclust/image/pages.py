@@ -58,9 +58,11 @@ def pages_in(image: Image) -> list[Page]:
     return [Page((image.shape[-2], image.shape[-1]), image.dpi)] * (image.shape[0] if image.frames else 1)
 
 
-def unpadded_size(image: Image) -> int:
-    """The number of pixels, not counting the padding around pages."""
-    return sum(math.prod(page.shape) for page in image.pages) if image.frames and image.pages else image.size
+def has_gaps(image: Image, n_labeled: int, format: str) -> bool:
+    """Whether a file of `format` would hold pixels with no label. Only TIFF drops the pages' padding."""
+    if image.frames and image.pages and format in ("tif", "ome.tif"):
+        return n_labeled < sum(math.prod(page.shape) for page in image.pages)
+    return n_labeled < image.size
 
 
 def cut_frame(raster: Raster, like: Image, index: int) -> Raster:

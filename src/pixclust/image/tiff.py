@@ -23,7 +23,9 @@ from pixclust.image.tiff_resolution import dpi_of, orientation_of, with_resoluti
 
 #: Pixel scale, tie points, transformation, GeoTIFF keys and rational polynomial coefficients.
 GEO_TAGS = (33550, 33922, 34264, 34735, 50844)
-NODATA_TAG = 42113
+
+#: GDAL's own tags.
+METADATA_TAG, NODATA_TAG = 42112, 42113
 
 #: Up to this many pages may equal their height by chance.
 _FEW_PAGES = 16
@@ -39,7 +41,7 @@ def read_tiff(source: Source, channel_axis: ChannelAxis) -> tuple[Image, bool]:
             from pixclust.image.geo import read_geo
 
             refuse_channel_axis(channel_axis, source.name)
-            return read_geo(source), False
+            return replace(read_geo(source), dpi=dpi_of(file.pages.first)), False
         _check_complete(file)
         is_stack = tiff_parts.is_stack(file)
         if not is_stack and tiff_parts.has_axes_across_pages(file):
@@ -167,7 +169,7 @@ def _with_band_tags(image: Image, page: Any) -> Image:
     if NODATA_TAG in page.tags:
         values = [float(page.tags.valueof(NODATA_TAG))] * image.n_bands
         image = replace(image, nodata=nodata_values(values, image.dtype))
-    if text := page.tags.valueof("GDAL_METADATA"):
+    if text := page.tags.valueof(METADATA_TAG):
         from pixclust.image.gdal_metadata import with_gdal_metadata
 
         image = with_gdal_metadata(image, text)

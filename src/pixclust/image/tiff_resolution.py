@@ -7,6 +7,9 @@ from pixclust.image.image import Image
 from pixclust.image.orientation import ORIENTATION_TAG
 from pixclust.image.places import MICROMETERS
 
+#: XResolution and YResolution.
+_RESOLUTION_TAGS = (282, 283)
+
 _MICROMETERS_PER_INCH = 25_400
 
 #: For each ResolutionUnit that is a length (inch, cm, mm, µm), how many of it make an inch.
@@ -27,13 +30,13 @@ _LARGEST_RESOLUTION = 2**32 - 1
 
 def orientation_of(page: Any) -> int:
     """A raw file keeps the orientation of its main image with its thumbnail."""
-    holder = page.parent.pages.first if page.is_subifd else page
-    return int(page.tags.valueof(ORIENTATION_TAG, holder.tags.valueof(ORIENTATION_TAG, 1)))
+    holder = page.parent.pages.first if page.is_subifd and ORIENTATION_TAG not in page.tags else page
+    return int(holder.tags.valueof(ORIENTATION_TAG, 1))
 
 
 def resolution_of(page: Any) -> tuple[float, float] | None:
     """A page's stored pixels per unit, across and down; None if it has no sound tags for that."""
-    fractions = [page.tags.valueof(tag) for tag in ("XResolution", "YResolution")]
+    fractions = [page.tags.valueof(tag) for tag in _RESOLUTION_TAGS]
     if not all(isinstance(pair, tuple) and len(pair) == 2 and min(pair) > 0 for pair in fractions):
         return None
     across, down = (numerator / denominator for numerator, denominator in fractions)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
 
+from pixclust.image.band_tags import band_names
 from pixclust.image.image import Calibration, Image
 from pixclust.image.places import MICROMETERS, Stack
 from pixclust.image.tiff_resolution import dpi_of, orientation_of, resolution_of
@@ -52,7 +53,7 @@ def _from_ome(image: Image, pixels: ElementTree.Element) -> tuple[Image, _Sizes]
     names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))[: image.n_bands]
     image = replace(
         image,
-        band_names=names if any(names) and len(names) == image.n_bands else image.band_names,
+        band_names=(band_names(names) if len(names) == image.n_bands else None) or image.band_names,
         frame_interval=_seconds(pixels.get("TimeIncrement", 0), pixels.get("TimeIncrementUnit", "s")),
     )
     return image, {

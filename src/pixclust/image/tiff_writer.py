@@ -12,13 +12,13 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from pixclust.image.gdal_metadata import METADATA_TAG, metadata_tags
+from pixclust.image.gdal_metadata import gdal_metadata
 from pixclust.image.image import Calibration, Image, Raster, Window, whole
 from pixclust.image.pages import cut_frame
 from pixclust.image.places import MICROMETERS, Scanner, Stack, ground_of
 from pixclust.image.rasters import Lazy, n_bytes, slabs, tile_shape_of
 from pixclust.image.selection import take_page
-from pixclust.image.tiff import NODATA_TAG
+from pixclust.image.tiff import METADATA_TAG, NODATA_TAG
 from pixclust.image.tiff_resolution import resolution_tags, tags_hold_spacing
 from pixclust.runtime.threads import parallel_map
 
@@ -89,7 +89,8 @@ def write_tiff(
         extras = ["unspecified"] * (n_extra - alpha) + ["unassalpha"] * alpha
         page |= {"planarconfig": "contig", "extrasamples": extras}
 
-    about_bands = metadata_tags(band_names, calibration, class_names if ground else ())
+    text = gdal_metadata(band_names, calibration, class_names if ground else ())
+    about_bands = [(METADATA_TAG, "s", 0, text, True)] if text else []
 
     flavor: dict[str, Any] = {"bigtiff": bigtiff, "ome": dialect == "ome", "imagej": dialect == "imagej"}
     with tifffile.TiffWriter(tifffile.FileHandle(stream, "wb", name="output.tif"), **flavor) as file:
