@@ -7,6 +7,7 @@ from PIL import Image
 import pixclust
 from pixclust.errors import FileError, MissingFileError
 from pixclust.image.folders import Listing, walk
+from pixclust.image.numbering import by_number
 
 
 def touch(folder, *names):
@@ -51,3 +52,28 @@ def test_a_stack_has_no_earlier_results_and_no_silent_gaps(tmp_path):
     (tmp_path / "z3.png").symlink_to("nowhere")
     with pytest.raises(MissingFileError, match=r"z3\.png"):
         pixclust.read(tmp_path, stack="z")
+
+
+@pytest.mark.parametrize(
+    "stems",
+    [
+        "z-2.5 z0 z2.25 z2.5",
+        "z-10 z-2 z+1 z+10",
+        "-1.0 -0.5 0.0 0.5 1.0",
+        "z_-10 z_-2 z_-1",
+        "img--2 img--1 img-0 img-1",
+        "t_0.0 t_0.05 t_0.1 t_0.15 t_0.2",
+        "0.1 0.2 0.25 0.3",
+        "0.25 0.5 0.75 1 1.25",
+        "img-1 img-2 img-10",
+        "img-1.25 img-1.5 img-1.75",
+        "2023-12-31 2024-1-2 2024-01-10 2024-02-01",
+        "2024.1.5 2024.1.12 2024.2.1",
+        "s1.8 s1.9 s1.10 s1.11 s2.1",
+        "s1.8 s1.9 s1.11 s1.12",
+        "a1_z-1 a1_z0.5 a2_z-1.5 a2_z-1 b",
+    ],
+)
+def test_names_are_ordered_by_what_their_numbers_mean(stems):
+    names = [f"{stem}.jp2" for stem in stems.split()]
+    assert by_number(names[::-1]) == by_number(sorted(names)) == names

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from pixclust.errors import DataError, FileError, PixclustWarning
+from pixclust.image.folders import Listing
+from pixclust.image.image import Image
 from pixclust.image.masks import read_mask
 from pixclust.image.places import pixel_area
 from pixclust.image.reading import read
@@ -45,3 +47,51 @@ def test_a_mask_from_another_space_and_a_cut_file_are_refused(tmp_path):
     scan.write_bytes(scan.read_bytes()[:-200])
     with pytest.raises(FileError, match="cut off"):
         read(scan)
+
+
+@pytest.mark.parametrize("kind", ["Nifti1Pair", "Nifti2Pair", "AnalyzeImage"])
+@pytest.mark.parametrize("packed", ["", ".gz"])
+def test_a_pair_is_read_by_either_name_and_once_in_a_folder(tmp_path, kind, packed):
+    voxels = VOXELS.astype(np.uint8)
+    voxels[:2, 0, 0] = 0x1F, 0x8B  # As gzip starts.
+    getattr(nibabel, kind)(voxels, AFFINE).to_filename(data := tmp_path / f"scan.img{packed}")
+    assert Listing.of(str(tmp_path)).images == [data.name]
+    for path in (data, tmp_path / f"scan.hdr{packed}"):
+        np.testing.assert_array_equal(image := read(path), voxels)
+        assert (image.spacing, image.unit) == ((0.5, 1, 3), "mm")
+    write_bands(out := tmp_path / "out.nii", image.data, like=image)
+    np.testing.assert_array_equal(nibabel.load(out).dataobj, voxels)
+    np.testing.assert_array_equal(nibabel.load(out).affine, nibabel.load(data).affine)
+    data.unlink()
+    with pytest.raises(FileError, match="no data file"):
+        read(path)
+
+
+def test_a_wrong_checksum_is_refused(tmp_path):
+    nibabel.save(nibabel.Nifti1Image(VOXELS, AFFINE), scan := tmp_path / "scan.nii.gz")
+    content = bytearray(scan.read_bytes())
+    content[-6] ^= 1
+    with pytest.raises(FileError, match="CRC"):
+        read(bytes(content))
+
+
+@pytest.mark.parametrize(
+    ("unit", "saved_unit", "factor"), [("µm", "micron", 1), ("nm", "micron", 1e-3), ("cm", "mm", 10)]
+)
+def test_a_stack_is_saved_with_x_first(tmp_path, unit, saved_unit, factor):
+    series = np.stack([VOXELS, -VOXELS])[..., None]
+    like = Image(series, frames=True, spacing=(3, 1, 0.5), unit=unit, frame_interval=2.5)
+    write_bands(out := tmp_path / "out.nii", series, like=like)
+    saved = nibabel.load(out)
+    np.testing.assert_allclose(saved.dataobj, series[..., 0].T, rtol=1e-6)
+    assert saved.header.get_zooms() == pytest.approx((0.5 * factor, factor, 3 * factor, 2.5))
+    assert saved.header.get_xyzt_units() == (saved_unit, "sec")
+
+
+@pytest.mark.parametrize("spacing", [None, (3, 1, 1)])
+def test_a_bare_array_keeps_its_order_and_any_result_serves_as_a_mask(tmp_path, spacing):
+    image = read(VOXELS, channel_axis=None, spacing=spacing)
+    labels = (VOXELS > 300).astype(np.uint8)
+    write_labels(out := tmp_path / "a.nii", labels, like=image, colors=np.zeros((2, 3), "u1"), nodata=None)
+    np.testing.assert_array_equal(nibabel.load(out).dataobj, labels.T if spacing else labels)
+    np.testing.assert_array_equal(read_mask(out, image), labels > 0)

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import numpy as np
 
 from pixclust.errors import DataError, OptionError
-from pixclust.image.image import Image
-from pixclust.image.rasters import is_dask, memory_mapped
+from pixclust.image.image import Image, Window
+from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, is_dask
 from pixclust.image.source import Source
 
 #: The axis of the bands; None if there is none.
@@ -80,11 +80,19 @@ def refuse_channel_axis(channel_axis: ChannelAxis, name: str) -> None:
 
 
 def read_npy(source: Source, channel_axis: ChannelAxis) -> Image:
+    """A small file is read whole: touching the map of a file that was since rewritten kills the process.
+
+    A large one is mapped anew for each window, so that neither the process nor a pickle comes to hold it.
+    """
     if isinstance(source.file, bytes):
         return from_array(np.load(source.open()), channel_axis, source.name)
-    image = from_array(np.load(source.file, mmap_mode="r"), channel_axis, source.name)
-    return replace(image, data=memory_mapped(partial(_map_npy, source.file, channel_axis)))
+    mapped = np.load(source.file, mmap_mode="r")  # Fails if the file is shorter than it declares.
+    if mapped.nbytes <= IN_MEMORY_BYTES:
+        return from_array(np.load(source.file), channel_axis, source.name)
+    image = from_array(mapped, channel_axis, source.name)
+    fetch = partial(_copy_window, source.file, channel_axis)
+    return replace(image, data=Lazy(image.data.shape, image.dtype, None, fetch))
 
 
-def _map_npy(path: Path, channel_axis: ChannelAxis) -> np.ndarray:
-    return _channels_last(np.load(path, mmap_mode="r"), channel_axis, path.name)
+def _copy_window(path: Path, channel_axis: ChannelAxis, window: Window) -> np.ndarray:
+    return np.array(_channels_last(np.load(path, mmap_mode="r"), channel_axis, path.name)[window])

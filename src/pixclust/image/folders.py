@@ -4,17 +4,20 @@
 # ruff: noqa: PTH110, PTH112, PTH113, PTH118
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from pixclust.errors import FileError
 from pixclust.image.formats import ENVI_SUFFIXES, SUFFIXES
+from pixclust.image.numbering import by_number
 from pixclust.image.suffixes import split_suffix
 
 #: A result that a command saves beside its input is called STEM.TAG.SUFFIX, with one of these tags.
 TAGS = ("classes", "binary", "regions", "quantized", "palette", "memberships", "plot")
+
+#: A NIfTI or Analyze pair is listed once, by its voxels, which may be compressed.
+_IMAGE_SUFFIXES = (*SUFFIXES, ".img.gz")
 
 
 class Listing(NamedTuple):
@@ -78,16 +81,11 @@ def in_numeric_order(listing: Listing, names: list[str]) -> list[str]:
     """The paths of some images of a folder as the layers of a stack: slice2 comes before slice10."""
     if not names:
         raise FileError(f"There are no images directly in {listing.folder}.")
-    return [listing.path(name) for name in sorted(names, key=_numbers_as_such)]
-
-
-def _numbers_as_such(name: str) -> list[int | str]:
-    parts = re.split(r"([0-9]+)", name.lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+    return [listing.path(name) for name in by_number(names)]
 
 
 def _is_image(name: str, neighbors: dict[str, os.DirEntry]) -> bool:
-    if name.lower().endswith(SUFFIXES):
+    if name.lower().endswith(_IMAGE_SUFFIXES):
         return True
     # The pixels of an ENVI cube have no suffix of their own, but its header gives them away.
     stem, suffix = split_suffix(name)

@@ -1,12 +1,17 @@
 """Which reader a file goes to. Its first bytes decide, and its suffix only for formats that have none."""
 
+import gzip
+from dataclasses import replace
 from pathlib import Path
 
 from pixclust.errors import FileError
+from pixclust.image import neighbors
 from pixclust.image.arrays import ChannelAxis, read_npy, refuse_channel_axis
 from pixclust.image.image import Image
+from pixclust.image.places import ground_of
 from pixclust.image.selection import take_page
 from pixclust.image.source import Source, decoding
+from pixclust.image.stamps import stamped
 
 _RAW_SUFFIXES = (".img", ".bsq", ".bil", ".bip")
 
@@ -38,7 +43,7 @@ _SIGNATURES: tuple[tuple[str, int, tuple[bytes, ...]], ...] = (
     ("Ppm", 0, tuple(b"P%d%c" % (kind, space) for kind in range(1, 7) for space in b" \t\r\n")),
 )
 _BY_SUFFIX = {".tga": "Tga", ".vrt": "geo", ".hdr": "geo"}
-_PLACED_BY_WORLD_FILE = ("png", "jpeg", "Gif", "WebP", "Bmp")
+_KNOWN_TO_GDAL = ("png", "jpeg", "Gif", "WebP", "Bmp", "Ppm", "Tga")
 _HEAD_BYTES = 352
 
 
@@ -46,27 +51,45 @@ def read_file(source: Source, channel_axis: ChannelAxis = "auto") -> tuple[Image
     """Read a file. Also say whether it is a bare array, which does not tell what its channels are."""
     with decoding(source.name):
         format = _identify(source)
-        if format == "npy":
-            return take_page(read_npy(source, channel_axis), source.page), True
-        if format == "tiff":
-            from pixclust.image.tiff import read_tiff
-
-            return read_tiff(source, channel_axis)
-        refuse_channel_axis(channel_axis, source.name)
+        if not isinstance(path := source.file, Path):
+            return _read_as(format, source, channel_axis)
         if format == "geo":
-            from pixclust.image.geo import read_geo
+            source = replace(source, file=(path := neighbors.envi_data(path, source.name, ENVI_SUFFIXES)))
+        elif format == "tiff" and neighbors.is_placed(path, tiff=True):
+            format = "geo"
+        image, is_bare = _read_as(format, source, channel_axis)
+        if not source.min_side and _is_annotated(path, format, image):
+            from pixclust.image.annotated import with_annotations
 
-            return read_geo(source), False
-        if format == "heif":
-            from pixclust.image.heif import read_heif
+            image = with_annotations(image, source, format)
+        # The frames of a short animation come from memory, and outlive its file.
+        return image if image.timing else stamped(image, path), is_bare
 
-            return read_heif(source), False
-        image = take_page(_read_whole(source, format), source.page)
-        if format in _PLACED_BY_WORLD_FILE and not source.min_side and source.has_world_file():
-            from pixclust.image.geo import with_world_file
 
-            image = with_world_file(image, source)
-        return image, False
+def _is_annotated(path: Path, format: str, image: Image) -> bool:
+    """Whether GDAL knows more about this file than the reader that gave `image`."""
+    if format == "tiff":
+        return not ground_of(image) and neighbors.is_annotated(path)
+    return format in _KNOWN_TO_GDAL and (neighbors.is_placed(path) or neighbors.is_annotated(path))
+
+
+def _read_as(format: str, source: Source, channel_axis: ChannelAxis) -> tuple[Image, bool]:
+    if format == "npy":
+        return take_page(read_npy(source, channel_axis), source.page), True
+    if format == "tiff":
+        from pixclust.image.tiff import read_tiff
+
+        return read_tiff(source, channel_axis)
+    refuse_channel_axis(channel_axis, source.name)
+    if format == "geo":
+        from pixclust.image.geo import read_geo
+
+        return read_geo(source), False
+    if format == "heif":
+        from pixclust.image.heif import read_heif
+
+        return read_heif(source), False
+    return take_page(_read_whole(source, format), source.page), False
 
 
 def _read_whole(source: Source, format: str) -> Image:
@@ -93,9 +116,9 @@ def _identify(source: Source) -> str:
         head = stream.read(_HEAD_BYTES)
     if not head:
         raise FileError(f"{source.name} is empty.")
+    if isinstance(source.file, Path) and neighbors.nifti_pair(source.file, source.name):
+        return "nifti"
     if head.startswith(b"\x1f\x8b"):
-        import gzip
-
         with source.open() as stream, gzip.open(stream) as unpacked:
             format = _by_signature(unpacked.read(_HEAD_BYTES))
         if format == "nifti":
@@ -104,7 +127,9 @@ def _identify(source: Source) -> str:
     if format == "heif" and b"avif" in head[16:32]:
         format = "Avif"
     if isinstance(path := source.file, Path):
-        if format in (None, "Bmp", "Ppm") and _has_envi_header(path):  # Raw pixels may start with anything.
+        if format in (None, "Bmp", "Ppm") and neighbors.has_envi_header(
+            path
+        ):  # Raw pixels may start with anything.
             return "geo"
         format = format or _BY_SUFFIX.get(path.suffix.lower())
         if format is None and path.suffix.lower() in _RAW_SUFFIXES:
@@ -116,9 +141,3 @@ def _identify(source: Source) -> str:
 
 def _by_signature(head: bytes) -> str | None:
     return next((format for format, start, marks in _SIGNATURES if head.startswith(marks, start)), None)
-
-
-def _has_envi_header(path: Path) -> bool:
-    return any(
-        Path(f"{stem}.{end}").is_file() for stem in (path.with_suffix(""), path) for end in ("hdr", "HDR")
-    )

@@ -16,7 +16,6 @@ import numpy as np
 
 from pixclust.errors import DataError, FileError, PixclustWarning, require
 from pixclust.image.band_tags import band_names, calibration
-from pixclust.image.formats import ENVI_SUFFIXES
 from pixclust.image.image import Image, Window
 from pixclust.image.places import Ground
 from pixclust.image.rasters import Lazy, extent, mapped, take_channels
@@ -66,7 +65,7 @@ class GdalRaster:
         return replace(self, bands=tuple(self.bands[channel] for channel in channels))
 
     def __getitem__(self, window: Window) -> np.ndarray:
-        with _opened(self.source, GTIFF_DIRECT_IO=self.direct) as file:
+        with opened(self.source, GTIFF_DIRECT_IO=self.direct) as file:
             read = partial(file.read, window=_bounds(window))
             if self.direct:
                 pixels = np.empty((*extent(window), len(self.bands)), self.dtype)
@@ -79,8 +78,8 @@ class GdalRaster:
 
 
 def read_geo(source: Source) -> Image:
-    source, n_pages = _one_raster(_with_envi_data(source))
-    with _opened(source) as file:
+    source, n_pages = _one_raster(source)
+    with opened(source) as file:
         if file.count == 0 or any("complex" in name for name in file.dtypes):
             raise DataError(f"{source.name} holds no bands of real numbers. Convert it with gdal_translate.")
         dtype, roles = np.result_type(*file.dtypes), [role.name for role in file.colorinterp]
@@ -93,14 +92,12 @@ def read_geo(source: Source) -> Image:
             image = replace(
                 image, alpha=_holds_opacity(image) if source.alpha is None else bool(source.alpha)
             )
-        masked = [band for band, flags in enumerate(file.mask_flag_enums, 1) if _has_mask_band(flags)]
-        if masked:
-            masked = masked[:1] if file.mask_flag_enums[masked[0] - 1] else masked
-            valid = Lazy(file.shape, np.dtype(bool), tiles, partial(_read_valid, source, masked))
-            image = replace(image, valid=valid)
         shown_roles = roles[: image.n_bands]
+        if ground := ground_in(file):
+            image = on_ground(image, ground)
         image = replace(
-            _with_band_tags(_placed(image, file), file),
+            with_band_tags(image, file),
+            valid=valid_pixels(source, file),
             nodata=nodata_values(_nodata_of(file, source)[: image.n_bands], dtype),
             picture=dtype == np.uint8 and shown_roles == ["red", "green", "blue"],
         )
@@ -113,7 +110,7 @@ def read_geo(source: Source) -> Image:
     return image
 
 
-def _with_band_tags(image: Image, file: Any) -> Image:
+def with_band_tags(image: Image, file: Any) -> Image:
     n_bands = image.n_bands
     names = [name or "" for name in file.descriptions[:n_bands]]
     # GDAL adds the wavelength to the name of an ENVI band, and keeps it there when it converts the file.
@@ -123,20 +120,20 @@ def _with_band_tags(image: Image, file: Any) -> Image:
     ]
     return replace(
         image,
-        band_names=band_names(bare) or band_names(names),
-        calibration=calibration(file.scales[:n_bands], file.offsets[:n_bands]),
+        band_names=band_names(bare) or band_names(names) or image.band_names,
+        calibration=calibration(file.scales[:n_bands], file.offsets[:n_bands]) or image.calibration,
     )
 
 
 def _nodata_of(file: Any, source: Source) -> tuple[float | None, ...]:
     untagged = file.nodatavals == (None,) and _SENTINEL_BAND.search(source.name)
-    return (0,) if untagged else tuple(file.nodatavals)
+    return (0,) if untagged else nodata_in(file)
 
 
-def with_world_file(image: Image, source: Source) -> Image:
-    """Put a picture where the files beside it say that it lies."""
-    with _opened(source) as file:
-        return _placed(image, file) if file.shape == image.shape[-2:] else image
+def nodata_in(file: Any) -> tuple[float | None, ...]:
+    """Each band's nodata value. NODATA_VALUES overrules them: it is a mask, of pixels that match in all."""
+    is_overruled = {flag.name for flag in file.mask_flag_enums[0]} == {"per_dataset", "nodata"}
+    return (None,) * file.count if is_overruled else tuple(file.nodatavals)
 
 
 def import_rasterio(name: str) -> Any:
@@ -161,7 +158,7 @@ def quietly(rasterio: Any) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(source: Source, **options: Any) -> Iterator[Any]:
+def opened(source: Source, **options: Any) -> Iterator[Any]:
     rasterio = import_rasterio(source.name)
     with decoding(source.name), rasterio.Env(**_GDAL_OPTIONS, **options), ExitStack() as stack:
         with quietly(rasterio):
@@ -172,19 +169,9 @@ def _opened(source: Source, **options: Any) -> Iterator[Any]:
         yield stack.enter_context(file)
 
 
-def _with_envi_data(source: Source) -> Source:
-    """Users name an ENVI cube by its header as often as by its data."""
-    if not isinstance(header := source.file, Path) or header.suffix.lower() != ".hdr":
-        return source
-    for suffix in (*ENVI_SUFFIXES, *map(str.upper, ENVI_SUFFIXES)):
-        if (data := header.with_suffix(suffix)).is_file():
-            return replace(source, file=data)
-    raise FileError(f"{source.name} is a header with no data file beside it.")
-
-
 def _one_raster(source: Source) -> tuple[Source, int]:
     """The page to read, and how many there are. Each may lie elsewhere, so they are not frames."""
-    with _opened(source) as file:
+    with opened(source) as file:
         pages = file.subdatasets
     index = choose_page(source, len(pages) or 1, "maps")
     if index and isinstance(source.file, bytes):
@@ -203,7 +190,7 @@ def _has_plain_tiles(file: Any) -> bool:
 def _tile_shape(source: Source, file: Any, dtype: np.dtype) -> tuple[int, int]:
     height, width = file.block_shapes[0]
     if file.driver == "VRT" and len(file.files) > 1 and Path(file.files[1]).is_file():
-        with _opened(replace(source, file=Path(file.files[1]))) as part:
+        with opened(replace(source, file=Path(file.files[1]))) as part:
             height, width = part.block_shapes[0]
     source.check_size(height, width)
     # A window that skips GDAL's cache is held once instead of twice.
@@ -225,21 +212,32 @@ def _bounds(window: Window) -> tuple[tuple[int, int], ...]:
     return tuple((part.start, part.stop) for part in window)
 
 
-def _has_mask_band(flags: Any) -> bool:
-    return not {flag.name for flag in flags} & {"all_valid", "alpha", "nodata"}
+def valid_pixels(source: Source, file: Any, with_nodata: bool = False) -> Lazy | None:
+    """GDAL's mask, unless it only repeats the alpha band, or each band's nodata value."""
+    kinds = {band: {flag.name for flag in flags} for band, flags in enumerate(file.mask_flag_enums, 1)}
+    bands = [
+        band
+        for band, kind in kinds.items()
+        if not kind & {"all_valid", "alpha"} and (with_nodata or kind != {"nodata"})
+    ]
+    if not bands:
+        return None
+    bands = bands[:1] if "per_dataset" in kinds[bands[0]] else bands
+    tiles = _tile_shape(source, file, np.result_type(*file.dtypes))
+    return Lazy(file.shape, np.dtype(bool), tiles, partial(_read_valid, source, bands))
 
 
 def _read_valid(source: Source, bands: list[int], window: Window) -> np.ndarray:
-    with _opened(source) as file:
+    with opened(source) as file:
         return file.read_masks(bands, window=_bounds(window)).all(axis=0)
 
 
-def _placed(image: Image, file: Any) -> Image:
+def ground_in(file: Any) -> Ground | None:
     points, points_crs = file.gcps
     transform = None if file.transform.is_identity else file.transform
     if not (transform or file.crs or points or file.rpcs):
-        return image
-    return on_ground(image, Ground(file.crs or points_crs, transform, points or None, file.rpcs))
+        return None
+    return Ground(file.crs or points_crs, transform, points or None, file.rpcs)
 
 
 def _holds_opacity(image: Image) -> bool:

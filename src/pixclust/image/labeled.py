@@ -9,14 +9,16 @@ from pixclust.errors import OptionError
 from pixclust.image.arrays import ChannelAxis, from_array
 from pixclust.image.band_tags import band_names, calibration
 from pixclust.image.image import Image, Raster
-from pixclust.image.places import Ground, Labeled
+from pixclust.image.places import Labeled
 from pixclust.image.rasters import is_dask, load
 from pixclust.image.selection import nodata_values, probes
 
 _BAND_DIMS = {"band", "bands", "c", "channel", "channels", "rgb", "variable", "wavelength"}
 _FRAME_DIMS = {"frame", "frames", "t", "time"}
-_NORTH_DIMS = {"y", "lat", "latitude"}
-_SPACE_DIMS = {"x", "lon", "longitude", "z", "depth", *_NORTH_DIMS}
+_SPACE_DIMS = {"x", "lon", "longitude", "y", "lat", "latitude", "z", "depth"}
+
+#: Where libraries and conventions keep the value of missing pixels, the most usual first.
+_NODATA_ATTRS = ("_FillValue", "nodata", "missing_value", "nodatavals")
 
 
 def from_xarray(array: Any, channel_axis: ChannelAxis) -> Image:
@@ -39,28 +41,28 @@ def from_xarray(array: Any, channel_axis: ChannelAxis) -> Image:
     if len(dims) > len(image.shape):
         band_dim = dims.pop(channel_axis if isinstance(channel_axis, int) else -1)
     bands = np.ravel(array.coords[band_dim].values).tolist() if band_dim in array.coords else []
-    image = _with_band_tags(image, array, bands if len(bands) == image.n_bands else [])
+    bands = bands if len(bands) == image.n_bands else []
+    image = _with_band_tags(image, array, bands)
     times = [axis for axis, dim in enumerate(dims) if str(dim).lower() in _FRAME_DIMS]
     if times and len(dims) > 2:
         dims.insert(0, dims.pop(times[0]))
         rasters: Any = (image.data, image.valid)
         data, valid = (None if part is None else np.moveaxis(part, times[0], 0) for part in rasters)
         image = replace(image, data=data, valid=valid, frames=True)  # type: ignore[arg-type]
-    fill = array.attrs.get("_FillValue", array.attrs.get("nodata"))
-    image = replace(image, nodata=nodata_values([fill] * image.n_bands, image.dtype))
+    fill = next((array.attrs[key] for key in _NODATA_ATTRS if key in array.attrs), None)
+    image = replace(image, nodata=nodata_values(_for_each_band(fill, bands, image.n_bands), image.dtype))
 
     coords = {key: coord.variable for key, coord in array.coords.items() if set(coord.dims) <= set(dims)}
-    mapping = next(
-        (key for key, coord in coords.items() if {"crs_wkt", "spatial_ref"} & set(coord.attrs)), None
-    )
+    mappings = [key for key, coord in coords.items() if {"crs_wkt", "spatial_ref"} & set(coord.attrs)]
+    mappings += [key for key, coord in coords.items() if "GeoTransform" in coord.attrs]
+    mapping, ground = next(iter(mappings), None), None
     steps = [_step(coords.get(dim)) for dim in dims[image.frames :]]
-    ground = None
     if mapping is not None:
-        from pixclust.image.geo import on_ground
+        from pixclust.image.labeled_maps import on_map
 
-        ground = _ground(coords[mapping].attrs, dims[-2:], coords, name)
-        image = on_ground(image, ground) if len(steps) == 2 else image
-    elif all(steps):
+        sizes = {dim: array.sizes[dim] for dim in dims[-2:]}
+        image, ground = on_map(image, array, bands, coords[mapping].attrs, sizes)
+    if ground is None and all(steps):
         image = replace(image, spacing=tuple(map(abs, steps)), unit=coords[dims[-1]].attrs.get("units"))
     return replace(image, place=Labeled(tuple(dims), coords, mapping, ground))
 
@@ -127,21 +129,3 @@ def _step(coord: Any) -> float:
     values = coord.values.astype(float)
     step = (values[-1] - values[0]) / (len(values) - 1)
     return float(step) if np.allclose(np.diff(values), step, rtol=0.01, atol=0) else 0.0
-
-
-def _ground(attrs: dict[str, Any], dims: list[Any], coords: dict[Any, Any], name: str) -> Ground:
-    """The coordinates decide the grid, since slicing an array leaves its stored transform behind."""
-    from pixclust.image.geo import import_rasterio
-
-    rasterio = import_rasterio(name)
-    crs = rasterio.CRS.from_wkt(attrs.get("crs_wkt") or attrs["spatial_ref"])
-    down, across = (_step(coords.get(dim)) for dim in dims)
-    if not (down and across):
-        stored = [float(number) for number in attrs.get("GeoTransform", "").split()]
-        return Ground(crs, rasterio.Affine.from_gdal(*stored) if stored else None)
-    top, left = (
-        float(coords[dim].values[0]) - step / 2 for dim, step in zip(dims, (down, across), strict=True)
-    )
-    if str(dims[1]).lower() in _NORTH_DIMS:
-        return Ground(crs, rasterio.Affine(0, down, top, across, 0, left))
-    return Ground(crs, rasterio.Affine(across, 0, left, 0, down, top))

@@ -11,8 +11,9 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError
+from pixclust.image.axis_order import xyz_axes
 from pixclust.image.image import Image, Raster, Window
-from pixclust.image.places import Labeled
+from pixclust.image.places import Labeled, Scanner
 from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask, load, n_bytes, tile_shape_of
 from pixclust.image.reading import open_image
 from pixclust.image.selection import is_missing, probes, take_page
@@ -45,6 +46,7 @@ def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -
         mask = take_page(mask, 1, slices=True)
     if mask.nodata and not is_dask(mask.data):
         _check_nodata_tag(mask, codes)
+    mask = _in_axis_order(mask, like)
     for_each_frame = like.frames and len(mask.shape) < len(like.shape)
     counted = on_grid(_counted(mask, codes), mask, take_page(like, 1) if for_each_frame else like)
     if not for_each_frame:
@@ -73,6 +75,21 @@ def _open(source: Any, codes: list[float] | None, max_pixels: int) -> Image:
         np.asarray(source) if isinstance(source, list) else source, "auto" if is_described else None
     )
     return replace(mask, name="the mask")
+
+
+def _in_axis_order(mask: Image, like: Image) -> Image:
+    """Line up a NIfTI mask with an image of another format, or the reverse, if it then fits."""
+    shape = like.shape[like.frames :]
+    is_mixed = isinstance(mask.place, Scanner) != isinstance(like.place, Scanner)
+    if not is_mixed or len(mask.shape) != len(shape):
+        return mask
+    # The pages of a plain TIFF stand for the slices of the volume.
+    own = xyz_axes(replace(mask, frames=False))
+    order = [own[rank] for rank in np.argsort(xyz_axes(like))]
+    if order == sorted(order) or tuple(mask.shape[axis] for axis in order) != shape:
+        return mask
+    valid = None if mask.valid is None else load(mask.valid, len(shape)).transpose(order)
+    return replace(mask, data=load(mask.data, len(shape)).transpose(*order, -1), valid=valid)
 
 
 def _is_black_and_white(image: Image) -> bool:

@@ -112,21 +112,6 @@ def _nearest(raster: Raster, shape: tuple[int, ...], window: Window) -> np.ndarr
     return pixels
 
 
-def memory_mapped(open_map: Callable[[], np.ndarray]) -> Raster:
-    """The (*shape, channels) memory map that `open_map` gives.
-
-    A large one is mapped anew for each window, so that neither the process nor a pickle comes to hold it.
-    """
-    array = open_map()
-    if array.nbytes <= IN_MEMORY_BYTES:
-        return array
-    return Lazy(array.shape, array.dtype, None, partial(_copy_from_map, open_map))
-
-
-def _copy_from_map(open_map: Callable[[], np.ndarray], window: Window) -> np.ndarray:
-    return np.array(open_map()[window])
-
-
 def load(raster: Raster, n_axes: int, window: Window | None = None) -> np.ndarray:
     """A window of `raster`, or all of it, as an array, fetched on every thread.
 

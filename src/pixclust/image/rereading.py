@@ -12,6 +12,7 @@ import numpy as np
 
 from pixclust.image.image import Image, Window
 from pixclust.image.rasters import Lazy
+from pixclust.image.stamps import Stamp
 from pixclust.runtime.threads import parallel_map
 
 #: Decoded pixels are kept up to this size in all.
@@ -39,7 +40,7 @@ class Budget:
             if not self._held or self._held + data.nbytes <= _KEPT_BYTES:
                 self._held += data.nbytes
                 return image
-        fetch = partial(_decode, read, Path(source).absolute())
+        fetch = partial(_decode, read, Stamp.of(Path(source)))
         return replace(image, data=Reread(data.shape, data.dtype, image.shape, fetch))
 
 
@@ -51,5 +52,5 @@ def read_all(sources: Sequence[Any], read: Callable[[Any], Image]) -> list[Image
     return parallel_map(lambda source: budget.within(read(source), source, read), sources, "Opening")
 
 
-def _decode(read: Callable[[Any], Image], source: Any, window: Window) -> np.ndarray:
-    return np.asarray(read(source).data[window])
+def _decode(read: Callable[[Any], Image], stamp: Stamp, window: Window) -> np.ndarray:
+    return np.asarray(stamp.reading(partial(read, stamp.path)).data[window])

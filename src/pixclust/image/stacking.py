@@ -36,6 +36,7 @@ from pixclust.image.selection import (
     take_page,
     without_alpha,
 )
+from pixclust.image.stamps import Stamp
 from pixclust.runtime.threads import parallel_map
 
 T = TypeVar("T")
@@ -188,6 +189,8 @@ def _as_planes(first: Image, sources: list[Any], open_one: Opener, frames: bool)
         _check_plane(part, index, first, frames)
         is_read_once = not isinstance(sources[index], str | os.PathLike | bytes)
         kept = part if keep or is_read_once or not isinstance(part.data, np.ndarray) else sources[index]
+        if isinstance(kept, str | os.PathLike):
+            kept = Stamp.of(Path(kept))
         tags = replace(part, data=np.empty((0, part.data.shape[-1])), valid=None)
         return kept, tags, part.alpha and not is_opaque(part), part.valid is not None
 
@@ -258,8 +261,14 @@ def _check_plane(part: Image, index: int, first: Image, frames: bool) -> None:
 def _join_planes(
     planes: Sequence[Any], open_one: Opener, take: Callable[[Image, Window], np.ndarray], window: Window
 ) -> np.ndarray:
-    parts = (plane if isinstance(plane, Image) else open_one(plane) for plane in planes[window[0]])
+    parts = (_opened_again(plane, open_one) for plane in planes[window[0]])
     return np.stack([take(part, window[1:] or whole(part.shape)) for part in parts])
+
+
+def _opened_again(plane: Image | Stamp | bytes, open_one: Opener) -> Image:
+    if isinstance(plane, Stamp):
+        return plane.reading(partial(open_one, plane.path))
+    return plane if isinstance(plane, Image) else open_one(plane)
 
 
 def _plane_pixels(n_bands: int, alpha: bool, part: Image, window: Window) -> np.ndarray:

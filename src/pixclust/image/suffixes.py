@@ -7,7 +7,7 @@ from pathlib import PurePath
 from pixclust.errors import OptionError
 from pixclust.image.atomic import Target, is_stream, target_name
 
-_DOUBLE_SUFFIXES = (".nii.gz", ".ome.tif", ".ome.tiff")
+_DOUBLE_SUFFIXES = (".nii.gz", ".img.gz", ".hdr.gz", ".ome.tif", ".ome.tiff")
 _SYNONYMS = {"apng": "png", "jpeg": "jpg", "tiff": "tif", "ome.tiff": "ome.tif"}
 
 
