@@ -7,6 +7,7 @@ import imagecodecs
 import numpy as np
 import PIL.Image
 import PIL.ImageCms
+import pillow_heif
 import pytest
 from click.testing import CliRunner
 
@@ -74,6 +75,19 @@ def test_an_animation_keeps_its_gamut():
     picture = saved(pixclust.quantize(file))
     picture.seek(1)
     assert picture.info["icc_profile"] == P3 and np.array_equal(rgb(picture), REDS[:, ::-1])
+
+
+def test_stacked_frames_keep_their_gamut():
+    files = [encoded(frame, icc_profile=P3) for frame in (REDS, REDS[:, ::-1])]
+    result = pixclust.quantize(pixclust.read(files, stack="frames"))
+    assert result.profile == P3 and result.quality == 100
+    assert np.array_equal(result.stored_palette[result.indices], [REDS, REDS[:, ::-1]])
+
+
+def test_heic_keeps_its_gamut():
+    stream = io.BytesIO()
+    pillow_heif.from_pillow(PIL.Image.fromarray(REDS)).save(stream, icc_profile=P3)
+    assert saved(pixclust.quantize(stream.getvalue())).info["icc_profile"] == P3
 
 
 def test_pixels_drawn_after_reading_count():

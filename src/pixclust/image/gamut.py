@@ -28,10 +28,11 @@ def without_stale_pixels(image: Image) -> Image:
     """Forget the stored pixels if the caller has drawn on `image.data` since it was read."""
     if (stored := image.stored) is None or not isinstance(image.data, np.ndarray):
         return image
-    again = convert(np.asarray(stored.data[whole(image.shape)])[..., :3], stored.conversion, alpha=False)
+    pixels = np.asarray(stored.data[whole(image.shape)])
+    again = convert(pixels[..., :3], stored.conversion, alpha=False)
     is_same = np.array_equal(again, image.data[..., :3])
     if image.alpha:
-        is_same = is_same and np.array_equal(stored.data[whole(image.shape)][..., 3], image.data[..., 3])
+        is_same = is_same and np.array_equal(pixels[..., 3], image.data[..., 3])
     return image if is_same else replace(image, stored=None)
 
 

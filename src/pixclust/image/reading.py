@@ -64,6 +64,10 @@ def read(
     )
     if stack is None:
         image = open_one(source)
+    elif stack == "frames":
+        from pixclust.image.gamut_stack import stacked_frames
+
+        image = stacked_frames(source, open_one)
     else:
         from pixclust.image.stacking import stacked
 
