@@ -124,6 +124,17 @@ def test_gdal_agrees_on_names_and_calibration(path, out, crs):
         assert (file.scales, file.offsets, file.descriptions) == expected
 
 
+@pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+def test_a_nodata_color_is_left_out_of_a_tiff_that_is_no_map(path):
+    rasterio = pytest.importorskip("rasterio")
+    values = counts(3, 20, 30)
+    values[:, :5], values[0, 5] = 0, 0
+    with rasterio.open(path, "w", "GTiff", 30, 20, 3, dtype="uint16") as file:
+        file.write(values)
+        file.update_tags(NODATA_VALUES="0 0 0")
+    assert pixclust.segment(path, 2).counts.sum() == 15 * 30
+
+
 def test_ome_names_its_channels(path):
     tifffile.imwrite(
         path, counts(2, 6, 7), ome=True, metadata={"axes": "CYX", "Channel": {"Name": ["a", "b"]}}
@@ -207,3 +218,4 @@ def test_a_nifti_volume_keeps_x_and_z(tmp_path, out, shape):
         assert (image.shape, image.spacing, image.unit) == ((5, 10, 12), (3, 0.25, 0.5), "mm")
     result.save(out)
     np.testing.assert_array_equal(tifffile.imread(out), result.labels.T)
+    assert pixclust.segment(tmp_path / "in.nii", 2, mask=out).counts.sum() == result.counts[1]

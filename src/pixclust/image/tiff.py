@@ -37,7 +37,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 def read_tiff(source: Source, channel_axis: ChannelAxis) -> tuple[Image, bool]:
     """Read the file. Also say whether it was taken as a bare array."""
     with tiff_parts.open_tiff(source) as file:
-        if _is_for_gdal(file) or source.has_world_file():
+        if _is_for_gdal(file):
             from pixclust.image.geo import read_geo
 
             refuse_channel_axis(channel_axis, source.name)
@@ -73,9 +73,12 @@ def _may_end_in_bands(shape: tuple[int, ...]) -> bool:
 
 
 def _is_for_gdal(file: Any) -> bool:
-    """Whether it is a map, or has a mask band as only GDAL writes them."""
+    """Whether it is a map, or has a mask band or a nodata color as only GDAL writes them."""
     has_mask = len(file.pages) > 1 and file.pages[1].aspage().is_mask
-    return has_mask or any(tag in file.pages.first.tags for tag in GEO_TAGS)
+    tags = file.pages.first.tags
+    return (
+        has_mask or "NODATA_VALUES" in str(tags.valueof(METADATA_TAG)) or any(tag in tags for tag in GEO_TAGS)
+    )
 
 
 def _check_complete(file: Any) -> None:
