@@ -104,7 +104,7 @@ def test_a_model_chooses_its_bands_again_and_refuses_others():
         (lambda text: text[:200], "damaged"),
         (lambda text: "[1, 2]", "not a pixclust model"),
         (lambda text: "[" * 100_000, "not a pixclust model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "newer"),
         (lambda text: text.replace('"centers"', '"centres"'), "no 'centers'"),
         (lambda text: text.replace('"centers": [[', '"centers": [[NaN, '), "'centers' field"),
         (lambda text: text.replace("kmeans", "os:system"), "damaged"),

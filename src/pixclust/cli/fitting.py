@@ -6,6 +6,7 @@ Each `take` function removes its options from the command's, and leaves the rest
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pixclust.choose.registry import rule_type
@@ -21,6 +22,8 @@ _FITTING = ("k", "method", "space", "exact", "seed")
 def take_labeling(options: dict[str, Any]) -> dict[str, Any]:
     """The arguments that apply to a saved model too."""
     ignore = _ignore(options.pop("ignore"), options.pop("ignore_tolerance"))
+    if options.pop("keep_collar"):
+        ignore = replace(ignore or Ignore(), collar=False)
     return given(ignore=ignore, **_take(options, ("smooth", "min_region")))
 
 

@@ -185,6 +185,9 @@ mask_options = section(
     click.option(
         "--ignore-tolerance", type=float, metavar="X", help="How far each band may be from that value."
     ),
+    click.option(
+        "--keep-collar", is_flag=True, help="Count the zeros around a map that has no nodata value."
+    ),
 )
 
 space_option = click.option(

@@ -2,12 +2,13 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pixclust.color import transforms
+from pixclust.color.band_map import BandMap
 from pixclust.color.transforms import Opponent, about_middle
 from pixclust.runtime.kernel import Const, Kernel
 
@@ -59,6 +60,12 @@ EXTENT = {"lab": 100, "chroma": 100, "oklab": 1, "ycbcr": 255, "standard": 1}
 #: Kernels hold values up to here, so that the squared distance over thousands of bands fits a float32.
 LARGEST_LOCAL = 2.0**56
 
+#: Beyond 2 to this power, or its reverse, sums of squares come near the limits of float64.
+_SAFE_EXPONENT = 400
+
+#: From here on, float64 cannot hold a mean of integers to a small part of a level.
+_LARGE_INTEGER = 2.0**44
+
 
 class Frame(NamedTuple):
     """Where the float32 *local* values of the kernels lie in the working space.
@@ -93,11 +100,13 @@ class Space:
     Attributes:
         name: one of `SPACES` but "auto", or "direction", which is "chroma" for bands that are not sRGB.
         offset, scale: for each band, what is subtracted and then multiplied before any transform.
+        band_map: what is done to a pixel before that, if anything.
     """
 
     name: str
     offset: tuple[float, ...]
     scale: tuple[float, ...]
+    band_map: BandMap | None = None
 
     @classmethod
     def for_pictures(cls, name: str, n_bands: int, dtype: Any) -> "Space":
@@ -113,6 +122,13 @@ class Space:
         if name != "standard" and pixels.itemsize <= 2:
             return cls(name, (0.0,) * n_bands, (1.0,) * n_bands)
         offset, unit = _frame_of(pixels, centered=name != "direction")
+        is_large = pixels.dtype.kind != "f" and abs(offset).max() > _LARGE_INTEGER
+        is_extreme = abs(math.frexp(unit)[1]) > _SAFE_EXPONENT
+        if is_large or is_extreme:
+            band_map = BandMap.of(
+                np.arange(n_bands), offset, np.full(n_bands, 1 / unit if is_extreme else 1.0)
+            )
+            return replace(cls.for_pixels(name, band_map.forward(pixels), weights), band_map=band_map)
         scale = np.full(n_bands, 1 / unit)
         if name == "standard":
             local = (pixels - offset) / unit
@@ -148,7 +164,10 @@ class Space:
     def conversion(self, dtype: np.dtype) -> Conversion:
         """The space as kernels take it. Types wider than float32 are centered before they are narrowed."""
         wide = np.promote_types(dtype, np.float32)
-        return Conversion(np.array(self.offset, wide), np.array(self.scale, wide), *self.transform)
+        offset, scale = np.array(self.offset), np.array(self.scale)
+        if self.band_map:  # Its order is left to `blocks.converting`.
+            offset, scale = offset / self.band_map.gain + self.band_map.origin, scale * self.band_map.gain
+        return Conversion(offset.astype(wide), scale.astype(wide), *self.transform)
 
     def level_step(self, pixels: np.ndarray) -> float:
         """About how far one level of these integer pixels reaches in the working space."""
@@ -160,6 +179,9 @@ class Space:
         """(n, dimensions) working values in the image's units; None if the space forgets brightness."""
         if self.name in ("chroma", "direction"):
             return None
+        if self.band_map:
+            unmapped: Any = replace(self, band_map=None).to_image(values)
+            return self.band_map.backward(unmapped)
         if self.name == "raw":
             return values
         if self.name == "ycbcr":
@@ -184,4 +206,5 @@ def _frame_of(pixels: np.ndarray, centered: bool) -> tuple[np.ndarray, float]:
     # Large values are scaled no further than they must be, as the rest of the pixels may be much smaller.
     if exponent > 50:
         return origin, math.ldexp(1, exponent - 50)
-    return origin, math.ldexp(1, max(exponent, -120)) if exponent < -8 else 1.0
+    least = -120 if pixels.itemsize <= 4 else -1000  # The reverse of the unit must fit the pixels' type.
+    return origin, math.ldexp(1, max(exponent, least)) if exponent < -8 else 1.0

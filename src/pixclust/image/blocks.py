@@ -1,5 +1,6 @@
 """Blocks of pixels as kernels read them, whatever their type and layout."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,10 +29,13 @@ class Block(NamedTuple):
 
     def pixels(self, indices: np.ndarray, n_channels: int) -> np.ndarray:
         """The first channels of some pixels, as an (n, n_channels) array."""
-        rows = (
-            self.flat.reshape(self.size, -1) if self.channel_step == 1 else self.flat.reshape(-1, self.size).T
-        )
-        return np.ascontiguousarray(pick(rows, indices)[:, :n_channels])
+        return np.ascontiguousarray(pick(self.rows(), indices)[:, :n_channels])
+
+    def rows(self) -> np.ndarray:
+        """A (size, channels) view."""
+        if self.channel_step == 1:
+            return self.flat.reshape(self.size, -1)
+        return self.flat.reshape(-1, self.size).T
 
 
 def kernel_dtype(dtype: np.dtype) -> np.dtype:
@@ -78,11 +82,23 @@ def pick(pixels: np.ndarray, indices: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(picked, kernel_dtype(pixels.dtype))
 
 
+def converting(block: Block, space: Space) -> tuple[Block, Conversion]:
+    """The block and the conversion with which `read_group` gives its local values."""
+    band_map = space.band_map
+    if band_map and block.size:
+        if block.flat.dtype.kind != "f" and block.flat.itemsize == 8:
+            # A kernel would round these to float64 before it subtracts the origin.
+            block, space = as_block(band_map.forward(block.rows())), replace(space, band_map=None)
+        elif band_map.reorders:
+            block = as_block(block.rows().T[list(band_map.order)].T)
+    return block, space.conversion(block.flat.dtype)
+
+
 def to_groups(pixels: np.ndarray, space: Space) -> np.ndarray:
     """Convert (..., channels) pixels to local values, as (groups, dimensions, LANES) with spare lanes."""
-    block = as_block(pixels, space.n_bands)
+    block, conversion = converting(as_block(pixels, space.n_bands), space)
     groups = np.empty((-(-block.size // LANES), block.n_bands, LANES), np.float32)
-    _convert(block, space.conversion(block.flat.dtype), groups)
+    _convert(block, conversion, groups)
     return np.ascontiguousarray(groups[:, : space.n_dims])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError
-from pixclust.image.image import Image
+from pixclust.image.image import Calibration, Image
 from pixclust.image.rasters import is_dask, mapped
 from pixclust.image.selection import band_numbers, drop_bands, select_bands
 
@@ -20,6 +20,8 @@ class PixelKind(NamedTuple):
     dtype: np.dtype
     picture: bool
     band_numbers: tuple[int, ...] | None
+    band_names: tuple[str, ...] | None = None
+    calibration: tuple[Calibration, ...] | None = None
 
 
 def alike(images: list[Image]) -> list[Image]:

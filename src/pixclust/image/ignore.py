@@ -1,17 +1,21 @@
 """The `ignore` option: a value, a color, or a plain background."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pixclust.checks import number
+from pixclust.checks import flag, number
+from pixclust.color.band_map import BandMap
 from pixclust.color.names import parse_color
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image
 
 BORDER = "border"
+
+#: A value that was converted to other units matches floats within this share of itself, their rounding.
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,17 @@ class Ignore:
             a plain background connected to the edge.
         tolerance: how far each band may be from the value, in the image's units. By default a value must
             match exactly, and a background within what its own noise suggests.
+        collar: leave out the zeros around a georeferenced scene that has no nodata value.
     """
 
-    value: Any
+    value: Any = None
     tolerance: float | None = None
+    collar: bool = True
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "collar", flag("collar", self.collar))
+        if self.value is None and self.tolerance is None:
+            return
         if self.tolerance is not None:
             object.__setattr__(self, "tolerance", number("The tolerance of ignore", self.tolerance))
         if isinstance(self.value, str):
@@ -62,6 +71,29 @@ class Ignore:
             raise DataError(f"ignore has {len(values)} values, but {image.name} has {image.n_bands} bands.")
         tolerance = self.tolerance or 0
         return [value - tolerance for value in values], [value + tolerance for value in values]
+
+    def before(self, band_map: BandMap, dtype: np.dtype, mapped_dtype: np.dtype) -> "Ignore":
+        """The same pixels, as the values of `dtype` that `band_map` turns into those of `mapped_dtype`."""
+        gain = max(map(abs, band_map.gain))
+        tolerance = self.tolerance and self.tolerance / gain
+        if self.value is None or isinstance(self.value, str):
+            return replace(self, tolerance=tolerance)
+        if isinstance(self.value, tuple) and len(self.value) != len(band_map.order):
+            return self  # `box` refuses it.
+        if not band_map.rescales:
+            moved = isinstance(self.value, tuple) and tuple(np.take(self.value, np.argsort(band_map.order)))
+            return replace(self, value=moved or self.value)
+        values = band_map.backward(np.broadcast_to(self.value, len(band_map.order)))
+        if dtype.kind != "f":
+            return replace(self, value=values if tolerance else values.round(), tolerance=tolerance)
+        # Floats stand for the whole number that they are nearest to.
+        slack = _ROUNDING * abs(np.nan_to_num(values)).max() if mapped_dtype.kind == "f" else 0.49 / gain
+        return replace(self, value=values, tolerance=(tolerance or 0) + slack)
+
+    def marks_gaps(self, dtype: np.dtype) -> bool:
+        """Whether the value is 0 or an end of this integer type, which fill gaps under any scale."""
+        ends = (0, np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else ()
+        return not self.tolerance and self.value in ends
 
 
 def as_ignore(ignore: Any) -> Ignore | None:

@@ -20,7 +20,8 @@ from pixclust.segmenting.fitting import (
     label_with,
     summary_of,
 )
-from pixclust.summary.points import Points
+from pixclust.segmenting.units import settled_space, with_working_lengths
+from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import summarize
 
 
@@ -32,8 +33,12 @@ def choose_and_label(
     `exact` refits on every pixel, by k-means if no method is given.
     """
     image = scenes[0].image
-    summary = summary_of(rule.sample(scenes, seed), space, image)
-    outcome, choice = rule.choose(summary, [scene.image for scene in scenes], seed)
+    sample = rule.sample(scenes, seed)
+    space = settled_space(space, sample.pixels, scenes)
+    summary = summary_of(sample, space, image)
+    outcome, choice = with_working_lengths(rule, summary.space).choose(
+        summary, [scene.image for scene in scenes], seed
+    )
     if len(outcome.fit.centers) < rule.k_min:
         # The sample has too few values. A fit with K given also looks for those that it missed.
         fitted, labeled = fit_and_label(scenes, space, as_method(method), rule.k_min, exact=exact, seed=seed)
@@ -45,8 +50,11 @@ def choose_and_label(
         fitted, labeled = label_with(scenes, summary, outcome)
     else:
         if exact:
-            summary = summary_of(summarize(scenes, None, seed), space, image)
-        refit = _Refit(as_method(method), outcome.fit.centers)
+            sample = summarize(scenes, None, seed)
+            # The rule's centers are the start, so they must keep their meaning.
+            kept = summary.space.band_map
+            summary = Summary(sample, summary.space) if kept else summary_of(sample, space, image)
+        refit = _Refit(with_working_lengths(as_method(method), summary.space), outcome.fit.centers)
         k = len(refit.centers)
         fit = functools.partial(fit_summary, method=refit, k=k, exact=exact, seed=seed)
         fitted, labeled = label_checked(scenes, summary, fit, k)

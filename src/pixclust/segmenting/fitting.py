@@ -18,6 +18,7 @@ from pixclust.image.scene import ALL_VALID, Scene, map_scenes
 from pixclust.image.storage import room_for
 from pixclust.segmenting.inputs import check_unit_range
 from pixclust.segmenting.labeling import Labeler, Tally, merge_tallies
+from pixclust.segmenting.units import settled_space, with_working_lengths
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, merge_samples, summarize
 
@@ -78,6 +79,7 @@ def fit_and_label(
     """Fit one model to the scenes, and label them all."""
     sample = summarize(scenes, None if exact else sample_size(scenes, method, k), seed)
     fit = functools.partial(fit_summary, method=method, k=k, exact=exact, seed=seed)
+    space = settled_space(space, sample.pixels, scenes)
     return label_checked(scenes, summary_of(sample, space, scenes[0].image), fit, k)
 
 
@@ -99,6 +101,7 @@ def summary_of(sample: Sample, space: str, image: Image) -> Summary:
 def fit_summary(summary: Summary, method: Method, k: int | None, *, exact: bool, seed: int) -> Outcome:
     """Fit on cells that are fine enough not to matter."""
     space = summary.space
+    method = with_working_lengths(method, space)
     if isinstance(init := getattr(method, "init", None), tuple):
         if len(init[0]) != space.n_bands:
             raise DataError(f"init has centers of {len(init[0])} bands, but the image has {space.n_bands}.")
@@ -125,7 +128,8 @@ def label_checked(
     if reach == math.inf or not _misjudged(fitted, labeler, tally, k):
         return fitted, labeled
     del labeled
-    summary = summary_of(_corrected(fitted, labeler, tally), summary.space.name, image)
+    sample, space = _corrected(fitted, labeler, tally), summary.space
+    summary = Summary(sample, space) if space.band_map else summary_of(sample, space.name, image)
     return label_with(scenes, summary, fit(summary))
 
 
@@ -176,12 +180,16 @@ def _ordered(summary: Summary, outcome: Outcome, image: Image) -> Fitted:
     if values is None:
         sums = [np.bincount(labels, sample.weights * band, k) for band in sample.pixels.T]
         values = np.transpose(sums) / np.maximum(drawn, 1e-300)[:, None]
-    if space.name != "raw" and image.dtype.kind != "f":
+    if space.name != "raw" and image.dtype.kind != "f" and not space.band_map:
         # A class of one color must report that color, not what a round trip through the space makes of it.
         rounded = values.round()
         same = to_working(rounded.astype(sample.pixels.dtype), space) == outcome.fit.centers
         values = np.where(same.all(axis=1, keepdims=True), rounded, values)
-    order = darkest_first(values, white_level(image.dtype) if image.picture else None)
+    # Centers near 2**60 may be one float64 in the image's units, though not before the space's band map.
+    levels = replace(space, band_map=None).to_image(outcome.fit.centers) if space.band_map else None
+    order = darkest_first(
+        values if levels is None else levels, white_level(image.dtype) if image.picture else None
+    )
     ranks = order.argsort().astype(labels.dtype)
     return Fitted(
         summary, outcome.reordered(order), values[order], ranks.take(labels), distances, drawn[order]

@@ -24,7 +24,16 @@ def gray_scene(scene: Scene, is_page: bool = False) -> Scene:
     data = scene.map(_gray, image.dtype.newbyteorder("="), (1,))
     if isinstance(image.data, np.ndarray):
         data = load_raster(data, len(image.shape))
-    gray = replace(image, data=data, alpha=False, nodata=None, valid=None, band_numbers=None)
+    gray = replace(
+        image,
+        data=data,
+        alpha=False,
+        nodata=None,
+        valid=None,
+        band_numbers=None,
+        band_names=None,
+        calibration=None,
+    )
     return Scene.of(gray, counted_pixels(scene))
 
 

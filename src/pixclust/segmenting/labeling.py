@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixclust.color.spaces import Conversion, Space
-from pixclust.image.blocks import Block, read_group
+from pixclust.image.blocks import Block, converting, read_group
 from pixclust.image.image import Raster
 from pixclust.image.scene import Piece, Scene, Validity, live_lanes
 from pixclust.runtime.kernel import Kernel, inline, kernel
@@ -103,7 +103,7 @@ class Labeler:
         limits = _Limits(
             np.float32(min(self._top, self.reach)), np.float32(self.reach), np.float32(_LEVELS / self._top)
         )
-        conversion = self.space.conversion(block.flat.dtype)
+        block, conversion = converting(block, self.space)
         count = _label(
             block, valid, conversion, *self.classifier, limits, group, labels, distances, sums, far
         )

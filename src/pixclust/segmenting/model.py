@@ -11,13 +11,19 @@ import numpy as np
 from pixclust.checks import whole_number
 from pixclust.cluster.method import Fit
 from pixclust.cluster.nearest import Regrouping, regrouped
+from pixclust.color.band_map import BandMap
 from pixclust.color.display import distinct_colors, picture_colors
 from pixclust.color.spaces import Space, white_level
 from pixclust.errors import OptionError
 from pixclust.image.atomic import Target
 from pixclust.image.blocks import to_groups
 from pixclust.image.ignore import Ignore
+from pixclust.image.image import Calibration, Image
+from pixclust.image.matching import is_tagged
 from pixclust.segmenting.labeling import Labeler
+
+#: The version of the file format in which a new fit is saved.
+VERSION = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +41,8 @@ class Model:
         classes: after `merge`, the class of each cluster. Before it, each cluster is a class.
         names: after `merge`, the name of each class.
         by_gray: color pictures are judged by their gray, as `binarize` does.
+        band_names, calibration: what the fitted file called its bands, and their scales and offsets.
+        version: of its file. A model of version 1 takes bands by number, values as stored, and no collar.
     """
 
     space: Space
@@ -49,6 +57,9 @@ class Model:
     classes: tuple[int, ...] | None = None
     names: tuple[str, ...] | None = None
     by_gray: bool = False
+    band_names: tuple[str, ...] | None = None
+    calibration: tuple[Calibration, ...] | None = None
+    version: int = VERSION
 
     @property
     def method(self) -> str:
@@ -105,6 +116,20 @@ class Model:
         from pixclust.segmenting.segment import apply_model
 
         return apply_model(self, image, mask, ignore, channel_axis, smooth, min_region, threads)
+
+    def restated(self, image: Image, band_map: BandMap) -> "Model":
+        """The same classes in the bands and units of `image`, which `band_map` turns into this model's."""
+        changes = band_map.reorders or band_map.rescales
+        return replace(
+            self,
+            space=replace(self.space, band_map=band_map.then(self.space.band_map)) if changes else self.space,
+            values=band_map.backward(self.values),
+            dtype=image.dtype,
+            band_numbers=image.band_numbers,
+            ignore=self.ignore and self.ignore.before(band_map, image.dtype, self.dtype),
+            band_names=image.band_names,
+            calibration=image.calibration if is_tagged(image.calibration) else None,
+        )
 
     def merge(self, groups: Mapping[str, Iterable[int] | int]) -> "Model":
         """A model whose classes are named groups of this one's, in the order given.

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +11,29 @@ import numpy as np
 
 from pixclust.cluster.method import Fit
 from pixclust.cluster.registry import method_type
+from pixclust.color.band_map import BandMap
 from pixclust.color.spaces import COLOR_SPACES, Space
 from pixclust.errors import DataError, FileError, MissingFileError
 from pixclust.image.atomic import Target, replacing
 from pixclust.image.ignore import Ignore
+from pixclust.image.image import Calibration
 from pixclust.limits import MAX_CLASSES, MAX_MODEL_BYTES
-from pixclust.segmenting.model import Model
+from pixclust.segmenting.model import VERSION, Model
 
 FORMAT = "pixclust-model"
-VERSION = 1
 
 
 def save_model(model: Model, target: Target) -> None:
     """Write `model`, one field a line. Floats are written in full, so labels do not change."""
-    document = {
+    ignore = model.ignore or Ignore()
+    document: dict[str, Any] = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": model.version,
         "method": model.method,
         "pixels": {"dtype": model.dtype.name, "picture": model.picture, "bands": model.band_numbers},
         "space": {"name": model.space.name, "offset": model.space.offset, "scale": model.space.scale},
         "by_gray": model.by_gray,
-        "ignore": model.ignore and {"value": model.ignore.value, "tolerance": model.ignore.tolerance},
+        "ignore": None if ignore.value is None else {"value": ignore.value, "tolerance": ignore.tolerance},
         "classes": model.classes,
         "names": model.names,
         "values": model.values,
@@ -39,6 +41,11 @@ def save_model(model: Model, target: Target) -> None:
         "error": model.error,
         "fit": {item.name: getattr(model.fit, item.name) for item in fields(model.fit)},
     }
+    if model.version > 1:
+        band_map = model.space.band_map
+        document["pixels"] |= {"names": model.band_names, "calibration": model.calibration}
+        document["space"] |= {"band_map": band_map and band_map._asdict()}
+        document["collar"] = ignore.collar
     lines = (
         f'  "{key}": {json.dumps(value, default=lambda array: array.tolist())}'
         for key, value in document.items()
@@ -72,8 +79,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             f"and this one reads up to {VERSION}. Upgrade pixclust."
         )
     try:
-        _require(version == VERSION, "version")
-        return _model(document)
+        _require(version in (1, VERSION), "version")
+        model = _model(document)
+        return replace(model, version=1) if version == 1 else _with_version_2(model, document)
     except KeyError as error:
         raise DataError(f"The model {name} is damaged: it has no {error}.") from error
     except (ValueError, TypeError, OverflowError, IndexError) as error:
@@ -112,6 +120,25 @@ def _model(document: dict[str, Any]) -> Model:
     fit = _fit(method_type(document["method"]).fit_type, document["fit"], {"K": k, "D": space.n_dims})
     bands, classes, names = (None if part is None else tuple(part) for part in (bands, classes, names))
     return Model(space, fit, values, sizes, error, dtype, picture, bands, ignore, classes, names, by_gray)
+
+
+def _with_version_2(model: Model, document: dict[str, Any]) -> Model:
+    """The model with the fields that version 2 added."""
+    pixels, n_bands = document["pixels"], model.space.n_bands
+    names, calibration, band_map = pixels["names"], pixels["calibration"], document["space"]["band_map"]
+    if names is not None:
+        _require(isinstance(names, list) and [*map(type, names)] == [str] * n_bands, "names")
+        names = tuple(names)
+    if calibration is not None:
+        calibration = tuple(Calibration(*tag) for tag in _array(pixels, "calibration", (n_bands, 2)).tolist())
+    if band_map is not None:
+        order, origin, gain = (_array(band_map, key, (n_bands,)) for key in BandMap._fields)
+        _require(sorted(order) == [*range(n_bands)] and bool(gain.all()), "band_map")
+        band_map = BandMap.of(order.astype(int), origin, gain)
+    _require(isinstance(document["collar"], bool), "collar")
+    ignore = model.ignore if document["collar"] else replace(model.ignore or Ignore(), collar=False)
+    space = replace(model.space, band_map=band_map)
+    return replace(model, space=space, ignore=ignore, band_names=names, calibration=calibration)
 
 
 def _space(stored: dict[str, Any]) -> Space:

@@ -1,6 +1,7 @@
 """`regions`: connected regions that follow the things in an image."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,29 @@ import numpy as np
 from pixclust.checks import checked_seed, number
 from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
+from pixclust.color.spaces import Space
 from pixclust.errors import DataError, OptionError
+from pixclust.image.blocks import to_working
 from pixclust.image.ignore import as_ignore
 from pixclust.image.rasters import require_memory
-from pixclust.image.scene import Scene
+from pixclust.image.scene import Piece, Scene
 from pixclust.runtime.threads import parallel_map, using_threads
 from pixclust.segmenting.frames import frames_of
 from pixclust.segmenting.inputs import is_several, open_scenes
 from pixclust.segmenting.labeling import label_dtype
 from pixclust.segmenting.region_finding import Finder
 from pixclust.segmenting.region_result import Regions
+from pixclust.segmenting.restating import Restated, converted
 from pixclust.segmenting.tidying import Tidying
+from pixclust.segmenting.units import settled_space, unless_lengths, with_working_lengths
 from pixclust.spatial.cells import region_means
+from pixclust.summary.sample import sample
 
 #: What the last steps, which work on every pixel, hold for each.
 _BYTES_PER_PIXEL = 20
+
+#: The pixels from which the units of the bands are judged.
+_SAMPLE = 20_000
 
 
 def regions(
@@ -72,7 +81,8 @@ def regions(
         )
     with using_threads(threads):
         name, scenes = open_scenes(image, space, mask, as_ignore(ignore), channel_axis)
-        results = [_regions_of(scene, replace(finder, space=name)) for scene in scenes]
+        finder = replace(finder, space=unless_lengths(name, chosen, finder.k))
+        results = [_regions_of(each.given if isinstance(each, Restated) else each, finder) for each in scenes]
     return results if is_several(image) else results[0]
 
 
@@ -81,10 +91,35 @@ def _classes(k: Any, method: Method | None) -> Any:
     return len(init) if k is None and isinstance(init, tuple) else k
 
 
+def _in_working_units(scene: Scene, finder: Finder) -> tuple[Scene, Finder]:
+    """Borders are placed by stored values, so bands in other units and extreme values are converted first."""
+    image = scene.image
+    if image.picture or (finder.space != "auto" and image.dtype.itemsize < 8):
+        return scene, finder
+    pixels = sample([scene], _SAMPLE, finder.seed, required=False).pixels
+    if not len(pixels):
+        return scene, finder
+    name = settled_space(finder.space, pixels, [scene])
+    space = Space.for_pixels(name, pixels)
+    if not (space.band_map or (name, finder.space) == ("standard", "auto")):
+        return scene, replace(finder, space=name)
+    method, k = (with_working_lengths(each, space) for each in (finder.method, finder.k))
+    if isinstance(init := getattr(method, "init", None), tuple) and len(init[0]) == image.n_bands:
+        method = replace(method, init=to_working(np.array(init), space))  # type: ignore[type-var]
+    working = converted(scene, partial(_working, space), np.dtype(np.float32))
+    return working, replace(finder, space="raw", method=method, k=k)
+
+
+def _working(space: Space, piece: Piece) -> np.ndarray:
+    rows = to_working(piece.pixels.reshape(-1, piece.pixels.shape[-1]), space)
+    return rows.astype(np.float32).reshape(*piece.pixels.shape[:-1], -1)
+
+
 def _regions_of(scene: Scene, finder: Finder) -> Regions:
     image = scene.image
     require_memory(image.size * _BYTES_PER_PIXEL, "regions", "Use segment with smooth instead.")
-    found = parallel_map(finder.find, frames_of(scene))
+    working, finder = _in_working_units(scene, finder)
+    found = parallel_map(finder.find, frames_of(working))
     count = sum(n for _, n in found)
     if not count:
         raise DataError(

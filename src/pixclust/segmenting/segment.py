@@ -11,18 +11,17 @@ from pixclust.cluster.registry import as_method
 from pixclust.errors import OptionError
 from pixclust.image.ignore import Ignore, as_ignore
 from pixclust.image.image import Image
-from pixclust.image.scene import Scene
+from pixclust.image.matching import is_tagged
+from pixclust.image.scene import Scene, map_scenes
 from pixclust.limits import MAX_CLASSES
 from pixclust.runtime.threads import using_threads
 from pixclust.segmenting.fitting import Fitted, Labeled, fit_and_label, label_scenes
-from pixclust.segmenting.inputs import (
-    is_several,
-    open_scenes,
-    scenes_for,
-)
+from pixclust.segmenting.inputs import is_several, open_scenes, scenes_for
 from pixclust.segmenting.model import Model
+from pixclust.segmenting.restating import Restated
 from pixclust.segmenting.result import Segmentation
 from pixclust.segmenting.tidying import Tidying
+from pixclust.segmenting.units import unless_lengths
 
 
 def segment(
@@ -46,8 +45,8 @@ def segment(
         image: a path, an array, a Pillow image or what `read` returns. A list shares one model.
         k: the number of classes, or a rule that chooses it: a name, or one such as `Auto(k_max=8)`.
         method: how to fit: a name, or a method such as `KMeans(n_init=4)`.
-        space: where distance is measured. "auto" is "lab" for color pictures and "raw" for the rest; the
-            others are "oklab", "ycbcr", "standard" and "chroma".
+        space: where distance is measured. "auto" is "lab" for color pictures and "raw" for the rest, but
+            "standard" if bands are in different units. The others are "oklab", "ycbcr" and "chroma".
         mask: true where pixels count: an array or a file, or a list with one for each image.
         ignore: a value or a color to leave out, "border" for a plain background, or an `Ignore`.
         channel_axis: the axis of an array that holds its bands, or None for a gray volume.
@@ -66,6 +65,7 @@ def segment(
     tidying = Tidying(smooth, min_region)
     with using_threads(threads):
         space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
+        space = unless_lengths(space, fitter, rule)
         tidying.check_memory(scenes)
         if rule:
             from pixclust.segmenting.choosing import choose_and_label
@@ -75,7 +75,10 @@ def segment(
         else:
             (fitted, labeled), choice = fit_and_label(scenes, space, fitter, k, exact=exact, seed=seed), None
         model = model_of(fitted, labeled, scenes[0].image, ignore)
-        results = _results(model, scenes, labeled, tidying, outcome=fitted.outcome, choice=choice)
+        results = [
+            _result(*_as_given(model, scene), part, tidying, outcome=fitted.outcome, choice=choice)
+            for scene, part in zip(scenes, labeled, strict=True)
+        ]
     return results if is_several(image) else results[0]
 
 
@@ -90,12 +93,16 @@ def apply_model(
     threads: int | None,
 ) -> Any:
     """See `Model.apply`."""
-    model = model if ignore is None else replace(model, ignore=as_ignore(ignore))
     tidying = Tidying(smooth, min_region)
     with using_threads(threads):
-        scenes = scenes_for(model, image, mask, channel_axis)
+        pairs = scenes_for(model, image, mask, as_ignore(ignore), channel_axis)
+        scenes = [scene for _, scene in pairs]
         tidying.check_memory(scenes)
-        results = _results(model, scenes, label_scenes(scenes, model.labeler)[0], tidying)
+        models = {scene: own for own, scene in pairs}
+        labeled = map_scenes(
+            lambda scene, _: label_scenes([scene], models[scene].labeler)[0][0], scenes, "Labeling"
+        )
+        results = [_result(*pair, part, tidying) for pair, part in zip(pairs, labeled, strict=True)]
     return results if is_several(image) else results[0]
 
 
@@ -114,16 +121,20 @@ def model_of(fitted: Fitted, labeled: list[Labeled], image: Image, ignore: Ignor
         image.picture,
         image.band_numbers,
         ignore,
+        band_names=image.band_names,
+        calibration=image.calibration if is_tagged(image.calibration) else None,
     )
 
 
-def _results(
-    model: Model, scenes: list[Scene], labeled: list[Labeled], tidying: Tidying, **found: Any
-) -> list[Segmentation]:
-    return [
-        Segmentation(model, scene, *tidying.tidied(model, scene, part), tidying=tidying, **found)
-        for scene, part in zip(scenes, labeled, strict=True)
-    ]
+def _as_given(model: Model, scene: Scene) -> tuple[Model, Scene]:
+    """The model and the scene in the image's own bands and units, if it was fitted in another's."""
+    if not isinstance(scene, Restated):
+        return model, scene
+    return replace(model.restated(scene.given.image, scene.band_map), ignore=scene.ignore), scene.given
+
+
+def _result(model: Model, scene: Scene, labeled: Labeled, tidying: Tidying, **found: Any) -> Segmentation:
+    return Segmentation(model, scene, *tidying.tidied(model, scene, labeled), tidying=tidying, **found)
 
 
 def _rule(k: Any, method: Method) -> Rule | None:

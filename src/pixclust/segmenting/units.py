@@ -1,0 +1,128 @@
+"""Units: whether `space="auto"` must rescale bands, and the settings that are lengths."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from pixclust.color.spaces import Space
+from pixclust.errors import PixclustWarning
+from pixclust.image.places import Stack
+from pixclust.image.scene import Scene
+from pixclust.image.selection import band_numbers, probe_windows
+
+T = TypeVar("T")
+
+#: The settings of methods and rules that the user gives with the raw values in mind.
+_LENGTHS = ("bandwidth", "tol", "floor")
+
+#: More bands than this are a spectrum, whose weak bands are absorbed light and not other units.
+_MOST_LAYERS = 32
+
+#: The magnitude of a band is this quantile of the absolute values of this many pixels.
+_PROBES = 2048
+_HIGH = 0.99
+
+#: A band may be in other units if it is this many times smaller than the largest: about two orders.
+_ORDERS = 50
+
+#: Sorted by magnitude, bands in other units lie beyond a step of this factor, where a spectrum fades
+#: gradually. A band also has no say only if it varies this many times less than another.
+_STEP = 10
+
+#: Bands that all stay under this are shares of one full scale, such as reflectance.
+_FULL_SCALE = 2
+
+#: A band holds more than noise if neighboring pixels correlate by this much,
+_COHERENT = 0.3
+#: or if its values lie in groups: kurtosis less squared skewness is 1 for two values, 1.8 or more for noise.
+_GROUPED = 1.6
+
+#: Neighbors are compared in at most this many windows.
+_WINDOWS = 8
+
+
+def unless_lengths(space: str, *settings: object) -> str:
+    """`space`, or "raw" in place of "auto" if a method or a rule was given a length."""
+    given = any(getattr(each, name, None) not in (None, "auto") for each in settings for name in _LENGTHS)
+    return "raw" if given and space == "auto" else space
+
+
+def settled_space(space: str, pixels: np.ndarray, scenes: Sequence[Scene]) -> str:
+    """`space`; for "auto", "raw" unless the (n, bands) sample has bands in other units, which is said."""
+    if space != "auto":
+        return space
+    if not (small := _in_other_units(pixels, scenes)):
+        return "raw"
+    image = scenes[0].image
+    names = image.band_names or ("",) * image.n_bands
+    listed = ", ".join(repr(names[band]) if names[band] else str(band_numbers(image)[band]) for band in small)
+    warnings.warn(
+        f"The bands of {image.name} differ by orders of magnitude, so each was rescaled to variance 1 "
+        f'(space="standard"). With space="raw" (--space raw), band {listed} would have no say.',
+        PixclustWarning,
+        stacklevel=2,
+    )
+    return "standard"
+
+
+def with_working_lengths(settings: T, space: Space) -> T:
+    """A method or rule whose lengths follow raw values that the space had to bring into range."""
+    if space.name != "raw" or not space.band_map:
+        return settings
+    is_mixture = hasattr(settings, "covariance")  # Its tol is a likelihood, and no length.
+    lengths = {
+        name: length * space.band_map.gain[0]
+        for name in _LENGTHS
+        if (length := getattr(settings, name, None)) not in (None, "auto") and not is_mixture
+    }
+    return replace(settings, **lengths) if lengths else settings  # type: ignore[type-var]
+
+
+def _in_other_units(pixels: np.ndarray, scenes: Sequence[Scene]) -> list[int]:
+    """The indices of the bands that are far smaller than others, and are neither dim nor empty."""
+    image = scenes[0].image
+    scales_differ = len({tag.scale for tag in image.calibration or ()}) > 1
+    if not 1 < image.n_bands <= _MOST_LAYERS or image.picture or isinstance(image.place, Stack):
+        return []
+    if pixels.dtype.kind != "f" and not scales_differ:
+        return []
+    bands = pixels[:: len(pixels) // _PROBES | 1].T.astype(float, order="C")
+    high = int(_HIGH * (bands.shape[1] - 1))
+    sizes = np.partition(abs(bands), high)[:, high]
+    sizes = np.where(sizes > 0, sizes, abs(bands).max(axis=1))
+    top = sizes.max()
+    if not ((sizes > 0) & (sizes <= top / _ORDERS)).any():
+        return []
+    # Whole numbers throughout are counts, of which a small band is a dim one.
+    if not scales_differ and (top <= _FULL_SCALE or (bands == bands.round()).all()):
+        return []
+    ranked = np.sort(sizes[sizes > 0])
+    below_step = ranked[:-1][ranked[:-1] <= ranked[1:] / _STEP].max(initial=0)
+    spreads = (bands / np.where(sizes > 0, sizes, 1)[:, None]).std(axis=1) * sizes
+    small = (sizes <= min(below_step, top / _ORDERS)) & (np.ptp(bands, axis=1) > 0)
+    return [
+        band
+        for band in np.flatnonzero(small & (spreads < spreads.max() / _STEP)).tolist()
+        if _is_grouped(bands[band] / sizes[band]) or _is_coherent(scenes[0], band, sizes[band])
+    ]
+
+
+def _is_grouped(values: np.ndarray) -> bool:
+    scores = (values - values.mean()) / values.std()
+    skewness = np.mean(scores**3)
+    # A few hot pixels in an empty band are two groups as well, but very unequal ones.
+    return bool(np.mean(scores**4) - skewness**2 < _GROUPED and abs(skewness) < _STEP)
+
+
+def _is_coherent(scene: Scene, band: int, size: float) -> bool:
+    pairs = []
+    for window in probe_windows(scene.image)[:_WINDOWS]:
+        piece = scene.piece(window)
+        values, valid = piece.pixels[..., band].reshape(-1), scene.validity.block(piece.pixels, piece.mask)[1]
+        values = (values[valid != 0] if len(valid) else values).astype(float) / size
+        pairs.append([values[:-1], values[1:]])
+    left, right = np.concatenate(pairs, axis=1)
+    return len(left) > 1 and bool(np.mean((left - right) ** 2) < 2 * (1 - _COHERENT) * left.var())
