@@ -63,7 +63,7 @@ def test_another_order_and_scale_give_the_same_classes_in_their_own_units(method
     ],
 )
 def test_every_way_of_storing_the_scene_gets_its_classes(model, image):
-    assert np.array_equal(model.apply(image).labels, TRUTH)
+    assert np.array_equal(np.asarray(model.apply(image).labels), TRUTH)
 
 
 def test_a_model_of_reflectance_labels_tagged_integers():
@@ -98,7 +98,7 @@ def test_nodata_and_ignored_values_follow_the_scale():
 def test_a_list_shares_classes_and_each_result_has_its_own_units(k):
     lazy = replace(shifted(), data=da.from_array(shifted().data, (25, 20, 3)))
     results = segment([scene(), shifted(), scene(COUNTS * np.float32(1e-4), scale=None), lazy], k)
-    assert all(np.array_equal(each.labels, TRUTH) for each in results)
+    assert all(np.array_equal(np.asarray(each.labels), TRUTH) for each in results)
     expected = [CENTERS, CENTERS[:, [2, 0, 1]] * 2 + 1000, CENTERS * 1e-4]
     for result, centers in zip(results, expected, strict=False):
         np.testing.assert_allclose(result.centers, centers, rtol=0.01)

@@ -47,7 +47,7 @@ def test_only_zeros_that_are_joined_to_the_edge_are_left_out(kind, monkeypatch):
         expected = np.stack([expected, expected[::-1]])
     with pytest.warns(PixclustWarning, match="collar"):
         result = segment(image, 4)
-    assert np.array_equal(result.labels == result.nodata, expected)
+    assert np.array_equal(np.asarray(result.labels) == result.nodata, expected)
 
 
 @pytest.mark.parametrize("job", [pixclust.binarize, pixclust.regions])

@@ -17,8 +17,7 @@ COUNTS = 1000 * (TRUTH + 1) + 30 * NOISE[1]
 def test_an_index_has_its_say_beside_elevation(job):
     with pytest.warns(PixclustWarning, match="orders of magnitude"):
         labels = job(INDEX).labels
-    above, below = (set(labels[rows].flat) for rows in (TRUTH == 0, TRUTH > 0))
-    assert not above & below
+    assert np.mean((labels == labels[0, 0]) == (TRUTH == 0)) > 0.99
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,7 +106,7 @@ class Space:
     name: str
     offset: tuple[float, ...]
     scale: tuple[float, ...]
-    band_map: BandMap | None = None
+    band_map: BandMap | None = field(default=None, kw_only=True)
 
     @classmethod
     def for_pictures(cls, name: str, n_bands: int, dtype: Any) -> "Space":

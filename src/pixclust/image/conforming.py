@@ -28,8 +28,7 @@ def alike(images: list[Image]) -> list[Image]:
     """The images with one type and the same bands. Gray pictures join color ones, and 8 bits join 16."""
     if len(images) == 1:
         return images
-    if dropped := {band for image in images for band in image.dropped}:
-        images = [_without(image, dropped) for image in images]
+    images = without_dropped(images)
     picture = all(image.picture for image in images)
     model = (max if picture else min)(images, key=lambda image: image.n_bands)
     kind = PixelKind(
@@ -61,6 +60,12 @@ def conformed(image: Image, kind: PixelKind, other: str) -> Image:
             f"but {other} {kind.n_bands}.{remedy}"
         )
     return image
+
+
+def without_dropped(images: list[Image]) -> list[Image]:
+    """Each image without the band numbers that any of them lost as empty."""
+    dropped = {band for image in images for band in image.dropped}
+    return [_without(image, dropped) for image in images] if dropped else images
 
 
 def _without(image: Image, dropped: set[int]) -> Image:

@@ -8,12 +8,15 @@ import numpy as np
 
 from pixclust.color.band_map import BandMap
 from pixclust.errors import DataError, PixclustWarning
-from pixclust.image.conforming import PixelKind
+from pixclust.image.conforming import PixelKind, without_dropped
 from pixclust.image.image import Calibration, Image
 from pixclust.image.selection import band_numbers, drop_bands, select_bands
 
 #: An error lists at most this many of an image's band names.
 _MOST_LISTED = 16
+
+#: A scale or offset beyond this, or a scale under its reverse, is a damaged tag.
+_LARGEST_TAG = 1e30
 
 
 def by_name(image: Image, kind: PixelKind, other: str) -> tuple[Image, tuple[int, ...]] | None:
@@ -71,17 +74,18 @@ def _check_unmatched(image: Image, kind: PixelKind, other: str) -> None:
 
 
 def without_unshared(images: list[Image]) -> list[Image]:
-    """If some images lost empty bands, the others lose the bands of those names."""
+    """If some images lost empty bands, the others lose the same: by name, or else by number."""
     keys = [_keys(image.band_names) for image in images]
     if not any(image.dropped for image in images) or not all(own and all(own) for own in keys):
-        return images
-    shared = set.intersection(*map(set, keys))
+        return without_dropped(images)
+    if not (shared := set.intersection(*map(set, keys))):
+        return without_dropped(images)
     extra = [
         [number for number, name in zip(band_numbers(image), own, strict=True) if name not in shared]
         for image, own in zip(images, keys, strict=True)
     ]
     return [
-        drop_bands(image, bands, "empty in another image") if shared and bands else image
+        drop_bands(image, bands, "empty in another image") if bands else image
         for image, bands in zip(images, extra, strict=True)
     ]
 
@@ -139,7 +143,7 @@ def _tags(calibration: tuple[Calibration, ...] | None) -> np.ndarray | None:
     if not calibration or set(calibration) == {Calibration()}:
         return None
     tags = np.array(calibration, float)
-    return tags if np.isfinite(tags).all() and tags[:, 0].all() else None
+    return tags if (abs(tags) < _LARGEST_TAG).all() and (abs(tags[:, 0]) > 1 / _LARGEST_TAG).all() else None
 
 
 def _tidy(numbers: np.ndarray) -> np.ndarray:

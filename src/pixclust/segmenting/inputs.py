@@ -172,7 +172,8 @@ def _matched(image: Image, model: Model) -> tuple[Image, BandMap | None]:
     image = conformed(image, kind._replace(n_bands=3) if grayed else kind, other)
     if grayed or model.version == 1:
         return image, None
-    usual = partial(np.average, abs(model.values), 0, model.sizes + 1.0)
+    weights = (model.sizes + 1.0) / (model.sizes.max() + 1.0)
+    usual = partial(np.dot, weights / weights.sum(), abs(model.values))
     band_map = by_meaning(image, kind, order, partial(_levels, image, usual))
     return image, band_map if named or band_map.rescales else None
 
@@ -259,7 +260,7 @@ def _scene(image: Image, mask: Any, ignore: Ignore | None, fill: Ignore | None =
 
         mask = read_mask(mask, image)
     ignore = ignore or Ignore()
-    filled = fill and counted_pixels(Scene.of(image, ignored=fill.box(image)))
+    filled = counted_pixels(Scene.of(image, ignored=fill.box(image))) if fill else None
     if ignore.value == BORDER:
         from pixclust.segmenting.border import border_mask
 

@@ -17,10 +17,14 @@ from pixclust.errors import DataError, FileError, MissingFileError
 from pixclust.image.atomic import Target, replacing
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Calibration
+from pixclust.image.matching import is_tagged
 from pixclust.limits import MAX_CLASSES, MAX_MODEL_BYTES
 from pixclust.segmenting.model import VERSION, Model
 
 FORMAT = "pixclust-model"
+
+#: No center of pixels of up to 32 bits is this large.
+_LARGEST_NARROW = 1e50
 
 
 def save_model(model: Model, target: Target) -> None:
@@ -131,6 +135,7 @@ def _with_version_2(model: Model, document: dict[str, Any]) -> Model:
         names = tuple(names)
     if calibration is not None:
         calibration = tuple(Calibration(*tag) for tag in _array(pixels, "calibration", (n_bands, 2)).tolist())
+        _require(is_tagged(calibration), "calibration")
     if band_map is not None:
         order, origin, gain = (_array(band_map, key, (n_bands,)) for key in BandMap._fields)
         _require(sorted(order) == [*range(n_bands)] and bool(gain.all()), "band_map")
@@ -138,6 +143,13 @@ def _with_version_2(model: Model, document: dict[str, Any]) -> Model:
     _require(isinstance(document["collar"], bool), "collar")
     ignore = model.ignore if document["collar"] else replace(model.ignore or Ignore(), collar=False)
     space = replace(model.space, band_map=band_map)
+    # Labeling must not overflow in the fitted type, nor the centers in the units of another file.
+    with np.errstate(all="ignore"):
+        conversion = space.conversion(model.dtype)
+        _require(
+            bool(np.isfinite([conversion.offset, conversion.scale]).all() and conversion.scale.all()), "space"
+        )
+    _require(model.dtype.itemsize > 4 or abs(model.values).max() < _LARGEST_NARROW, "values")
     return replace(model, space=space, ignore=ignore, band_names=names, calibration=calibration)
 
 
