@@ -324,10 +324,10 @@ def test_wrong_options(options):
         read(png(noise(3, 3)), **options)
 
 
-def test_npy_is_mapped_and_a_large_one_pickles_as_its_path(tmp_path, monkeypatch):
+def test_a_small_npy_is_loaded_and_a_large_one_pickles_as_its_path(tmp_path, monkeypatch):
     cube = noise(6, 50, 50)
     np.save(path := tmp_path / "cube.npy", cube)
-    assert isinstance(read(path, channel_axis=0).data, np.memmap)
+    assert not isinstance(read(path, channel_axis=0).data, np.memmap)
     monkeypatch.setattr(rasters, "IN_MEMORY_BYTES", 0)
     monkeypatch.setattr("pixclust.image.reading.IN_MEMORY_BYTES", 0)
     packed = pickle.dumps(read(path, channel_axis=0))
