@@ -64,7 +64,7 @@ LARGEST_LOCAL = 2.0**56
 _SAFE_EXPONENT = 400
 
 #: From here on, float64 cannot hold a mean of integers to a small part of a level.
-_LARGE_INTEGER = 2.0**44
+LARGE_INTEGER = 2.0**44
 
 
 class Frame(NamedTuple):
@@ -122,7 +122,7 @@ class Space:
         if name != "standard" and pixels.itemsize <= 2:
             return cls(name, (0.0,) * n_bands, (1.0,) * n_bands)
         offset, unit = _frame_of(pixels, centered=name != "direction")
-        is_large = pixels.dtype.kind != "f" and abs(offset).max() > _LARGE_INTEGER
+        is_large = pixels.dtype.kind != "f" and abs(offset).max() > LARGE_INTEGER
         is_extreme = abs(math.frexp(unit)[1]) > _SAFE_EXPONENT
         if is_large or is_extreme:
             band_map = BandMap.of(
@@ -145,6 +145,11 @@ class Space:
     @property
     def n_dims(self) -> int:
         return self.n_bands - (self.name == "chroma")
+
+    @property
+    def gain(self) -> float:
+        """The factor by which raw values of extreme size were brought into range; otherwise 1."""
+        return self.band_map.gain[0] if self.band_map else 1.0
 
     @functools.cached_property
     def frame(self) -> Frame:

@@ -74,9 +74,10 @@ def with_working_lengths(settings: T, space: Space) -> T:
         return settings
     is_mixture = hasattr(settings, "covariance")  # Its tol is a likelihood, and no length.
     lengths = {
-        name: length * space.band_map.gain[0]
+        name: length * space.gain
         for name in _LENGTHS
-        if (length := getattr(settings, name, None)) not in (None, "auto") and not is_mixture
+        if (length := getattr(settings, name, None)) not in (None, "auto")
+        and not (is_mixture and name == "tol")
     }
     return replace(settings, **lengths) if lengths else settings  # type: ignore[type-var]
 
