@@ -14,7 +14,7 @@ import pytest
 
 from pixclust.color.transforms import decode_srgb, encode_srgb
 from pixclust.errors import DataError, FileError, MissingFileError, OptionError, PixclustWarning
-from pixclust.image import animation, rasters
+from pixclust.image import animation
 from pixclust.image.png_chunks import chunk
 from pixclust.image.reading import as_image, read, read_reduced
 from pixclust.runtime.threads import parallel_map, using_threads
@@ -328,7 +328,7 @@ def test_a_small_npy_is_loaded_and_a_large_one_pickles_as_its_path(tmp_path, mon
     cube = noise(6, 50, 50)
     np.save(path := tmp_path / "cube.npy", cube)
     assert not isinstance(read(path, channel_axis=0).data, np.memmap)
-    monkeypatch.setattr(rasters, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("pixclust.image.arrays.IN_MEMORY_BYTES", 0)
     monkeypatch.setattr("pixclust.image.reading.IN_MEMORY_BYTES", 0)
     packed = pickle.dumps(read(path, channel_axis=0))
     assert len(packed) < 2000
