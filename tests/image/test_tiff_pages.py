@@ -82,8 +82,14 @@ def test_labels_pictures_and_memberships_keep_each_page(scan, tmp_path):
     ]:
         save()
         for pixels, frame in zip(saved_pages(out), expected, strict=True):
-            held = np.atleast_3d(pixels)[..., : frame.shape[-1]]
-            np.testing.assert_array_equal(held, frame[: len(pixels), : pixels.shape[1]])
+            np.testing.assert_array_equal(np.atleast_3d(pixels), frame[: len(pixels), : pixels.shape[1]])
+
+
+def test_a_page_has_the_regions_that_it_has_alone(scan, tmp_path):
+    pixclust.regions(scan).save(tmp_path / "out.tif")
+    for index, labels in enumerate(saved_pages(tmp_path / "out.tif")):
+        alone = pixclust.regions(read(read(scan), page=index + 1))
+        np.testing.assert_array_equal(labels - labels.min(), alone.labels)
 
 
 def test_equal_pages_keep_their_own_strips_and_resolution(tmp_path):

@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import tifffile
@@ -12,19 +11,16 @@ from pixclust.image.geo import import_rasterio, quietly
 from pixclust.image.places import Ground
 from pixclust.image.tiff import GEO_TAGS
 
-#: The numbers and the text that GeoTIFF keys point to, and GDAL's own metadata.
-_COMPANION_TAGS = (34736, 34737, 42112)
+#: The numbers and the text that GeoTIFF keys point to.
+_COMPANION_TAGS = (34736, 34737)
 
 
-def geo_tags(ground: Ground, name: str, band_names: Sequence[str], class_names: Sequence[str]) -> list[Any]:
+def geo_tags(ground: Ground, name: str) -> list[Any]:
     """Have GDAL write a one-pixel GeoTIFF, and return its tags as tifffile's `extratags`."""
     rasterio = import_rasterio(name)
-    layout = {"driver": "GTiff", "width": 1, "height": 1, "count": len(band_names) or 1, "dtype": "uint8"}
+    layout = {"driver": "GTiff", "width": 1, "height": 1, "count": 1, "dtype": "uint8"}
     with quietly(rasterio), rasterio.Env(GDAL_PAM_ENABLED="NO"), rasterio.MemoryFile() as memory:
-        with memory.open(**layout, **vars(ground), photometric="minisblack") as file:
-            for band, band_name in enumerate(band_names, 1):
-                file.set_band_description(band, band_name)
-            file.update_tags(1, **{f"CLASS_{label}": text for label, text in enumerate(class_names)})
+        memory.open(**layout, **vars(ground), photometric="minisblack").close()
         with memory.open() as file:
             is_lost = ground.crs and not (file.crs or file.gcps[1])
         content = memory.read()

@@ -97,9 +97,8 @@ def write_tiff(
         if ground:
             from pixclust.image.geotags import geo_tags
 
-            place = [tag for tag in geo_tags(ground, like.name, (), ()) if tag[0] != METADATA_TAG]
             page |= resolution_tags(replace(like, spacing=None), like.dpi)
-            _write_map(file, raster, page, place + about_bands)
+            _write_map(file, raster, page, geo_tags(ground, like.name) + about_bands)
             return
         page["extratags"] += about_bands
         for part, image in _by_page(raster, like):

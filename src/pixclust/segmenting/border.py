@@ -49,7 +49,8 @@ def border_mask(scene: Scene, tolerance: float | None) -> np.ndarray:
     everything = whole(image.shape)
     frames = [everything]
     if image.frames:
-        frames = [(slice(index, index + 1), *everything[1:]) for index in range(image.shape[0])]
+        shapes = [page.shape for page in image.pages] if image.pages else [image.shape[1:]] * image.shape[0]
+        frames = [(slice(index, index + 1), *whole(shape)) for index, shape in enumerate(shapes)]
     edges = [_edge(scene, frame) for frame in frames]
     if not any(map(len, edges)):
         return np.ones(image.shape, bool)

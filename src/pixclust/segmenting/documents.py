@@ -17,7 +17,7 @@ from pixclust.runtime.kernel import kernel
 from pixclust.runtime.threads import parallel_map
 from pixclust.segmenting.binary_result import Binarization
 from pixclust.segmenting.fitting import Labeled, fit_summary
-from pixclust.segmenting.frames import pages_of
+from pixclust.segmenting.frames import frames_of
 from pixclust.segmenting.gray import counted_pixels
 from pixclust.segmenting.model import Model
 from pixclust.segmenting.tidying import Tidying
@@ -75,7 +75,7 @@ def binarized_document(
     sample = summarize([scene], 1 << 16, seed)
     black, white = _span(sample, image.dtype)
     labels = np.empty(image.shape, np.uint8)
-    pages = list(zip(pages_of(scene), labels.reshape(-1, *image.shape[-2:]), strict=True))
+    pages = list(zip(frames_of(scene), labels.reshape(-1, *image.shape[-2:]), strict=True))
     split = partial(_split, method=method, seed=seed)
     found = parallel_map(lambda page: _label_page(*page, black, white, split), pages)
 

@@ -14,6 +14,7 @@ from pixclust.image import places
 from pixclust.image.areas import pixel_areas
 from pixclust.image.atomic import Target
 from pixclust.image.image import Image, Raster
+from pixclust.image.pages import has_gaps
 from pixclust.image.paint import paint
 from pixclust.image.rasters import load
 from pixclust.image.reducing import reduced
@@ -109,21 +110,23 @@ class Regions:
 
         With `render`, which is "mean" (or True) or "outline", write that picture instead.
         """
-        gaps = bool(self.sizes.sum() < self.image.size)
+        format = check_target(target, "picture" if render else "labels", self.image, format)
+        gaps = has_gaps(self.image, int(self.sizes.sum()), format)
         if not render:
             nodata = self.nodata if gaps else None
             write_labels(
                 target, self.raster, like=self.image, colors=self.colors, nodata=nodata, format=format
             )
             return
-        format = check_target(target, "picture", self.image, format)
         if one_of("render", "mean" if render is True else render, STYLES) == "mean":
             pixels, like = rendering.for_saving(
                 self.means, self.colors, self.image, self.raster, gaps, format
             )
         else:
             pixels = self._outlined()
-            like = replace(self.image, data=pixels, picture=True, nodata=None)
+            like = replace(
+                self.image, data=pixels, picture=True, nodata=None, band_names=None, calibration=None
+            )
         write_picture(target, pixels, like=like, format=format)
 
     def __repr__(self) -> str:

@@ -13,6 +13,7 @@ from pixclust.color.spaces import Space
 from pixclust.errors import DataError, OptionError
 from pixclust.image.blocks import to_working
 from pixclust.image.ignore import as_ignore
+from pixclust.image.image import whole
 from pixclust.image.rasters import require_memory
 from pixclust.image.scene import Piece, Scene
 from pixclust.runtime.threads import parallel_map, using_threads
@@ -127,9 +128,9 @@ def _regions_of(scene: Scene, finder: Finder) -> Regions:
         )
     numbers, first = found[0][0], 0
     if image.frames:
-        for frame, n in found:
-            np.add(frame, first, out=frame, where=frame >= 0)
+        numbers = np.full(image.shape, -1, numbers.dtype)
+        for padded, (frame, n) in zip(numbers, found, strict=True):
+            np.add(frame, first, out=padded[whole(frame.shape)], where=frame >= 0)
             first += n
-        numbers = np.stack([frame for frame, _ in found])
     # Narrowing turns -1 into the largest value, which is nodata.
     return Regions(scene, numbers.astype(label_dtype(count)), *region_means(scene, numbers, count))

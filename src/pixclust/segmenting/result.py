@@ -17,6 +17,7 @@ from pixclust.image.areas import pixel_areas
 from pixclust.image.atomic import Target
 from pixclust.image.checksum import checksum
 from pixclust.image.image import Image, Raster
+from pixclust.image.pages import has_gaps
 from pixclust.image.rasters import is_dask, load, n_bytes, require_memory
 from pixclust.image.reducing import reduced
 from pixclust.image.scene import Scene
@@ -148,7 +149,8 @@ class Segmentation:
 
         With `render`, write the picture of the classes instead, which may also be a JPEG or WebP.
         """
-        gaps = bool(self.counts.sum() < self.image.size)
+        format = check_target(target, "picture" if render else "labels", self.image, format)
+        gaps = has_gaps(self.image, int(self.counts.sum()), format)
         if not render:
             nodata = self.nodata if gaps else None
             write_labels(
@@ -161,7 +163,6 @@ class Segmentation:
                 format=format,
             )
             return
-        format = check_target(target, "picture", self.image, format)
         if self.image.alpha:
             self.check_unchanged()
         pixels, like = rendering.for_saving(self.centers, self.colors, self.image, self.raster, gaps, format)
