@@ -177,3 +177,11 @@ def test_a_pixel_that_fades_to_black_gets_there():
     frames = [noise(), noise()]
     frames[0][:20], frames[1][:20] = 2, 0
     assert not pixclust.quantize(frames, 64).render()[1, :20].any()
+
+
+def test_a_tiff_keeps_its_gamut_and_indices():
+    assert np.array_equal(rgb(saved(pixclust.quantize(encoded(REDS, "TIFF", icc_profile=P3)))), REDS)
+    assert pixclust.quantize(encoded(PIL.Image.new("CMYK", (4, 4), (9, 9, 9, 9)), "TIFF")).quality < 100
+    labels = PIL.Image.fromarray(REDS[..., 0].copy())
+    labels.putpalette(noise().tobytes()[:768])
+    assert np.array_equal(pixclust.quantize(encoded(labels, "TIFF")).indices, REDS[..., 0])

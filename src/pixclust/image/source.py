@@ -3,7 +3,6 @@
 import errno
 import io
 import math
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pixclust.errors import DataError, FileError, MissingFileError, PixclustError
-from pixclust.image.sidecars import NOTES
 from pixclust.limits import MAX_PIXELS
 
 #: The largest animation whose file is kept in memory.
@@ -55,18 +53,6 @@ class Source:
         if isinstance(self.file, Path) and self.file.stat().st_size <= _HELD_BYTES:
             return replace(self, file=self.content())
         return self
-
-    def has_world_file(self) -> bool:
-        """Whether a file beside this picture puts it on a map."""
-        if not isinstance(path := self.file, Path) or not (suffix := path.suffix):
-            return False
-        names = (f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld")
-        if any(path.with_suffix(case).is_file() for name in names for case in (name.lower(), name.upper())):
-            return True
-        notes = Path(f"{path}{NOTES}")
-        return notes.is_file() and bool(
-            re.search(rb'<GeoTransform|<GCPList|domain="RPC"', notes.read_bytes())
-        )
 
     def check_size(self, *lengths: int) -> None:
         """Refuse to decode a piece of this shape in one go, if it is over the limit."""

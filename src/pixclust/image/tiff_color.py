@@ -11,7 +11,7 @@ from pixclust.color.spaces import white_level
 from pixclust.errors import FileError
 from pixclust.image import profiles
 from pixclust.image.icc import from_icc
-from pixclust.image.image import Image
+from pixclust.image.image import ColorTable, Image
 from pixclust.image.rasters import mapped
 from pixclust.image.selection import probes
 from pixclust.image.source import Source
@@ -43,7 +43,11 @@ def shown(source: Source, image: Image, page: Any, is_stack: bool) -> Image:
 
     steps: list[profiles.Conversion] = []
     if photometric == _PHOTOMETRIC.PALETTE:
-        steps.append(partial(_look_up, _color_table(page.colormap), image.nodata))
+        table = _color_table(page.colormap)
+        steps.append(partial(_look_up, table, image.nodata))
+        if isinstance(image.data, np.ndarray) and table.dtype == np.uint8:
+            colors = np.insert(table, 3, 255, axis=1)
+            image = replace(image, color_table=partial(ColorTable, image.data[..., 0], colors))
         n_bands, alpha, image = 3, alpha or bool(image.nodata), replace(image, nodata=None)
     elif dtype.kind == "b":
         steps.append(partial(np.multiply, np.uint8(255)))
@@ -58,10 +62,9 @@ def shown(source: Source, image: Image, page: Any, is_stack: bool) -> Image:
     data = image.data
     for step in steps:
         data = mapped(data, n_axes, step)
-    if conversion := from_icc(page.iccprofile, n_bands, data.dtype, source.name):
-        data = mapped(data, n_axes, partial(profiles.convert, conversion=conversion, alpha=alpha))
-    nodata = image.nodata and image.nodata[: data.shape[-1] - alpha]
-    image = replace(image, data=data, alpha=alpha, nodata=nodata)
+    conversion = from_icc(page.iccprofile, n_bands, data.dtype, source.name)
+    image = profiles.to_srgb(replace(image, data=data, alpha=alpha), conversion)
+    image = replace(image, nodata=image.nodata and image.nodata[: image.n_bands])
     return replace(image, picture=_is_picture(image, page, is_stack))
 
 
