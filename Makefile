@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test oldest lint docs bench clean
+.PHONY: demo test oldest lint docs platforms bench clean
 
 demo: .venv/has-base
 	$(BIN)/pixclust segment examples/photo.jpg -o demo/ --overwrite
@@ -26,6 +26,10 @@ lint: .venv/has-test .venv/has-lint
 docs: .venv/has-docs
 	$(BIN)/mkdocs build --quiet
 
+# The commands and the kernels' tests on ARM (qemu) and Windows (Wine). See tools/platforms/__main__.py.
+platforms: .venv/has-test
+	$(BIN)/python -m tools.platforms $(ARGS)
+
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
 ifndef DATA
 $(error Say where the images are: make bench DATA=folder [ONLY=area]. See benchmarks/README.md)
@@ -36,7 +40,7 @@ bench: .venv/has-bench
 	$(BIN)/python -m benchmarks "$(patsubst ~/%,$(HOME)/%,$(DATA))" $(ONLY)
 
 clean:
-	rm -rf .venv demo dist site
+	rm -rf .venv .platforms demo dist site
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "pixclust needs Python 3.11 or later: make PYTHON=python3.11")'

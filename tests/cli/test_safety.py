@@ -234,3 +234,13 @@ def test_a_replaced_file_keeps_its_owner_and_group(cli):
     assert cli("quantize", "a.png", "--in-place").status == 0
     status = Path("a.png").stat()
     assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (1234, 5678, 0o640)
+
+
+def test_workers_of_a_cluster_spare_measurements_too(cli):
+    distributed = pytest.importorskip("distributed")
+    picture("in/photo.png"), picture("in/depth.png", GRAY * np.uint16(200))
+    before = contents()
+    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
+        ran = cli(*SEGMENT, "in", "--in-place", "--scheduler", cluster.scheduler_address)
+    assert len(ran.errors) == 1 and "16-bit" in ran.errors[0]
+    assert {name for name, now in contents().items() if now != before[name]} == {str(Path("in/photo.png"))}

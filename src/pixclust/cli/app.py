@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from pixclust import __version__
-from pixclust.cli import messages
+from pixclust.cli import messages, shells
 from pixclust.errors import OptionError
 
 #: Each command's module is imported only when it runs, so its line in the help stands here.
@@ -45,6 +45,8 @@ class _Commands(click.Group):
                 return None
             ctx.fail(f"There is no command {cmd_name!r}. The commands are {', '.join(COMMANDS)}.")
         command: click.Command = importlib.import_module(f"pixclust.cli.{cmd_name}").command
+        if ctx.resilient_parsing:  # A shell is asking for completions.
+            shells.offer_paths(command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -63,7 +65,10 @@ def _pixclust() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """Carry out a command line, and return its exit status."""
+    """Carry out a command line, and return its exit status.
+
+    click's own `main` would end Ctrl-C and a closed pipe with status 1.
+    """
     try:
         with messages.reporting(), _pixclust.make_context("pixclust", list(arguments)) as context:
             _pixclust.invoke(context)
@@ -87,6 +92,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     """Run the process's command line, and exit."""
+    if os.environ.get(shells.COMPLETION_VARIABLE):
+        sys.exit(shells.complete(_pixclust))
     # OpenBLAS would start a spinning thread for each core, though no large matrix is ever multiplied here.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage.
@@ -96,7 +103,7 @@ def main() -> NoReturn:
             signal.signal(stop, _interrupt)
     status = INTERRUPTED
     with suppress(KeyboardInterrupt):
-        status = run(sys.argv[1:])
+        status = run(shells.expanded(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:])
     if status in (INTERRUPTED, CLOSED_PIPE):
         from pixclust.image.atomic import discard_drafts
 

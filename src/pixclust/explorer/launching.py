@@ -5,12 +5,16 @@ import os
 import sys
 import tempfile
 import threading
+import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
 #: The file is removed after this long even if no browser has come, in seconds.
 _PATIENCE = 60.0
+
+#: On Windows Ctrl-C does not end a wait for an event, so the wait wakes up after this many seconds.
+_WAKE_SECONDS = 0.1
 
 _REDIRECT = (
     '<!doctype html><meta charset="utf-8"><meta http-equiv="refresh" content="0;url={0}">'
@@ -35,4 +39,6 @@ def open_browser(url: str, visited: threading.Event) -> None:
 
         # Some launchers return only when the browser is closed.
         threading.Thread(target=launch, daemon=True).start()
-        visited.wait(_PATIENCE)
+        deadline = time.monotonic() + _PATIENCE
+        while not visited.wait(_WAKE_SECONDS) and time.monotonic() < deadline:
+            pass

@@ -1,7 +1,6 @@
 """A result's one description, from which come its library call, its Python and its command."""
 
 import re
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 import pixclust
 from pixclust.cluster.registry import method_type
 from pixclust.explorer.controls import VIEWS, applicable
-from pixclust.explorer.spelling import Code, as_argument, call, flag, literal
+from pixclust.explorer.spelling import Code, as_argument, call, command_line, flag, literal
 
 #: What the command puts between an input's stem and its result's suffix.
 _TAGS = {"segment": "classes", "regions": "regions", "binarize": "binary", "quantize": "quantized"}
@@ -82,7 +81,7 @@ class Recipe(NamedTuple):
         return f"import pixclust\n\nresult = {fit}{stop}\n{saving}"
 
     def command(self, origin: Origin, suffix: str) -> str | None:
-        """For a POSIX shell. No command reads an array in memory, or stops at an iteration."""
+        """For this system's shell. No command reads an array in memory, or stops at an iteration."""
         if not origin.paths or self.iteration is not None:
             return None
         options, method_options = self._options()
@@ -91,7 +90,7 @@ class Recipe(NamedTuple):
         words = ["pixclust", self.view, *map(as_argument, origin.paths)]
         for name, value in {**origin.reading, **options}.items():
             words += flag(name, value)
-        return shlex.join([*words, "-o", as_argument(self.file_name(origin, suffix))])
+        return command_line([*words, "-o", as_argument(self.file_name(origin, suffix))])
 
     def _options(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The keywords of the function and of its method, without those that are at their defaults."""

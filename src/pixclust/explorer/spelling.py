@@ -1,7 +1,13 @@
 """Values as Python and as the command spell them."""
 
-from collections.abc import Mapping
+import re
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
+
+#: What cmd or PowerShell acts on even between double quotes: variables, escapes, and quotes of any shape.
+_ACTIVE_ON_WINDOWS = re.compile(r'%[\w()]+[%:]|\$[\w{(?^$:]|[`"\u201c-\u201e\x00-\x1f]')
 
 
 class Code(NamedTuple):
@@ -28,6 +34,21 @@ def flag(name: str, value: Any) -> list[str]:
         return [f"--{word}" if value else f"--no-{word}"]
     text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
     return ["-k" if name == "k" else f"--{word}", text]
+
+
+def command_line(words: Sequence[str], platform: str = sys.platform) -> str | None:
+    """The words, quoted for a POSIX shell or, on Windows, for cmd and PowerShell alike.
+
+    None if those two have no safe spelling in common, as a program cannot tell which of them is in use.
+    """
+    if platform != "win32":
+        return shlex.join(words)
+    # A backslash before the closing quote would escape it, and Windows takes either slash.
+    spelled = (re.sub(r"\\$", "/", word) for word in words)
+    line = " ".join(
+        word if re.fullmatch(r"\w[\w./\\:-]*|--?[\w-]*", word) else f'"{word}"' for word in spelled
+    )
+    return None if any(map(_ACTIVE_ON_WINDOWS.search, words)) else line
 
 
 def as_argument(path: str) -> str:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from pixclust.errors import FileError, MissingFileError
 
@@ -55,7 +56,8 @@ class Database:
         try:
             with _turn:
                 self._check_header()
-                uri = f"{self.path.as_uri()}?mode={'rwc' if self._create else 'rw'}"
+                # Path.as_uri would make the server of a UNC path the URI's host, which SQLite refuses.
+                uri = f"file:{quote(bytes(self.path), safe='')}?mode={'rwc' if self._create else 'rw'}"
                 with closing(
                     sqlite3.connect(uri, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
                 ) as db:
