@@ -99,6 +99,7 @@ def _install_packages(folder: Path, platforms: Sequence[str], more: Sequence[str
     installed = folder / "installed.txt"
     if installed.exists() and installed.read_text() == packages:
         return
+    installed.unlink(missing_ok=True)
     shutil.rmtree(folder / "site", ignore_errors=True)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--only-binary=:all:"]
     target = ["--target=site", f"--python-version={PYTHON}", *(f"--platform={name}" for name in platforms)]
