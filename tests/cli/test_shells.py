@@ -1,14 +1,18 @@
 """Wildcards, completion and quotes, which differ between shells."""
 
+import _thread
 import os
 import shlex
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import pytest
 
 from pixclust.cli.shells import expanded
+from pixclust.cli.workers import in_order
 from pixclust.explorer.spelling import command_line
 from pixclust.search.index import ColorIndex
 
@@ -50,3 +54,18 @@ def test_an_index_may_have_any_name(folder):
     ColorIndex(folder / "a %41#é.db").add(["photo.jpg"])
     assert len(ColorIndex("a %41#é.db", create=False)) == 1
     assert sorted(path.name for path in folder.iterdir()) == ["a %41#é.db", "photo.jpg"]
+
+
+def test_ctrl_c_is_noticed_while_a_file_is_under_way():
+    """`interrupt_main` wakes no wait, as Ctrl-C does not on Windows."""
+    released, ended = threading.Event(), []
+
+    def task():
+        time.sleep(0.05)  # Lets the main thread begin its wait.
+        _thread.interrupt_main()
+        ended.append(released.wait(20))
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_order([task], 1))
+    assert not ended
+    released.set()
