@@ -66,6 +66,7 @@ def refused(cli, *arguments):
 
 MEASUREMENTS = {
     "instances.png": lambda name: picture(name, GRAY.astype(np.uint16)),
+    "classes.png": lambda name: picture(name, GRAY % 6),
     "depth.png": lambda name: picture(name, GRAY * np.uint16(200)),
     "sensor.tif": lambda name: tifffile.imwrite(name, COLOR * np.uint16(16), photometric="rgb"),
     "floats.tif": lambda name: tifffile.imwrite(name, GRAY / np.float32(255)),
@@ -81,6 +82,12 @@ MEASUREMENTS = {
 def test_measurements_are_not_replaced(cli, name, command):
     MEASUREMENTS[name](name)
     assert "would lose" in refused(cli, *command, name, "--in-place", "--overwrite")
+
+
+def test_quantize_replaces_class_numbers_that_it_holds_exactly(cli):
+    picture("classes.png", GRAY % 6)
+    assert cli("quantize", "classes.png", "--in-place").status == 0
+    assert np.array_equal(Image.open("classes.png").convert("L"), GRAY % 6)
 
 
 @pytest.mark.parametrize("more", [(), ("--shared-palette",), ("-o", "depth.png"), ("-o", ".")])

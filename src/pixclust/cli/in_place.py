@@ -1,6 +1,9 @@
 """Which inputs --in-place may replace: ordinary pictures that were read whole."""
 
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 from pixclust.cli.text import counted
 from pixclust.errors import DataError
@@ -17,10 +20,19 @@ _SENSOR_TOP = 4095
 #: An 8-bit level that is stored in 16 bits is multiplied by this.
 _WIDENING = 257
 
+#: A gray picture with no level above this looks black, so its levels are class numbers.
+_BLACK_TOP = 15
 
-def refuse_loss(path: str, image: Image) -> None:
-    """Raise if the file at `path`, which was read as `image`, holds something that no result stands for."""
-    if lost := " and ".join(image.omitted) or _measurements(path, image) or _unread_place(path, image):
+
+def refuse_loss(path: str, image: Image, keeps_grays: bool) -> None:
+    """Raise if the file at `path`, which was read as `image`, holds something that its result would lose.
+
+    `keeps_grays` says that the result has the levels of a picture with few, as a quantized one does.
+    """
+    lost = " and ".join(image.omitted) or _measurements(path, image) or _unread_place(path, image)
+    if not (lost or keeps_grays) and _looks_black(path, image):
+        lost = "its class numbers"
+    if lost:
         raise DataError(f"{path} is not replaced, as that would lose {lost}. Name another output with -o.")
 
 
@@ -40,6 +52,19 @@ def _measurements(path: str, image: Image) -> str | None:
     return None
 
 
+def _looks_black(path: str, image: Image) -> bool:
+    """Whether an 8-bit gray picture has levels above 0, but none that can be seen."""
+    if image.data.shape[-1] != 1 or image.dtype != np.uint8:
+        return False
+    shown = image if isinstance(image.data, np.ndarray) else open_image(path, max_pixels=None)
+    return 0 < max(values.max() for values in _windows(shown)) <= _BLACK_TOP
+
+
+def _windows(image: Image) -> Iterator[np.ndarray]:
+    for window in windows(image.shape, WINDOW_PIXELS, tile_shape_of(image.data, len(image.shape))):
+        yield image.data[window][..., : image.n_bands]
+
+
 def _stored(path: str) -> Image:
     """The file's own numbers. The job's image may be converted, or have its pixels on a cluster."""
     return open_image(path, codes=True, max_pixels=None)
@@ -52,8 +77,7 @@ def _is_deep_picture(image: Image, is_placed: bool) -> bool:
     """
     may_be_photo = image.n_bands == 3 and not is_placed
     has_only_levels = True
-    for window in windows(image.shape, WINDOW_PIXELS, tile_shape_of(image.data, len(image.shape))):
-        values = image.data[window][..., : image.n_bands]
+    for values in _windows(image):
         if may_be_photo and values.max() > _SENSOR_TOP:
             return True
         has_only_levels = has_only_levels and not (values % _WIDENING).any()

@@ -96,7 +96,8 @@ class Job:
             image = self.reader.read_in_turn(self.name, self.resources)
         else:
             image = self.reader.read(self.source)
-        self._check_output(image)
+        # An image that is claimed before reading is a quantized one. The others go through `image_output`.
+        self._check_output(image, keeps_grays=True)
         return image
 
     def mask_path(self) -> str | None:
@@ -117,7 +118,7 @@ class Job:
     def image_output(self, image: Image, kind: Kind) -> Target:
         """Claim the main output, in a format that can hold this kind of result for `image`."""
         target = self.output(default_suffix(image, kind))
-        self._check_output(image)
+        self._check_output(image, keeps_grays=False)
         try:
             check_target(target, kind, image, self.format)
         except OptionError as error:
@@ -144,9 +145,9 @@ class Job:
         for link in self.input.hard_links if self.has_replaced_input else ():
             relink(os.path.realpath(self.name), link)
 
-    def _check_output(self, image: Image) -> None:
+    def _check_output(self, image: Image, keeps_grays: bool) -> None:
         """Refuse the main output, if that has been claimed, for what only the image tells."""
         if self._original:
-            refuse_loss(self.name, image)
+            refuse_loss(self.name, image, keeps_grays)
         if self.saved_as:
             self.guard.claim_sidecars(self.saved_as, ground_of(image))
