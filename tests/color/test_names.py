@@ -45,3 +45,38 @@ def test_grays_are_called_gray_and_a_dull_brown_is_not():
     grays = np.arange(256, dtype=np.uint8).repeat(3).reshape(-1, 3)
     assert all(re.search("gray|white|black|silver|gainsboro|snow", name) for name in nearest_names(grays))
     assert "gray" not in nearest_names(np.array([[0x5B, 0x45, 0x33]], np.uint8))[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rgb(0 128 128)",
+        "RGB( 0% 50.2% 50.2% )",
+        "rgb(none 1.28e2 127.6)",
+        "hsl(180deg 100% 25%)",
+        "hsl(180deg, 100%, 25%)",
+        "hsl(-0.5turn 100 25)",
+        "hsl(200grad 100% 25%)",
+        "hsl(3.14159rad 100% 25.1%)",
+        "hwb(180 0% 49.8%)",
+        "lab(47.99% -30.39 -8.98)",
+        "lch(47.99 31.69 196.45)",
+        "oklab(0.5431 -0.0896 -0.0236)",
+        "oklch(54.312% 0.09271 194.769)",
+    ],
+)
+def test_teal_in_every_css_function(text):
+    assert parse_color(text) == (0, 128, 128)
+
+
+@pytest.mark.parametrize("text", ["rgb(1 2 3 / 20%)", "rgba(1 2 3/.2)", "rgb(1,2,3,20%)", "rgba(1,2,3,51)"])
+def test_opacity(text):
+    assert parse_color(text) == (1, 2, 3, 51)
+
+
+@pytest.mark.parametrize(
+    "text", ["rgb(1 2)", "rgb(1 2 3 /)", "rgb(1deg 2 3)", "lab(50 1e99 0)", "hsl(9% 1 1)"]
+)
+def test_a_malformed_function_is_refused(text):
+    with pytest.raises(OptionError, match="Write it as"):
+        parse_color(text)

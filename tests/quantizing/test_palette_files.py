@@ -115,7 +115,7 @@ def test_names_titles_and_shares_are_kept(load):
         ('{"colors": [\n{"hex": "#fff"},\n{"hex": "#ffq"}]}', 3),
         ("[\n[1, 2, 3],\n[0.5, 0.5, 0.5]]", 3),
         ("[" * 100_000, 1),
-        (":root {\n--a: #fff;\n--b: oklch(0.5 0.1 20);\n}", 3),
+        (":root {\n--a: #fff;\n--b: oklch(0.5 0.1);\n}", 3),
     ],
     ids=range(16),
 )

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pixclust.color.css import function_color
 from pixclust.color.spaces import OKLAB_AXES, OKLAB_CONES
 from pixclust.color.transforms import decode_srgb
 from pixclust.errors import OptionError
@@ -14,8 +15,11 @@ from pixclust.errors import OptionError
 #: A chroma in Oklab below about this is a tint of gray.
 _TINT = 0.003
 
-#: No way of writing a color is longer, and a message quotes no more than this.
-_LONGEST = 40
+#: No way of writing a color is longer, even with every digit of its floats.
+_LONGEST = 120
+
+#: A message quotes no more than this.
+_QUOTED = 40
 
 
 def named_colors() -> dict[str, tuple[int, ...]]:
@@ -26,12 +30,14 @@ def named_colors() -> dict[str, tuple[int, ...]]:
 
 
 def parse_color(text: str) -> tuple[int, ...]:
-    """The 8-bit (red, green, blue), and alpha if it is given, of a hex code, CSS name or `rgb(...)`."""
+    """The 8-bit (red, green, blue), and alpha if it is given, of a hex code, CSS name or CSS function."""
     if color := color_if_any(text):
         return color
     close = difflib.get_close_matches(_plain(text), named_colors(), 1, 0.5)
     hint = f"Did you mean {close[0]!r}?" if close else "Give a CSS name, or a hex code such as #008080."
-    raise OptionError(f"{text[:_LONGEST]!r} is not a color. {hint}")
+    if "(" in text:
+        hint = "Write it as rgb(0 128 128), hsl(180 100% 25%) or oklch(54% 0.09 195)."
+    raise OptionError(f"{text[:_QUOTED]!r} is not a color. {hint}")
 
 
 def color_if_any(text: str) -> tuple[int, ...] | None:
@@ -41,10 +47,8 @@ def color_if_any(text: str) -> tuple[int, ...] | None:
     plain = _plain(text)
     if plain == "transparent":
         return (0, 0, 0, 0)
-    # CSS gives opacity from 0 to 1, where Pillow would read 1 as all but invisible.
-    if css := re.fullmatch(r"(rgb|hsl)a?\(([^,]+,[^,]+,[^,]+),(0?\.[0-9]+|0\.?|1\.?0*)\)", plain):
-        opaque = color_if_any(f"{css[1]}({css[2]})")
-        return opaque and (*opaque, round(255 * float(css[3])))
+    if "(" in plain and not plain.startswith(("hsv", "hsb")):  # Those two are Pillow's, not CSS.
+        return function_color(" ".join(text.split())[:_LONGEST])
     try:
         color = ImageColor.getrgb("#" + plain if re.fullmatch("[0-9a-f]{6}([0-9a-f]{2})?", plain) else plain)
     except ValueError:

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 
-from pixclust.color.transforms import encode_srgb
+from pixclust.color.css import from_lab
 from pixclust.errors import FileError, PixclustWarning
 from pixclust.limits import MAX_PALETTE_COLORS
 from pixclust.quantizing.palette import Palette, Swatch
@@ -19,15 +19,6 @@ _N_VALUES = {b"RGB ": 3, b"CMYK": 4, b"LAB ": 3, b"GRAY": 1}
 
 #: A name's length is stored in 16 bits, and one character may take two units.
 _LONGEST_NAME = 0x7FFF
-
-#: Adobe's Lab is relative to D50. This takes its XYZ, with white at 1, to linear sRGB (Bradford).
-_D50_TO_SRGB = np.array(
-    [
-        [3.1338561, -1.6168667, -0.4906146],
-        [-0.9787684, 1.9161415, 0.033454],
-        [0.0719453, -0.2289914, 1.4052427],
-    ]
-) * (0.96422, 1, 0.82521)
 
 
 def read_ase(content: bytes, name: str) -> list[Swatch]:
@@ -77,11 +68,6 @@ def _read_color(block: bytes) -> tuple[bytes, Swatch]:
     if model == b"CMYK":
         values = (1 - values[:3]) * (1 - values[3])
     elif model == b"LAB ":
-        values = _from_lab(100 * values[0], values[1], values[2])
+        values = from_lab(100 * values[0], values[1], values[2])
     color = np.rint(255 * np.broadcast_to(values, 3).clip(0, 1)).astype(int)
     return model, Swatch(tuple(color.tolist()), block[2:end].decode("utf-16-be", "replace").rstrip("\0"))
-
-
-def _from_lab(lightness: float, a: float, b: float) -> np.ndarray:
-    roots = (lightness + 16) / 116 + np.array([a / 500, 0, -b / 200])
-    return encode_srgb(_D50_TO_SRGB @ np.where(roots > 6 / 29, roots**3, (roots - 4 / 29) * 108 / 841))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from pixclust.color.css import FUNCTION
 from pixclust.color.names import color_if_any, hex_code, parse_color
 from pixclust.errors import DataError, OptionError
 from pixclust.limits import MAX_PALETTE_COLORS
@@ -21,7 +22,6 @@ _TOO_MANY = MAX_PALETTE_COLORS + 1
 #: Quotes and separators between colors. A hyphen is one only between codes, as in the address of a palette.
 _SEPARATORS = re.compile(r"""[\s,;:=|"'\[\]{}()]+|(?<=[0-9a-fA-F]{6})-(?=[0-9a-fA-F]{6})""")
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.eE+]*%?")
-_FUNCTION = re.compile(r"\b(?:rgb|hsl)a?\([^()]*\)", re.IGNORECASE)
 
 #: A word that is meant as a code, even if mistyped: it has a prefix, or is hex with a digit in it.
 _CODE = re.compile(r"(?:#|0x).*|(?=.*[0-9])[0-9a-f]{5,9}|[0-9a-f]{6}|[0-9a-f]{8}", re.IGNORECASE)
@@ -120,6 +120,8 @@ def _read_css(text: str, name: str) -> list[Swatch]:
                 yield Swatch(parse_color(value), "" if re.fullmatch(r"color-\d+", label) else label)
 
     bare = re.sub(r"/\*.*?(\*/|\Z)", lambda comment: "\n" * comment[0].count("\n"), text, flags=re.DOTALL)
+    # A formatter may spread a call over several lines. Its line breaks move behind it.
+    bare = FUNCTION.sub(lambda call: call[0].replace("\n", " ") + "\n" * call[0].count("\n"), bare)
     return _by_line(bare.split("\n"), name, read_line)
 
 
@@ -140,7 +142,7 @@ def _is_heading(line: str, following: str) -> bool:
 
 def _listed(line: str, alpha_first: bool, named: bool) -> Iterable[Swatch]:
     """A line holds colors and nothing else, or if `named`, one color and its name."""
-    line = _FUNCTION.sub(lambda call: f" {hex_code(parse_color(call[0]))} ", line)
+    line = FUNCTION.sub(lambda call: f" {hex_code(parse_color(call[0]))} ", line)
     words = _words(line)
     codes = [word for word in words if _CODE.fullmatch(word)]
     if len(codes) == 2 and codes[0].startswith("#") != codes[1].startswith("#"):
