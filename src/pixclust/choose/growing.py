@@ -9,6 +9,7 @@ import numpy as np
 from pixclust.checks import number
 from pixclust.choose.classes import members_of
 from pixclust.choose.finishing import by_kmeans
+from pixclust.choose.outliers import far_points, without
 from pixclust.choose.rule import Choice, Rule
 from pixclust.choose.scattered import is_noise
 from pixclust.choose.view import View, points_of
@@ -97,13 +98,13 @@ class GrowingRule(Rule):
         view, frame = View(summary, images), summary.space.frame
         floor = self.auto_floor * view.lens.unit if self.floor == "auto" else self.floor / frame.unit
         if self.effective_n is None:
-            centers, choice = self._grow(summary.cells(0), floor)
+            centers, choice, _ = self._grow(summary.cells(0), floor)
         else:
             floor /= view.lens.unit
             if is_noise(summary, view):
                 floor = max(floor, view.noise)
             points = points_of(view.thumbnail.values.T, view.weights, floor / 2)
-            centers, choice = self._grow(points, floor)
+            centers, choice, _ = self._grow(points, floor)
             centers = view.lens.local(centers)
         return by_kmeans(summary, max(len(centers), self.k_min), centers), choice
 
@@ -111,19 +112,35 @@ class GrowingRule(Rule):
         """Choose and fit on any points whose weights are counts. A `floor` of "auto" goes by their range."""
         extent = float(np.ptp(points.values, axis=0).max())
         floor = self.auto_floor / 100 * extent if self.floor == "auto" else self.floor / points.frame.unit
-        centers, choice = self._grow(points, floor)
+        centers, choice, points = self._grow(points, floor)
         return KMeans(points.frame.working(centers)).fit(points, len(centers), seed), choice
 
-    def _grow(self, points: Points, floor: float) -> tuple[np.ndarray, Choice]:
+    def _grow(self, points: Points, floor: float) -> tuple[np.ndarray, Choice, Points]:
+        """The local centers, the evidence, and the points without the outliers that were set aside."""
+        given = points
         if self.effective_n is not None:
             points = replace(points, weights=points.weights * min(1, self.effective_n / points.weights.sum()))
         centers = start(points, self.k_min, "split", 0)[1]
         rounds: list[Round] = []
         while True:
             clusters = _settled(points, centers)
+            # Where every point counts as evidence, a few outliers make any cluster fail its test.
+            far = [far_points(each.points) for each in clusters] if self.effective_n is None else []
+            if any(len(outliers) for outliers, _ in far):
+                kept_points = [without(each.points, own[0]) for each, own in zip(clusters, far, strict=True)]
+                given = points = _joined(kept_points)
+                continue
             if rounds and len(clusters) <= len(rounds[-1].clusters):
                 break
             halves = [_settled(each.points, start(each.points, 2, "split", 0)[1]) for each in clusters]
+            for index, (_, remote) in enumerate(far):
+                # k-means would sooner halve a large cluster than split off a small one, however far it is.
+                if len(remote):
+                    parent = clusters[index]
+                    middle = parent.points.values[remote].mean(axis=0)
+                    parts_of = _settled(parent.points, np.array([parent.center, middle]))
+                    if len(parts_of) == 2 and self.urge(parent, parts_of, floor) > self.threshold:
+                        halves[index] = parts_of
             urges = np.array(
                 [
                     self.urge(parent, children, floor) if len(children) == 2 else -np.inf
@@ -143,7 +160,12 @@ class GrowingRule(Rule):
         k = len(kept.clusters)
         wanted = k + (k == self.most and kept.urge > self.threshold)
         choice = self.choice(k, why, wanted, measure, scores, threshold)
-        return np.array([each.center for each in kept.clusters]), choice
+        return np.array([each.center for each in kept.clusters]), choice, given
+
+
+def _joined(parts: list[Points]) -> Points:
+    values = np.concatenate([part.values for part in parts])
+    return replace(parts[0], values=values, weights=np.concatenate([part.weights for part in parts]))
 
 
 def _settled(points: Points, centers: np.ndarray) -> list[Cluster]:

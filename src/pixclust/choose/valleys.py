@@ -12,6 +12,7 @@ import numpy as np
 
 from pixclust.checks import number
 from pixclust.choose.classes import members_of
+from pixclust.choose.outliers import without_outliers
 from pixclust.choose.rule import Choice, Rule
 from pixclust.cluster.arranging import nearest_of
 from pixclust.cluster.gaussians import Mixture
@@ -64,7 +65,7 @@ class Valleys(Rule):
 
     def on_points(self, points: Points, seed: int = 0) -> tuple[Outcome, Choice]:
         """A Gaussian for each cluster; or k-means, if their number lies outside the limits."""
-        some = _sampled(points, seed)
+        some = without_outliers(_sampled(points, seed))
         count = min(max(_MOST_PIECES, 2 * (self.k_max or 0)), math.ceil(2 * math.sqrt(some.weights.sum())))
         pieces = _Pieces(_reduced(some), count)
         for _ in range(_PASSES):

@@ -12,11 +12,12 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pixclust.checks import checked_seed
-from pixclust.cluster.method import Outcome
+from pixclust.cluster.method import Fit, Outcome
 from pixclust.color.spaces import Frame
 from pixclust.errors import DataError
 from pixclust.image.blocks import as_block, to_groups
 from pixclust.image.scene import ALL_VALID
+from pixclust.limits import MAX_CLASSES
 from pixclust.runtime.threads import parallel_map
 from pixclust.segmenting.labeling import Labeler
 from pixclust.summary.points import Summary
@@ -33,6 +34,7 @@ class Estimator(BaseEstimator):
     """A subclass says how many rows it needs, fits their summary, and adds its own attributes."""
 
     random_state: Any
+    n_features_in_: int
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A `sample_weight` of 3 acts as three equal rows; `y` is not used."""
@@ -45,7 +47,8 @@ class Estimator(BaseEstimator):
         while True:
             summary = summarize_rows(rows, weights, size, seed, spread)
             outcome = self._fit(summary, seed)
-            self._space, self._classes = summary.space, outcome.fit
+            self._space, self._fitted = summary.space, outcome.fit
+            self.cluster_centers_ = outcome.fit.centers.copy()
             self.labels_, distances = self._label(rows)
             self.inertia_ = self._inertia(distances, weights)
             if not size or spread is not None or not self._missed_rows(summary, distances, weights):
@@ -53,7 +56,6 @@ class Estimator(BaseEstimator):
             spread = distances.astype(float)
         self._warn_of(outcome)
         self.n_iter_, self.converged_ = max(1, len(outcome.history) - 1), outcome.converged
-        self.cluster_centers_ = outcome.fit.centers
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
@@ -63,6 +65,24 @@ class Estimator(BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """The (n,) int32 cluster of each row."""
         return self._label(self._rows(X))[0]
+
+    @property
+    def _classes(self) -> Any:
+        """The fit as the public attributes now describe it: users may assign or edit them."""
+        centers = self._attribute("cluster_centers_", (None, self.n_features_in_))
+        return self._fitted if np.array_equal(centers, self._fitted.centers) else self._moved_to(centers)
+
+    def _moved_to(self, centers: np.ndarray) -> Fit:
+        """The fit with other centers. Unless a subclass knows better, a row takes the nearest."""
+        return Fit(centers)
+
+    def _attribute(self, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
+        """A fitted attribute as finite floats of this shape, in which None is any number of clusters."""
+        values = np.array(getattr(self, name), float)
+        wanted = tuple(len(np.atleast_1d(values)) if length is None else length for length in shape)
+        if values.shape != wanted or not 1 <= len(values) <= MAX_CLASSES or not np.isfinite(values).all():
+            raise DataError(f"{name} must be finite numbers of the shape {wanted}, but has {values.shape}.")
+        return values
 
     def _sample_size(self, rows: np.ndarray) -> int | None:
         """How many rows to fit on. None is all."""
@@ -94,8 +114,8 @@ class Estimator(BaseEstimator):
 
     def _label(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The labels, and the local squared distances to the centers."""
-        frame, k = self._space.frame, len(self._classes.centers)
-        labeler = Labeler(self._space, self._classes.classifier(frame), k)
+        classes = self._classes
+        labeler = Labeler(self._space, classes.classifier(self._space.frame), len(classes.centers))
         labels, distances = np.empty(len(rows), labeler.dtype), np.empty(len(rows), np.float32)
         parallel_map(
             lambda part: labeler.label(as_block(rows[part]), ALL_VALID, labels[part], distances[part]),
@@ -107,7 +127,8 @@ class Estimator(BaseEstimator):
         return float(np.einsum("i,i", weights, distances)) * self._space.frame.unit**2
 
     def _memberships(self, X: Any) -> np.ndarray:
-        return self._per_row(self._rows(X), self._classes.memberships, len(self._classes.centers))
+        rows, classes = self._rows(X), self._classes
+        return self._per_row(rows, classes.memberships, len(classes.centers))
 
     def _per_row(
         self, rows: np.ndarray, write: Callable[[np.ndarray, Frame, np.ndarray], None], *shape: int

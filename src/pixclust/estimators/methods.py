@@ -12,7 +12,7 @@ from sklearn.metrics import euclidean_distances
 
 from pixclust.checks import number, whole_number
 from pixclust.cluster import fcm, gmm, kmeans, meanshift
-from pixclust.cluster.method import Method, Outcome
+from pixclust.cluster.method import Fit, Method, Outcome
 from pixclust.errors import DataError, OptionError
 from pixclust.estimators.base import Estimator, checked_weights
 from pixclust.limits import MAX_CLASSES
@@ -77,9 +77,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _M
 
     def transform(self, X: Any) -> np.ndarray:
         """The (n, K) distances from each row to each center."""
-        rows, middle = self._rows(X), self.cluster_centers_.mean(axis=0)
+        rows, centers = self._rows(X), self._classes.centers
+        middle = centers.mean(axis=0)
         # Far from the origin, the products behind these distances would lose their digits.
-        return np.asarray(euclidean_distances(rows - middle, self.cluster_centers_ - middle), rows.dtype)
+        return np.asarray(euclidean_distances(rows - middle, centers - middle), rows.dtype)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest center."""
@@ -107,7 +108,6 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
     """
 
     _k_option = "n_components"
-    _classes: Any
 
     def __init__(
         self,
@@ -146,6 +146,37 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
         """Akaike's information criterion on X. Lower is better."""
         return float(self._scored(X, sample_weight).aic)
 
+    @property
+    def means_(self) -> np.ndarray:
+        """Another name for `cluster_centers_`."""
+        return self.cluster_centers_
+
+    @means_.setter
+    def means_(self, means: np.ndarray) -> None:
+        self.cluster_centers_ = means
+
+    @property
+    def _classes(self) -> Any:
+        fit: Any = self._fitted
+        means = self._attribute("means_", (None, self.n_features_in_))
+        k, n_dims = means.shape
+        shapes = {"tied": (n_dims, n_dims), "diag": (k, n_dims), "spherical": (k,)}
+        spreads = self._attribute("covariances_", shapes.get(fit.covariance, (k, n_dims, n_dims)))
+        if fit.covariance in ("diag", "spherical"):
+            spreads = spreads.reshape(k, -1, 1) * np.eye(n_dims)
+        covariances = np.broadcast_to(spreads, (k, n_dims, n_dims)).copy()
+        mixture = replace(
+            fit, centers=means, weights=self._attribute("weights_", (k,)), covariances=covariances
+        )
+        if not (
+            np.array_equal(covariances, fit.covariances) and np.array_equal(mixture.weights, fit.weights)
+        ):
+            try:
+                mixture.check()
+            except ValueError as error:
+                raise DataError(f"This GaussianMixture was changed, and now {error}.") from error
+        return mixture
+
     def _scored(self, X: Any, sample_weight: Any) -> Any:
         densities = self.score_samples(X)
         weights = checked_weights(sample_weight, len(densities))
@@ -159,10 +190,10 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
         points = replace(summary.cells(0), step=math.sqrt(12 * number("reg_covar", self.reg_covar or 0)))
         outcome = self._method().fit(points, self._k(), seed)
         fit: Any = outcome.fit
-        self.weights_, self.means_, self.lower_bound_ = fit.weights, fit.means, fit.log_likelihood / fit.count
+        self.weights_, self.lower_bound_ = fit.weights.copy(), fit.log_likelihood / fit.count
         variances = fit.covariances.diagonal(axis1=1, axis2=2)
-        shaped = {"tied": fit.covariances[0], "diag": variances.copy(), "spherical": variances[:, 0].copy()}
-        self.covariances_ = shaped.get(self.covariance_type, fit.covariances)
+        shaped = {"tied": fit.covariances[0], "diag": variances, "spherical": variances[:, 0]}
+        self.covariances_ = shaped.get(self.covariance_type, fit.covariances).copy()
         return outcome
 
 
@@ -186,6 +217,9 @@ class FuzzyCMeans(ClusterMixin, _MethodEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The (n, K) memberships."""
         return self._memberships(X)
+
+    def _moved_to(self, centers: np.ndarray) -> Fit:
+        return replace(self._fitted, centers=centers)
 
     def _method(self) -> Method:
         return fcm.FCM(self.m, self.init, self.max_iter, self.tol)
