@@ -1,5 +1,6 @@
 """`binarize`: dark and light."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -7,17 +8,18 @@ from pixclust.checks import checked_seed, flag
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Method, Outcome, Step
 from pixclust.cluster.registry import as_method
-from pixclust.errors import OptionError
+from pixclust.errors import OptionError, PixclustWarning
 from pixclust.image.ignore import Ignore, as_ignore
 from pixclust.image.scene import Scene
 from pixclust.runtime.threads import using_threads
 from pixclust.segmenting.binary_result import Binarization
+from pixclust.segmenting.division import real_division
 from pixclust.segmenting.fitting import Fitted, Labeled, fit_and_label, label_scenes
 from pixclust.segmenting.gray import gray_scene
 from pixclust.segmenting.inputs import is_several, open_scenes
 from pixclust.segmenting.model import Model
 from pixclust.segmenting.segment import model_of
-from pixclust.segmenting.thresholds import is_blank, one_sided, threshold_of, with_one_crossing
+from pixclust.segmenting.thresholds import divided_at, is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.segmenting.tidying import Tidying
 from pixclust.summary.points import Points
 
@@ -61,6 +63,7 @@ def binarize(
         method: "kmeans", which is Otsu's threshold, "gmm" or "fcm"; or one of those with its options.
         document: find dark ink on paper that may be stained or unevenly lit.
         space: by default a color picture is judged by its gray. Any other space sorts its colors.
+        exact: keep the method's threshold even if it only splits off hot pixels or halves the noise.
 
     The other options are those of `segment`.
 
@@ -82,10 +85,12 @@ def binarize(
 
             results = [binarized_document(scene, method, ignore, tidying, seed) for scene in scenes]
             return results if is_several(image) else results[0]
+        # Whoever sets a method's options, or asks for the exact fit, gets the split that it finds.
+        checked = not exact and method == type(method)()
         if given.n_bands == 1 and given.dtype.itemsize > 2 and method == KMeans():
             method = _FineOtsu()
         fitted, labeled = fit_and_label(scenes, space, method, 2, exact=exact, seed=seed)
-        model, outcome, labeled = _as_threshold(fitted, labeled, scenes, ignore)
+        model, outcome, labeled = _as_threshold(fitted, labeled, scenes, ignore, checked)
         if by_gray and given.picture and len(given.band_numbers or ()) != 1:
             model = replace(model, by_gray=True, band_numbers=given.band_numbers)
         threshold = threshold_of(model)
@@ -109,12 +114,24 @@ def _check_together(method: Method, document: bool, space: str) -> None:
 
 
 def _as_threshold(
-    fitted: Fitted, labeled: list[Labeled], scenes: list[Scene], ignore: Ignore | None
+    fitted: Fitted, labeled: list[Labeled], scenes: list[Scene], ignore: Ignore | None, checked: bool
 ) -> tuple[Model, Outcome, list[Labeled]]:
-    """The fit and its labels, mended if the picture is blank or the classes cross twice."""
+    """The fit and its labels, mended if the picture is blank or the classes cross twice.
+
+    If `checked`, a split that is no real division of the image is replaced too.
+    """
     model, sample = model_of(fitted, labeled, scenes[0].image, ignore), fitted.summary.sample
     blank, outcome = is_blank(model, scenes), fitted.outcome
     mended = one_sided(model, sample) if blank else with_one_crossing(model, sample)
+    is_one_band = model.space.name == "raw" and model.space.n_bands == 1
+    if checked and is_one_band and not blank and (real := real_division(fitted, scenes)):
+        first, mended = threshold_of(mended), divided_at(model, real.threshold, real.means, real.error)
+        warnings.warn(
+            f"The usual threshold of {scenes[0].image.name}, {first:g}, {real.fault}, so "
+            f"{threshold_of(mended):g} was used. Pass exact=True (--exact) to keep the usual one.",
+            PixclustWarning,
+            stacklevel=3,
+        )
     if mended is model:
         return model, outcome, labeled
     last = Step(mended.fit, outcome.history[-1].objective)

@@ -14,10 +14,10 @@ from pixclust.segmenting.model import Model
 from pixclust.summary.sample import Sample
 
 #: A blank picture's two classes differ by less than this share of the lighter one.
-_BLANK_CONTRAST = 0.25
+BLANK_CONTRAST = 0.25
 
 #: Splitting noise leaves classes 2.7 of their deviations apart, or 3.5 if it is uniform.
-_APART = 3.7
+APART = 3.7
 
 #: Something is drawn on a picture if the means of blocks of this side bend by this many deviations of their
 #: noise, and by this share of white, which is more than rounding and JPEG do.
@@ -82,9 +82,9 @@ def is_blank(model: Model, scenes: list[Scene]) -> bool:
     dark, light = model.values[:, 0]
     if not (model.picture or _PAPER <= light / white_level(model.dtype) <= 1):
         return False
-    if light - dark > _BLANK_CONTRAST * light:
+    if light - dark > BLANK_CONTRAST * light:
         return False
-    is_split = (model.centers[1, 0] - model.centers[0, 0]) ** 2 > _APART**2 * model.error
+    is_split = (model.centers[1, 0] - model.centers[0, 0]) ** 2 > APART**2 * model.error
     # Pixels of two distinct values in any order are no blank page, though they may look like noise.
     most_noise = (light - dark) / _BLOCK / 2 if is_split else np.inf
     least = _LEAST_BEND * white_level(model.dtype)
@@ -93,6 +93,15 @@ def is_blank(model: Model, scenes: list[Scene]) -> bool:
         for scene in scenes
         for window in scene.windows(shared=False)
     )
+
+
+def divided_at(model: Model, threshold: float, means: tuple[float, float], error: float) -> Model:
+    """The model with another threshold, between classes of these means and this variance."""
+    half = (means[1] - means[0]) / 2
+    changes: Any = {"centers": np.array([[threshold - half], [threshold + half]])}
+    if hasattr(model.fit, "covariances"):
+        changes |= {"weights": np.full(2, 0.5), "covariances": np.full((2, 1, 1), error or half**2)}
+    return replace(model, fit=replace(model.fit, **changes), values=np.array(means)[:, None], error=error)
 
 
 def one_sided(model: Model, sample: Sample) -> Model:

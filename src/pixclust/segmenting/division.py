@@ -1,0 +1,231 @@
+"""Finding the real threshold where Otsu's splits off a few hot or dead pixels, or only halves the noise.
+
+Values alone cannot tell hot pixels from a page number, so a split that looks wrong is checked in the image.
+Ordinary images are settled by the figures of the fit, and are not read again.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.cluster.optimum import optimal_centers
+from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.segmenting.fitting import Fitted
+from pixclust.segmenting.thresholds import APART, BLANK_CONTRAST
+from pixclust.summary.points import Points
+
+#: A class may be hot or dead pixels only if it has under this share of the image.
+_FEW = 0.005
+
+#: Hot pixels of very different values are split off in turn, at most this many times.
+_MOST_ROUNDS = 8
+
+#: Pixels of one value, this many deviations from all the rest, are stuck even if they touch, as in a column.
+_STUCK_DEVIATIONS = 30
+
+#: A mark's pixels are this many deviations from the background, which noise is in one pixel of 300,000.
+_MARK_DEVIATIONS = 4.5
+
+#: Where the background varies smoothly, and so may be a subject itself, marks must be this far from it.
+_CLEAR_DEVIATIONS = 10
+
+#: Noise seldom puts three touching pixels this many deviations from the background.
+_FLANK_DEVIATIONS = 3
+
+#: With its flanks, a blurred mark is at most this many times as large. Faint marks that cover much of an
+#: image must be sharper, or they are the shadows in a photo of sand or gravel.
+_SOFT_FLANKS = 2
+_SHARP_FLANKS = 1.3
+
+#: Fewer pixels than this are no mark.
+_FEWEST_MARKED = 6
+
+#: Values are noise if pixels `_LAG` apart differ by this share of what unrelated pixels would. JPEG and
+#: demosaicing tie closer pixels together. It is measured in a square of this side at the image's center.
+_NOISE_SHARE = 0.8
+_LAG = 3
+_PROBE_SIDE = 512
+
+
+class Division(NamedTuple):
+    """A threshold, the mean of each class, the variance within them, and what was wrong with the first."""
+
+    threshold: float
+    means: tuple[float, float]
+    error: float
+    fault: str
+
+
+class _Split(NamedTuple):
+    """Two classes: their means, the light one's share, and the variance within them."""
+
+    dark: float
+    light: float
+    share: float
+    error: float
+
+    @property
+    def threshold(self) -> float:
+        return (self.dark + self.light) / 2
+
+    @property
+    def mean(self) -> float:
+        return self.dark + self.share * (self.light - self.dark)
+
+    @property
+    def deviation(self) -> float:
+        return math.sqrt(self.error + self.share * (1 - self.share) * (self.light - self.dark) ** 2)
+
+    @property
+    def is_lopsided(self) -> bool:
+        return not _FEW < self.share < 1 - _FEW
+
+    @property
+    def is_apart(self) -> bool:
+        return (self.light - self.dark) ** 2 > APART**2 * self.error
+
+    @property
+    def is_faint(self) -> bool:
+        return self.light - self.dark < BLANK_CONTRAST * self.light
+
+
+def real_division(fitted: Fitted, scenes: Sequence[Scene]) -> Division | None:
+    """The real division of one band, or None if the fit is that, or if there is no other."""
+    sample = fitted.summary.sample
+    values, weights = sample.pixels[:, 0], sample.weights
+    # Rounding to whole levels is noise too: two neighboring levels are not two classes.
+    rounding = (values.dtype.kind != "f") / 12
+    error = fitted.error * fitted.summary.space.frame.unit**2 + rounding
+    dark, light = fitted.values[:, 0].tolist()
+    split = _Split(dark, light, float(fitted.drawn[1] / fitted.drawn.sum()), error)
+    found = None
+    for _ in range(_MOST_ROUNDS):
+        if not split.is_lopsided:
+            break
+        few = (values > split.threshold) == (split.share < 0.5)
+        rest = _otsu(values[~few], weights[~few], rounding)
+        if (
+            rest is None
+            or not few.any()
+            or not _are_defects(values[few], weights[few].sum(), split, rest, scenes)
+        ):
+            return found
+        values, weights, were_dark, split = values[~few], weights[~few], split.share > 0.5, rest
+        # Specks on a blank page, or single stars in an empty sky, are all that there is to find.
+        if split.is_apart or not ((were_dark and split.is_faint) or _is_noise(split, scenes)):
+            fault = "splits off only a few hot or dead pixels"
+            found = Division(split.threshold, (split.dark, split.light), split.error, fault)
+    return found if split.is_apart else _marks(split, values, weights, rounding, scenes) or found
+
+
+def _otsu(values: np.ndarray, weights: np.ndarray, rounding: float) -> _Split | None:
+    if not len(values) or (low := float(values.min())) == (high := float(values.max())):
+        return None
+    # As many bins as 16 bits have levels, so that a large sample of floats needs no sorting.
+    step = (high - low) / 0xFFFF
+    counts = np.bincount(((values.astype(float) - low) / step).round().astype(np.intp), weights)
+    levels = np.flatnonzero(counts)
+    counts = counts[levels] / counts.sum()
+    dark, light = optimal_centers(Points(levels[:, None].astype(np.float32), counts), 2)[:, 0].tolist()
+    is_light = levels > (dark + light) / 2
+    error = float(counts @ np.square(levels - np.where(is_light, light, dark))) * step**2
+    return _Split(low + dark * step, low + light * step, float(counts @ is_light), error + rounding)
+
+
+def _are_defects(few: np.ndarray, count: float, split: _Split, rest: _Split, scenes: Sequence[Scene]) -> bool:
+    """Whether the small class is stuck at one value beside a real subject, or is mostly single pixels."""
+    is_stuck = few.min() == few.max() and split.light - split.dark > _STUCK_DEVIATIONS * rest.deviation
+    if is_stuck and rest.is_apart and not (rest.is_faint or rest.is_lopsided or _is_noise(rest, scenes)):
+        return True
+    span = (split.threshold, float(few.max())) if split.share < 0.5 else (float(few.min()), split.threshold)
+    return 2 * len(_touching(scenes, *span)) < count
+
+
+def _marks(
+    split: _Split, values: np.ndarray, weights: np.ndarray, rounding: float, scenes: Sequence[Scene]
+) -> Division | None:
+    """The division between a plain background and small marks far from it, if the image is that."""
+    low, high = float(values.min()), float(values.max())
+    if max(split.mean - low, high - split.mean) < _MARK_DEVIATIONS * split.deviation:
+        return None
+    near = abs(values - split.mean) < _MARK_DEVIATIONS * split.deviation
+    level = float(np.average(values[near], weights=weights[near]))
+    deviation = math.sqrt(np.average(np.square(values[near] - level), weights=weights[near]) + rounding)
+    is_noise = _is_noise(_Split(level, level, 0, deviation**2), scenes)
+    least = deviation * (_MARK_DEVIATIONS if is_noise else _CLEAR_DEVIATIONS)
+    if not (is_noise or split.is_faint) or max(level - low, high - level) < least:
+        return None
+    reach = _MARK_DEVIATIONS * deviation
+    spans = ((low, level - reach), (level + reach, high))
+    sides = [_touching(scenes, *span).astype(float) - level for span in spans if span[0] <= span[1]]
+    marked = max(sides, key=lambda side: abs(side.sum()))
+    if len(marked) < _FEWEST_MARKED:
+        return None
+    # Soft edges make up much of a small mark, so its own level is found among the stronger half.
+    contrast = float(np.quantile(abs(marked), 0.75))
+    if contrast < least:
+        return None
+    # The highlights of a texture are only the tips of larger patches. A mark has an edge.
+    flank = _FLANK_DEVIATIONS * deviation
+    span = (level + flank, high) if marked[0] > 0 else (low, level - flank)
+    is_sure = contrast > _CLEAR_DEVIATIONS * deviation or len(marked) < _FEW * weights.sum()
+    if len(_touching(scenes, *span)) > (_SOFT_FLANKS if is_sure else _SHARP_FLANKS) * len(marked):
+        return None
+    # Halfway, but for faint marks far enough out that noise does not outnumber them (Bayes' rule).
+    odds = max(1, weights.sum() / len(marked))
+    offset = math.copysign(contrast / 2 + deviation**2 * math.log(odds) / contrast, marked[0])
+    dark, light = sorted((level, level + float(marked.mean())))
+    return Division(level + offset, (dark, light), deviation**2, "only divides the background")
+
+
+def _is_noise(split: _Split, scenes: Sequence[Scene]) -> bool:
+    """Whether nearby pixels differ about as much as all the split's pixels do."""
+    scene = scenes[0]
+    *outer, rows, columns = scene.image.shape
+    window = [slice(length // 2, length // 2 + 1) for length in outer]
+    for length in rows, columns:
+        window.append(slice(max(0, (length - _PROBE_SIDE) // 2), min(length, (length + _PROBE_SIDE) // 2)))
+    piece, reach = scene.piece(tuple(window)), _MARK_DEVIATIONS * split.deviation
+    counted = _within(piece, scene.validity, split.mean - reach, split.mean + reach)
+    gray = np.where(counted, piece.pixels[..., 0].astype(float), np.nan)
+    steps = gray[..., _LAG:] - gray[..., :-_LAG]
+    steps = steps[~np.isnan(steps)] / split.deviation
+    return bool(len(steps) and np.square(steps).mean() / 2 > _NOISE_SHARE**2)
+
+
+def _within(piece: Piece, validity: Validity, low: float, high: float) -> np.ndarray:
+    """True for the pixels that count and lie from `low` to `high`."""
+    gray = piece.pixels[..., 0]
+    if gray.dtype.kind != "f":  # Whole limits spare NumPy from converting every pixel.
+        low, high = math.ceil(low), math.floor(high)
+    inside = (gray >= low) & (gray <= high)
+    valid = validity.block(piece.pixels, piece.mask)[1]
+    return inside & (valid.reshape(gray.shape) != 0) if len(valid) else inside
+
+
+def _touching(scenes: Sequence[Scene], low: float, high: float) -> np.ndarray:
+    """The values from `low` to `high` of the pixels that have at least two such neighbors."""
+    found = []
+    for scene in scenes:
+        halo = (0,) * (len(scene.image.shape) - 2) + (1, 1)
+        work = partial(_has_neighbors, validity=scene.validity, low=low, high=high)
+        marked = replace(scene, masks=(scene.map(work, bool, halo=halo),))
+        found.append(marked.fold(_masked_values, np.concatenate, "Reading"))
+    return np.concatenate(found)
+
+
+def _has_neighbors(piece: Piece, validity: Validity, low: float, high: float) -> np.ndarray:
+    inside = _within(piece, validity, low, high)
+    if not inside.any():
+        return inside
+    padded = np.pad(inside.view(np.uint8), [(0, 0)] * (inside.ndim - 2) + [(1, 1)] * 2)
+    rows = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
+    return inside & (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:] > 2)
+
+
+def _masked_values(piece: Piece) -> np.ndarray:
+    return piece.pixels[..., 0][piece.mask]
