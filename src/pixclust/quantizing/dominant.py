@@ -18,13 +18,29 @@ from pixclust.image.rasters import mapped
 from pixclust.image.rereading import read_all
 from pixclust.image.scene import Scene
 from pixclust.limits import MAX_PALETTE_COLORS
+from pixclust.quantizing.inks import Unblended, unblended
 from pixclust.quantizing.palette import Palette
 from pixclust.quantizing.pictures import open_picture, packed, unpacked
 from pixclust.runtime.threads import using_threads
-from pixclust.segmenting.fitting import Fitted, fit_and_label, label_scenes
+from pixclust.segmenting.fitting import (
+    Fitted,
+    fit_and_label,
+    fit_summary,
+    label_scenes,
+    label_with,
+    summary_of,
+)
 from pixclust.segmenting.inputs import is_several, open_scenes
 from pixclust.segmenting.labeling import Labeler
 from pixclust.segmenting.segment import class_count
+from pixclust.summary.sample import Sample
+from pixclust.summary.sample import sample as draw_sample
+
+#: Artwork is looked for only if this many colors, at 5 bits a channel, hold half of the pixels.
+_FLAT_COLORS = 6
+
+#: That is judged on about this many pixels.
+_PROBED = 1000
 
 
 def palette(
@@ -56,7 +72,11 @@ def palette(
         fitted, labeled = fit_and_label(scenes, space, method, k, exact=exact, seed=seed)
         counts = np.sum([part.counts for part in labeled], axis=0)
         found, counts = _distinct(_class_colors(fitted, scenes[0].image), counts)
-        if len(found) < k:
+        drawn = fitted.summary.sample if ignore is None and mask is None and not exact else None
+        artwork = unblended(scenes, seed) if _has_flat_colors(scenes, drawn, seed) else None
+        if artwork and (inks := _inks(artwork, k, space, method, seed, scenes[0].image)):
+            found, counts = inks
+        elif len(found) < k:
             found, counts = _filled_up(found, counts, k, fitted, scenes)
     order = np.argsort(-counts, kind="stable")
     return Palette(found[order], counts[order] / counts.sum())
@@ -88,6 +108,40 @@ def _class_colors(fitted: Fitted, image: Image) -> np.ndarray:
     most = keys[2 * np.bincount(inverse, sample.weights) > fitted.drawn[keys >> 32]]
     colors[most >> 32] = unpacked(most.astype(np.uint32))[:, :3]
     return colors
+
+
+def _has_flat_colors(scenes: list[Scene], drawn: Sample | None, seed: int) -> bool:
+    """Whether a few colors fill half of the pictures. `drawn` is a sample, if one of all their pixels exists.
+
+    Pixels that the options leave out count too: they may be the flat background of artwork.
+    """
+    some = drawn or draw_sample([Scene.of(scene.image) for scene in scenes], _PROBED, seed)
+    step = 1 + len(some.pixels) // _PROBED
+    colors = picture_colors(some.pixels[::step], white_level(scenes[0].image.dtype))
+    areas = _distinct(colors >> 3, some.weights[::step])[1]
+    return bool(2 * np.sort(areas)[-_FLAT_COLORS:].sum() > areas.sum())
+
+
+def _inks(
+    artwork: Unblended, k: int, space: str, method: Method, seed: int, image: Image
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Exactly `k` colors of artwork and their areas, or None if the examined pixels have too few colors."""
+    inks, areas = _distinct(artwork.inks, artwork.weights)
+    if len(inks) > k:
+        pixels = (inks[:, : image.n_bands] * (white_level(image.dtype) / 255)).astype(image.dtype)
+        summary = summary_of(Sample(pixels, areas, np.arange(len(inks))), space, image)
+        scene = Scene.of(
+            replace(image, data=pixels[None], alpha=False, nodata=None, valid=None, frames=False)
+        )
+        fitted = label_with([scene], summary, fit_summary(summary, method, k, exact=True, seed=seed))[0]
+        inks, areas = _distinct(_class_colors(fitted, image), fitted.drawn)
+    elif len(inks) < k:
+        # The most common other colors make up the number. Each holds only the pixels that have it exactly.
+        others, sizes = _distinct(artwork.colors, artwork.weights)
+        others = packed(others[np.argsort(-sizes, kind="stable")])
+        is_added = np.isin(packed(artwork.colors), others[~np.isin(others, packed(inks))][: k - len(inks)])
+        inks, areas = _distinct(np.where(is_added[:, None], artwork.colors, artwork.inks), artwork.weights)
+    return (inks, areas) if len(inks) == k else None
 
 
 def _distinct(colors: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

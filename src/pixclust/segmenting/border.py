@@ -31,13 +31,25 @@ _RUN = 16
 _FAINT = 4
 _SPECK_PIXELS = 64
 
+#: JPEG spreads ripples and color this many pixels from a strong edge. Faint parts of the subject are told
+#: from them by reaching farther, or by being over twice this thick.
+_FRINGE_REACH = 8
+_FRINGE_THICKNESS = 2
+
+#: The background has ripples if this share of it beside the subject is off by this share of the tolerance.
+_RIPPLED = 0.2
+
+#: How a pixel differs from the background, after 0 for not at all: within the tolerance, faintly, strongly.
+_CLOSE, _FAINTLY, _STRONGLY = 1, 2, 3
+
 _BYTES_PER_PIXEL = 16
 _RANGE_SAMPLE = 20_000
 
 
 class _Background(NamedTuple):
-    """Rules that leave out the background's color, and what is faintly different from it."""
+    """Rules that leave out the background's color, what is close to it, and what differs faintly."""
 
+    same: Validity
     close: Validity
     faint: Validity
 
@@ -68,12 +80,15 @@ def border_mask(scene: Scene, tolerance: float | None) -> np.ndarray:
     work = partial(_differences, backgrounds=backgrounds, frames=image.frames)
     differences = load(scene.map(work, np.uint8), len(image.shape))
 
-    numbers, count = components((differences > 0).view(np.uint8), image.frames)
+    numbers, count = components((differences > _CLOSE).view(np.uint8), image.frames)
     kept = np.ones(count, bool)
     for side in _sides(everything):
-        kept[numbers[side][differences[side] == 0]] = False
+        kept[numbers[side][differences[side] <= _CLOSE]] = False
     mask = look_up(numbers, kept, np.empty(image.shape, bool))
-    return mask if tolerance is not None else _without_specks(mask, differences, image.frames)
+    if tolerance is not None:
+        return mask
+    mask = _without_specks(mask, differences, image.frames)
+    return _without_fringe(mask, differences) if image.picture else mask
 
 
 def _sides(window: Window) -> list[Window]:
@@ -113,7 +128,10 @@ def _background(
             return None
     if _share_within(edge, color, margin) < _PLAIN_SHARE:
         return None
-    boxes = (((color - wide).tolist(), (color + wide).tolist()) for wide in (margin, _FAINT * margin))
+    boxes = (
+        ((color - wide).tolist(), (color + wide).tolist())
+        for wide in (_RIPPLED * margin, margin, _FAINT * margin)
+    )
     return _Background(*(Validity.of(image, box) for box in boxes))
 
 
@@ -122,19 +140,50 @@ def _share_within(pixels: np.ndarray, color: np.ndarray, margin: Any) -> float:
 
 
 def _differences(piece: Piece, backgrounds: list[_Background | None], frames: bool) -> np.ndarray:
-    """0 for pixels of the background's color or left out anyway, 1 for faint differences, 2 for the rest."""
-    out = np.full(piece.pixels.shape[:-1], 2, np.uint8)
+    """How each pixel differs from the background, from 0 to `_STRONGLY`. It is 0 if left out anyway."""
+    out = np.full(piece.pixels.shape[:-1], _STRONGLY, np.uint8)
     for index in range(len(out) if frames else 1):
         part = index if frames else slice(None)
         if background := backgrounds[piece.window[0].start + index if frames else 0]:
             mask = None if piece.mask is None else piece.mask[part]
-            close, faint = (rule.block(piece.pixels[part], mask)[1] != 0 for rule in background)
-            np.add(close, faint, out=out[part].reshape(-1), dtype=np.uint8)
+            same, close, faint = (
+                (rule.block(piece.pixels[part], mask)[1] != 0).view(np.uint8) for rule in background
+            )
+            out[part] = (same + close + faint).reshape(out[part].shape)
     return out
 
 
+def _without_fringe(mask: np.ndarray, differences: np.ndarray) -> np.ndarray:
+    """Grow the background through the thin, faint fringe that JPEG leaves around the subject."""
+    faint = mask & (differences < _STRONGLY)
+    if not faint.any():
+        return mask
+    strong, background = differences == _STRONGLY, ~mask
+    beside = differences[_dilated(strong, _FRINGE_REACH // 2) & background]
+    if np.count_nonzero(beside) <= _RIPPLED * len(beside):
+        return mask
+    thick = _dilated(~_dilated(~faint, _FRINGE_THICKNESS), _FRINGE_THICKNESS)
+    fringe = faint & ~thick & _dilated(strong, _FRINGE_REACH)
+    for _ in range(_FRINGE_REACH):
+        background |= _dilated(background, 1) & fringe
+    return ~background
+
+
+def _dilated(flags: np.ndarray, reach: int) -> np.ndarray:
+    """True within `reach` rows and columns of a true flag."""
+    flags = flags.copy()
+    for view in flags, flags.swapaxes(-1, -2):
+        done = 0
+        while done < reach:
+            step = min(done + 1, reach - done)
+            view[..., step:] |= view[..., :-step].copy("K")
+            view[..., :-step] |= view[..., step:].copy("K")
+            done += step
+    return flags
+
+
 def _without_specks(mask: np.ndarray, differences: np.ndarray, frames: bool) -> np.ndarray:
-    faint = mask & (differences < 2)
+    faint = mask & (differences < _STRONGLY)
     if not faint.any():
         return mask
     # Less one, the background is nodata.
