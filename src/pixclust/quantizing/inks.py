@@ -29,7 +29,10 @@ _FLAT = 4
 #: Away from edges, artwork keeps within this many levels of its inks, but for this share that JPEG disturbs.
 #: A sky or a wall in a photo does not.
 _ROUNDING = 2
-_MOST_SHADED = 0.45
+_MOST_SHADED = 0.3
+
+#: Beside an edge, some nearby pixel differs by this many levels.
+_EDGE = 36
 
 #: An ink needs this many examined pixels. A thin one also needs this share of them, or it is JPEG's fringe.
 _FEWEST = 4
@@ -80,9 +83,12 @@ def unblended(scenes: Sequence[Scene], seed: int) -> Unblended | None:
     is_blend = to_ink[:, 0] > _SAME
     stray = is_blend & (flat | ((to_ink > _SAME) & ~clear).all(axis=1))
     drawn = _gaps(colors, inks[0]) > _SAME
-    calm = _gaps(patches, patches[:, :1]).max(axis=1) <= _SAME
+    contrast = _gaps(patches, patches[:, :1]).max(axis=1)
+    calm = contrast <= _SAME
     if areas[calm & (to_ink[:, 0] > _ROUNDING)].sum() > _MOST_SHADED * areas[calm].sum():
         return None
+    # Shading passes through many colors in small steps, and so has chance inks that explain the rest.
+    stray |= drawn & (to_ink[:, 0] > _FLAT) & (contrast < _EDGE)
     if not is_blend.any() or stray.sum() > _MOST_UNEXPLAINED * drawn.sum():
         return None
     while len(inks) < _MOST_INKS:
