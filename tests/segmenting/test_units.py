@@ -44,6 +44,7 @@ EXTREMES = {
     "1e100": LEVELS * 1e100,
     "1e-100": LEVELS * 1e-100,
     "1e-200": LEVELS * 1e-200,
+    "1e-315": LEVELS * 1e-315,
     "int64": LEVELS + 2**60 + 77,
     "uint64": LEVELS.astype(np.uint64) + np.uint64(2**64 - 999),
 }

@@ -86,8 +86,9 @@ def converting(block: Block, space: Space) -> tuple[Block, Conversion]:
     """The block and the conversion with which `read_group` gives its local values."""
     band_map = space.band_map
     if band_map and block.size:
-        if block.flat.dtype.kind != "f" and block.flat.itemsize == 8:
-            # A kernel would round these to float64 before it subtracts the origin.
+        if block.flat.itemsize == 8:
+            # A kernel would round large integers before it subtracts the origin, and gain times scale
+            # may overflow.
             block, space = as_block(band_map.forward(block.rows())), replace(space, band_map=None)
         elif band_map.reorders:
             block = as_block(block.rows().T[list(band_map.order)].T)

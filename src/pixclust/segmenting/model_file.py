@@ -143,14 +143,17 @@ def _with_version_2(model: Model, document: dict[str, Any]) -> Model:
     _require(isinstance(document["collar"], bool), "collar")
     ignore = model.ignore if document["collar"] else replace(model.ignore or Ignore(), collar=False)
     space = replace(model.space, band_map=band_map)
-    # Labeling must not overflow in the fitted type, nor the centers in the units of another file.
-    with np.errstate(all="ignore"):
-        conversion = space.conversion(model.dtype)
-        _require(
-            bool(np.isfinite([conversion.offset, conversion.scale]).all() and conversion.scale.all()), "space"
-        )
-    _require(model.dtype.itemsize > 4 or abs(model.values).max() < _LARGEST_NARROW, "values")
+    if model.dtype.itemsize <= 4:
+        _check_narrow(space, model.values)
     return replace(model, space=space, ignore=ignore, band_names=names, calibration=calibration)
+
+
+def _check_narrow(space: Space, values: np.ndarray) -> None:
+    """Pixels of up to 32 bits are converted in float32, which the space must not overflow."""
+    with np.errstate(all="ignore"):
+        offset, scale, *_ = space.conversion(np.dtype(np.float32))
+    _require(bool(np.isfinite([offset, scale]).all() and scale.all()), "space")
+    _require(bool(abs(values).max() < _LARGEST_NARROW), "values")
 
 
 def _space(stored: dict[str, Any]) -> Space:
