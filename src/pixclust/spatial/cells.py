@@ -17,12 +17,19 @@ from pixclust.runtime.lanes import scratch, square
 from pixclust.runtime.threads import parallel_map
 from pixclust.spatial.components import look_up
 
-#: A cell's vote for a pixel falls to 0 at this distance, in cells, along any axis.
+#: A cell's vote for a pixel falls linearly to 0 at this distance, in cells, along any axis. It is just over
+#: 1.5, so that adjacent cells have a vote at every pixel of a cell.
 _VOTE_REACH = 1.6
 
 
 class _Cells(NamedTuple):
-    """(planes, rows, columns) parts, which cells are contested, and what a vote for each part writes."""
+    """The grid whose cells vote on the labels of pixels.
+
+    Attributes:
+        parts, contested: (planes, rows, columns), each cell's part, and whether it touches another region.
+        labels, colors: each part's output label and mean.
+        factors, noise: the pixels per cell along each axis, and the noise floor of `enlarged`.
+    """
 
     parts: np.ndarray
     contested: np.ndarray
@@ -33,7 +40,7 @@ class _Cells(NamedTuple):
 
 
 def lifted(sizes: tuple[int, ...], fill: int = 1) -> tuple[int, ...]:
-    """Numbers for three axes."""
+    """Sizes for three axes: a picture's two get `fill` in front."""
     return (fill, *sizes)[-3:]
 
 
@@ -86,7 +93,7 @@ def enlarged(
         contested = _on_borders(look_up(parts, regions, np.empty(parts.shape, regions.dtype)))
         return _elected(scene, _Cells(parts, contested, labels, colors, lifted(factors), noise))
 
-    # An election moves a border by one cell at most, and smoothing may have moved it by two.
+    # A vote moves a border by at most one cell, but smoothing may have displaced it by two. So vote twice.
     moved = elected(grid, parts, np.arange(len(regions), dtype=np.uint32), (1, 1, 1))
     return elected(scene, moved.view(np.int32).reshape(parts.shape), regions, factors)
 

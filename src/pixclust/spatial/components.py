@@ -8,7 +8,7 @@ from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, first_bit, lane_numbers, load
 from pixclust.runtime.threads import parallel_map
 
-#: One kernel call covers about this many pixels, so that Ctrl-C is heard.
+#: One kernel call covers about this many pixels, then returns to Python so that Ctrl-C can interrupt.
 STEP_PIXELS = 1 << 20
 
 
@@ -45,7 +45,7 @@ def look_up(numbers: np.ndarray, table: np.ndarray, out: np.ndarray) -> np.ndarr
 
 @inline
 def root_of(parents: np.ndarray, item: int) -> int:
-    """The item that stands for the set which holds `item`."""
+    """Union-find: the root of the set that holds `item`, with path halving."""
     at = np.uint64(item)
     while np.uint64(parents[at]) != at:
         parents[at] = parents[np.uint64(parents[at])]
@@ -62,7 +62,10 @@ def unite(parents: np.ndarray, one: int, other: int) -> None:
 
 @kernel
 def number_roots(parents: np.ndarray) -> int:
-    """Replace parents, none higher than its child, with the numbers of their sets. Negative ones stay."""
+    """Replace each parent with its set's number, from 0, and count the sets. Negative entries stay.
+
+    No parent may have a higher index than its child, which `unite` ensures.
+    """
     count = 0
     for item in range(len(parents)):
         if parents[item] == item:
@@ -84,6 +87,7 @@ def _link_runs(
     parents: np.ndarray,
     n_runs: int,
 ) -> int:
+    """Number the runs of equal labels in `rows`, and unite each with the earlier runs that it touches."""
     for row in range(rows[0], rows[1]):
         start = row * width
         line, numbers = labels[start : start + width], runs[start : start + width]

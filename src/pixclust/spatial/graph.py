@@ -10,13 +10,16 @@ from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, count_bits, first_bit, lane_numbers, load
 from pixclust.spatial.components import STEP_PIXELS, number_roots, unite
 
-#: Each round may merge across this share of the borders, the cheapest, before all costs are found again.
+#: Each round merges across at most this fraction of the borders, the cheapest; then all costs are updated.
 _ROUND_SHARE = 0.25
 
-#: Within a round, a region's costs count as known until it has grown by this factor.
+#: A region that has grown by this factor takes no more neighbors in that round: its costs are out of date.
 _GROWTH = 1.2
 
+#: A region's state within a round: it may merge; its best partner has changed; or it has itself changed.
 _FREE, _WAITING, _CHANGED = 0, 1, 2
+
+#: The multiplier of Fibonacci hashing: 2**64 over the golden ratio.
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -95,6 +98,7 @@ def _cross(numbers: np.ndarray, stride: int, pixels: np.ndarray) -> int:
 
 @kernel
 def _pool_borders(pairs: np.ndarray, borders: np.ndarray, slots: np.ndarray, out: Graph, count: int) -> int:
+    """Add each piece to the border of its two regions, found through the hash table `slots`."""
     last = np.uint64(len(slots) - 1)
     for piece in range(len(pairs)):
         low, high = min(pairs[piece, 0], pairs[piece, 1]), max(pairs[piece, 0], pairs[piece, 1])
@@ -129,11 +133,12 @@ def _add(row: np.ndarray, total: np.ndarray) -> None:
 def _match(
     pairs: np.ndarray, sizes: np.ndarray, grown: np.ndarray, states: np.ndarray, parents: np.ndarray
 ) -> None:
+    """One round of merging: along `pairs`, cheapest first, the smaller region joins the larger."""
     for border in range(len(pairs)):
         small, large = pairs[border, 0], pairs[border, 1]
         if sizes[small] > sizes[large]:
             small, large = large, small
-        if states[large] == _CHANGED:  # The other must not settle for its second best meanwhile.
+        if states[large] == _CHANGED:  # The small one waits for the next round, not to take a worse partner.
             states[small] = max(states[small], _WAITING)
         elif states[small] == _FREE:
             unite(parents, small, large)

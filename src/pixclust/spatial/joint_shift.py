@@ -22,25 +22,27 @@ from pixclust.runtime.threads import parallel_map
 from pixclust.spatial.components import number_roots, unite
 from pixclust.spatial.graph import strides_of
 
-#: A pixel rests when its step, in radii, is under the root of this, or after this many steps.
-_REST = 0.01
-_MOST_STEPS = 32
+#: A pixel has converged when its squared step, in radii and bandwidths, is under this.
+_TOLERANCE = 0.01
 
-#: A row of the window must fit in the lanes.
+#: The limit on one pixel's steps, which bounds the time on long, gentle gradients.
+_MAX_STEPS = 32
+
+#: The largest spatial radius, in pixels: one row of the window must fit in one SIMD vector.
 MOST_RADIUS = LANES // 2 - 1
 
-#: The windows of one kernel call have about this many rows of values, so that Ctrl-C is heard.
+#: One kernel call reads about this many window rows per step, then returns so that Ctrl-C can interrupt.
 _STEP_ROWS = 1 << 18
 
 
 def joint_modes(values: np.ndarray, valid: np.ndarray, radii: tuple[float, ...]) -> np.ndarray:
-    """The value at which each pixel rests.
+    """The value (mode) to which each pixel converges.
 
     `values` is (dimensions, *shape) float32, in units of the bandwidth. `radii` are in pixels along each
     axis, and at most `MOST_RADIUS`.
     """
     shape = (1, *valid.shape)[-3:]
-    # NaN is within reach of nothing.
+    # Nodata and padding are NaN, which fails every comparison and so is never inside a window.
     rows = np.full((*shape[:2], len(values), shape[2] + LANES), np.nan, np.float32)
     np.copyto(
         np.moveaxis(rows[..., : shape[2]], 2, 0), values.reshape(-1, *shape), where=valid.reshape(shape)
@@ -76,7 +78,7 @@ def _climb(rows: np.ndarray, radii: tuple, start: int, sums: np.ndarray, modes: 
         for dim in range(n_dims):
             mode[dim] = own[dim, column]
         z, y, x = float(row // height), float(row % height), float(column)
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             left = max(0, math.ceil(x - radii[2]))
             offsets = cast(lane_numbers(), np.float32) + np.float32(left - x)
             across = (offsets * np.float32(1 / radii[2])) * (offsets * np.float32(1 / radii[2]))
@@ -103,7 +105,7 @@ def _climb(rows: np.ndarray, radii: tuple, start: int, sums: np.ndarray, modes: 
             for dim in range(n_dims):
                 mean = total(load(sums, dim)) / count
                 moved, mode[dim] = moved + (mean - mode[dim]) ** 2, mean
-            if moved < _REST:
+            if moved < _TOLERANCE:
                 break
 
 

@@ -8,12 +8,19 @@ from pixclust.runtime.kernel import inline, kernel
 from pixclust.spatial.components import STEP_PIXELS, components, look_up, root_of
 from pixclust.spatial.graph import strides_of
 
-#: The most that this holds for each pixel, which is when every pixel is a region.
+#: Peak memory per pixel, reached when every pixel is its own region.
 BYTES_PER_PIXEL = 32
 
 
 class _Regions(NamedTuple):
-    """Each pixel's region and the next pixel in that region's ring; then a value for each region."""
+    """The state of merging. The pixels of each region form a circular linked list, called its ring.
+
+    Attributes:
+        numbers, rings: for each pixel, its original region and the next pixel in its ring.
+        firsts, sizes, parents, labels: for each region, one of its pixels, its size, its parent in the
+            union-find forest, and its label.
+        borders: scratch space, for the length that each neighbor shares with the region being merged.
+    """
 
     numbers: np.ndarray
     rings: np.ndarray
@@ -25,11 +32,11 @@ class _Regions(NamedTuple):
 
 
 def without_small_regions(labels: np.ndarray, min_region: int, frames: bool = False) -> np.ndarray:
-    """Labels in which every region of fewer than `min_region` pixels has no neighbor to join.
+    """Merge each region of fewer than `min_region` pixels into a neighbor, if it has one.
 
     Smaller regions go first. Nodata, the largest value of the type, stays and is nobody's neighbor.
     """
-    # A rim of nodata spares the kernels all questions about edges.
+    # With a rim of nodata, the kernels need no bounds checks.
     rim = [(0, 0)] * frames + [(1, 1)] * (labels.ndim - frames)
     padded = np.pad(labels, rim, constant_values=np.iinfo(labels.dtype).max)
     numbers, count = components(padded, frames)
@@ -47,7 +54,7 @@ def without_small_regions(labels: np.ndarray, min_region: int, frames: bool = Fa
         _thread_rings(regions, flat, start, min(start + STEP_PIXELS, flat.size))
     strides = strides_of(padded.shape)[frames:]
     steps = np.array([sign * stride for stride in strides for sign in (-1, 1)])
-    # Two regions that were large enough for one round make one that is large enough for the next.
+    # The size limit doubles each round, so that smaller regions go first without any sorting.
     limit, min_region = 1, min(min_region, flat.size)
     while limit < min_region:
         limit, region = min(2 * limit, min_region), 0
@@ -83,7 +90,7 @@ def _splice(rings: np.ndarray, one: int, other: int) -> None:
 
 @kernel
 def _absorb(regions: _Regions, steps: np.ndarray, limit: int, region: int) -> int:
-    """Merge the regions under `limit` from `region` on, for a while. Return the one to go on from."""
+    """Merge regions smaller than `limit`, from `region` on, for about `STEP_PIXELS`. Return the next one."""
     sizes, parents, borders = regions.sizes, regions.parents, regions.borders
     work = 0
     while region < len(sizes) and work < STEP_PIXELS:
@@ -113,7 +120,7 @@ def _neighbor(regions: _Regions, pixel: int, region: int) -> int:
 
 @inline
 def _join(regions: _Regions, steps: np.ndarray, region: int, best: int) -> None:
-    """Give a region to `best`, with the other neighbors of that label, which it now connects."""
+    """Merge a region into `best`. Its other neighbors with that label now touch `best`, so they merge too."""
     pixel = regions.firsts[region]
     for _ in range(regions.sizes[region]):
         for step in steps:
