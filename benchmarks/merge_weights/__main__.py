@@ -22,7 +22,7 @@ from pixclust.segmenting.region_finding import Finder
 from pixclust.spatial import cues, network
 from pixclust.spatial.graph import Graph, merged
 
-#: Each source's share of the loss.
+#: Each source's relative weight in the loss.
 _SHARES = {"photos": 0.67, "collages": 0.15, "nuclei": 0.03, "drawings": 0.3}
 
 #: Which borders arise depends on the weights, so each pass adds those that the last fit leads to.
@@ -43,8 +43,8 @@ _PENALTY = 1.6e-3
 #: Merging goes on to this cost, past even odds, so that there are examples of borders that must stay.
 _LAST_COST = 2.5
 
-#: Added to every cost, to place the default `detail`. Chosen by the scores on the BSDS500 training photos.
-_OFFSET = 0.0
+#: Added to every cost, to place the default `detail`. It gives the best PRI on BSDS500's training photos.
+_OFFSET = 0.2
 
 _HEADER = '''"""The weights that turn the cues of a border into its cost.
 
@@ -88,12 +88,11 @@ class Example:
             sizes, truths = sums[pairs, 0], counts[pairs].argmax(axis=2)
             labeled = (counts[pairs].sum(axis=2) / sizes).prod(axis=1)
             smaller = sizes.min(axis=1) / self.unit
-            # In a photo small regions hardly matter, but every shape of a drawing does.
-            importance = (
-                smaller**0.25 * len(found) ** 0.5 / max(1, len(chosen)) ** 0.5
-                if natural
-                else smaller.clip(0.5) ** 0.5
-            )
+            # In a photo small regions matter less, but every shape of a drawing counts.
+            if natural:
+                importance = smaller**0.25 * max(1, len(found) / _BORDERS_PER_ROUND) ** 0.5
+            else:
+                importance = smaller.clip(0.5) ** 0.5
             rows.append(np.column_stack([found[chosen], truths[:, 0] != truths[:, 1], labeled * importance]))
             return cues.merge_costs(graph, self.unit, 2, weights) if weights else found[:, -1]
 

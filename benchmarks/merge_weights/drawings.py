@@ -25,7 +25,7 @@ def drawing(seed: int) -> tuple[np.ndarray, np.ndarray]:
     lightness = rng.permutation(np.linspace(35, 220, n_shapes + 1))
     tints = rng.normal(0, rng.choice([5, 35]), (n_shapes + 1, 3))
     colors = lightness[:, None] + tints - (tints @ [0.299, 0.587, 0.114])[:, None]
-    return _spoiled(shapes, colors, rng)
+    return _degraded(shapes, colors, rng)
 
 
 def mosaic(seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -36,12 +36,13 @@ def mosaic(seed: int) -> tuple[np.ndarray, np.ndarray]:
     if seed % 3 == 0:  # a chart
         sites = (np.indices((5, 7)).reshape(2, -1).T + 0.5) * rows.shape / (5, 7)
     shapes = np.argmin([(rows - row) ** 2 + (columns - column) ** 2 for row, column in sites], axis=0)
-    return _spoiled(shapes, rng.uniform(10, 245, (len(sites), 3)), rng)
+    return _degraded(shapes, rng.uniform(10, 245, (len(sites), 3)), rng)
 
 
-def _spoiled(
+def _degraded(
     shapes: np.ndarray, colors: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Paint the shapes, then perhaps add shading, blur, noise and JPEG artifacts."""
     pixels, (height, width), n_shapes = colors[shapes], shapes.shape, len(colors) - 1
     if rng.random() < 0.4:
         rows, columns = np.mgrid[:height, :width] / width - 0.4
