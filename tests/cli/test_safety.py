@@ -251,3 +251,30 @@ def test_workers_of_a_cluster_spare_measurements_too(cli):
         ran = cli(*SEGMENT, "in", "--in-place", "--scheduler", cluster.scheduler_address)
     assert len(ran.errors) == 1 and "16-bit" in ran.errors[0]
     assert {name for name, now in contents().items() if now != before[name]} == {str(Path("in/photo.png"))}
+
+
+def test_a_geotiff_keeps_the_sidecars_that_agree_with_it(cli):
+    scene("a.tif"), Path("a.tfw").write_text(WORLD)
+    picture("b.jpg"), Path("b.wld").write_text(WORLD)
+    assert cli(*SEGMENT, "a.tif", "--in-place").status == cli(*SEGMENT, "b.jpg", "-o", "b.tif").status == 0
+    assert Path("a.tfw").read_text() == Path("b.wld").read_text() == WORLD
+    assert place("a.tif") == place("b.tif") == GRID
+
+
+def test_a_sensor_file_stays_with_its_own_scene_only(cli):
+    terms = {
+        f"{axis}_{part}_coeff": [1.0] + [0.0] * 19 for axis in ("line", "samp") for part in ("num", "den")
+    }
+    terms |= {"line_num_coeff": np.eye(20)[2].tolist(), "samp_num_coeff": np.eye(20)[1].tolist()}
+    sizes = {
+        f"{axis}_{part}": 12.5
+        for axis in ("height", "lat", "long", "line", "samp")
+        for part in ("off", "scale")
+    }
+    options = {"rpcs": rasterio.rpc.RPC(**terms, **sizes), "dtype": "uint8", "RPB": "YES"}
+    with rasterio.open("a.tif", "w", "GTiff", 32, 24, 3, **options) as file:
+        file.write(np.moveaxis(COLOR, -1, 0))
+    before = Path("a.RPB").read_bytes()
+    assert cli(*SEGMENT, "a.tif", "--in-place").status == 0
+    assert Path("a.RPB").read_bytes() == before
+    assert "a.RPB" in refused(cli, *SEGMENT, "photo.jpg", "-o", "a.tiff", "--overwrite")

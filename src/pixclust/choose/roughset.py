@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -59,9 +59,10 @@ class RoughSet(Rule):
     def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
         chosen = spread_indices(len(summary.sample.keys), _PIXELS)
         pixels, weights = summary.sample.pixels.take(chosen, axis=0), summary.sample.weights[chosen]
-        shades = _shades(pixels, images[0])
+        band_map, gain = summary.space.band_map, summary.space.gain
+        shades = _shades(band_map.forward(pixels) if band_map else pixels, images[0])
         levels, counts = _histogram(shades, weights, pixels)
-        spacing = self.spacing
+        spacing = self.spacing and self.spacing * gain
         if spacing is None:
             low, high = _range(levels, counts)
             inside = (low <= levels) & (levels <= high)
@@ -78,6 +79,7 @@ class RoughSet(Rule):
             starts = np.delete(starts, closest + 1)
         wanted = max((n for n, gap in gaps.items() if gap >= spacing), default=1)
         outcome = by_kmeans(summary, max(len(starts), self.k_min), _centers(summary, chosen, shades, starts))
+        spacing, gaps = spacing / gain, {n: gap / gain for n, gap in gaps.items()}
         why = f"that many peaks of the histogram lie {spacing:.3g} or more apart"
         measure = "gap between the closest peaks"
         return outcome, self.choice(len(outcome.fit.centers), why, wanted, measure, gaps or {1: 0}, spacing)
@@ -85,7 +87,7 @@ class RoughSet(Rule):
 
 def _centers(summary: Summary, chosen: np.ndarray, shades: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Local centers. With several bands, each is the mean of the pixels that are nearest a start in shade."""
-    space = summary.space
+    space = replace(summary.space, band_map=None)  # The shades are already mapped.
     if space.n_bands == 1:
         return space.frame.local(to_working(starts[:, None], space))
     labels = np.searchsorted(starts[1:] / 2 + starts[:-1] / 2, shades).astype(np.int32)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pixclust.checks import checked_seed
 from pixclust.cluster.method import Fit, Outcome
-from pixclust.color.spaces import Frame
+from pixclust.color.spaces import LARGE_INTEGER, Frame
 from pixclust.errors import DataError
 from pixclust.image.blocks import as_block, to_groups
 from pixclust.image.scene import ALL_VALID
@@ -48,7 +48,7 @@ class Estimator(BaseEstimator):
             summary = summarize_rows(rows, weights, size, seed, spread)
             outcome = self._fit(summary, seed)
             self._space, self._fitted = summary.space, outcome.fit
-            self.cluster_centers_ = outcome.fit.centers.copy()
+            self.cluster_centers_ = np.array(summary.space.to_image(outcome.fit.centers))
             self.labels_, distances = self._label(rows)
             self.inertia_ = self._inertia(distances, weights)
             if not size or spread is not None or not self._missed_rows(summary, distances, weights):
@@ -69,8 +69,17 @@ class Estimator(BaseEstimator):
     @property
     def _classes(self) -> Any:
         """The fit as the public attributes now describe it: users may assign or edit them."""
-        centers = self._attribute("cluster_centers_", (None, self.n_features_in_))
-        return self._fitted if np.array_equal(centers, self._fitted.centers) else self._moved_to(centers)
+        centers = self._working_centers("cluster_centers_")
+        return self._fitted if centers is self._fitted.centers else self._moved_to(centers)
+
+    def _working_centers(self, name: str) -> np.ndarray:
+        """The centers in the attribute `name`, in the working space: the fit's own if they are unchanged."""
+        centers, fitted = self._attribute(name, (None, self.n_features_in_)), self._fitted.centers
+        return fitted if np.array_equal(centers, self._space.to_image(fitted)) else self._working(centers)  # type: ignore[arg-type]
+
+    def _working(self, rows: np.ndarray) -> np.ndarray:
+        """Rows in the working space, which differs from X only for values of extreme size."""
+        return self._space.band_map.forward(rows) if self._space.band_map else rows
 
     def _moved_to(self, centers: np.ndarray) -> Fit:
         """The fit with other centers. Unless a subclass knows better, a row takes the nearest."""
@@ -96,7 +105,7 @@ class Estimator(BaseEstimator):
         if len(summary.sample.pixels) == len(distances):
             return False
         far = np.flatnonzero(distances > self._label(summary.sample.pixels)[1].max())
-        return self._inertia(distances[far], weights[far]) > _MISSED_SHARE * self.inertia_
+        return bool(weights[far] @ distances[far] > _MISSED_SHARE * np.einsum("i,i", weights, distances))
 
     def _warn_of(self, outcome: Outcome) -> None:
         if not outcome.converged:
@@ -105,8 +114,10 @@ class Estimator(BaseEstimator):
     def _rows(self, X: Any, reset: bool = False) -> np.ndarray:
         if not reset:
             check_is_fitted(self, "labels_")
-        rows: np.ndarray = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], order="C")
-        return rows
+        dtypes = [np.float64, np.float32, np.int64, np.uint64]
+        rows: np.ndarray = validate_data(self, X, reset=reset, dtype=dtypes, order="C")
+        is_small = rows.dtype.kind != "f" and max(-int(rows.min()), int(rows.max())) <= LARGE_INTEGER
+        return rows.astype(float) if is_small else rows
 
     def _blocks(self, rows: np.ndarray) -> list[slice]:
         size = max(1, _BLOCK_VALUES // rows.shape[1])
@@ -124,7 +135,8 @@ class Estimator(BaseEstimator):
         return labels.astype(np.int32), distances
 
     def _inertia(self, distances: np.ndarray, weights: np.ndarray) -> float:
-        return float(np.einsum("i,i", weights, distances)) * self._space.frame.unit**2
+        unit = self._space.frame.unit / self._space.gain
+        return float(np.einsum("i,i", weights, distances)) * unit * unit
 
     def _memberships(self, X: Any) -> np.ndarray:
         rows, classes = self._rows(X), self._classes

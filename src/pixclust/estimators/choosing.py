@@ -13,6 +13,7 @@ from sklearn.base import ClusterMixin
 from pixclust.choose import gmeans, valleys, xmeans
 from pixclust.cluster.method import Outcome
 from pixclust.estimators.base import Estimator
+from pixclust.segmenting.units import with_working_lengths
 from pixclust.summary.points import Summary
 
 
@@ -27,12 +28,15 @@ class _RuleEstimator(ClusterMixin, Estimator):
         del options["random_state"]
         # Whole numbers are taken to be rounded, so the gaps between them are no evidence of clusters.
         rows = summary.sample.pixels
-        points = replace(summary.cells(0), step=float(np.array_equal(rows, rows.round())))
+        is_whole = summary.space.gain == 1 and np.array_equal(rows, rows.round())
+        points = replace(summary.cells(0), step=float(is_whole))
         if (points.weights % 1).any():
             shares = points.weights / points.weights.sum()
             points = replace(points, weights=shares / np.square(shares).sum())
         outcome: Outcome
-        outcome, self.choice_ = self._rule(**options).on_points(points, seed)
+        outcome, self.choice_ = with_working_lengths(self._rule(**options), summary.space).on_points(
+            points, seed
+        )
         self.n_clusters_ = len(outcome.fit.centers)
         return outcome
 

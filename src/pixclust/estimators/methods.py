@@ -77,10 +77,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _M
 
     def transform(self, X: Any) -> np.ndarray:
         """The (n, K) distances from each row to each center."""
-        rows, centers = self._rows(X), self._classes.centers
+        rows, centers = self._working(self._rows(X)), self._classes.centers
         middle = centers.mean(axis=0)
         # Far from the origin, the products behind these distances would lose their digits.
-        return np.asarray(euclidean_distances(rows - middle, centers - middle), rows.dtype)
+        distances = euclidean_distances(rows - middle, centers - middle) / self._space.gain
+        return np.asarray(distances, rows.dtype if rows.dtype.kind == "f" else float)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest center."""
@@ -131,7 +132,8 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The (n,) logarithm of the density."""
-        return self._per_row(self._rows(X), self._classes.log_densities)
+        densities = self._per_row(self._rows(X), self._classes.log_densities)
+        return densities + self.n_features_in_ * math.log(self._space.gain)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood."""
@@ -158,7 +160,7 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
     @property
     def _classes(self) -> Any:
         fit: Any = self._fitted
-        means = self._attribute("means_", (None, self.n_features_in_))
+        means = self._working_centers("means_")
         k, n_dims = means.shape
         shapes = {"tied": (n_dims, n_dims), "diag": (k, n_dims), "spherical": (k,)}
         spreads = self._attribute("covariances_", shapes.get(fit.covariance, (k, n_dims, n_dims)))
@@ -187,8 +189,11 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
 
     def _fit(self, summary: Summary, seed: int) -> Outcome:
         # The floor of a variance is that of rounding to levels a step apart.
-        points = replace(summary.cells(0), step=math.sqrt(12 * number("reg_covar", self.reg_covar or 0)))
-        outcome = self._method().fit(points, self._k(), seed)
+        step = math.sqrt(12 * number("reg_covar", self.reg_covar or 0)) * summary.space.gain
+        method: Any = self._method()
+        if summary.space.band_map and not isinstance(method.init, str):
+            method = replace(method, init=summary.space.band_map.forward(np.array(method.init)))
+        outcome: Outcome = method.fit(replace(summary.cells(0), step=step), self._k(), seed)
         fit: Any = outcome.fit
         self.weights_, self.lower_bound_ = fit.weights.copy(), fit.log_likelihood / fit.count
         variances = fit.covariances.diagonal(axis1=1, axis2=2)
@@ -248,5 +253,5 @@ class MeanShift(ClusterMixin, _MethodEstimator):
     def _fit(self, summary: Summary, seed: int) -> Outcome:
         outcome = super()._fit(summary, seed)
         fit: Any = outcome.fit
-        self.bandwidth_, self.n_clusters_ = fit.bandwidth, len(fit.centers)
+        self.bandwidth_, self.n_clusters_ = fit.bandwidth / summary.space.gain, len(fit.centers)
         return outcome

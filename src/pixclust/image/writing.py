@@ -183,8 +183,10 @@ def saving(
         return replacing(target)
     if ground and format in _PLACED_BY_NOTES:
         return replacing_raster(target, ground, class_names)
+    if ground and format in _TIFF:
+        return replacing_raster(target, ground, class_names, is_geotiff=True)
     warn_of_lost_place(target, format, like)
-    return replacing_raster(target, None, class_names if ground and format in _TIFF else None)
+    return replacing_raster(target, None, None)
 
 
 def warn_of_lost_place(target: Target, format: str, like: Image) -> None:

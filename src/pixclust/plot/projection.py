@@ -122,6 +122,8 @@ def _space(seg: Segmentation, pixels: np.ndarray, name: str | None) -> Space:
         name = "raw" if seg.image.n_bands == 1 else None
     else:
         name = "raw" if one_of("space", name, (*SPACES, "rgb")) == "rgb" else space_for(name, seg.image)[0]
+    if fitted.band_map and name in (None, fitted.name):  # Axes are named in the image's own band order.
+        return Space.for_pixels(fitted.name, pixels, None, seg.image.dtype)
     return fitted if name in (None, fitted.name) else Space.for_pixels(name, pixels, None, seg.image.dtype)
 
 

@@ -21,6 +21,7 @@ from pixclust.segmenting.model import Model
 from pixclust.segmenting.segment import model_of
 from pixclust.segmenting.thresholds import divided_at, is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.segmenting.tidying import Tidying
+from pixclust.segmenting.units import unless_lengths
 from pixclust.summary.points import Points
 
 #: The error hardly changes near Otsu's threshold, so the usual summary would move it by several levels of
@@ -79,7 +80,8 @@ def binarize(
         tidying.check_memory(scenes)
         given = scenes[0].image
         if by_gray:
-            space, scenes = "raw", [gray_scene(scene, document) for scene in scenes]
+            space = unless_lengths(space, method) if space == "auto" else "raw"
+            scenes = [gray_scene(scene, document) for scene in scenes]
         if document:
             from pixclust.segmenting.documents import binarized_document
 
@@ -123,7 +125,7 @@ def _as_threshold(
     model, sample = model_of(fitted, labeled, scenes[0].image, ignore), fitted.summary.sample
     blank, outcome = is_blank(model, scenes), fitted.outcome
     mended = one_sided(model, sample) if blank else with_one_crossing(model, sample)
-    is_one_band = model.space.name == "raw" and model.space.n_bands == 1
+    is_one_band = model.space.name == "raw" and model.space.n_bands == 1 and not model.space.band_map
     if checked and is_one_band and not blank and (real := real_division(fitted, scenes)):
         first, mended = threshold_of(mended), divided_at(model, real.threshold, real.means, real.error)
         warnings.warn(

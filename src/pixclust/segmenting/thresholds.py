@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,11 @@ def threshold_of(model: Model) -> float | None:
     """The highest value that is dark, in the image's units; None if there are several bands."""
     if model.space.n_bands > 1:
         return None
+    if band_map := model.space.band_map:
+        space, values = replace(model.space, band_map=None), band_map.forward(model.values)
+        mapped: Any = threshold_of(replace(model, space=space, values=values, dtype=np.dtype(float)))
+        exact = Fraction(band_map.origin[0]) + Fraction(mapped) / Fraction(band_map.gain[0])
+        return float(exact) if model.dtype.kind == "f" else math.floor(exact)
     centers = model.space.to_image(model.centers)
     low, high = (model.values if centers is None else centers)[:, 0]
     whole = model.dtype.kind != "f"
@@ -77,7 +83,7 @@ def with_one_crossing(model: Model, sample: Sample) -> Model:
 
 def is_blank(model: Model, scenes: list[Scene]) -> bool:
     """Whether there is one value, or a gray picture with only noise and faint, smooth changes of light."""
-    if model.k == 1 or model.space.n_bands > 1:
+    if model.k == 1 or model.space.n_bands > 1 or model.space.band_map:
         return model.k == 1
     dark, light = model.values[:, 0]
     if not (model.picture or _PAPER <= light / white_level(model.dtype) <= 1):
@@ -106,7 +112,8 @@ def divided_at(model: Model, threshold: float, means: tuple[float, float], error
 
 def one_sided(model: Model, sample: Sample) -> Model:
     """A model of two classes, of which one holds every pixel: the light one, unless the picture is dark."""
-    pixels = sample.pixels.astype(float)
+    space = Space.for_pixels("raw", sample.pixels)
+    pixels = space.band_map.forward(sample.pixels) if space.band_map else sample.pixels.astype(float)
     level, white = np.average(pixels, axis=0, weights=sample.weights), white_level(model.dtype)
     is_dark = model.picture and level.mean() < _DARK * white
     # The other center is so far off that the threshold lies well beyond the noise.
@@ -116,9 +123,9 @@ def one_sided(model: Model, sample: Sample) -> Model:
     gap = gap if model.dtype.kind == "f" else np.maximum(gap, 2)
     centers = np.array([level, level + gap] if is_dark else [level - gap, level])
     lowest = 0 if model.picture or model.dtype.kind in "bu" else -np.inf
-    values = centers.clip(lowest, white if model.picture else np.inf)
+    values = space.band_map.backward(centers) if space.band_map else centers
+    values = values.clip(lowest, white if model.picture else np.inf)
     error = float(np.average(np.square(pixels - level).sum(axis=1), weights=sample.weights))
-    space = Space.for_pixels("raw", sample.pixels)
     return replace(model, space=space, fit=Fit(centers), values=values, error=error)
 
 
