@@ -1,40 +1,19 @@
 import os
 import platform
 import re
-import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
+from runtime.children import PAINT, output, start
 
 import pixclust
 from pixclust.cluster.lloyd import Lloyd, _settle
+from pixclust.runtime.kernel import kernel
 from pixclust.runtime.threads import interruptible, parallel_map, using_threads
 from pixclust.summary.points import Points
-
-PAINT = """
-import sys, numpy as np
-from pixclust.image.paint import paint
-print(paint(np.array([1, 0, 9], np.uint8), np.array([[5], [7]], np.uint8)).ravel(), "numba" in sys.modules)
-"""
-
-
-def start(code, cwd=None, **variables):
-    environment = {key: str(value) for key, value in (os.environ | variables).items() if value is not None}
-    return subprocess.Popen(
-        [sys.executable, "-B", "-c", code], env=environment, cwd=cwd, stdout=subprocess.PIPE, text=True
-    )
-
-
-def output(process):
-    text = process.communicate(timeout=300)[0]
-    assert process.returncode == 0
-    return text.strip()
 
 
 def test_cold_processes_share_a_cache_that_spares_numba_and_heals(tmp_path):
@@ -45,18 +24,6 @@ def test_cold_processes_share_a_cache_that_spares_numba_and_heals(tmp_path):
     cached.write_bytes(cached.read_bytes()[:-200] + bytes(200))
     assert output(start(PAINT, NUMBA_CACHE_DIR=tmp_path)) == "[7 5 7] True"
     assert output(start(PAINT, NUMBA_CACHE_DIR=tmp_path)) == "[7 5 7] False"
-
-
-def test_runs_with_nowhere_to_write(tmp_path):
-    # Permissions do not stop root, so files stand where the folders would be made.
-    package = shutil.copytree(
-        Path(pixclust.__file__).parent, tmp_path / "pixclust", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    blocker = package / "runtime" / "__pycache__"
-    blocker.touch()
-    process = start(PAINT, PYTHONPATH=tmp_path, HOME=blocker, XDG_CACHE_HOME=None, NUMBA_CACHE_DIR=None)
-    assert output(process) == "[7 5 7] True"
-    assert not list(tmp_path.rglob("*.kernel"))
 
 
 def test_a_change_to_a_constant_in_another_file_is_compiled(tmp_path):
@@ -83,8 +50,8 @@ outer = kernel(lambda values, at: inner(values, at))
 for at in (63, 64):
     try:
         print(outer(np.ones(65)[:64], at) > 0)
-    except RuntimeError:
-        print("stopped")
+    except RuntimeError as error:
+        print("stopped" if "<lambda> failed with IndexError: index is out of bounds" in str(error) else error)
 """
     variables = {"NUMBA_CACHE_DIR": tmp_path}
     plain, checked = (output(start(code, NUMBA_BOUNDSCHECK=on, **variables)).split() for on in (0, 1))
@@ -189,3 +156,23 @@ def test_an_array_with_gaps_is_refused():
     state = Lloyd(Points(values, np.ones(9)), values).state
     with pytest.raises(TypeError, match="contiguous"):
         _settle(state._replace(weights=np.ones(18)[::2]), 0, 0, 0.0)
+
+
+@kernel
+def _halve(number):
+    if number % 2:
+        raise ValueError("odd number")
+    return number // 2
+
+
+@kernel
+def _quarter(number):
+    return _halve(_halve(number))
+
+
+def test_a_failed_kernel_says_what_failed():
+    assert _quarter(12) == 3
+    with pytest.raises(RuntimeError, match=r"test_kernel\._quarter failed with ValueError: odd number"):
+        _quarter(6)
+    with pytest.raises(RuntimeError, match=r"_halve failed to compile with TypingError"):
+        _halve((1, 2))

@@ -119,6 +119,10 @@ class Grid(NamedTuple):
     def of(cls, anchors: Codebook, anchor_modes: np.ndarray, modes: np.ndarray, width: float) -> "Grid":
         return cls(anchors, anchor_modes, modes, np.float32(width), np.zeros(1 << _SLOT_BITS, np.uint64))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle leaves the memo out, because joblib and Dask may load arrays as read-only.
+        return Grid.of, (self.anchors, self.anchor_modes, self.modes, self.width)
+
 
 @inline
 def mode_on_grid(group: np.ndarray, grid: Grid) -> tuple[Any, Any]:

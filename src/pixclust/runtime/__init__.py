@@ -1,1 +1,1 @@
-"""Compile policy, the thread pool and progress."""
+"""What every job runs on: compiled kernels, the thread pool, the machine's limits, and progress reports."""

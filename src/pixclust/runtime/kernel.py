@@ -9,29 +9,30 @@ llvmlite alone. That code must stand by itself, which sets the rules for a kerne
   comes from `lanes.scratch`.
 - It names other kernels and constants directly, not as attributes of a module, so that the cache sees them.
 
-Kernels release the GIL, and division by zero follows NumPy. With NUMBA_BOUNDSCHECK=1 they check indices.
+Kernels release the GIL, and division by zero follows NumPy. Writing to a read-only array is a ValueError.
+With NUMBA_BOUNDSCHECK=1 kernels check indices, and with NUMBA_DISABLE_JIT=1 they run as plain Python.
 """
 
 import functools
 import hashlib
 import os
-import threading
 from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from pixclust.runtime import machine_code
+from pixclust.runtime.compiler import cache, machine_code
+from pixclust.runtime.process import fork_safe_lock
 from pixclust.runtime.progress import COMPILING, report
+from pixclust.runtime.properties import cached_property
 from pixclust.runtime.threads import aside, stop_if_interrupted
 
-_building = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    # A child forked in the middle of a compilation would inherit LLVM's locks, held by nobody.
-    os.register_at_fork(
-        before=_building.acquire, after_in_parent=_building.release, after_in_child=_building.release
-    )
+#: Whether kernels run as plain Python, for a debugger or for coverage.
+INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT") == "1"
+
+#: Held during all use of Numba and LLVM, so that a forked child never inherits their own locks in use.
+_building = fork_safe_lock()
 
 
 class Const(int):
@@ -45,10 +46,15 @@ class Kernel:
         functools.update_wrapper(self, function)
         self.function: Any = function
         self.inline = inline
+        self.title = f"{function.__module__}.{function.__qualname__}"
         self._entries: dict[tuple, Callable[[list], Any]] = {}
 
     def __call__(self, *args: Any) -> Any:
         stop_if_interrupted()
+        if INTERPRETED:
+            from pixclust.runtime.compiler.interpreter import run
+
+            return run(self, args)
         described: list = []
         passed: list = []
         _describe(args, described, passed)
@@ -63,11 +69,11 @@ class Kernel:
 
     @property
     def _numba_type_(self) -> Any:
-        from pixclust.runtime.translation import numba_type
+        from pixclust.runtime.compiler.translation import numba_type
 
         return numba_type(self)
 
-    @functools.cached_property
+    @cached_property
     def fingerprint(self) -> str:
         """A digest of the code, and of every kernel and constant that it names, in whatever file."""
         return _digest(self.inline, *_contents(self.function.__code__, self.function.__globals__))
@@ -75,15 +81,17 @@ class Kernel:
     def assembly(self, *args: Any) -> str:
         """The machine code for such arguments, as text."""
         with _building:
-            return str(machine_code.target().emit_assembly(_compiler().lower(self, args, "entry")[0]))
+            return str(machine_code.target().emit_assembly(_compiler().optimized(self, args, "body")[0]))
 
     def _build(self, signature: tuple, args: tuple) -> Callable[[list], Any]:
         with _building:
-            name = f"{self.function.__name__}_{_digest(self, signature, machine_code.platform_id())}"
-            if signature not in self._entries and (code := machine_code.fetch(name)):
-                self._entries[signature] = machine_code.load(name, code)
+            name = f"{self.function.__name__.strip('<>')}_{_digest(self, signature)}"
+            if signature not in self._entries and (kept := cache.fetch(machine_code.version(), name)):
+                code = machine_code.Code.from_bytes(kept)
+                self._entries[signature] = machine_code.load(name, code, self.title)
         if signature not in self._entries:
-            # Numba does not survive a Ctrl-C in its import or its work, and a notebook goes on after one.
+            # A KeyboardInterrupt inside Numba leaves it broken for the rest of the session, such as a
+            # notebook's. So compile on another thread, where none is raised.
             aside(lambda: self._compile(name, signature, args))
         return self._entries[signature]
 
@@ -91,10 +99,20 @@ class Kernel:
         with _building:
             if signature not in self._entries:
                 report(COMPILING, 0, 1)
-                code = _compiler().compile_entry(self, args, name)
-                machine_code.keep(name, code)
+                try:
+                    code = _compiler().compile_entry(self, args, name)
+                except Exception as error:
+                    cause = f"{type(error).__name__}: {error}"
+                    raise RuntimeError(f"The kernel {self.title} failed to compile with {cause}") from error
+                cache.keep(machine_code.version(), name, code.to_bytes())
                 report(COMPILING, 1, 1)
-                self._entries[signature] = machine_code.load(name, code)
+                self._entries[signature] = machine_code.load(name, code, self.title)
+
+
+def can_keep_kernels() -> bool:
+    """Whether later processes will find what this one compiles."""
+    with _building:
+        return cache.is_writable(machine_code.version())
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
@@ -108,13 +126,13 @@ def inline(function: Callable[..., Any]) -> Kernel:
 
 
 def _compiler() -> Any:
-    from pixclust.runtime import compiler
+    from pixclust.runtime.compiler import entry
 
-    return compiler
+    return entry
 
 
 def _describe(args: tuple, signature: list, passed: list) -> None:
-    """Append what a compilation depends on, and the values that a call passes. Every call pays for this."""
+    """Append the arguments' types to `signature` and their values to `passed`. This runs in every call."""
     for arg in args:
         kind = type(arg)
         if isinstance(arg, np.ndarray):
@@ -131,6 +149,7 @@ def _describe(args: tuple, signature: list, passed: list) -> None:
 
 
 def _contents(code: CodeType, names: dict[str, Any]) -> list:
+    """The bytecode, constants and global values that determine what `code` compiles to."""
     parts: list = [code.co_code, code.co_names]
     for value in (*code.co_consts, *(names[name] for name in code.co_names if name in names)):
         if isinstance(value, CodeType):

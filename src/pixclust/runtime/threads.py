@@ -3,52 +3,118 @@
 import contextvars
 import itertools
 import os
+import queue
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pixclust.checks import whole_number
+from pixclust.runtime import process  # noqa: F401  (prepares for forks and for shutdown)
 from pixclust.runtime.progress import report
+from pixclust.runtime.resources import core_count
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-#: The pool starts threads only as they are needed, so this bounds `threads` and costs nothing.
+#: The pool stops growing at this many threads, however large `threads` is.
 _MOST_THREADS = 256
 
-#: A stream holds this many frames for each thread, or fewer if they come to this many pixels.
+#: `parallel_stream` takes this many frames for each thread at once, so that a slow frame idles no thread.
 _FRAMES_PER_THREAD = 4
+
+#: `parallel_stream` takes fewer frames if they would hold more than this many pixels, to bound its memory.
 _STREAM_PIXELS = 1 << 22
 
-#: The slowest encoders take a third of a second for this many.
+#: Encoding fewer values than this takes a third of a second at most, so Ctrl-C can wait for it.
 _LONG_CALL_VALUES = 1 << 20
 
+#: On Windows Ctrl-C does not end a wait for a lock, so waits wake up after this many seconds to notice it.
+_WAKE_SECONDS = 0.1
+
 _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
-#: On a helper thread, a flag for each `parallel_map` that it works for. Its caller sets it on failing.
+#: On a pool thread, one event for each enclosing `parallel_map`, which is set if that call is abandoned.
 _interruptions: contextvars.ContextVar[tuple[threading.Event, ...]] = contextvars.ContextVar(
     "interruptions", default=()
 )
-_pool: ThreadPoolExecutor
 
 
-def _new_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="pixclust")
+def _start(target: Callable[[], object], daemon: bool) -> bool:
+    """Start a thread, and say whether that was possible: at shutdown or at a limit on threads it is not."""
+    if sys.is_finalizing():
+        return False
+    try:
+        threading.Thread(target=target, name="pixclust", daemon=daemon).start()
+    except RuntimeError:
+        return False
+    return True
 
 
-_new_pool()
+def _task(function: Callable[[], R]) -> tuple[Callable[[], None], Future[R]]:
+    """A call of `function` in the present context that any thread may make, and its outcome."""
+    context = contextvars.copy_context()
+    outcome: Future[R] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(context.run(function))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    return run, outcome
+
+
+class _Pool:
+    """Threads that are started on demand. `ThreadPoolExecutor` refuses work once the main script ends."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._idle = threading.Semaphore(0)
+        self._size = 0
+
+    def offer(self, function: Callable[[], R]) -> Future[R]:
+        """Have a thread call `function`, if there is one to be had. If not, the outcome stays pending."""
+        run, outcome = _task(function)
+        if self._idle.acquire(blocking=False) or self._grow():
+            self._tasks.put(run)
+        return outcome
+
+    def _grow(self) -> bool:
+        if self._size >= _MOST_THREADS or not _start(self._serve, daemon=True):
+            return False
+        self._size += 1
+        return True
+
+    def _serve(self) -> None:
+        while True:
+            self._tasks.get()()
+            self._idle.release()
+
+
+_pool = _Pool()
 if hasattr(os, "register_at_fork"):
     # A forked child inherits the pool but none of its threads.
-    os.register_at_fork(after_in_child=_new_pool)
+    os.register_at_fork(after_in_child=_pool.reset)
 
 
 def thread_count() -> int:
     """The number of threads that the current job may use."""
-    if limit := _limit.get():
-        return limit
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _limit.get() or core_count()
+
+
+def wait_for(future: Future[R]) -> BaseException | None:
+    """Wait until `future` is done, noticing Ctrl-C on every platform. Return its exception, if any."""
+    while True:
+        try:
+            return future.exception(_WAKE_SECONDS)
+        except TimeoutError:
+            continue
 
 
 @contextmanager
@@ -62,33 +128,31 @@ def using_threads(threads: int | None) -> Iterator[None]:
 
 
 def stop_if_interrupted() -> None:
-    """Pass Ctrl-C on to a helper thread, which no signal reaches."""
+    """On a pool thread, raise KeyboardInterrupt if its caller got one: signals reach only the main thread."""
     for interruption in _interruptions.get():
         if interruption.is_set():
             raise KeyboardInterrupt
 
 
 def aside(function: Callable[[], R], *, daemon: bool = False) -> R:
-    """Return `function()`, run where no signal lands: Ctrl-C ends the wait, and leaves it to finish.
+    """Return `function()`, run off the main thread: Ctrl-C then ends the wait, but not the function.
 
     The process waits for it before ending, unless it is a `daemon`.
     """
     if threading.current_thread() is not threading.main_thread():
         return function()
-    outcome: Future[R] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(function())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=daemon).start()
+    run, outcome = _task(function)
+    if not _start(run, daemon):
+        return function()
+    wait_for(outcome)
     return outcome.result()
 
 
 def interruptible(encode: Callable[[], R], size: int) -> R:
-    """Return `encode()`, a library's one call on `size` values, which hears no Ctrl-C and writes no file."""
+    """Return `encode()`, a library call on `size` values that would delay Ctrl-C until it returns.
+
+    After Ctrl-C the call is abandoned, so it must not write to a file.
+    """
     return encode() if size < _LONG_CALL_VALUES else aside(encode, daemon=True)
 
 
@@ -120,7 +184,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
             with lock:
                 started = len(items)
 
-    n_helpers = min(thread_count(), len(items)) - 1
+    n_helpers = min(thread_count(), len(items), _MOST_THREADS) - 1
     if n_helpers < 1:
         work()
         return results
@@ -130,13 +194,15 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
         _interruptions.set((*_interruptions.get(), interruption))
         work()
 
-    helpers = [_pool.submit(contextvars.copy_context().run, assist) for _ in range(n_helpers)]
+    helpers = [_pool.offer(assist) for _ in range(n_helpers)]
     try:
         work()
-        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+        errors = [wait_for(helper) for helper in helpers if not helper.cancel()]
     except BaseException:
         interruption.set()
-        wait([helper for helper in helpers if not helper.cancel()])
+        for helper in helpers:
+            if not helper.cancel():
+                wait_for(helper)
         raise
     for error in errors:
         if error:

@@ -105,6 +105,7 @@ class _Call:
             return (
                 builder.load(pointer, align=1) if vector is None else builder.store(vector, pointer, align=1)
             )
+        # Near the array's end a whole vector does not fit, so the items pass through a buffer on the stack.
         left = builder.sub(array.nitems, start)
         short = builder.icmp_signed("<", left, _I64(wide.count))
         spare = cgutils.alloca_once(builder, wide)
@@ -125,13 +126,13 @@ def _signed(dtype: Any) -> bool:
 
 
 def _common(*kinds: Any) -> Lanes | None:
-    """The one type of lanes among numbers and lanes."""
+    """The type that the lanes among `kinds` share, or None if there are none or they differ."""
     found = {kind for kind in kinds if not isinstance(kind, (types.Number, types.Boolean))}
     return kind if len(found) == 1 and isinstance(kind := found.pop(), Lanes) else None
 
 
 def _define(function: Any, typer: Callable, emit: Callable[[_Call], Any], *patterns: tuple) -> None:
-    """Give `function` a result type (None where it does not apply) and its instructions."""
+    """Teach Numba `function`: `typer` gives its result type (None to refuse), and `emit` its code."""
 
     class Template(AbstractTemplate):
         key = function
@@ -279,7 +280,7 @@ _define(
 )
 _define(
     lanes.store,
-    lambda array, index, kind: types.none,
+    lambda array, index, kind: types.none if array.mutable else None,
     lambda call: call.move(vector=call.convert(call.args[2], call.kinds[2].dtype, call.kinds[0].dtype)),
 )
 _define(lanes.take, lambda array, indices: Lanes(array.dtype), _take)

@@ -1,6 +1,6 @@
-"""From a kernel's Python to LLVM's language, by Numba, which is kept from optimizing it or making code of it.
+"""Translates a kernel from Python to LLVM IR with Numba, without optimizing it or generating machine code.
 
-Left to itself, Numba would do both for every function on the way, and again inside each caller.
+Numba would normally do both for every function, and again inside each caller. `entry` does them once.
 """
 
 import functools
@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
-import numpy as np
 from numba.core import compiler, types
 from numba.core.codegen import CodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
@@ -16,16 +15,14 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate
 from numba.extending import lower_builtin
 
-from pixclust.runtime import lanes, lanes_codegen  # noqa: F401  (teaches Numba the lane operations)
+from pixclust.runtime.compiler import lanes_codegen  # noqa: F401  (teaches Numba the lane operations)
+from pixclust.runtime.compiler.machine_code import CHECK_BOUNDS
 from pixclust.runtime.kernel import Kernel
-from pixclust.runtime.machine_code import CHECK_BOUNDS
-
-#: Numba's own would be compiled for each mix of types.
-_BUILTINS = {"min": lanes.smaller, "max": lanes.larger, "int": np.int64, "float": np.float64}
+from pixclust.runtime.lanes import BUILTINS
 
 
 class _Text(CodeLibrary):
-    """One function as text, and the libraries of those that it calls."""
+    """A Numba code library that only collects a function's IR, and the libraries of its callees."""
 
     def __init__(self, name: str) -> None:
         super().__init__(cpu_target.target_context.codegen(), name)
@@ -39,7 +36,7 @@ class _Text(CodeLibrary):
         self.callees.append(library)
 
     def finalize(self) -> None:
-        """There is nothing to do until all is linked."""
+        """Do nothing: the IR is optimized later, after it is linked with its callers."""
 
     # Numba asks for these only to run or show the code.
     get_function = get_llvm_str = get_asm_str = None
@@ -47,18 +44,18 @@ class _Text(CodeLibrary):
 
 @functools.cache
 def translated(kernel: Kernel, kinds: tuple) -> Any:
-    """Numba's result for arguments of these types."""
+    """Numba's compile result for arguments of these types. Its `library` holds the IR."""
     flags = compiler.Flags()
     flags.error_model, flags.forceinline, flags.boundscheck = "numpy", kernel.inline, CHECK_BOUNDS
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     contexts = cpu_target.typing_context, cpu_target.target_context
-    function = FunctionType(kernel.function.__code__, kernel.function.__globals__ | _BUILTINS)
+    function = FunctionType(kernel.function.__code__, kernel.function.__globals__ | BUILTINS)
     with global_compiler_lock:
         return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, _Text(function.__name__))
 
 
 def modules_of(library: Any, seen: set) -> Iterator[str]:
-    """The text of a function, and once each that of all that it calls."""
+    """The IR of a function and of every function that it calls, each once."""
     if library not in seen:
         seen.add(library)
         if isinstance(library, _Text):

@@ -1,0 +1,89 @@
+"""The calls that `pixclust compile` makes. A feature with kernels of its own gets a line in `JOBS`."""
+
+import tempfile
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import pixclust
+from pixclust.cli import messages
+from pixclust.runtime.progress import COMPILING, listening
+
+#: Large enough to be sampled and labeled in several blocks, as a photo is. Smaller images skip kernels.
+_SHAPE = (600, 800)
+
+_PICTURES = ("rgb.jpg", "rgba.png", "gray.png", "flat.png")
+_MEASUREMENTS = ("gray16.tif", "float.tif", "bands16.tif", "floats.tif")
+_ALL = _PICTURES + _MEASUREMENTS
+
+
+def _search(path: Path) -> None:
+    with pixclust.ColorIndex(path.with_name("colors.db")) as index:
+        index.add(path)
+        index.search(path)
+        index.search(colors=["teal"])
+
+
+#: For each job, calls on an input file, each with the names of the inputs that it is made for.
+JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
+    "segment": [
+        (lambda path: pixclust.segment(path).save(path.with_name("out.tif")), _ALL),
+        (lambda path: pixclust.segment(path, 5).save(path.with_name("out.png")), _ALL),
+        (lambda path: pixclust.segment(path, 5, smooth=1, min_region=9).labels, ["rgb.jpg", "bands16.tif"]),
+        (lambda path: pixclust.segment(path, 5, method="gmm").labels, ["rgb.jpg", "bands16.tif"]),
+        (lambda path: pixclust.segment(path, 5, method="fcm").labels, ["rgb.jpg", "bands16.tif"]),
+        (lambda path: pixclust.segment(path, method="meanshift").labels, ["rgb.jpg"]),
+    ],
+    "binarize": [
+        (lambda path: pixclust.binarize(path).save(path.with_name("out.png")), [*_PICTURES, "gray16.tif"]),
+        (lambda path: pixclust.binarize(path, document=True).labels, ["rgb.jpg", "gray.png"]),
+    ],
+    "regions": [(lambda path: pixclust.regions(path).save(path.with_name("out.tif")), _PICTURES)],
+    "quantize": [
+        (lambda path: pixclust.quantize(path).save(path.with_name("out.png")), _PICTURES),
+        (lambda path: pixclust.quantize(path, 16).save(path.with_name("out.gif")), _PICTURES),
+        (lambda path: pixclust.quantize(path, 16, dither="none").indices, ["rgb.jpg"]),
+        (lambda path: pixclust.quantize(path, 16, dither="ordered").indices, ["rgb.jpg"]),
+    ],
+    "palette": [(pixclust.palette, _PICTURES)],
+    "search": [(_search, _PICTURES)],
+}
+
+
+def run_jobs(jobs: Sequence[str]) -> int:
+    """Make the calls of `jobs`, and return the number of kernels that had to be compiled."""
+    calls = [(call, name) for job in jobs for call, names in JOBS[job] for name in names]
+    finished: list[bool] = []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        warnings.catch_warnings(action="ignore", category=pixclust.PixclustWarning),
+        listening(lambda stage, done, total: finished.append(stage == COMPILING and done == total)),
+    ):
+        write_inputs(Path(folder))
+        for done, (call, name) in enumerate(calls, 1):
+            call(Path(folder, name))
+            messages.progress("Compiling ahead", done, len(calls))
+    return sum(finished)
+
+
+def write_inputs(folder: Path) -> None:
+    """Write an image for each name in `_ALL`: patches of color, with shading and noise unless it is flat."""
+    import tifffile
+
+    rng = np.random.default_rng(0)
+    patches = rng.uniform(0.1, 0.7, (3, 4, 6)).repeat(_SHAPE[0] // 3, axis=0).repeat(_SHAPE[1] // 4, axis=1)
+    scene = patches + np.linspace(0, 0.15, _SHAPE[1])[:, None] + rng.uniform(0, 0.1, patches.shape)
+    picture, counts = (scene[..., :4] * 255).astype(np.uint8), (scene * 65535).astype(np.uint16)
+    picture[..., 3] = np.linspace(-255, 1000, _SHAPE[1]).clip(0, 255)
+    flat = (patches[..., :3] * 255).astype(np.uint8)
+    for name, pixels in zip(_PICTURES, (picture[..., :3], picture, picture[..., 0], flat), strict=True):
+        Image.fromarray(pixels).save(folder / name)
+    floats = scene.astype(np.float32) * 100
+    measurements: list[np.ndarray] = [counts[..., 0], floats[..., 0], counts, floats]
+    for name, pixels in zip(_MEASUREMENTS, measurements, strict=True):
+        tifffile.imwrite(
+            folder / name, pixels, photometric="minisblack", planarconfig="contig", metadata=None
+        )

@@ -1,0 +1,202 @@
+"""Turns a kernel into an object file. Only a process that finds no cached copy imports this, and Numba.
+
+Python calls the *entry*, which checks the arrays' flags and calls the *body*: the optimized kernel. The body
+takes each array's data as a parameter of its own, so LLVM works out which arrays it never writes to. The
+entry lets only those be read-only, and one compilation serves read-only and writable arrays alike.
+"""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+
+from pixclust.runtime.compiler import machine_code
+from pixclust.runtime.compiler.translation import modules_of, translated
+from pixclust.runtime.kernel import Const, Kernel
+
+_POINTER = ir.PointerType(ir.IntType(8))
+_INDEX = ir.IntType(64)
+_STATUS = ir.IntType(32)
+
+#: Byte offsets of fields in NumPy's array object, which are part of its stable C interface.
+_DATA_OFFSET = object.__basicsize__
+_DIMENSIONS_OFFSET = object.__basicsize__ + 16
+_FLAGS_OFFSET = object.__basicsize__ + 48
+
+#: Bits of an array's flags: NPY_ARRAY_C_CONTIGUOUS and NPY_ARRAY_WRITEABLE.
+_CONTIGUOUS, _WRITABLE = 0x1, 0x400
+
+
+def compile_entry(kernel: Kernel, args: tuple, name: str) -> machine_code.Code:
+    """Compile `kernel` for arguments like `args`, behind a C function called `name`."""
+    with _without_collection():
+        module, body, arguments, result = optimized(kernel, args, f"{name}_body")
+    written = _written(module.get_function(body.name), arguments)
+    module.link_in(llvm.parse_assembly(str(_entry(body, arguments, written, name))))
+    module.get_function(body.name).linkage = "internal"
+    declared = [function.name for function in module.functions if function.is_declaration]
+    imports = [symbol for symbol in declared if not symbol.startswith("llvm.")]
+    return machine_code.Code(arguments, result, written, imports, machine_code.target().emit_object(module))
+
+
+def optimized(kernel: Kernel, args: tuple, name: str) -> tuple[Any, Any, list[str], str | None]:
+    """The optimized LLVM module, its body (called `name`), and the C types of the arguments and result."""
+    compiled = translated(kernel, tuple(map(_type_of, args)))
+    body, arguments, result = _body(compiled, name)
+    module = llvm.parse_assembly(str(body.module))
+    for text in modules_of(compiled.library, set()):
+        module.link_in(llvm.parse_assembly(text))
+    # Each object file has its own copy of the functions that it calls. Hide them, so that names do not clash.
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != name:
+            value.linkage = "internal"
+    options = llvm.PipelineTuningOptions(speed_level=2)
+    options.loop_unrolling = False  # Lanes already fill several registers; more only slows compiling.
+    builder = llvm.create_pass_builder(machine_code.target(), options)
+    builder.getModulePassManager().run(module, builder)
+    return module, body, arguments, result
+
+
+def _written(body: Any, arguments: list[str]) -> list[int]:
+    """The positions of the arrays that LLVM could not prove the optimized body to leave unchanged."""
+    arrays = [position for position, kind in enumerate(arguments) if kind == "array"]
+    data = list(body.arguments)[1 + len(arguments) :]
+    return [
+        position
+        for position, pointer in zip(arrays, data, strict=True)
+        if not {b"readonly", b"readnone"} & set(pointer.attributes)
+    ]
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Pause the garbage collector, which would take a sixth of the time of a compilation."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _type_of(arg: Any) -> Any:
+    if isinstance(arg, np.ndarray):
+        return types.Array(numba.from_dtype(arg.dtype), arg.ndim, "C")
+    if isinstance(arg, tuple):
+        items = [_type_of(item) for item in arg]
+        # Numba's own typing of a named tuple would forget its constants.
+        return types.NamedTuple(items, type(arg)) if hasattr(arg, "_fields") else types.Tuple(items)
+    if isinstance(arg, Const):
+        return types.IntegerLiteral(int(arg))
+    if isinstance(arg, (int, np.integer)) and not isinstance(arg, bool):
+        return types.int64
+    return numba.typeof(arg)
+
+
+def _passed(kinds: Any) -> Iterator[Any]:
+    """The types of the values that a call passes, in order."""
+    for kind in kinds:
+        if isinstance(kind, types.BaseTuple):
+            yield from _passed(kind)
+        elif not isinstance(kind, (types.Literal, types.Function)):
+            yield kind
+
+
+def _entry(body: Any, arguments: list[str], written: list[int], name: str) -> Any:
+    """The entry's module. It takes arrays as Python objects, which is the cheapest way through ctypes."""
+    module = ir.Module(name)
+    module.triple, module.data_layout = body.module.triple, body.module.data_layout
+    function = ir.Function(module, ir.FunctionType(_STATUS, body.ftype.args[: 1 + len(arguments)]), name)
+    builder = ir.IRBuilder(function.append_basic_block())
+    data = []
+    for position, array in enumerate(function.args[1:]):
+        if arguments[position] != "array":
+            continue
+        flags = _field(builder, array, _FLAGS_OFFSET, _STATUS)
+        checks = [(_CONTIGUOUS, machine_code.NOT_CONTIGUOUS), (_WRITABLE, machine_code.READ_ONLY)]
+        for flag, status in checks if position in written else checks[:1]:
+            with builder.if_then(builder.icmp_unsigned("==", builder.and_(flags, _STATUS(flag)), _STATUS(0))):
+                builder.ret(_STATUS(status))
+        data.append(_field(builder, array, _DATA_OFFSET, _POINTER))
+    builder.ret(builder.call(ir.Function(module, body.ftype, body.name), [*function.args, *data]))
+    return module
+
+
+def _body(compiled: Any, name: str) -> tuple[Any, list[str], str | None]:
+    """Build `status body(&result, *arguments, *data of the arrays)`, which calls Numba's translation."""
+    context, signature = compiled.target_context, compiled.signature
+    kinds = [
+        None if isinstance(kind, types.Array) else context.get_data_type(kind)
+        for kind in _passed(signature.args)
+    ]
+    module = context.create_module(name)
+    parameters = [_POINTER, *(kind or _POINTER for kind in kinds), *(_POINTER for kind in kinds if not kind)]
+    function = ir.Function(module, ir.FunctionType(_STATUS, parameters), name)
+    builder = ir.IRBuilder(function.append_basic_block())
+    incoming, data = iter(function.args[1:]), iter(function.args[1 + len(kinds) :])
+
+    def give(value: Any) -> None:
+        builder.store(value, builder.bitcast(function.args[0], value.type.as_pointer()))
+
+    def receive(kind: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            return context.make_tuple(builder, kind, [receive(item) for item in kind])
+        if isinstance(kind, types.Literal):
+            return _INDEX(kind.literal_value)
+        if isinstance(kind, types.Function):
+            return context.get_dummy_value()
+        if isinstance(kind, types.Array):
+            return _view(context, builder, kind, next(incoming), next(data))
+        return context.data_model_manager[kind].from_data(builder, next(incoming))
+
+    status, value = context.call_conv.call_function(
+        builder,
+        context.declare_function(module, compiled.fndesc),
+        signature.return_type,
+        signature.args,
+        [receive(kind) for kind in signature.args],
+    )
+    with builder.if_then(status.is_error, likely=False):
+        with builder.if_then(status.is_user_exc):
+            give(status.excinfoptr)
+        builder.ret(_STATUS(machine_code.RAISED))
+    result = None
+    if signature.return_type != types.none:
+        wide = types.float64 if isinstance(signature.return_type, types.Float) else types.int64
+        value = context.cast(builder, value, signature.return_type, wide)
+        give(value)
+        result = str(value.type)
+    builder.ret(_STATUS(0))
+    return function, [str(kind or "array") for kind in kinds], result
+
+
+def _field(builder: Any, array: Any, offset: int, kind: Any) -> Any:
+    """Load a field of a NumPy array object."""
+    return builder.load(builder.bitcast(builder.gep(array, [_INDEX(offset)]), kind.as_pointer()))
+
+
+def _view(context: Any, builder: Any, kind: Any, array: Any, data: Any) -> Any:
+    """Numba's view of a C-contiguous NumPy array object, whose items are at `data`."""
+    element = context.get_data_type(kind.dtype)
+    dimensions = _field(builder, array, _DIMENSIONS_OFFSET, _INDEX.as_pointer())
+    shape = [builder.load(builder.gep(dimensions, [_INDEX(axis)])) for axis in range(kind.ndim)]
+    strides = [_INDEX(context.get_abi_sizeof(element))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    view = context.make_array(kind)(context, builder)
+    context.populate_array(
+        view,
+        data=builder.bitcast(data, element.as_pointer()),
+        shape=cgutils.pack_array(builder, shape),
+        strides=cgutils.pack_array(builder, strides),
+        itemsize=strides[-1],
+        meminfo=None,
+    )
+    return view._getvalue()

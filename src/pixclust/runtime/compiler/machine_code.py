@@ -1,0 +1,164 @@
+"""Describes the machine that kernels are compiled for, and loads their code into the process."""
+
+import ctypes
+import functools
+import hashlib
+import importlib.util
+import json
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+#: Whether kernels check their indices, which is for tests.
+CHECK_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+
+#: An entry's status if the kernel raised. The result then holds the address of an `_Exception`.
+RAISED = 1
+
+#: An entry's status if it was given an array that is not contiguous.
+NOT_CONTIGUOUS = 2
+
+#: An entry's status if it was given a read-only array that the kernel might write to.
+READ_ONLY = 3
+
+_C_TYPES: dict[str, Any] = {
+    "array": ctypes.py_object,
+    "i8": ctypes.c_bool,
+    "i64": ctypes.c_int64,
+    "float": ctypes.c_float,
+    "double": ctypes.c_double,
+}
+
+#: The source files that decide what machine code a kernel becomes.
+_GENERATORS = ("entry.py", "translation.py", "lanes_codegen.py", "../lanes.py")
+
+
+class Code(NamedTuple):
+    """An object file with one function, the *entry*: `status entry(&result, *arguments)`.
+
+    Attributes:
+        arguments: the type of each, as a key of `_C_TYPES`.
+        result: likewise, or None.
+        written: the positions among `arguments` of the arrays that the kernel might write to.
+        imports: the C functions that it calls.
+    """
+
+    arguments: list[str]
+    result: str | None
+    written: list[int]
+    imports: list[str]
+    object_file: bytes
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(self[:-1]).encode() + b"\n" + self.object_file
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Code":
+        header, _, object_file = content.partition(b"\n")
+        return cls._make([*json.loads(header), object_file])
+
+
+class _Exception(ctypes.Structure):
+    """The start of Numba's record of a `raise`: a pickle of the exception's class, arguments and place."""
+
+    _fields_ = (("pickle", ctypes.c_void_p), ("size", ctypes.c_int32))
+
+
+@functools.cache
+def _llvm() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm
+
+
+@functools.cache
+def _processor() -> tuple[str, str]:
+    """The processor to compile for: this one, unless Numba's own variables name another."""
+    if name := os.environ.get("NUMBA_CPU_NAME"):
+        return name, os.environ.get("NUMBA_CPU_FEATURES", "")
+    return _llvm().get_host_cpu_name(), _llvm().get_host_cpu_features().flatten()
+
+
+def target() -> Any:
+    """LLVM's description of this machine, with the code model that Numba uses for loaded code."""
+    family = _llvm().Target.from_triple(_llvm().get_process_triple())
+    relocation = "static" if family.name.startswith("x86") else "default"
+    cpu, features = _processor()
+    return family.create_target_machine(cpu, features, 2, relocation, "jitdefault", jit=True)
+
+
+@functools.cache
+def version() -> str:
+    """A name for everything beside a kernel's own source that its machine code depends on."""
+    import llvmlite
+
+    # Importing Numba or `importlib.metadata` would slow every start, so read the file with Numba's version.
+    numba = importlib.util.find_spec("numba")
+    files = [Path(__file__).parent / name for name in _GENERATORS]
+    files += [Path(numba.origin).with_name("_version.py")] if numba and numba.origin else []
+    libraries = sys.version, np.__version__, llvmlite.__version__, _llvm().llvm_version_info
+    machine = _llvm().get_process_triple(), _processor(), CHECK_BOUNDS
+    digest = hashlib.sha256(b"".join([*map(Path.read_bytes, files), repr((libraries, machine)).encode()]))
+    return f"{sys.implementation.cache_tag}-{digest.hexdigest()[:16]}"
+
+
+@functools.cache
+def _engine() -> Any:
+    return _llvm().create_mcjit_compiler(_llvm().parse_assembly(""), target())
+
+
+def load(name: str, code: Code, title: str) -> Callable[[list], Any]:
+    """Link `code` into the process, and return a function of the list of its arguments.
+
+    `name` is the entry's symbol, and `title` is what errors call the kernel.
+    """
+    engine = _engine()
+    if not all(map(_llvm().address_of_symbol, code.imports)):
+        # Where the process does not export the C math library, Numba supplies it.
+        from pixclust.runtime.compiler.translation import register_symbols
+
+        register_symbols()
+    engine.add_object_file(_llvm().ObjectFileRef.from_data(code.object_file))
+    engine.finalize_object()
+    result_type = _C_TYPES[code.result or "i64"]
+    argument_types = [_C_TYPES[kind] for kind in code.arguments]
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(result_type), *argument_types)
+    entry = prototype(engine.get_function_address(name))
+
+    def call(arguments: list) -> Any:
+        result = result_type()
+        if status := entry(result, *arguments):
+            if status == READ_ONLY:
+                return call_on_copies(arguments)
+            if status == NOT_CONTIGUOUS:
+                raise TypeError(f"The kernel {title} takes only C-contiguous arrays.")
+            raise RuntimeError(f"The kernel {title} failed with {_describe_exception(result)}")
+        return result.value if code.result else None
+
+    def call_on_copies(arguments: list) -> Any:
+        """A kernel that might write to an array need not do so. Only a real change is an error."""
+        copies = {at: arguments[at].copy() for at in code.written if not arguments[at].flags.writeable}
+        result = call([copies.get(at, argument) for at, argument in enumerate(arguments)])
+        for at, copy in copies.items():
+            if copy.tobytes() != arguments[at].tobytes():
+                array = f"{copy.dtype} array of shape {copy.shape}"
+                raise ValueError(f"The kernel {title} cannot write to a read-only {array}.")
+        return result
+
+    return call
+
+
+def _describe_exception(result: Any) -> str:
+    """The type and message of the exception whose record a failed entry left in `result`."""
+    record = ctypes.POINTER(_Exception).from_buffer(result)
+    if not record:
+        return "an unknown error"
+    kind, arguments, _ = pickle.loads(ctypes.string_at(record.contents.pickle, record.contents.size))
+    return f"{kind.__name__}: {kind(*arguments or ())}"
