@@ -4,7 +4,8 @@ import pytest
 from runtime.children import output, start
 
 LATE = """
-import atexit, io, threading
+import atexit, os, threading
+os.dup2(1, 2)  # Errors at exit are only printed.
 
 def job():
     import numpy as np

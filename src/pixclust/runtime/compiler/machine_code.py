@@ -8,6 +8,7 @@ import json
 import os
 import pickle
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,6 +74,10 @@ class _Exception(ctypes.Structure):
 def _llvm() -> Any:
     import llvmlite.binding as llvm
 
+    if not threading.main_thread().is_alive():
+        # llvmlite's exit handler keeps it from freeing objects while modules are torn down, which prints
+        # errors. A handler that is registered during shutdown may never run, so run it now.
+        llvm.common._at_shutdown()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm
