@@ -24,9 +24,9 @@ def test_a_folder_goes_to_the_workers_file_by_file(cluster, cli):
     Path("in").mkdir()
     shutil.copy("photo.jpg", "in/a.jpg")
     Path("in/bad.png").write_text("not an image")
-    with tifffile.TiffWriter("in/uneven.tif") as pages:
-        for side in (40, 50):
-            pages.write(np.arange(side * side, dtype=np.uint16).reshape(side, side))
+    bands = np.arange(4800, dtype=np.float32).reshape(40, 40, 3)
+    bands[..., 1] = np.nan  # An empty band, of which a worker warns.
+    tifffile.imwrite("in/gap.tif", bands, photometric="minisblack", planarconfig="contig")
     here = cli("segment", "in", "-k", 4, "-o", "here", "--json")
     there = cli("segment", "in", "-k", 4, "-o", "there", "--json", "--scheduler", cluster.scheduler_address)
     assert (there.status, len(there.errors), there.err.count("Warning: ")) == (1, 1, 1)

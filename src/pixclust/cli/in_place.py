@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pixclust.cli.text import counted
+from pixclust.color.spaces import SENSOR_TOP
 from pixclust.errors import DataError
 from pixclust.image.image import Calibration, Image, windows
 from pixclust.image.places import Scanner, ground_of
@@ -13,9 +14,6 @@ from pixclust.image.rasters import WINDOW_PIXELS, tile_shape_of
 from pixclust.image.reading import open_image
 from pixclust.image.sidecars import outdated_sidecars, tells_place
 from pixclust.image.suffixes import format_of
-
-#: The largest value of a 12-bit sensor. A 16-bit photo, however dark, has a few values above it.
-_SENSOR_TOP = 4095
 
 #: An 8-bit level that is stored in 16 bits is multiplied by this.
 _WIDENING = 257
@@ -78,7 +76,7 @@ def _is_deep_picture(image: Image, is_placed: bool) -> bool:
     may_be_photo = image.n_bands == 3 and not is_placed
     has_only_levels = True
     for values in _windows(image):
-        if may_be_photo and values.max() > _SENSOR_TOP:
+        if may_be_photo and values.max() > SENSOR_TOP:
             return True
         has_only_levels = has_only_levels and not (values % _WIDENING).any()
     return has_only_levels

@@ -57,6 +57,9 @@ _YCBCR = about_middle(
 #: The distance from black to white, and for "standard" one deviation.
 EXTENT = {"lab": 100, "chroma": 100, "oklab": 1, "ycbcr": 255, "standard": 1}
 
+#: The largest value of a 12-bit sensor. As 16-bit brightness it is so dark that even night photos pass it.
+SENSOR_TOP = 4095
+
 #: Kernels hold values up to here, so that the squared distance over thousands of bands fits a float32.
 LARGEST_LOCAL = 2.0**56
 

@@ -80,7 +80,12 @@ def pixel_areas(image: Image) -> PixelAreas | None:
     ground, shape = ground_of(image), image.shape[-2:]
     if len(image.shape) - image.frames == 2:
         if ground and (located := _locate_on_map(ground)):
-            return _on_ellipsoid(*located, shape, _map_area(ground))
+            from rasterio._err import CPLE_BaseError
+
+            try:
+                return _on_ellipsoid(*located, shape, _map_area(ground))
+            except CPLE_BaseError:  # Control points or RPCs that do not span a plane.
+                return None
         if ground and (area := _map_area(ground)):
             return PixelAreas("m^2", area)
         if isinstance(image.place, Labeled) and image.spacing and (locate := _locate_by_name(image.place)):

@@ -1,5 +1,6 @@
 """Keeping part of an image: some of its bands, or one of its pages."""
 
+import math
 import numbers
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -97,7 +98,7 @@ def without_empty_bands(image: Image) -> Image:
 
 
 def nodata_values(values: Iterable[float | None], dtype: np.dtype) -> tuple[float | None, ...] | None:
-    """A file's nodata tags as `Image.nodata`. NaN needs no tag, and no pixel has a value beyond its type."""
+    """A file's nodata tags as `Image.nodata`. A tag that no pixel of this type can equal is dropped."""
     kept = tuple(None if value is None else _as_stored(value, dtype) for value in values)
     return kept if any(value is not None for value in kept) else None
 
@@ -106,6 +107,8 @@ def _as_stored(value: float, dtype: np.dtype) -> float | None:
     if dtype.kind != "f":
         fits = dtype.kind != "b" and np.iinfo(dtype).min <= value <= float(np.iinfo(dtype).max)
         return float(value) if fits else None
+    if math.isnan(value):
+        return math.nan
     # The largest float32 is often written with too few digits, which rounds it out of range.
     top = float(np.finfo(dtype).max)
     return float(dtype.type(np.clip(value, -top, top))) if abs(float(value)) / 1.00001 <= top else None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from pixclust.color.spaces import white_level
+from pixclust.color.spaces import SENSOR_TOP, white_level
 from pixclust.errors import FileError
 from pixclust.image import profiles
 from pixclust.image.icc import from_icc
@@ -18,9 +18,6 @@ from pixclust.image.source import Source
 
 _PHOTOMETRIC = tifffile.PHOTOMETRIC
 _GRAY = (_PHOTOMETRIC.MINISBLACK, _PHOTOMETRIC.MINISWHITE)
-
-#: The largest value of a 12-bit sensor. As a 16-bit picture, all that it records would look black.
-_SENSOR_TOP = 4095
 
 
 def shown(source: Source, image: Image, page: Any, is_stack: bool) -> Image:
@@ -78,7 +75,7 @@ def _is_picture(image: Image, page: Any, is_stack: bool) -> bool:
         return all(0 <= pixels.min() <= pixels.max() <= 1 for pixels in probes(image))
     if image.dtype.itemsize == 1 or page.photometric != _PHOTOMETRIC.RGB:
         return True
-    return any(pixels[..., :3].max() > _SENSOR_TOP for pixels in probes(image))
+    return any(pixels[..., :3].max() > SENSOR_TOP for pixels in probes(image))
 
 
 def _color_table(colormap: np.ndarray) -> np.ndarray:

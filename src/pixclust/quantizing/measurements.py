@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from pixclust.color.spaces import white_level
+from pixclust.color.spaces import SENSOR_TOP, white_level
 from pixclust.errors import DataError
 from pixclust.image.image import Image
 from pixclust.image.places import ground_of
@@ -13,9 +13,6 @@ from pixclust.image.rasters import mapped
 from pixclust.image.scene import Scene
 from pixclust.image.selection import is_missing, probe_windows
 from pixclust.summary.sample import sample
-
-#: The largest 12-bit value. As 16-bit brightness it is nearly black, and even a night photo passes it.
-_SENSOR_TOP = 4095
 
 #: The percentage of values that a stretch clips at each end, so that hot pixels do not darken the rest.
 _CLIPPED_PERCENT = 0.5
@@ -36,8 +33,8 @@ def refuse_measurements(image: Image) -> None:
         half = 0xFFFF // 2
         is_refused, what = not image.picture or _peak(image, half) <= half, "a scene's bands"
     else:
-        peak = _peak(image, _SENSOR_TOP)
-        is_refused, what = 0 < peak <= _SENSOR_TOP, f"16-bit values that reach only {peak} of 65535"
+        peak = _peak(image, SENSOR_TOP)
+        is_refused, what = 0 < peak <= SENSOR_TOP, f"16-bit values that reach only {peak} of 65535"
     if is_refused:
         raise DataError(
             f"{image.name} holds measurements ({what}), which would come out dark or black. "

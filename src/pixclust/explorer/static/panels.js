@@ -44,7 +44,7 @@ export class Code {
   show(content) {
     this.#content = content;
     const code = content[this.language.value];
-    const why = "The command gives only the finished fit of a file. Python gives this result.";
+    const why = "No command gives this result. Python does.";
     this.text.textContent = code ?? (content.python ? why : "");
     this.text.classList.toggle("missing", !code);
     this.copy.disabled = !code;
