@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from pixclust.runtime import process as _process  # noqa: F401  (prepares for forks and for shutdown)
+
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:

@@ -87,7 +87,7 @@ def test_nodata_values_must_match_in_all_bands(tmp_path, nodata, either_size):
 def test_a_sensor_model_beside_a_tiff(tmp_path, option):
     path = write(tmp_path / "a.tif", rpcs=RPCS, PROFILE="BASELINE", **{option: "YES"})
     (tmp_path / "a.tif.aux.xml").unlink(missing_ok=True)
-    pixclust.segment(path, k=2).save(tmp_path / "out.tif")
+    pixclust.segment(path, k=2, ignore=0).save(tmp_path / "out.tif")
     with rasterio.open(tmp_path / "out.tif") as file:
         assert file.rpcs.line_num_coeff == RPCS.line_num_coeff
 
@@ -134,7 +134,7 @@ def test_rioxarray_keeps_control_points_and_sensor_models(tmp_path):
     corners = [(row, col, 10 + col / 400, 50 - row / 400) for row in (0, 24) for col in (0, 40)]
     points = [rasterio.control.GroundControlPoint(*corner, 0) for corner in corners]
     with rioxarray.open_rasterio(write(tmp_path / "a.tif", gcps=points, crs="EPSG:4326")) as array:
-        pixclust.segment(array, k=2).save(tmp_path / "out.tif")
+        pixclust.segment(array, k=2, ignore=0).save(tmp_path / "out.tif")
         with pytest.warns(pixclust.PixclustWarning, match="control points"):
             assert ground_of(pixclust.read(array[:, 5:])) is None
     with rasterio.open(tmp_path / "out.tif") as file:

@@ -25,6 +25,7 @@ COMMANDS = {
     "index": "Record the colors of the pictures in folders.",
     "search": "Find indexed pictures by an example or by colors.",
     "explore": "Try methods and settings on an image, in your browser.",
+    "compile": "Compile ahead of time, for container images and cluster workers.",
 }
 
 FAILED, WRONG_USAGE = 1, 2

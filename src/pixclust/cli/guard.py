@@ -5,7 +5,6 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from pixclust.errors import FileError, OptionError
 from pixclust.image.atomic import Target, is_stream, is_too_long
 from pixclust.image.places import Ground
 from pixclust.image.sidecars import outdated_sidecars
+from pixclust.runtime.properties import cached_property
 
 #: The role of the only files that --in-place may replace.
 INPUT = "an input"

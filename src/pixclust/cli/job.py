@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from pixclust.image.reading import read
 from pixclust.image.source import TooManyPixelsError
 from pixclust.image.writing import Kind, check_target, default_suffix
 from pixclust.limits import MAX_PIXELS
+from pixclust.runtime.properties import cached_property
 from pixclust.runtime.threads import thread_count, using_threads
 
 #: Smaller images are worked on side by side. Of larger ones, one at a time is in memory, on every thread.

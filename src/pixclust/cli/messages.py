@@ -134,7 +134,13 @@ def progress(stage: str, done: int, total: int) -> None:
         return
     if stage == COMPILING:
         if _is_new(stage):
-            _say("Compiling for this processor. That happens once; later runs start at once.")
+            from pixclust.runtime.kernel import can_keep_kernels
+
+            _say(
+                "Compiling for this processor. That happens once; later runs start at once."
+                if can_keep_kernels()
+                else "Compiling for this processor. To keep it, set NUMBA_CACHE_DIR to a writable folder."
+            )
         _screen.postpone()  # The wait has been explained, and says nothing of how long the work is.
         return
     with _screen.lock:

@@ -1,6 +1,5 @@
 """Working spaces: where the distance between two pixels is measured."""
 
-import functools
 import math
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from pixclust.color import transforms
 from pixclust.color.band_map import BandMap
 from pixclust.color.transforms import Opponent, about_middle
 from pixclust.runtime.kernel import Const, Kernel
+from pixclust.runtime.properties import cached_property
 
 SPACES = ("auto", "raw", "lab", "oklab", "ycbcr", "standard", "chroma")
 
@@ -154,11 +154,11 @@ class Space:
         """The factor by which raw values of extreme size were brought into range; otherwise 1."""
         return self.band_map.gain[0] if self.band_map else 1.0
 
-    @functools.cached_property
+    @cached_property
     def frame(self) -> Frame:
         return Frame(np.array(self.offset), 1 / self.scale[0]) if self.name == "raw" else Frame()
 
-    @functools.cached_property
+    @cached_property
     def transform(self) -> tuple[Kernel, Any]:
         """The kernel that converts a group of scaled pixels in place, and its parameters."""
         if self.name in _OPPONENTS:

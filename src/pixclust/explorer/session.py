@@ -4,7 +4,6 @@ A request names its image and its settings in full, so its answer depends on no 
 """
 
 import io
-import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,12 +18,13 @@ from pixclust.explorer.controls import VIEWS
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
 from pixclust.explorer.recipe import Recipe
+from pixclust.runtime.process import fork_safe_lock
 from pixclust.segmenting.result import Segmentation
 
 Request = Mapping[str, Any]
 
 #: Python's filters of warnings belong to the process, so one request at a time may change them.
-_LISTENING = threading.Lock()
+_LISTENING = fork_safe_lock()
 
 
 class Reply(NamedTuple):

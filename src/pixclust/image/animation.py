@@ -1,6 +1,5 @@
 """Animations, decoded a frame at a time so that memory does not grow with their length."""
 
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from pixclust.color.spaces import white_level
 from pixclust.image.image import Image, Timing, Window, whole
 from pixclust.image.source import Source, decoding
+from pixclust.runtime.process import fork_safe_lock
 from pixclust.runtime.threads import thread_count
 
 #: Starts from the beginning, and yields each frame as shown, with alpha, and its milliseconds.
@@ -45,7 +45,7 @@ class Frames:
     ) -> None:
         self.shape, self.dtype, self.tile_shape = shape, dtype, (1, *shape[1:-1])
         self._name, self._play, self._kept = name, play, kept
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._player: Iterator[tuple[np.ndarray, float]] = iter(())
         self._next = shape[0]
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -39,7 +40,9 @@ def fold_chunks(scene: Scene, work: Callable[[Piece], T], merge: Callable[[list[
     parts = [visit(*chunk) for chunk in zip(places, data.to_delayed().flat, masks, strict=True)]
     while len(parts) > 1:
         parts = [join(parts[start : start + _FAN_IN]) for start in range(0, len(parts), _FAN_IN)]
-    result: T = parts[0].compute()
+    # Dask's own thread pool refuses work once the main script has ended.
+    is_late = not threading.main_thread().is_alive() and not dask.config.get("scheduler", None)
+    result: T = parts[0].compute(scheduler="synchronous" if is_late else None)
     return result
 
 

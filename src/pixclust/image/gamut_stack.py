@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from pixclust.image.icc import from_icc
 from pixclust.image.image import Image, Stored, Window
 from pixclust.image.rasters import Lazy, tile_shape_of
 from pixclust.image.stacking import Opener, stacked
+from pixclust.runtime.properties import cached_property
 
 
 def stacked_frames(source: Any, open_one: Opener) -> Image:

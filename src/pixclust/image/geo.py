@@ -2,7 +2,6 @@
 
 import math
 import re
-import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -21,6 +20,7 @@ from pixclust.image.places import Ground
 from pixclust.image.rasters import Lazy, extent, mapped, take_channels
 from pixclust.image.selection import choose_page, drop_bands, nodata_values, one_of_many, probes
 from pixclust.image.source import Source, decoding
+from pixclust.runtime.process import fork_safe_lock
 
 #: Opening a file takes half a millisecond, which reading this much hides.
 _LEAST_READ_BYTES = 6 << 20
@@ -37,7 +37,7 @@ _ALPHA_PROBES = 8
 #: The name of a band of Sentinel-2, whose files mark the ground outside the swath with 0 but do not say so.
 _SENTINEL_BAND = re.compile(r"T\d\d[A-Z]{3}_\d{8}T\d{6}_(B\d\d|B8A)(_\d\dm)?\.\w+$")
 
-_warnings_lock = threading.Lock()
+_warnings_lock = fork_safe_lock()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,9 @@
 """Rasters that are computed a window at a time, and the ways to bring them into memory."""
 
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ import numpy as np
 from pixclust.errors import DataError
 from pixclust.image.image import Raster, Window, whole, windows
 from pixclust.runtime.progress import report
+from pixclust.runtime.resources import memory_bytes
 from pixclust.runtime.threads import parallel_map
 
 #: A file up to this size when decoded is read once and kept. A larger one is read again at each pass.
@@ -152,12 +151,9 @@ def slabs(raster: Raster, n_axes: int, rows: int = 1) -> Iterator[np.ndarray]:
 
 def require_memory(needed: int, job: str, remedy: str = "") -> None:
     """Refuse `job`, which holds `needed` bytes at once, if the machine or container has fewer."""
-    if needed <= IN_MEMORY_BYTES or not hasattr(os, "sysconf"):
+    if needed <= IN_MEMORY_BYTES:
         return
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (limit := container.read_text().strip()).isdigit():
-        memory = min(memory, int(limit))
+    memory = memory_bytes()
     if needed > memory:
         raise DataError(
             f"{job} needs the whole image in memory: {needed / 1e9:.1f} GB, "

@@ -1,7 +1,6 @@
 """Keeps the memory of a fit on many files bounded, by decoding them again instead of holding them."""
 
 import os
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,6 +12,7 @@ import numpy as np
 from pixclust.image.image import Image, Window
 from pixclust.image.rasters import Lazy
 from pixclust.image.stamps import Stamp
+from pixclust.runtime.process import fork_safe_lock
 from pixclust.runtime.threads import parallel_map
 
 #: Decoded pixels are kept up to this size in all.
@@ -27,7 +27,7 @@ class Budget:
     """The memory that the images of one fit share. Any thread may draw on it."""
 
     def __init__(self) -> None:
-        self._held, self._lock = 0, threading.Lock()
+        self._held, self._lock = 0, fork_safe_lock()
 
     def within(self, image: Image, source: Any, read: Callable[[Any], Image]) -> Image:
         """The image that `read(source)` gave; past the budget, one that reads the file again instead."""

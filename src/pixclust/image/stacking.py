@@ -28,7 +28,7 @@ from pixclust.image.rasters import (
     take_channels,
     tile_shape_of,
 )
-from pixclust.image.selection import (
+from pixclust.image.selection import nodata_values, (
     band_numbers,
     is_missing,
     is_opaque,
@@ -245,7 +245,7 @@ def _check_plane(part: Image, index: int, first: Image, frames: bool) -> None:
         ("shape", part.shape, first.shape),
         ("type", part.dtype.name, first.dtype.name),
         ("bands", are_pictures or band_numbers(part), are_pictures or band_numbers(first)),
-        ("nodata", part.nodata, first.nodata),
+        ("nodata", _marks(part), _marks(first)),
     ):
         if own != expected:
             raise DataError(f"{name} has {what} {own}, but the first of the stack has {expected}.")
@@ -296,3 +296,8 @@ def _calibrated(
 
 def _plane_valid(part: Image, window: Window) -> np.ndarray:
     return np.ones(extent(window), bool) if part.valid is None else np.asarray(part.valid[window])
+
+
+def _marks(image: Image) -> tuple[float | None, ...] | None:
+    """The nodata tags, without those of NaN, which marks a gap whether or not it is tagged."""
+    return nodata_values((value if value == value else None for value in image.nodata or ()), image.dtype)

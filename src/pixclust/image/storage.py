@@ -28,7 +28,8 @@ class Spill:
         size = math.prod(shape) * dtype.itemsize
         try:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it lives as long as this object)
-            weakref.finalize(self, self._file.close)
+            # At exit the file stays open, as an exit handler may still read it.
+            weakref.finalize(self, self._file.close).atexit = False
             self._file.truncate(size)
             if hasattr(os, "posix_fallocate"):  # A disk that fills up under a map kills the process.
                 os.posix_fallocate(self._file.fileno(), 0, size)

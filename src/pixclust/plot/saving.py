@@ -1,17 +1,17 @@
 """Figures as files."""
 
-import threading
 from typing import Any
 
 from pixclust.errors import require
 from pixclust.image.atomic import Target, replacing
 from pixclust.image.suffixes import output_format
+from pixclust.runtime.process import fork_safe_lock
 
 #: Each format, with the metadata that leaves out the date: the same figure gives the same bytes.
 _FORMATS: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 #: Matplotlib's settings and caches belong to the whole process.
-_drawing = threading.Lock()
+_drawing = fork_safe_lock()
 
 
 def check_target(target: Target, format: str | None = None) -> str:

@@ -1,6 +1,5 @@
 """The palette type."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from pixclust.color.names import hex_code, nearest_names
 from pixclust.errors import DataError
 from pixclust.image.atomic import Target
+from pixclust.runtime.properties import cached_property
 
 
 class Swatch(NamedTuple):
@@ -50,7 +50,7 @@ class Palette:
         """Each color as `#rrggbb`, or as `#rrggbbaa` if it is not opaque."""
         return [hex_code(color[:3] if color[3:] == [255] else color) for color in self.colors.tolist()]
 
-    @functools.cached_property
+    @cached_property
     def names(self) -> list[str]:
         """Each color's given name, or else the nearest CSS name."""
         given = self.given_names or [""] * len(self)

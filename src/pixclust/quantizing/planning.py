@@ -1,7 +1,6 @@
 """From a survey and the options to the palette that pictures are mapped to."""
 
 import bisect
-import functools
 import math
 import warnings
 from dataclasses import replace
@@ -20,6 +19,7 @@ from pixclust.quantizing.pictures import CLEAR, OPAQUE, among, distinct, hardene
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.subset import best_entries
 from pixclust.quantizing.survey import Survey
+from pixclust.runtime.properties import cached_property
 from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import Sample
 
@@ -164,7 +164,7 @@ class _Planner:
         # PNG then lists opacities for the first few entries only.
         return palette[palette[:, 3].argsort(kind="stable")]
 
-    @functools.cached_property
+    @cached_property
     def _summary(self) -> Summary | None:
         """Of all but the solid colors."""
         rest = self.visible.take(~among(self.visible.colors, self.solids))

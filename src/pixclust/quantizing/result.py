@@ -1,6 +1,5 @@
 """What `quantize` returns."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +19,7 @@ from pixclust.quantizing import saving
 from pixclust.quantizing.animation import mapped_frames
 from pixclust.quantizing.pictures import packed_frames
 from pixclust.quantizing.planning import Plan
+from pixclust.runtime.properties import cached_property
 
 #: An animation file with more pixels than this is mapped as it is saved, a frame at a time.
 _HELD_PIXELS = 8 << 20
@@ -48,12 +48,12 @@ class Quantized:
             held = _stacked(image, mapped_frames(image, plan.mapper))
         return cls(image, plan, held, original)
 
-    @functools.cached_property
+    @cached_property
     def indices(self) -> np.ndarray:
         """uint8, (height, width) or (frames, height, width)."""
         return _stacked(self.image, self.frames()) if self._held is None else self._held
 
-    @functools.cached_property
+    @cached_property
     def palette(self) -> np.ndarray:
         """(K, 3) uint8 sRGB, or (K, 4) if any entry is not opaque."""
         palette = self._plan.shown

@@ -25,6 +25,7 @@ from pixclust.image.blocks import to_groups, ungrouped
 from pixclust.quantizing.pictures import unpacked
 from pixclust.runtime.kernel import Const, Kernel, inline
 from pixclust.runtime.lanes import fma, load, store, where
+from pixclust.runtime.properties import cached_property
 
 #: "auto" is Oklab with this much stray light added, without which the darkest tones take too many colors,
 _GLARE = 0.0035
@@ -60,7 +61,7 @@ class PaletteSpace(Space):
     def n_dims(self) -> int:
         return 3 + self.alpha
 
-    @functools.cached_property
+    @cached_property
     def frame(self) -> Frame:
         return Frame()
 
@@ -68,7 +69,7 @@ class PaletteSpace(Space):
     def optics(self) -> Optics:
         return _optics(self.name)
 
-    @functools.cached_property
+    @cached_property
     def transform(self) -> tuple[Kernel, Any]:
         return _to_working, self.optics
 

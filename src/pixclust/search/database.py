@@ -5,7 +5,6 @@ Nothing stays open between transactions, so an index survives forks and sees wha
 
 import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from pixclust.errors import FileError, MissingFileError
+from pixclust.runtime.process import fork_safe_lock
 
 #: The version covers the tables, the codebook and the signatures.
 FORMAT_VERSION = 1
@@ -36,9 +36,7 @@ _WAIT_SECONDS, _PATIENCE_SECONDS = 0.25, 120
 
 #: Closing any descriptor of a file drops all the locks that the process holds on it, so headers are read
 #: only while no thread is in a transaction.
-_turn = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_turn.acquire, after_in_parent=_turn.release, after_in_child=_turn.release)
+_turn = fork_safe_lock()
 
 
 class Database:

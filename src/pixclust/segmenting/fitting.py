@@ -16,6 +16,7 @@ from pixclust.image.blocks import as_block, to_working
 from pixclust.image.image import Image
 from pixclust.image.scene import ALL_VALID, Scene, map_scenes
 from pixclust.image.storage import room_for
+from pixclust.runtime.properties import cached_property
 from pixclust.segmenting.inputs import check_unit_range
 from pixclust.segmenting.labeling import Labeler, Tally, merge_tallies
 from pixclust.segmenting.units import settled_space, with_working_lengths
@@ -67,7 +68,7 @@ class Fitted:
     distances: np.ndarray
     drawn: np.ndarray
 
-    @functools.cached_property
+    @cached_property
     def error(self) -> float:
         """The mean local squared distance."""
         return float((self.distances * self.summary.sample.weights).sum() / self.summary.weight)

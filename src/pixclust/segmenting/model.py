@@ -1,6 +1,5 @@
 """A model: a fit, with all that is needed to label other images the same way."""
 
-import functools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from pixclust.image.blocks import to_groups
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Calibration, Image
 from pixclust.image.matching import is_tagged
+from pixclust.runtime.properties import cached_property
 from pixclust.segmenting.labeling import Labeler
 
 #: The version of the file format in which a new fit is saved.
@@ -168,7 +168,7 @@ class Model:
 
         save_model(self, target)
 
-    @functools.cached_property
+    @cached_property
     def labeler(self) -> Labeler:
         frame = self.space.frame
         classifier = self.fit.classifier(frame)

@@ -20,6 +20,7 @@ from pixclust.image.rasters import load
 from pixclust.image.reducing import reduced
 from pixclust.image.scene import Piece, Scene
 from pixclust.image.writing import check_target, write_labels, write_picture
+from pixclust.runtime.properties import cached_property
 from pixclust.segmenting import rendering, sizes
 from pixclust.summary.sample import summarize
 
@@ -50,7 +51,7 @@ class Regions:
     sizes: np.ndarray
     means: np.ndarray
 
-    @functools.cached_property
+    @cached_property
     def labels(self) -> Any:
         """The image's shape without bands: 0 to `count - 1`, in reading order, or `nodata`."""
         if not isinstance(self.image.place, places.Labeled):

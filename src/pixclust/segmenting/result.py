@@ -1,6 +1,5 @@
 """What `segment` returns."""
 
-import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -23,6 +22,7 @@ from pixclust.image.reducing import reduced
 from pixclust.image.scene import Scene
 from pixclust.image.storage import Spill
 from pixclust.image.writing import check_target, write_bands, write_labels, write_picture
+from pixclust.runtime.properties import cached_property
 from pixclust.segmenting import rendering, sizes
 from pixclust.segmenting.fitting import label_scenes
 from pixclust.segmenting.model import Model
@@ -55,7 +55,7 @@ class Segmentation:
         if self._checksum is None:
             object.__setattr__(self, "_checksum", self._current_checksum())
 
-    @functools.cached_property
+    @cached_property
     def labels(self) -> Any:
         """The image's shape without bands: 0 to `k - 1`, darkest class first, or `nodata`.
 

@@ -1,6 +1,5 @@
 """Weighted points, which are all that a clustering method sees, and how a sample is reduced to them."""
 
-import functools
 import math
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from pixclust.color.spaces import Frame, Space
 from pixclust.image.blocks import grouped, to_groups, ungrouped
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, floor, fma, load, reinterpret, scratch, splat, store
+from pixclust.runtime.properties import cached_property
 from pixclust.summary.sample import Sample, scramble
 
 #: A sample of no more pixels than this is cheap to fit on as it is.
@@ -51,7 +51,7 @@ class Points:
     def n_dims(self) -> int:
         return self.values.shape[1]
 
-    @functools.cached_property
+    @cached_property
     def groups(self) -> np.ndarray:
         """The values as (groups, dimensions, LANES). Loading `weights` gives the spare lanes none."""
         return grouped(self.values)
