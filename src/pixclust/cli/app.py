@@ -45,7 +45,7 @@ class _Commands(click.Group):
             if ctx.resilient_parsing:
                 return None
             ctx.fail(f"There is no command {cmd_name!r}. The commands are {', '.join(COMMANDS)}.")
-        command: click.Command = importlib.import_module(f"pixclust.cli.{cmd_name}").command
+        command: click.Command = importlib.import_module(f"pixclust.cli.commands.{cmd_name}").command
         if ctx.resilient_parsing:  # A shell is asking for completions.
             shells.offer_paths(command)
         return command

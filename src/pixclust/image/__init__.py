@@ -1,1 +1,1 @@
-"""The image type and its blocks; one reader and writer per format."""
+"""The image in memory: its type, its place, its valid pixels and its blocks."""

@@ -1,1 +1,1 @@
-"""Fewer colors: palettes, dithering and their files."""
+"""`quantize`: fewer colors, by fitting a palette and dithering."""

@@ -1,1 +1,1 @@
-"""The pipeline from image to labels, its models and its results."""
+"""`segment`: classes of pixels."""

@@ -1,0 +1,1 @@
+"""`binarize`: dark and light."""

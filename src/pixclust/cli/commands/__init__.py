@@ -1,0 +1,1 @@
+"""One module for each subcommand, which names it `command`, and what carries it out."""

@@ -1,0 +1,1 @@
+"""Where pixels and results are kept: in memory, in files or in Dask."""

@@ -1,0 +1,1 @@
+"""Reading and writing: from files and arrays to images, and from results to files."""

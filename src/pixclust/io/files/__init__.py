@@ -1,0 +1,1 @@
+"""Files as files: their names, folders and sidecars, and replacing them safely."""

@@ -1,0 +1,1 @@
+"""What is read through GDAL: maps, satellite scenes, and the sidecars of pictures."""

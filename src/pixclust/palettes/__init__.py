@@ -1,0 +1,1 @@
+"""`palette`: dominant colors, and palette files."""

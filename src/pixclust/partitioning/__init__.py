@@ -1,0 +1,1 @@
+"""`regions`: connected regions that follow the things in an image."""

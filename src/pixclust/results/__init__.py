@@ -1,0 +1,1 @@
+"""What the jobs return, and the pictures and tables that follow from it."""
