@@ -10,7 +10,7 @@ from pixclust import KMeans
 from pixclust.color.names import hex_code
 from pixclust.color.spaces import Space
 from pixclust.image.blocks import to_working
-from pixclust.segmenting.fitting import fit_summary
+from pixclust.pipeline.fitting import fit_summary
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample
 

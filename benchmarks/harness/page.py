@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from benchmarks.harness.rows import Figure
-from pixclust.image.atomic import replacing
+from pixclust.io.files.atomic import replacing
 from pixclust.runtime.threads import thread_count
 
 _INTRODUCTION = """# Benchmarks

@@ -16,9 +16,9 @@ from sklearn.neural_network import MLPClassifier
 
 from benchmarks.merge_weights import photos
 from benchmarks.merge_weights.drawings import drawing, mosaic
-from pixclust.image.reading import read
 from pixclust.image.scene import Scene
-from pixclust.segmenting.region_finding import Finder
+from pixclust.io.reading import read
+from pixclust.partitioning.finding import Finder
 from pixclust.spatial import cues, network
 from pixclust.spatial.graph import Graph, merged
 

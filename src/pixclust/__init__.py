@@ -9,6 +9,8 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from pixclust import plot as plot
+    from pixclust.binarizing.binarize import binarize as binarize
+    from pixclust.binarizing.result import Binarization as Binarization
     from pixclust.choose.auto import Auto as Auto
     from pixclust.choose.gmeans import GMeans as GMeans
     from pixclust.choose.roughset import RoughSet as RoughSet
@@ -22,22 +24,20 @@ if TYPE_CHECKING:
     from pixclust.explorer import explore as explore
     from pixclust.image.ignore import Ignore as Ignore
     from pixclust.image.image import Image as Image
-    from pixclust.image.reading import read as read
-    from pixclust.quantizing.dominant import palette as palette
-    from pixclust.quantizing.palette import Palette as Palette
-    from pixclust.quantizing.palette_files import load_palette as load_palette
+    from pixclust.io.reading import read as read
+    from pixclust.palettes.dominant import palette as palette
+    from pixclust.palettes.palette import Palette as Palette
+    from pixclust.palettes.reading import load_palette as load_palette
+    from pixclust.partitioning.regions import regions as regions
+    from pixclust.pipeline.model import Model as Model
+    from pixclust.pipeline.model_file import load_model as load_model
     from pixclust.quantizing.quantize import quantize as quantize
     from pixclust.quantizing.result import Quantized as Quantized
+    from pixclust.results.regions import Regions as Regions
+    from pixclust.results.segmentation import Segmentation as Segmentation
+    from pixclust.results.tables import save_table as save_table
     from pixclust.search.index import ColorIndex as ColorIndex
-    from pixclust.segmenting.binarize import binarize as binarize
-    from pixclust.segmenting.binary_result import Binarization as Binarization
-    from pixclust.segmenting.model import Model as Model
-    from pixclust.segmenting.model_file import load_model as load_model
-    from pixclust.segmenting.region_result import Regions as Regions
-    from pixclust.segmenting.regions import regions as regions
-    from pixclust.segmenting.result import Segmentation as Segmentation
     from pixclust.segmenting.segment import segment as segment
-    from pixclust.segmenting.tables import save_table as save_table
 
 #: Each name is imported when it is first used, so that the command starts at once.
 _EXPORTS = {

@@ -83,7 +83,7 @@ def clear_color():
 
 def heic():
     return (
-        str(Path(__file__).parents[1] / "image" / "stripes.heic"),
+        str(Path(__file__).parents[1] / "io" / "stripes.heic"),
         [[40, 60, 220], [200, 30, 30], [30, 160, 60]],
         2,
     )

@@ -11,8 +11,9 @@ import pytest
 from PIL import Image
 
 import pixclust
-from pixclust.cli import job, segment_batch
-from pixclust.image import rereading
+from pixclust.cli.batches import job
+from pixclust.cli.commands import segment_batch
+from pixclust.io import rereading
 
 STRIPES = np.repeat(np.uint8([[200, 10, 90]]), 8, axis=1).repeat(12, axis=0)
 LABELS = np.repeat([[2, 0, 1]], 8, axis=1).repeat(12, axis=0)

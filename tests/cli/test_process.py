@@ -22,8 +22,8 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-
 STALLING = """
 import time
 from pixclust.cli import main
-from pixclust.image.atomic import replacing
-from pixclust.segmenting.result import Segmentation
+from pixclust.io.files.atomic import replacing
+from pixclust.results.segmentation import Segmentation
 
 def save(self, target, **options):
     with replacing(target) as stream:

@@ -11,7 +11,7 @@ import tifffile
 from PIL import Image
 
 import pixclust
-from pixclust.cli.batch import Batch
+from pixclust.cli.batches.batch import Batch
 from pixclust.errors import FileError, OptionError
 
 rasterio = pytest.importorskip("rasterio")

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from pixclust.cli.batches.workers import in_order
 from pixclust.cli.shells import expanded
-from pixclust.cli.workers import in_order
 from pixclust.explorer.spelling import command_line
 from pixclust.search.index import ColorIndex
 

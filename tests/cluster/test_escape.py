@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from references import squared_distances
 
-from pixclust.cluster.escape import _merge_centers, _move_singly
-from pixclust.cluster.lloyd import Lloyd
+from pixclust.cluster.algorithms.escape import _merge_centers, _move_singly
+from pixclust.cluster.algorithms.lloyd import Lloyd
 from pixclust.cluster.nearest import Codebook
 from pixclust.cluster.seeding import start
 from pixclust.summary.points import Points

@@ -4,7 +4,7 @@ from sklearn.mixture import GaussianMixture
 
 import pixclust
 from pixclust import GMM
-from pixclust.cluster.gaussians import COVARIANCES
+from pixclust.cluster.algorithms.gaussians import COVARIANCES
 
 each_covariance = pytest.mark.parametrize("covariance", COVARIANCES)
 

@@ -9,8 +9,8 @@ from skimage.filters import threshold_otsu
 import pixclust
 from pixclust import KMeans
 from pixclust.cluster import seeding
+from pixclust.cluster.algorithms.lloyd import Lloyd
 from pixclust.cluster.arranging import nearest_of
-from pixclust.cluster.lloyd import Lloyd
 from pixclust.runtime.threads import using_threads
 from pixclust.summary.points import Points
 

@@ -7,8 +7,8 @@ import pytest
 def either_size(request, monkeypatch):
     """Run a test as it is, and again as if every file were too large for memory."""
     if request.param == "by windows":
-        import pixclust.image.masks
-        import pixclust.image.tiff
+        import pixclust.io.formats.tiff.reader
+        import pixclust.io.masks
 
         for name, module in list(sys.modules.items()):
             if name.startswith("pixclust.image.") and hasattr(module, "IN_MEMORY_BYTES"):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from pixclust.errors import FileError
-from pixclust.image.atomic import discard_drafts, replacing
+from pixclust.io.files.atomic import discard_drafts, replacing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -62,7 +62,7 @@ def test_permissions_and_links_are_kept(tmp_path):
 
 @posix
 def test_dev_stdout_is_written_through_even_when_it_is_a_file(tmp_path):
-    code = "from pixclust.image.atomic import *\nwith replacing('/dev/stdout') as s: s.write(b'hi')"
+    code = "from pixclust.io.files.atomic import *\nwith replacing('/dev/stdout') as s: s.write(b'hi')"
     with (tmp_path / "log").open("w+b") as log:
         subprocess.run([sys.executable, "-c", code], stdout=log, check=True)
         log.seek(0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pixclust.errors import DataError
-from pixclust.image.reading import read
+from pixclust.io.reading import read
 
 rasterio = pytest.importorskip("rasterio")
 

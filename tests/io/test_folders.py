@@ -6,8 +6,8 @@ from PIL import Image
 
 import pixclust
 from pixclust.errors import FileError, MissingFileError
-from pixclust.image.folders import Listing, walk
-from pixclust.image.numbering import by_number
+from pixclust.io.files.folders import Listing, walk
+from pixclust.io.files.numbering import by_number
 
 
 def touch(folder, *names):

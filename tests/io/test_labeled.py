@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from pixclust.errors import DataError
-from pixclust.image.labeled import labels_like
-from pixclust.image.masks import read_mask
-from pixclust.image.reading import as_image, read
-from pixclust.image.writing import write_labels
+from pixclust.io.dataarrays import labels_like
+from pixclust.io.masks import read_mask
+from pixclust.io.reading import as_image, read
+from pixclust.io.writing import write_labels
 
 xarray = pytest.importorskip("xarray")
 

@@ -4,8 +4,8 @@ import pytest
 
 from pixclust.errors import DataError
 from pixclust.image.image import Image
-from pixclust.image.masks import read_mask
 from pixclust.image.rasters import load
+from pixclust.io.masks import read_mask
 
 CODES = np.array([[0, 1, 2], [3, 0, 1]], np.uint8)
 LIKE = Image(np.zeros((2, 3, 1)))
@@ -20,7 +20,7 @@ def test_arrays():
 
 
 def test_a_mask_may_be_as_large_as_an_image_that_was_let_past_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("pixclust.image.masks.MAX_PIXELS", 4)
+    monkeypatch.setattr("pixclust.io.masks.MAX_PIXELS", 4)
     PIL.Image.fromarray(CODES).save(tmp_path / "mask.png")
     np.testing.assert_array_equal(read_mask(tmp_path / "mask.png", LIKE), CODES != 0)
     with pytest.raises(DataError, match="over the limit of 4"):

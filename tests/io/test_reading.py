@@ -14,9 +14,9 @@ import pytest
 
 from pixclust.color.transforms import decode_srgb, encode_srgb
 from pixclust.errors import DataError, FileError, MissingFileError, OptionError, PixclustWarning
-from pixclust.image import animation
-from pixclust.image.png_chunks import chunk
-from pixclust.image.reading import as_image, read, read_reduced
+from pixclust.io.formats import animation
+from pixclust.io.formats.png_chunks import chunk
+from pixclust.io.reading import as_image, read, read_reduced
 from pixclust.runtime.threads import parallel_map, using_threads
 
 
@@ -186,7 +186,7 @@ def test_animations_give_their_frames_in_any_order(monkeypatch, format, options)
 def test_a_long_animation_plays_from_disk_and_a_short_one_outlives_its_file(
     tmp_path, monkeypatch, held, format
 ):
-    monkeypatch.setattr("pixclust.image.source._HELD_BYTES", held)
+    monkeypatch.setattr("pixclust.io.source._HELD_BYTES", held)
     frames = noise(5, 64, 64)
     (path := tmp_path / "a").write_bytes(animated(frames, format))
     packed = pickle.dumps(read(path))
@@ -328,8 +328,8 @@ def test_a_small_npy_is_loaded_and_a_large_one_pickles_as_its_path(tmp_path, mon
     cube = noise(6, 50, 50)
     np.save(path := tmp_path / "cube.npy", cube)
     assert not isinstance(read(path, channel_axis=0).data, np.memmap)
-    monkeypatch.setattr("pixclust.image.arrays.IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr("pixclust.image.reading.IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("pixclust.io.arrays.IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("pixclust.io.reading.IN_MEMORY_BYTES", 0)
     packed = pickle.dumps(read(path, channel_axis=0))
     assert len(packed) < 2000
     np.testing.assert_array_equal(pickle.loads(packed), np.moveaxis(cube, 0, -1))

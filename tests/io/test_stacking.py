@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 
 from pixclust.errors import DataError, OptionError
-from pixclust.image.reading import read
+from pixclust.io.reading import read
 
 pytestmark = pytest.mark.usefixtures("either_size")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pixclust.errors import OptionError
-from pixclust.image.suffixes import output_format
+from pixclust.io.files.suffixes import output_format
 
 KNOWN = ("png", "jpg", "tif", "ome.tif")
 

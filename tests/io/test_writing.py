@@ -10,8 +10,8 @@ from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image, Timing
 from pixclust.image.places import Stack
 from pixclust.image.rasters import Lazy
-from pixclust.image.reading import as_image, read
-from pixclust.image.writing import check_target, default_suffix, write_bands, write_labels, write_picture
+from pixclust.io.reading import as_image, read
+from pixclust.io.writing import check_target, default_suffix, write_bands, write_labels, write_picture
 
 
 def noise(top, *shape, dtype=np.uint8):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 import pixclust
-from pixclust.quantizing import dominant
+from pixclust.palettes import dominant
 
 BLUE, RED = (0, 150, 209), (200, 16, 46)
 

@@ -12,7 +12,7 @@ from PIL.GimpPaletteFile import GimpPaletteFile
 
 from pixclust import Palette, PixclustError, PixclustWarning, load_palette
 from pixclust.errors import DataError, FileError, MissingFileError, OptionError
-from pixclust.image import png_chunks
+from pixclust.io.formats import png_chunks
 
 HEX = ["#ff000a", "#008080", "#0c2238"]
 COLORS = np.array([[255, 0, 10], [0, 128, 128], [12, 34, 56]], np.uint8)

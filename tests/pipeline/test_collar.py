@@ -12,7 +12,7 @@ from scipy import ndimage
 
 import pixclust
 from pixclust import Ignore, PixclustWarning, segment
-from pixclust.cli.segment import command
+from pixclust.cli.commands.segment import command
 from pixclust.image import scene
 from pixclust.image.image import Image
 from pixclust.image.places import Ground

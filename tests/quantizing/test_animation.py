@@ -130,7 +130,7 @@ def test_a_fast_animation_keeps_its_speed_as_a_gif(moving, duration):
 @pytest.mark.parametrize("format", ["gif", "png"])
 def test_the_result_does_not_hold_a_long_file(moving, tmp_path, monkeypatch, format):
     quantize(list(moving), 16).save(path := tmp_path / f"a.{format}")
-    monkeypatch.setattr("pixclust.image.source._HELD_BYTES", 0)
+    monkeypatch.setattr("pixclust.io.source._HELD_BYTES", 0)
     # Kernels are still read whole from their cache.
     read_bytes = Path.read_bytes
     monkeypatch.setattr(

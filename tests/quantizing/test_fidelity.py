@@ -12,9 +12,10 @@ import pytest
 from click.testing import CliRunner
 
 import pixclust
-from pixclust.cli.quantize import command
+from pixclust.cli.commands.quantize import command
 from pixclust.errors import DataError
-from pixclust.image import png_chunks, profiles
+from pixclust.io.color import profiles
+from pixclust.io.formats import png_chunks
 
 P3 = profiles.from_cicp(12, 13).profile
 

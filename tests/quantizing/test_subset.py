@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from references import squared_distances
 
-from pixclust.quantizing.pictures import packed
+from pixclust.pipeline.pictures import packed
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.subset import best_entries
 from pixclust.summary.points import Points

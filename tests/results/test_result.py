@@ -8,8 +8,8 @@ from PIL import Image
 
 import pixclust
 from pixclust import KMeans, PixclustError, segment
+from pixclust.image.backends.storage import Spill
 from pixclust.image.rasters import Lazy
-from pixclust.image.storage import Spill
 
 
 @pytest.fixture(scope="module")
@@ -102,9 +102,9 @@ def test_an_image_read_by_windows_gives_the_same_labels_through_a_temporary_file
     photo, options, monkeypatch, tmp_path
 ):
     expected = segment(photo, 4, **options)
-    monkeypatch.setattr("pixclust.image.storage._MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("pixclust.image.backends.storage._MOST_BYTES_IN_MEMORY", 0)
     monkeypatch.setattr("pixclust.image.scene.BLOCK_BYTES", 9000)
-    monkeypatch.setattr("pixclust.segmenting.tidying.WINDOW_PIXELS", 3000)
+    monkeypatch.setattr("pixclust.pipeline.tidying.WINDOW_PIXELS", 3000)
     seg = segment(
         pixclust.Image(Lazy(photo.shape, photo.dtype, (32, 48), photo.__getitem__), picture=True),
         4,

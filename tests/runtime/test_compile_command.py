@@ -4,10 +4,10 @@ import pytest
 from PIL import Image
 from runtime.children import output, start
 
-from pixclust.cli.compile import command
+from pixclust.cli.commands.compile import command
 from pixclust.errors import FileError, OptionError
 
-COMPILE = "from pixclust.cli.compile import command; command(['palette', '--json'])"
+COMPILE = "from pixclust.cli.commands.compile import command; command(['palette', '--json'])"
 
 
 def test_after_compiling_a_real_photo_needs_no_compiler(photo, tmp_path):

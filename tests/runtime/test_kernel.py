@@ -10,7 +10,7 @@ import pytest
 from runtime.children import PAINT, output, start
 
 import pixclust
-from pixclust.cluster.lloyd import Lloyd, _settle
+from pixclust.cluster.algorithms.lloyd import Lloyd, _settle
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.threads import interruptible, parallel_map, using_threads
 from pixclust.summary.points import Points

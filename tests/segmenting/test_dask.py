@@ -129,8 +129,8 @@ def cluster():
 def test_a_cluster_reads_a_file_by_itself(cluster, cube, tmp_path, monkeypatch):
     np.save(path := tmp_path / "cube.npy", cube)
     monkeypatch.setattr("pixclust.image.rasters.IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr("pixclust.image.reading.IN_MEMORY_BYTES", 0)
-    monkeypatch.setattr("pixclust.image.dask_scene._CHUNK_BYTES", 30_000)
+    monkeypatch.setattr("pixclust.io.reading.IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("pixclust.image.backends.dask_arrays._CHUNK_BYTES", 30_000)
     with connect(cluster.scheduler_address):
         segment(as_dask(pixclust.read(path, channel_axis=-1)), 4, smooth=1).save(tmp_path / "labels.npy")
     assert np.array_equal(

@@ -271,7 +271,7 @@ def test_files_past_the_memory_budget_are_read_again_with_the_same_result(photo,
     for index, path in enumerate(paths):
         Image.fromarray(photo[index * 50 :]).save(path)
     expected = segment(paths, 4, smooth=1)
-    monkeypatch.setattr("pixclust.image.rereading._KEPT_BYTES", 0)
+    monkeypatch.setattr("pixclust.io.rereading._KEPT_BYTES", 0)
     results = segment(paths, 4, smooth=1)
     assert sum(isinstance(seg.raster, np.ndarray) for seg in results) == 1
     for pair in zip(results, expected, strict=True):

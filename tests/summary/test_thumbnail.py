@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from pixclust.image.reading import as_image
 from pixclust.image.scene import Scene
-from pixclust.segmenting.fitting import summary_of
+from pixclust.io.reading import as_image
+from pixclust.pipeline.fitting import summary_of
 from pixclust.summary.sample import sample
 from pixclust.summary.thumbnail import Thumbnail
 
@@ -12,7 +12,7 @@ def thumbnail_of(arrays, size, mask=None):
     images = [as_image(array.astype(np.float32), None) for array in arrays]
     summary = summary_of(sample([Scene.of(image, mask) for image in images], 1 << 20, 0), "raw", images[0])
     thumbnail = Thumbnail.of(summary.sample, summary.groups, images, size)
-    return thumbnail._replace(values=thumbnail.values + np.float32(summary.space.frame.origin))
+    return thumbnail._replace(values=thumbnail.values + np.float32(summary.space.scaling.origin))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (2, 2), (7, 13), (4, 5, 6), (3, 2, 2)])

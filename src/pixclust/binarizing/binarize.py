@@ -4,24 +4,24 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+from pixclust.binarizing.division import real_division
+from pixclust.binarizing.result import Binarization
+from pixclust.binarizing.thresholds import divided_at, is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.checks import checked_seed, flag
 from pixclust.cluster.kmeans import KMeans
-from pixclust.cluster.method import Method, Outcome, Step
+from pixclust.cluster.method import Method, Run, Step
 from pixclust.cluster.registry import as_method
 from pixclust.errors import OptionError, PixclustWarning
 from pixclust.image.ignore import Ignore, as_ignore
 from pixclust.image.scene import Scene
+from pixclust.pipeline.fitting import Fitted, Labeling, fit_and_label, label_scenes
+from pixclust.pipeline.inputs.gray import gray_scene
+from pixclust.pipeline.inputs.scenes import is_several, open_scenes
+from pixclust.pipeline.inputs.units import unless_lengths
+from pixclust.pipeline.model import Model
+from pixclust.pipeline.tidying import Tidying
 from pixclust.runtime.threads import using_threads
-from pixclust.segmenting.binary_result import Binarization
-from pixclust.segmenting.division import real_division
-from pixclust.segmenting.fitting import Fitted, Labeled, fit_and_label, label_scenes
-from pixclust.segmenting.gray import gray_scene
-from pixclust.segmenting.inputs import is_several, open_scenes
-from pixclust.segmenting.model import Model
 from pixclust.segmenting.segment import model_of
-from pixclust.segmenting.thresholds import divided_at, is_blank, one_sided, threshold_of, with_one_crossing
-from pixclust.segmenting.tidying import Tidying
-from pixclust.segmenting.units import unless_lengths
 from pixclust.summary.points import Points
 
 #: The error hardly changes near Otsu's threshold, so the usual summary would move it by several levels of
@@ -35,10 +35,10 @@ class _FineOtsu(Method):
     def sample_size(self, k: int | None, n_bands: int) -> int:
         return _SAMPLE
 
-    def blur(self, n_dims: int, complete: bool) -> float:
+    def cell_tolerance(self, n_dims: int, complete: bool) -> float:
         return _BLUR
 
-    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+    def fit(self, points: Points, k: int, seed: int) -> Run:
         return KMeans().fit(points, k, seed)
 
 
@@ -83,7 +83,7 @@ def binarize(
             space = unless_lengths(space, method) if space == "auto" else "raw"
             scenes = [gray_scene(scene, document) for scene in scenes]
         if document:
-            from pixclust.segmenting.documents import binarized_document
+            from pixclust.binarizing.documents import binarized_document
 
             results = [binarized_document(scene, method, ignore, tidying, seed) for scene in scenes]
             return results if is_several(image) else results[0]
@@ -116,8 +116,8 @@ def _check_together(method: Method, document: bool, space: str) -> None:
 
 
 def _as_threshold(
-    fitted: Fitted, labeled: list[Labeled], scenes: list[Scene], ignore: Ignore | None, checked: bool
-) -> tuple[Model, Outcome, list[Labeled]]:
+    fitted: Fitted, labeled: list[Labeling], scenes: list[Scene], ignore: Ignore | None, checked: bool
+) -> tuple[Model, Run, list[Labeling]]:
     """The fit and its labels, mended if the picture is blank or the classes cross twice.
 
     If `checked`, a split that is no real division of the image is replaced too.

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.optimum import optimal_centers
+from pixclust.binarizing.thresholds import APART, BLANK_CONTRAST
+from pixclust.cluster.algorithms.optimum import optimal_centers
 from pixclust.image.scene import Piece, Scene, Validity
-from pixclust.segmenting.fitting import Fitted
-from pixclust.segmenting.thresholds import APART, BLANK_CONTRAST
+from pixclust.pipeline.fitting import Fitted
 from pixclust.summary.points import Points
 
 #: A class may be hot or dead pixels only if it has under this share of the image.
@@ -99,7 +99,7 @@ def real_division(fitted: Fitted, scenes: Sequence[Scene]) -> Division | None:
     values, weights = sample.pixels[:, 0], sample.weights
     # Rounding to whole levels is noise too: two neighboring levels are not two classes.
     rounding = (values.dtype.kind != "f") / 12
-    error = fitted.error * fitted.summary.space.frame.unit**2 + rounding
+    error = fitted.error * fitted.summary.space.scaling.unit**2 + rounding
     dark, light = fitted.values[:, 0].tolist()
     split = _Split(dark, light, float(fitted.drawn[1] / fitted.drawn.sum()), error)
     found = None

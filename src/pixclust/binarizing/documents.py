@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from pixclust.binarizing.result import Binarization
 from pixclust.cluster.method import Fit, Method
 from pixclust.color.spaces import Space, white_level
 from pixclust.errors import DataError, OptionError
@@ -13,14 +14,13 @@ from pixclust.image.ignore import Ignore
 from pixclust.image.image import whole
 from pixclust.image.rasters import load, require_memory
 from pixclust.image.scene import Scene
+from pixclust.pipeline.fitting import Labeling, fit_summary
+from pixclust.pipeline.inputs.frames import frames_of
+from pixclust.pipeline.inputs.gray import counted_pixels
+from pixclust.pipeline.model import Model
+from pixclust.pipeline.tidying import Tidying
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.threads import parallel_map
-from pixclust.segmenting.binary_result import Binarization
-from pixclust.segmenting.fitting import Labeled, fit_summary
-from pixclust.segmenting.frames import frames_of
-from pixclust.segmenting.gray import counted_pixels
-from pixclust.segmenting.model import Model
-from pixclust.segmenting.tidying import Tidying
 from pixclust.spatial.filters import row_bands
 from pixclust.spatial.ink import PAPER, find_ink
 from pixclust.summary.points import Summary
@@ -47,7 +47,7 @@ class DocumentModel(Model):
 
     def apply(self, image: Any, *, ignore: Any = None, **options: Any) -> Any:
         """Binarize another document with the same method."""
-        from pixclust.segmenting.binarize import binarize
+        from pixclust.binarizing.binarize import binarize
 
         ignore = self.ignore if ignore is None else ignore
         return binarize(image, method=self.fitter, document=True, ignore=ignore, seed=self.seed, **options)
@@ -89,7 +89,7 @@ def binarized_document(
     model = DocumentModel(
         space, Fit(centers), centers, counts, inertia / counts.sum(), *kind, fitter=method, seed=seed
     )
-    labeled = tidying.tidied(model, scene, Labeled(labels, counts, inertia))
+    labeled = tidying.tidied(model, scene, Labeling(labels, counts, inertia))
     threshold = float(threshold) if image.dtype.kind == "f" else int(threshold)
     return Binarization(model, scene, *labeled, tidying=tidying, threshold=threshold)
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.image.atomic import Target
-from pixclust.image.bilevel import holds_bits, write_bits
-from pixclust.image.writing import check_target
-from pixclust.segmenting.model import Model
-from pixclust.segmenting.result import Segmentation
-from pixclust.segmenting.thresholds import threshold_of
+from pixclust.binarizing.thresholds import threshold_of
+from pixclust.io.files.atomic import Target
+from pixclust.io.formats.bilevel import holds_bits, write_bits
+from pixclust.io.writing import check_target
+from pixclust.pipeline.model import Model
+from pixclust.results.segmentation import Segmentation
 
 
 @dataclass(frozen=True, eq=False, repr=False)

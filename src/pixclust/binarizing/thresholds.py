@@ -11,7 +11,7 @@ from pixclust.cluster.method import Fit
 from pixclust.color.spaces import Space, white_level
 from pixclust.image.blocks import as_block, kernel_dtype, to_working
 from pixclust.image.scene import ALL_VALID, Piece, Scene, Validity
-from pixclust.segmenting.model import Model
+from pixclust.pipeline.model import Model
 from pixclust.summary.sample import Sample
 
 #: A blank picture's two classes differ by less than this share of the lighter one.

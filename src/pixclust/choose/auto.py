@@ -12,18 +12,18 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.choose.classes import Classes, means_of, renumbered, ward_errors
-from pixclust.choose.contours import Contours, surfaces, without_slight
 from pixclust.choose.finishing import by_kmeans, like_labels
-from pixclust.choose.modes import modes
-from pixclust.choose.pixels import Pixels
 from pixclust.choose.rule import Choice, Rule
-from pixclust.choose.scattered import scattered
-from pixclust.choose.shading import without_shading
-from pixclust.choose.splitting import Cuts
-from pixclust.choose.spots import with_spots
-from pixclust.choose.strokes import with_strokes
+from pixclust.choose.stages.contours import Contours, surfaces, without_slight
+from pixclust.choose.stages.modes import modes
+from pixclust.choose.stages.pixels import Pixels
+from pixclust.choose.stages.scattered import scattered
+from pixclust.choose.stages.shading import without_shading
+from pixclust.choose.stages.splitting import Cuts
+from pixclust.choose.stages.spots import with_spots
+from pixclust.choose.stages.strokes import with_strokes
 from pixclust.choose.view import View
-from pixclust.cluster.method import Outcome
+from pixclust.cluster.method import Run
 from pixclust.image.image import Image
 from pixclust.summary.points import Summary
 
@@ -68,7 +68,7 @@ class Auto(Rule):
 
     name: ClassVar[str] = "auto"
 
-    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
+    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Run, Choice]:
         view = View(summary, images)
         peaks = joined = cut = np.zeros(len(view.weights), np.int32)
         if view.coherent:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.lloyd import Lloyd
+from pixclust.cluster.algorithms.lloyd import Lloyd
 from pixclust.runtime.kernel import kernel
 from pixclust.summary.points import Points
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pixclust.choose.classes import Classes, means_of, nearest_means, renumbered
-from pixclust.choose.pixels import Pixels
+from pixclust.choose.stages.pixels import Pixels
 from pixclust.cluster.kmeans import KMeans
-from pixclust.cluster.method import Fit, Outcome, Step
+from pixclust.cluster.method import Fit, Run, Step
 from pixclust.summary.points import Summary
 
 #: Gaussians label more slowly than nearest centers, so they must put this share more of the pixels right.
@@ -18,16 +18,16 @@ _MOST_GAUSSIAN_DIMS = 16
 _LEAST_DEVIATION = 2.0
 
 
-def by_kmeans(summary: Summary, k: int, centers: np.ndarray) -> Outcome:
+def by_kmeans(summary: Summary, k: int, centers: np.ndarray) -> Run:
     """k-means on the summary, from the local `centers` if there are `k` of them."""
-    method = KMeans(summary.space.frame.working(centers)) if len(centers) == k else KMeans()
-    blur = KMeans().blur(summary.space.n_dims, summary.sample.stride == 1)
+    method = KMeans(summary.space.scaling.working(centers)) if len(centers) == k else KMeans()
+    blur = KMeans().cell_tolerance(summary.space.n_dims, summary.sample.stride == 1)
     return method.fit(summary.points(k, blur), k, 0)
 
 
-def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Outcome:
+def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Run:
     """Nearest centers, or Gaussians if they agree better with the pixels' labels. `unit` is a judged one."""
-    values, weights, frame = pixels.local, pixels.weights, summary.space.frame
+    values, weights, scaling = pixels.local, pixels.weights, summary.space.scaling
     nearest, distances = nearest_means(values, means_of(values, weights, pixels.labels))
     wrong = weights @ (nearest != pixels.labels) / weights.sum()
     fit: Fit | None = None
@@ -37,15 +37,15 @@ def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Outcome:
         likeliest = _likeliest(values, classes._replace(covariances=covariances))
         used = np.bincount(likeliest, minlength=len(covariances)).all()
         if used and wrong - weights @ (likeliest != pixels.labels) / weights.sum() > _WORTH:
-            from pixclust.cluster.gaussians import Mixture
+            from pixclust.cluster.algorithms.gaussians import Mixture
 
             priors = classes.sizes / classes.sizes.sum()
-            fit = Mixture(frame.working(classes.means), priors, covariances * frame.unit**2)
+            fit = Mixture(scaling.working(classes.means), priors, covariances * scaling.unit**2)
     if fit is None:
         # A cell on an edge holds pixels of both sides. Without them, a flat class gets exactly its color.
-        fit = Fit(frame.working(means_of(values, weights, renumbered(nearest)).astype(np.float32)))
-    error = float(distances.mean(dtype=float)) * summary.weight * frame.unit**2
-    return Outcome((Step(fit, error),), converged=True)
+        fit = Fit(scaling.working(means_of(values, weights, renumbered(nearest)).astype(np.float32)))
+    error = float(distances.mean(dtype=float)) * summary.weight * scaling.unit**2
+    return Run((Step(fit, error),), converged=True)
 
 
 def _likeliest(values: np.ndarray, classes: Classes) -> np.ndarray:

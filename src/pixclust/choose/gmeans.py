@@ -44,14 +44,14 @@ class GMeans(GrowingRule):
         beyond = max(0, math.log(_LEVELS[-1] / self.alpha)) / _TAIL_SLOPE
         return float(np.interp(-math.log(self.alpha), -np.log(_LEVELS), _CRITICAL)) + beyond
 
-    def urge(self, parent: Cluster, children: list[Cluster], floor: float) -> float:
+    def split_score(self, parent: Cluster, children: list[Cluster], floor: float) -> float:
         line = children[1].center.astype(float) - children[0].center
         if line @ line <= (2 * floor) ** 2 or parent.points.weights.sum() < _FEWEST:
             return 0.0
         return anderson_darling(parent.points.values @ line, parent.points.weights)
 
     def conclude(self, rounds: list[Round], floor: float) -> Verdict:
-        scores = {len(each.clusters): max(each.urge, 0) for each in rounds}
+        scores = {len(each.clusters): max(each.split_score, 0) for each in rounds}
         why = f"G-means found no class that fails a test of normality at level {self.alpha:g}"
         return Verdict(rounds[-1], why, "largest Anderson-Darling statistic", scores, self.threshold)
 

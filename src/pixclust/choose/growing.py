@@ -11,11 +11,11 @@ from pixclust.choose.classes import members_of
 from pixclust.choose.finishing import by_kmeans
 from pixclust.choose.outliers import far_points, without
 from pixclust.choose.rule import Choice, Rule
-from pixclust.choose.scattered import is_noise
+from pixclust.choose.stages.scattered import is_noise
 from pixclust.choose.view import View, points_of
+from pixclust.cluster.algorithms.lloyd import Lloyd
 from pixclust.cluster.kmeans import KMeans
-from pixclust.cluster.lloyd import Lloyd
-from pixclust.cluster.method import Outcome
+from pixclust.cluster.method import Run
 from pixclust.cluster.seeding import start
 from pixclust.image.image import Image
 from pixclust.summary.points import Points, Summary
@@ -33,10 +33,10 @@ class Cluster(NamedTuple):
 
 
 class Round(NamedTuple):
-    """The clusters after one run of k-means, and the strongest urge to split one of them."""
+    """The clusters after one run of k-means, and the strongest split_score to split one of them."""
 
     clusters: list[Cluster]
-    urge: float
+    split_score: float
 
 
 class Verdict(NamedTuple):
@@ -77,7 +77,7 @@ class GrowingRule(Rule):
         # The published forms are expected to find hundreds.
         return super().most if self.effective_n else self.k_max or max(1024, self.k_min)
 
-    def urge(self, parent: Cluster, children: list[Cluster], floor: float) -> float:
+    def split_score(self, parent: Cluster, children: list[Cluster], floor: float) -> float:
         """How strongly the cluster should be split into the two; it is if this is above `threshold`."""
         raise NotImplementedError
 
@@ -94,9 +94,9 @@ class GrowingRule(Rule):
         """Choose among the rounds, whose K rises."""
         raise NotImplementedError
 
-    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
-        view, frame = View(summary, images), summary.space.frame
-        floor = self.auto_floor * view.lens.unit if self.floor == "auto" else self.floor / frame.unit
+    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Run, Choice]:
+        view, scaling = View(summary, images), summary.space.scaling
+        floor = self.auto_floor * view.lens.unit if self.floor == "auto" else self.floor / scaling.unit
         if self.effective_n is None:
             centers, choice, _ = self._grow(summary.cells(0), floor)
         else:
@@ -108,12 +108,12 @@ class GrowingRule(Rule):
             centers = view.lens.local(centers)
         return by_kmeans(summary, max(len(centers), self.k_min), centers), choice
 
-    def on_points(self, points: Points, seed: int = 0) -> tuple[Outcome, Choice]:
+    def on_points(self, points: Points, seed: int = 0) -> tuple[Run, Choice]:
         """Choose and fit on any points whose weights are counts. A `floor` of "auto" goes by their range."""
         extent = float(np.ptp(points.values, axis=0).max())
-        floor = self.auto_floor / 100 * extent if self.floor == "auto" else self.floor / points.frame.unit
+        floor = self.auto_floor / 100 * extent if self.floor == "auto" else self.floor / points.scaling.unit
         centers, choice, points = self._grow(points, floor)
-        return KMeans(points.frame.working(centers)).fit(points, len(centers), seed), choice
+        return KMeans(points.scaling.working(centers)).fit(points, len(centers), seed), choice
 
     def _grow(self, points: Points, floor: float) -> tuple[np.ndarray, Choice, Points]:
         """The local centers, the evidence, and the points without the outliers that were set aside."""
@@ -139,18 +139,18 @@ class GrowingRule(Rule):
                     parent = clusters[index]
                     middle = parent.points.values[remote].mean(axis=0)
                     parts_of = _settled(parent.points, np.array([parent.center, middle]))
-                    if len(parts_of) == 2 and self.urge(parent, parts_of, floor) > self.threshold:
+                    if len(parts_of) == 2 and self.split_score(parent, parts_of, floor) > self.threshold:
                         halves[index] = parts_of
-            urges = np.array(
+            split_scores = np.array(
                 [
-                    self.urge(parent, children, floor) if len(children) == 2 else -np.inf
+                    self.split_score(parent, children, floor) if len(children) == 2 else -np.inf
                     for parent, children in zip(clusters, halves, strict=True)
                 ]
             )
-            rounds.append(Round(clusters, float(urges.max())))
-            is_probing = len(rounds) <= self.foresight and rounds[0].urge <= self.threshold
+            rounds.append(Round(clusters, float(split_scores.max())))
+            is_probing = len(rounds) <= self.foresight and rounds[0].split_score <= self.threshold
             least = -np.inf if is_probing else self.threshold
-            urgent = (-urges).argsort(kind="stable")[: (urges > least).sum()]
+            urgent = (-split_scores).argsort(kind="stable")[: (split_scores > least).sum()]
             chosen = set(urgent[: self.most - len(clusters)].tolist())
             if not chosen:
                 break
@@ -158,7 +158,7 @@ class GrowingRule(Rule):
             centers = np.array([each.center for part in parts for each in part])
         kept, why, measure, scores, threshold = self.conclude(rounds, floor)
         k = len(kept.clusters)
-        wanted = k + (k == self.most and kept.urge > self.threshold)
+        wanted = k + (k == self.most and kept.split_score > self.threshold)
         choice = self.choice(k, why, wanted, measure, scores, threshold)
         return np.array([each.center for each in kept.clusters]), choice, given
 

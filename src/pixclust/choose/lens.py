@@ -61,7 +61,7 @@ class Lens(NamedTuple):
         along = some @ axes[:, 0]
         extent = quantile(along, 1 - _OUTLYING) - quantile(along, _OUTLYING)
         if picture and space.name != "standard":
-            white = EXTENT.get(space.name) or _diagonal(sample.pixels) / space.frame.unit
+            white = EXTENT.get(space.name) or _diagonal(sample.pixels) / space.scaling.unit
             unit = white / 100 / np.clip(_LOW_CONTRAST / 100 * white / (extent or white), 1, _MOST_STRETCH)
         else:
             unit = (extent or float(np.ptp(summary.values(), axis=0).max()) or 1) / 100

@@ -12,9 +12,9 @@ from pixclust.choose.classes import means_of
 from pixclust.choose.finishing import by_kmeans
 from pixclust.choose.probing import rows_of, spread_indices
 from pixclust.choose.rule import Choice, Rule
-from pixclust.choose.scattered import is_noise
+from pixclust.choose.stages.scattered import is_noise
 from pixclust.choose.view import View
-from pixclust.cluster.method import Outcome
+from pixclust.cluster.method import Run
 from pixclust.color.spaces import Space
 from pixclust.image.blocks import to_working
 from pixclust.image.image import Image
@@ -56,7 +56,7 @@ class RoughSet(Rule):
         # A given spacing needs only the histogram. The default must also tell whether the image is noise.
         return summarize(scenes, _PIXELS, seed) if self.spacing else super().sample(scenes, seed)
 
-    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
+    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Run, Choice]:
         chosen = spread_indices(len(summary.sample.keys), _PIXELS)
         pixels, weights = summary.sample.pixels.take(chosen, axis=0), summary.sample.weights[chosen]
         band_map, gain = summary.space.band_map, summary.space.gain
@@ -89,7 +89,7 @@ def _centers(summary: Summary, chosen: np.ndarray, shades: np.ndarray, starts: n
     """Local centers. With several bands, each is the mean of the pixels that are nearest a start in shade."""
     space = replace(summary.space, band_map=None)  # The shades are already mapped.
     if space.n_bands == 1:
-        return space.frame.local(to_working(starts[:, None], space))
+        return space.scaling.local(to_working(starts[:, None], space))
     labels = np.searchsorted(starts[1:] / 2 + starts[:-1] / 2, shades).astype(np.int32)
     return means_of(rows_of(summary.groups, chosen).T, summary.sample.weights[chosen], labels)
 

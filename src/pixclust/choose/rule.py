@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pixclust.checks import whole_number
 from pixclust.choose.view import sample_size
-from pixclust.cluster.method import Outcome
+from pixclust.cluster.method import Run
 from pixclust.errors import OptionError
 from pixclust.image.image import Image
 from pixclust.image.scene import Scene
@@ -73,7 +73,7 @@ class Rule:
         """The pixels that `choose` needs."""
         return sample(scenes, sample_size([scene.image for scene in scenes]), seed)
 
-    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Outcome, Choice]:
+    def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Run, Choice]:
         """A finished model of the images that `summary` samples, in its space, and the evidence for its K."""
         raise NotImplementedError
 

@@ -14,11 +14,11 @@ from pixclust.checks import number
 from pixclust.choose.classes import members_of
 from pixclust.choose.outliers import without_outliers
 from pixclust.choose.rule import Choice, Rule
+from pixclust.cluster.algorithms.gaussians import Mixture
 from pixclust.cluster.arranging import nearest_of
-from pixclust.cluster.gaussians import Mixture
 from pixclust.cluster.gmm import variance_floor
 from pixclust.cluster.kmeans import KMeans
-from pixclust.cluster.method import Outcome, Step
+from pixclust.cluster.method import Run, Step
 from pixclust.summary.points import Points
 
 #: There are twice the root of the count of pieces, up to this many, or twice `k_max`.
@@ -63,7 +63,7 @@ class Valleys(Rule):
         super().__post_init__()
         number("depth", self.depth, above=True)
 
-    def on_points(self, points: Points, seed: int = 0) -> tuple[Outcome, Choice]:
+    def on_points(self, points: Points, seed: int = 0) -> tuple[Run, Choice]:
         """A Gaussian for each cluster; or k-means, if their number lies outside the limits."""
         some = without_outliers(_sampled(points, seed))
         count = min(max(_MOST_PIECES, 2 * (self.k_max or 0)), math.ceil(2 * math.sqrt(some.weights.sum())))
@@ -83,9 +83,9 @@ class _Pieces:
 
     def __init__(self, points: Points, count: int) -> None:
         self.values, self.weights = points.values.astype(float), points.weights
-        self.step = points.step / points.frame.unit
+        self.step = points.step / points.scaling.unit
         centers = KMeans(max_iter=10, refine=False).fit(points, count, 0).fit.centers
-        labels = nearest_of(points, points.frame.local(centers))[0]
+        labels = nearest_of(points, points.scaling.local(centers))[0]
         self.members = members_of(labels)
         self.centers = np.zeros((len(self.members), points.n_dims))
         for piece, own in enumerate(self.members):
@@ -179,10 +179,10 @@ def _reduced(points: Points) -> Points:
     offsets = points.values - np.average(points.values, 0, points.weights)
     axes = np.linalg.eigh(offsets.T * points.weights @ offsets)[1][:, -_MOST_DIMS:]
     values = (offsets @ axes).astype(np.float32)
-    return Points(values, points.weights, step=points.step / points.frame.unit)
+    return Points(values, points.weights, step=points.step / points.scaling.unit)
 
 
-def _gaussians(points: Points, members: list[np.ndarray]) -> Outcome:
+def _gaussians(points: Points, members: list[np.ndarray]) -> Run:
     """The mixture with each cluster's share, mean and shrunken covariance."""
     n_dims, floor = points.n_dims, variance_floor(points)
     sizes, means, covariances, squares = [], [], [], 0.0
@@ -195,6 +195,6 @@ def _gaussians(points: Points, members: list[np.ndarray]) -> Outcome:
         squares += scatter.trace()
         sphere = scatter.trace() / n_dims * (_LEAST_SHRINKAGE + n_dims / sizes[-1])
         covariances.append((scatter + sphere * np.eye(n_dims)) / sizes[-1] + np.diag(floor))
-    frame, shares = points.frame, np.array(sizes) / sum(sizes)
-    fit = Mixture(frame.working(np.array(means)), shares, np.array(covariances) * frame.unit**2)
-    return Outcome((Step(fit, squares * frame.unit**2),), converged=True)
+    scaling, shares = points.scaling, np.array(sizes) / sum(sizes)
+    fit = Mixture(scaling.working(np.array(means)), shares, np.array(covariances) * scaling.unit**2)
+    return Run((Step(fit, squares * scaling.unit**2),), converged=True)

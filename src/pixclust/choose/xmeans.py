@@ -40,7 +40,7 @@ class XMeans(GrowingRule):
         # The halves of a colorful photo are often no better than the whole, though its quarters are.
         return 0 if self.effective_n is None else 2
 
-    def urge(self, parent: Cluster, children: list[Cluster], floor: float) -> float:
+    def split_score(self, parent: Cluster, children: list[Cluster], floor: float) -> float:
         # Without a floor, a handful of points fits any Gaussian too well to count as evidence.
         fewest = 0 if floor else 2 + (parent.points.n_dims if self.covariance == "full" else 1)
         if min(child.points.weights.sum() for child in children) < fewest:
@@ -73,6 +73,6 @@ class XMeans(GrowingRule):
             variances = np.full(points.n_dims, points.weights @ (offsets * offsets).mean(axis=1) / weight)
         else:
             variances = np.linalg.eigvalsh(offsets.T * points.weights @ offsets / weight)
-        of_levels = (points.step / points.frame.unit) ** 2 / 12
+        of_levels = (points.step / points.scaling.unit) ** 2 / 12
         least = max(of_levels, _ROUNDING * float(values[0] @ values[0]), 1e-60)
         return float(weight * np.log(2 * math.pi * math.e * (np.maximum(variances, least) + floor**2)).sum())

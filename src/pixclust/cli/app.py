@@ -106,7 +106,7 @@ def main() -> NoReturn:
     with suppress(KeyboardInterrupt):
         status = run(shells.expanded(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:])
     if status in (INTERRUPTED, CLOSED_PIPE):
-        from pixclust.image.atomic import discard_drafts
+        from pixclust.io.files.atomic import discard_drafts
 
         discard_drafts()
         os._exit(status)  # A normal exit would wait for the threads that are still at work.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pixclust.cli.text import Record, Swatch, counted, outcome, percent, plain, table
-from pixclust.segmenting.result import Segmentation
+from pixclust.results.segmentation import Segmentation
 
 #: A center with more bands than this is cut short in the table; --json and --csv have them all.
 _BANDS_SHOWN = 6

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pixclust.cluster.lloyd import Lloyd
+from pixclust.cluster.algorithms.lloyd import Lloyd
 from pixclust.summary.points import Points
 from pixclust.summary.rows import draw
 

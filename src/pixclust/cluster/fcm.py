@@ -8,14 +8,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pixclust.checks import number, whole_number
+from pixclust.cluster.algorithms.lloyd import Lloyd
 from pixclust.cluster.arranging import thinned
 from pixclust.cluster.kmeans import KMeans
-from pixclust.cluster.lloyd import Lloyd
-from pixclust.cluster.method import Fit, Method, Outcome, iterate
+from pixclust.cluster.method import Fit, Method, Run, iterate
 from pixclust.cluster.nearest import squared_distance
 from pixclust.cluster.seeding import start
 from pixclust.cluster.soft import distinct_init, exp2, log2, sweep, write_memberships
-from pixclust.color.spaces import Frame
+from pixclust.color.spaces import Scaling
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, splat, store, total, where
 from pixclust.summary.points import Points
@@ -50,9 +50,9 @@ class FuzzyFit(Fit):
     m: float = 2.0
     partition_coefficient: float = 1.0
 
-    def memberships(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> None:
+    def memberships(self, groups: np.ndarray, scaling: Scaling, out: np.ndarray) -> None:
         write_memberships(
-            groups, _share, _Fuzzy(frame.local(self.centers), float(self.m)), self.centers.size, out
+            groups, _share, _Fuzzy(scaling.local(self.centers), float(self.m)), self.centers.size, out
         )
 
     def check(self) -> None:
@@ -89,20 +89,20 @@ class FCM(Method):
     def sample_size(self, k: int | None, n_dims: int) -> int:
         return 2 * super().sample_size(k, n_dims)
 
-    def blur(self, n_dims: int, complete: bool) -> float:
+    def cell_tolerance(self, n_dims: int, complete: bool) -> float:
         return 0.01 if n_dims > 1 else 0.0002
 
-    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+    def fit(self, points: Points, k: int, seed: int) -> Run:
         if isinstance(self.init, str):
             centers = self._rehearse(points, k, seed)
         else:
-            centers = points.frame.local(np.array(self.init))
+            centers = points.scaling.local(np.array(self.init))
         return self._descend(points, centers, self.max_iter, self.tol, _TOL_IN_DISTANCES)
 
     def _rehearse(self, points: Points, k: int, seed: int) -> np.ndarray:
         """Try each start on a few of the points, and return the centers that suit all the points best."""
         few = thinned(points, max(_FEW_POINTS, _POINTS_PER_CLASS * k), seed)
-        found = [points.frame.local(KMeans(self.init).fit(few, k, seed).fit.centers)]
+        found = [points.scaling.local(KMeans(self.init).fit(few, k, seed).fit.centers)]
         most = min(_MOST_STARTS, _TRIAL_WORK // (few.values.size * k))
         if self.init != "split" or most < 2 or not 1 < k < len(few):
             return found[0]
@@ -111,19 +111,19 @@ class FCM(Method):
             lloyd.settle(2, 0)
             found.append(lloyd.centers)
         trials = (self._descend(few, centers, _TRIAL_ITERATIONS, None, _TRIAL_TOL) for centers in found)
-        found = [points.frame.local(trial.fit.centers) for trial in trials]
+        found = [points.scaling.local(trial.fit.centers) for trial in trials]
         return min(found, key=lambda centers: next(self._steps(points, centers))[1])
 
     def _descend(
         self, points: Points, centers: np.ndarray, max_iter: int, tol: float | None, share: float
-    ) -> Outcome:
+    ) -> Run:
         """Iterate from local centers. Without a `tol`, it is this share of the points' usual distance."""
-        error = Lloyd(points, centers).assign() * points.frame.unit**2
+        error = Lloyd(points, centers).assign() * points.scaling.unit**2
         tol = share * math.sqrt(error / points.weights.sum()) if tol is None else tol
         return iterate(self._steps(points, centers), max_iter, tol)._replace(error=error)
 
     def _steps(self, points: Points, centers: np.ndarray) -> Iterator[tuple[Fit, float, float]]:
-        (k, n_dims), frame, m = centers.shape, points.frame, float(self.m)
+        (k, n_dims), scaling, m = centers.shape, points.scaling, float(self.m)
         count, moved = float(points.weights.sum()), math.inf
 
         def add(groups: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> float:
@@ -133,8 +133,8 @@ class FCM(Method):
 
         while True:
             sums, squares = sweep(points, k * (n_dims + 16), (k, n_dims + 2), add)
-            fit = FuzzyFit(frame.working(centers), m, squares / count)
-            yield fit, float(sums[:, -1].sum()) * frame.unit**2, moved * frame.unit
+            fit = FuzzyFit(scaling.working(centers), m, squares / count)
+            yield fit, float(sums[:, -1].sum()) * scaling.unit**2, moved * scaling.unit
             before = centers
             centers = (centers + sums[:, :-2] / np.maximum(sums[:, -2:-1], 1e-308)).astype(np.float32)
             moved = math.sqrt(np.square(centers - before, dtype=float).sum(axis=1).max())

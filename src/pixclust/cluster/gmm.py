@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pixclust.checks import number, one_of, whole_number
+from pixclust.cluster.algorithms.gaussians import COVARIANCES, Gaussians, Mixture, posteriors
 from pixclust.cluster.arranging import by_class, thinned
-from pixclust.cluster.gaussians import COVARIANCES, Gaussians, Mixture, posteriors
 from pixclust.cluster.kmeans import KMeans
-from pixclust.cluster.method import Fit, Method, Outcome, Step, iterate
+from pixclust.cluster.method import Fit, Method, Run, Step, iterate
 from pixclust.cluster.soft import distinct_init, sweep
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, load, store, total
@@ -77,14 +77,14 @@ class GMM(Method):
             super().sample_size(k, n_dims), min(_PIXELS_PER_PARAMETER * parameters, _MOST_VALUES // n_dims)
         )
 
-    def blur(self, n_dims: int, complete: bool) -> float:
+    def cell_tolerance(self, n_dims: int, complete: bool) -> float:
         return 0  # a class may be far thinner than any cell that would save time
 
-    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+    def fit(self, points: Points, k: int, seed: int) -> Run:
         floor, named = variance_floor(points), isinstance(self.init, str)
         size = max(_FEW_POINTS, _POINTS_PER_COLUMN * k * (_width(points, self.covariance) + 1))
         few = thinned(points, size, seed) if named else points
-        means = points.frame.local(
+        means = points.scaling.local(
             KMeans(self.init).fit(few, k, seed).fit.centers if named else np.array(self.init)
         )
         em = _EM(_by_class(points, means), self.covariance, floor)
@@ -103,7 +103,7 @@ class GMM(Method):
         found = [trial.settle(first, _TRIAL_ITERATIONS)]
         for spare in _SPARE_CLASSES:
             centers = KMeans(refine=False).fit(few, k + spare, seed).fit.centers
-            classes = trial.settle(trial.around(few.frame.local(centers)), _TRIAL_ITERATIONS // 4)
+            classes = trial.settle(trial.around(few.scaling.local(centers)), _TRIAL_ITERATIONS // 4)
             while len(classes.weights) > k:
                 classes = _without_one(classes)
             found.append(trial.settle(trial.improved(classes)[0], _TRIAL_ITERATIONS))
@@ -188,16 +188,16 @@ class _EM:
                 break
         return classes
 
-    def run(self, classes: _Classes, max_iter: int, tol: float) -> Outcome:
+    def run(self, classes: _Classes, max_iter: int, tol: float) -> Run:
         """Iterate from `classes`, and give the history in the working space."""
-        frame = self.points.frame
+        scaling = self.points.scaling
         is_small = classes.means.size * self.points.n_dims <= _MOST_KEPT
 
         def described() -> Iterator[tuple[Fit, float, float]]:
             nonlocal classes
             for classes, likelihood, gain in self.steps(classes):  # noqa: B020
-                whole = (likelihood - self.points.n_dims * math.log(frame.unit)) * self.count
-                fit = self._mixture(classes, whole) if is_small else Fit(frame.working(classes.means))
+                whole = (likelihood - self.points.n_dims * math.log(scaling.unit)) * self.count
+                fit = self._mixture(classes, whole) if is_small else Fit(scaling.working(classes.means))
                 yield fit, whole, gain
 
         outcome = iterate(described(), max_iter, tol)
@@ -205,11 +205,11 @@ class _EM:
         return outcome._replace(history=(*earlier, Step(self._mixture(classes, likelihood), likelihood)))
 
     def _mixture(self, classes: _Classes, likelihood: float) -> Mixture:
-        frame = self.points.frame
-        covariances = classes.spreads * frame.unit * frame.unit
+        scaling = self.points.scaling
+        covariances = classes.spreads * scaling.unit * scaling.unit
         if self.width == 1:
             covariances = covariances * np.eye(self.points.n_dims)
-        means = frame.working(classes.means)
+        means = scaling.working(classes.means)
         return Mixture(means, classes.weights, covariances, self.covariance, likelihood, self.count)
 
 
@@ -248,7 +248,7 @@ def _without_one(classes: _Classes) -> _Classes:
 def variance_floor(points: Points) -> np.ndarray:
     """The (D,) local variance added to every class: that of rounding to levels, or else a negligible one."""
     if points.step:
-        return np.full(points.n_dims, (points.step / points.frame.unit) ** 2 / 12)
+        return np.full(points.n_dims, (points.step / points.scaling.unit) ** 2 / 12)
     some = np.sort(points.values[:: 1 + len(points) // 256], axis=0).astype(float)
     quartiles, extremes = some[-1 - len(some) // 4] - some[len(some) // 4], some[-1] - some[0]
     spreads = np.where(quartiles > 0, quartiles, np.where(extremes > 0, extremes, extremes.max() or 1))

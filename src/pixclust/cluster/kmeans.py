@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from pixclust.checks import flag, number, whole_number
+from pixclust.cluster.algorithms.escape import FEW_POINTS, escape
+from pixclust.cluster.algorithms.lloyd import Lloyd
+from pixclust.cluster.algorithms.optimum import optimal_centers
 from pixclust.cluster.arranging import by_class, nearest_of, thinned
-from pixclust.cluster.escape import FEW_POINTS, escape
-from pixclust.cluster.lloyd import Lloyd
-from pixclust.cluster.method import Fit, Method, Outcome, iterate
+from pixclust.cluster.method import Fit, Method, Run, iterate
 from pixclust.cluster.nearest import PRUNE_ABOVE_K
-from pixclust.cluster.optimum import optimal_centers
 from pixclust.cluster.seeding import checked_init, start
 from pixclust.errors import OptionError
 from pixclust.summary.points import Points
@@ -75,10 +75,10 @@ class KMeans(Method):
         if whole_number("n_init", self.n_init, 1) > 1 and not isinstance(self.init, str):
             raise OptionError(f"n_init={self.n_init} cannot apply: init gives the one start to use.")
 
-    def blur(self, n_dims: int, complete: bool) -> float:
-        return 0 if complete and self._is_optimal(n_dims) else super().blur(n_dims, complete)
+    def cell_tolerance(self, n_dims: int, complete: bool) -> float:
+        return 0 if complete and self._is_optimal(n_dims) else super().cell_tolerance(n_dims, complete)
 
-    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+    def fit(self, points: Points, k: int, seed: int) -> Run:
         if self._is_optimal(points.n_dims):
             return self._descend(points, optimal_centers(points, k))
         if self == _DEFAULT:
@@ -90,7 +90,7 @@ class KMeans(Method):
         )
         return min(outcomes, key=_objective)
 
-    def _searched(self, points: Points, k: int, seed: int) -> Outcome:
+    def _searched(self, points: Points, k: int, seed: int) -> Run:
         """Search on some of many points, or from several starts on few."""
         size = max(_SEARCHED, _SEARCHED_PER_CLASS * k)
         if points.n_dims > _MOST_CELL_DIMS and len(points) > 2 * size:
@@ -113,7 +113,7 @@ class KMeans(Method):
             some = thinned(points, size, seed + attempt, distances)
             # A few heavy points may take all the draws.
             outcome = self._from_start(some if len(some) >= k else points, k, "split", seed, attempt)
-            centers = points.frame.local(outcome.fit.centers)
+            centers = points.scaling.local(outcome.fit.centers)
             if not attempt and k > PRUNE_ABOVE_K:
                 points = by_class(points, centers)
             lloyd = Lloyd(points, centers)
@@ -127,7 +127,7 @@ class KMeans(Method):
     def _is_optimal(self, n_dims: int) -> bool:
         return n_dims == 1 and self == _DEFAULT
 
-    def _from_start(self, points: Points, k: int, init: Any, seed: int, attempt: int) -> Outcome:
+    def _from_start(self, points: Points, k: int, init: Any, seed: int, attempt: int) -> Run:
         if self.trim:
             spread = ((points.values - _median(points)).astype(float) ** 2).sum(axis=1)
             centers = start(self._trimmed(points, spread, k), k, init, (seed, attempt))[1]
@@ -136,7 +136,7 @@ class KMeans(Method):
         outcome = self._descend(points, centers)
         if not outcome.converged or not (self.init == "split" if self.refine is None else self.refine):
             return outcome
-        centers = points.frame.local(outcome.fit.centers)
+        centers = points.scaling.local(outcome.fit.centers)
         better = escape(self._inliers(points, centers), centers, seed % (1 << 30))
         if better is None:
             return outcome
@@ -145,10 +145,10 @@ class KMeans(Method):
             return outcome
         return refined._replace(history=outcome.history + refined.history)
 
-    def _descend(self, points: Points, centers: np.ndarray) -> Outcome:
+    def _descend(self, points: Points, centers: np.ndarray) -> Run:
         """Iterate from local centers. Those that no point can be found for are dropped."""
-        lloyd, scale = Lloyd(points, centers), points.frame.unit**2
-        tol = _TOL_IN_CELLS * points.cell * points.frame.unit if self.tol is None else self.tol
+        lloyd, scale = Lloyd(points, centers), points.scaling.unit**2
+        tol = _TOL_IN_CELLS * points.cell * points.scaling.unit if self.tol is None else self.tol
         steps = (self._trimmed_steps if self.trim else _steps)(points, lloyd)
         outcome = iterate(steps, self.max_iter, tol, _LEAST_GAIN * (self.tol is None and points.rough))
         used = lloyd.class_sizes.nonzero()[0]
@@ -157,12 +157,12 @@ class KMeans(Method):
 
     def _trimmed_steps(self, points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:
         """`_steps`, with each update made from the points that are nearest their centers."""
-        moved, unit = np.inf, points.frame.unit
+        moved, unit = np.inf, points.scaling.unit
         while True:
             lloyd.assign()
             inliers = Lloyd(self._trimmed(points, lloyd.state.distances, len(lloyd.centers)), lloyd.centers)
             objective = (inliers.assign() + points.hidden) * unit**2
-            yield Fit(points.frame.working(lloyd.centers)), objective, moved
+            yield Fit(points.scaling.working(lloyd.centers)), objective, moved
             moved = inliers.update() * unit
             lloyd.move_to(inliers.centers)
 
@@ -185,15 +185,15 @@ class KMeans(Method):
 _DEFAULT = KMeans()
 
 
-def _objective(outcome: Outcome) -> float:
+def _objective(outcome: Run) -> float:
     return outcome.history[-1].objective
 
 
 def _steps(points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:
     """The start and each iteration after it. Every one ends with an assignment that leaves no class empty."""
-    unit, moved, error = points.frame.unit, np.inf, lloyd.assign()
+    unit, moved, error = points.scaling.unit, np.inf, lloyd.assign()
     while True:
-        yield Fit(points.frame.working(lloyd.centers)), (error + points.hidden) * unit**2, moved * unit
+        yield Fit(points.scaling.working(lloyd.centers)), (error + points.hidden) * unit**2, moved * unit
         moved, error = lloyd.update(), lloyd.assign()
         while error and lloyd.has_empty():
             lloyd.update()

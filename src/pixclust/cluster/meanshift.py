@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from pixclust.checks import number
+from pixclust.cluster.algorithms.basins import MOST_GRID_DIMS, Grid, anchors_of, grid_width, mode_on_grid
+from pixclust.cluster.algorithms.climbing import Rests, climb
 from pixclust.cluster.arranging import nearest_of, squared_spread, thinned
-from pixclust.cluster.basins import MOST_GRID_DIMS, Grid, anchors_of, grid_width, mode_on_grid
-from pixclust.cluster.climbing import Rests, climb
-from pixclust.cluster.method import Fit, Method, Outcome, Step
+from pixclust.cluster.method import Fit, Method, Run, Step
 from pixclust.cluster.nearest import Codebook, Regrouping, nearest, regrouped, squared_distance
 from pixclust.cluster.seeding import start
-from pixclust.color.spaces import LARGEST_LOCAL, Frame
+from pixclust.color.spaces import LARGEST_LOCAL, Scaling
 from pixclust.errors import DataError, OptionError
 from pixclust.image.blocks import grouped
 from pixclust.limits import MAX_CLASSES
@@ -64,11 +64,11 @@ class Modes(Fit):
     anchor_modes: np.ndarray = field(repr=False)
     grain: float = 0.0
 
-    def classifier(self, frame: Frame) -> tuple[Kernel, Any]:
-        codebook, centers = Codebook.of(frame.local(self.anchors)), frame.local(self.centers)
+    def classifier(self, scaling: Scaling) -> tuple[Kernel, Any]:
+        codebook, centers = Codebook.of(scaling.local(self.anchors)), scaling.local(self.centers)
         modes = self.anchor_modes.astype(np.int32)
         if self.grain:
-            return mode_on_grid, Grid.of(codebook, modes, centers, self.grain / frame.unit)
+            return mode_on_grid, Grid.of(codebook, modes, centers, self.grain / scaling.unit)
         return regrouped, Regrouping(nearest, codebook, modes, centers.T.copy())
 
     def reordered(self, order: np.ndarray) -> Self:
@@ -111,34 +111,36 @@ class MeanShift(Method):
         # In many bands cells merge few pixels, and the climb's time grows with the square of the points.
         return max(3000, (40_000 if self.bandwidth else 20_000) if n_dims <= 3 else 60_000 // n_dims)
 
-    def blur(self, n_dims: int, complete: bool) -> float:
+    def cell_tolerance(self, n_dims: int, complete: bool) -> float:
         return (0.04 if self.bandwidth else 0.08) if n_dims > 1 else 0.002
 
-    def fit(self, points: Points, k: None, seed: int) -> Outcome:
+    def fit(self, points: Points, k: None, seed: int) -> Run:
         if self.spatial_radius is not None:
             raise OptionError("spatial_radius cannot apply: only regions uses the positions of pixels.")
-        frame = points.frame
+        scaling = points.scaling
         points = start(points, min(len(points) // (LANES // 2) + 1, MAX_CLASSES), "split", seed)[0]
-        bandwidth = estimate_bandwidth(points) if self.bandwidth is None else self.bandwidth / frame.unit
+        bandwidth = estimate_bandwidth(points) if self.bandwidth is None else self.bandwidth / scaling.unit
         reach = min(max(bandwidth, 1 / LARGEST_LOCAL), 128 * LARGEST_LOCAL)
         # An estimate is free to be smoother than the textbook, which stalls between the levels of integers.
-        rim = _RIM * points.cell if self.bandwidth else max(points.cell, points.step / frame.unit)
+        rim = _RIM * points.cell if self.bandwidth else max(points.cell, points.step / scaling.unit)
         rests = climb(points, reach, min(rim, reach))
         modes, labels = _modes(points, rests, reach)
         if self.bandwidth is None:
             modes, labels = _without_rare(points, modes, labels, reach)
         anchors, anchor_modes = anchors_of(points, modes, labels)
-        grain = grid_width(points) * frame.unit
+        grain = grid_width(points) * scaling.unit
         fit = Modes(
-            frame.working(modes),
-            bandwidth=bandwidth * frame.unit,
-            anchors=frame.working(anchors),
+            scaling.working(modes),
+            bandwidth=bandwidth * scaling.unit,
+            anchors=scaling.working(anchors),
             anchor_modes=anchor_modes,
             grain=grain,
         )
-        objective = _error(points, modes[labels]) * frame.unit**2
-        allowed = (_CELL_IN_BANDWIDTHS * reach * frame.unit) ** 2 * float(points.weights.sum())
-        return Outcome((Step(fit, objective),), rests.converged, allowed / self.blur(points.n_dims, False))
+        objective = _error(points, modes[labels]) * scaling.unit**2
+        allowed = (_CELL_IN_BANDWIDTHS * reach * scaling.unit) ** 2 * float(points.weights.sum())
+        return Run(
+            (Step(fit, objective),), rests.converged, allowed / self.cell_tolerance(points.n_dims, False)
+        )
 
 
 def estimate_bandwidth(points: Points) -> float:
@@ -153,7 +155,7 @@ def estimate_bandwidth(points: Points) -> float:
     # The root of the count is the usual number of neighbors for an estimate of density.
     neighbors = min(max(_NEIGHBORS, 2 / math.sqrt(few.weights.sum())), 0.2)
     crowding = math.sqrt(np.median(_quantile((gaps * gaps).sum(axis=1), shares, neighbors)))
-    level = points.step / points.frame.unit
+    level = points.step / points.scaling.unit
     return max(_BANDWIDTH_IN_DEVIATIONS * deviation, _MARGIN * crowding, _MARGIN * level) or 1.0
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from pixclust.cluster.nearest import Codebook, nearest
-from pixclust.color.spaces import Frame
+from pixclust.color.spaces import Scaling
 from pixclust.runtime.kernel import Kernel
 from pixclust.summary.points import Points
 
@@ -30,12 +30,12 @@ class Fit:
 
     centers: np.ndarray = per_class("D")
 
-    def classifier(self, frame: Frame) -> tuple[Kernel, Any]:
+    def classifier(self, scaling: Scaling) -> tuple[Kernel, Any]:
         """A kernel and its parameters: `kernel(group, parameters)` returns each lane's class, as int32, and
-        its squared distance to that class's center. Groups are local to `frame`."""
-        return nearest, Codebook.of(frame.local(self.centers))
+        its squared distance to that class's center. Groups are local to `scaling`."""
+        return nearest, Codebook.of(scaling.local(self.centers))
 
-    def memberships(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> None:
+    def memberships(self, groups: np.ndarray, scaling: Scaling, out: np.ndarray) -> None:
         """Write the (n, K) float32 memberships of the groups' first n lanes. Only soft fits define this."""
         raise NotImplementedError
 
@@ -66,13 +66,13 @@ class Step(NamedTuple):
         return self.fit.centers
 
 
-class Outcome(NamedTuple):
+class Run(NamedTuple):
     """What a method returns.
 
     Attributes:
         history: from the start to the finished fit.
         error: the working sum of squares that the fit leaves on the points, if cells that hide much more
-            than the method's `blur` of it should be made finer and fitted again.
+            than the method's `cell_tolerance` of it should be made finer and fitted again.
     """
 
     history: tuple[Step, ...]
@@ -83,7 +83,7 @@ class Outcome(NamedTuple):
     def fit(self) -> Fit:
         return self.history[-1].fit
 
-    def reordered(self, order: np.ndarray) -> "Outcome":
+    def reordered(self, order: np.ndarray) -> "Run":
         steps = tuple(Step(step.fit.reordered(order), step.objective) for step in self.history)
         return self._replace(history=steps)
 
@@ -103,16 +103,16 @@ class Method:
         # In many bands cells merge few pixels, so each costs more.
         return int(max(1000, min(5000, 20_000 / n_dims)) * (k or 8) ** 0.6)
 
-    def blur(self, n_dims: int, complete: bool) -> float:
+    def cell_tolerance(self, n_dims: int, complete: bool) -> float:
         """The share of the squared error that cells may hide. `complete` says that no pixel was skipped."""
         return 0.035 if n_dims > 1 else 0.002
 
-    def fit(self, points: Points, k: Any, seed: int) -> Outcome:
+    def fit(self, points: Points, k: Any, seed: int) -> Run:
         """Find `k` classes, or as many as there are points if that is fewer."""
         raise NotImplementedError
 
 
-def iterate(steps: Iterator[tuple[Fit, float, float]], max_iter: int, tol: float, gain: float = 0) -> Outcome:
+def iterate(steps: Iterator[tuple[Fit, float, float]], max_iter: int, tol: float, gain: float = 0) -> Run:
     """Follow `steps` until one changes by no more than `tol`, or for `max_iter` after the start.
 
     `steps` yields the start and then each iteration, as (fit, its objective, its change from the last).
@@ -124,5 +124,5 @@ def iterate(steps: Iterator[tuple[Fit, float, float]], max_iter: int, tol: float
         if len(history) > 1 and (change <= tol or 0 <= history[-2].objective - objective < gain * objective):
             break
         if len(history) > max_iter:
-            return Outcome(tuple(history), converged=False)
-    return Outcome(tuple(history), converged=True)
+            return Run(tuple(history), converged=False)
+    return Run(tuple(history), converged=True)

@@ -40,7 +40,7 @@ def checked_init(init: Any) -> Init:
 def start(points: Points, k: int, init: Init, seed: Any) -> tuple[Points, np.ndarray]:
     """Return the points, perhaps in an order that is faster to search, and local centers to start from."""
     if not isinstance(init, str):
-        return points, points.frame.local(np.array(init))
+        return points, points.scaling.local(np.array(init))
     k = min(k, len(points))
     if init == "split":
         return _split(points, k)

@@ -70,7 +70,7 @@ _SAFE_EXPONENT = 400
 LARGE_INTEGER = 2.0**44
 
 
-class Frame(NamedTuple):
+class Scaling(NamedTuple):
     """Where the float32 *local* values of the kernels lie in the working space.
 
     The two are the same, unless raw values are too large, too small or too far from 0 for float32.
@@ -124,7 +124,7 @@ class Space:
             return cls.for_pictures(name, n_bands, dtype or pixels.dtype)
         if name != "standard" and pixels.itemsize <= 2:
             return cls(name, (0.0,) * n_bands, (1.0,) * n_bands)
-        offset, unit = _frame_of(pixels, centered=name != "direction")
+        offset, unit = _scaling_of(pixels, centered=name != "direction")
         is_large = pixels.dtype.kind != "f" and abs(offset).max() > LARGE_INTEGER
         is_extreme = abs(math.frexp(unit)[1]) > _SAFE_EXPONENT
         if is_large or is_extreme:
@@ -155,8 +155,8 @@ class Space:
         return self.band_map.gain[0] if self.band_map else 1.0
 
     @cached_property
-    def frame(self) -> Frame:
-        return Frame(np.array(self.offset), 1 / self.scale[0]) if self.name == "raw" else Frame()
+    def scaling(self) -> Scaling:
+        return Scaling(np.array(self.offset), 1 / self.scale[0]) if self.name == "raw" else Scaling()
 
     @cached_property
     def transform(self) -> tuple[Kernel, Any]:
@@ -204,7 +204,7 @@ def white_level(dtype: Any) -> float:
     return float(np.iinfo(dtype).max) if np.dtype(dtype).kind in "iu" else 1.0
 
 
-def _frame_of(pixels: np.ndarray, centered: bool) -> tuple[np.ndarray, float]:
+def _scaling_of(pixels: np.ndarray, centered: bool) -> tuple[np.ndarray, float]:
     """An origin and a unit, left at 0 and 1 wherever float32 copes, so that ordinary values stay exact."""
     some = np.sort(pixels[:: max(1, len(pixels) // 256)], axis=0)
     low, middle, high = some[[len(some) // 4, len(some) // 2, 3 * len(some) // 4]].astype(float)

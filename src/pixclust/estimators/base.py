@@ -12,14 +12,14 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pixclust.checks import checked_seed
-from pixclust.cluster.method import Fit, Outcome
-from pixclust.color.spaces import LARGE_INTEGER, Frame
+from pixclust.cluster.method import Fit, Run
+from pixclust.color.spaces import LARGE_INTEGER, Scaling
 from pixclust.errors import DataError
 from pixclust.image.blocks import as_block, to_groups
 from pixclust.image.scene import ALL_VALID
 from pixclust.limits import MAX_CLASSES
+from pixclust.pipeline.labeling import Labeler
 from pixclust.runtime.threads import parallel_map
-from pixclust.segmenting.labeling import Labeler
 from pixclust.summary.points import Summary
 from pixclust.summary.rows import summarize_rows
 
@@ -97,7 +97,7 @@ class Estimator(BaseEstimator):
         """How many rows to fit on. None is all."""
         return None
 
-    def _fit(self, summary: Summary, seed: int) -> Outcome:
+    def _fit(self, summary: Summary, seed: int) -> Run:
         raise NotImplementedError
 
     def _missed_rows(self, summary: Summary, distances: np.ndarray, weights: np.ndarray) -> bool:
@@ -107,7 +107,7 @@ class Estimator(BaseEstimator):
         far = np.flatnonzero(distances > self._label(summary.sample.pixels)[1].max())
         return bool(weights[far] @ distances[far] > _MISSED_SHARE * np.einsum("i,i", weights, distances))
 
-    def _warn_of(self, outcome: Outcome) -> None:
+    def _warn_of(self, outcome: Run) -> None:
         if not outcome.converged:
             warnings.warn(f"{type(self).__name__} stopped before it converged.", ConvergenceWarning, 3)
 
@@ -126,7 +126,7 @@ class Estimator(BaseEstimator):
     def _label(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The labels, and the local squared distances to the centers."""
         classes = self._classes
-        labeler = Labeler(self._space, classes.classifier(self._space.frame), len(classes.centers))
+        labeler = Labeler(self._space, classes.classifier(self._space.scaling), len(classes.centers))
         labels, distances = np.empty(len(rows), labeler.dtype), np.empty(len(rows), np.float32)
         parallel_map(
             lambda part: labeler.label(as_block(rows[part]), ALL_VALID, labels[part], distances[part]),
@@ -135,7 +135,7 @@ class Estimator(BaseEstimator):
         return labels.astype(np.int32), distances
 
     def _inertia(self, distances: np.ndarray, weights: np.ndarray) -> float:
-        unit = self._space.frame.unit / self._space.gain
+        unit = self._space.scaling.unit / self._space.gain
         return float(np.einsum("i,i", weights, distances)) * unit * unit
 
     def _memberships(self, X: Any) -> np.ndarray:
@@ -143,12 +143,12 @@ class Estimator(BaseEstimator):
         return self._per_row(rows, classes.memberships, len(classes.centers))
 
     def _per_row(
-        self, rows: np.ndarray, write: Callable[[np.ndarray, Frame, np.ndarray], None], *shape: int
+        self, rows: np.ndarray, write: Callable[[np.ndarray, Scaling, np.ndarray], None], *shape: int
     ) -> np.ndarray:
-        """What `write(groups, frame, out)` says of each row, as float64."""
+        """What `write(groups, scaling, out)` says of each row, as float64."""
         out, space = np.empty((len(rows), *shape), np.float32), self._space
         parallel_map(
-            lambda part: write(to_groups(rows[part], space), space.frame, out[part]), self._blocks(rows)
+            lambda part: write(to_groups(rows[part], space), space.scaling, out[part]), self._blocks(rows)
         )
         return out.astype(float)
 

@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from pixclust.choose import gmeans, valleys, xmeans
-from pixclust.cluster.method import Outcome
+from pixclust.cluster.method import Run
 from pixclust.estimators.base import Estimator
-from pixclust.segmenting.units import with_working_lengths
+from pixclust.pipeline.inputs.units import with_working_lengths
 from pixclust.summary.points import Summary
 
 
@@ -23,7 +23,7 @@ class _RuleEstimator(ClusterMixin, Estimator):
     def _rule(self, **options: Any) -> Any:
         raise NotImplementedError
 
-    def _fit(self, summary: Summary, seed: int) -> Outcome:
+    def _fit(self, summary: Summary, seed: int) -> Run:
         options = self.get_params()
         del options["random_state"]
         # Whole numbers are taken to be rounded, so the gaps between them are no evidence of clusters.
@@ -33,7 +33,7 @@ class _RuleEstimator(ClusterMixin, Estimator):
         if (points.weights % 1).any():
             shares = points.weights / points.weights.sum()
             points = replace(points, weights=shares / np.square(shares).sum())
-        outcome: Outcome
+        outcome: Run
         outcome, self.choice_ = with_working_lengths(self._rule(**options), summary.space).on_points(
             points, seed
         )

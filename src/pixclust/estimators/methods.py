@@ -12,11 +12,11 @@ from sklearn.metrics import euclidean_distances
 
 from pixclust.checks import number, whole_number
 from pixclust.cluster import fcm, gmm, kmeans, meanshift
-from pixclust.cluster.method import Fit, Method, Outcome
+from pixclust.cluster.method import Fit, Method, Run
 from pixclust.errors import DataError, OptionError
 from pixclust.estimators.base import Estimator, checked_weights
 from pixclust.limits import MAX_CLASSES
-from pixclust.segmenting.fitting import fit_summary
+from pixclust.pipeline.fitting import fit_summary
 from pixclust.summary.points import Summary
 
 
@@ -45,13 +45,13 @@ class _MethodEstimator(Estimator):
         size = max(method.sample_size(k, rows.shape[1]), method.sample_size(k, 1) if k else 0)
         return None if self.exact else size
 
-    def _warn_of(self, outcome: Outcome) -> None:
+    def _warn_of(self, outcome: Run) -> None:
         super()._warn_of(outcome)
         if (k := self._k()) and (found := len(outcome.fit.centers)) < k:
             message = f"Found only {found} clusters for {self._k_option}={k}: X has too few distinct rows."
             warnings.warn(message, ConvergenceWarning, 3)
 
-    def _fit(self, summary: Summary, seed: int) -> Outcome:
+    def _fit(self, summary: Summary, seed: int) -> Run:
         return fit_summary(summary, self._method(), self._k(), exact=self.exact, seed=seed)
 
 
@@ -187,13 +187,13 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
     def _method(self) -> Method:
         return gmm.GMM(self.covariance_type, self.init, self.max_iter, self.tol)
 
-    def _fit(self, summary: Summary, seed: int) -> Outcome:
+    def _fit(self, summary: Summary, seed: int) -> Run:
         # The floor of a variance is that of rounding to levels a step apart.
         step = math.sqrt(12 * number("reg_covar", self.reg_covar or 0)) * summary.space.gain
         method: Any = self._method()
         if summary.space.band_map and not isinstance(method.init, str):
             method = replace(method, init=summary.space.band_map.forward(np.array(method.init)))
-        outcome: Outcome = method.fit(replace(summary.cells(0), step=step), self._k(), seed)
+        outcome: Run = method.fit(replace(summary.cells(0), step=step), self._k(), seed)
         fit: Any = outcome.fit
         self.weights_, self.lower_bound_ = fit.weights.copy(), fit.log_likelihood / fit.count
         variances = fit.covariances.diagonal(axis1=1, axis2=2)
@@ -229,7 +229,7 @@ class FuzzyCMeans(ClusterMixin, _MethodEstimator):
     def _method(self) -> Method:
         return fcm.FCM(self.m, self.init, self.max_iter, self.tol)
 
-    def _fit(self, summary: Summary, seed: int) -> Outcome:
+    def _fit(self, summary: Summary, seed: int) -> Run:
         outcome = super()._fit(summary, seed)
         fit: Any = outcome.fit
         self.objective_ = outcome.history[-1].objective
@@ -250,7 +250,7 @@ class MeanShift(ClusterMixin, _MethodEstimator):
     def _method(self) -> Method:
         return meanshift.MeanShift(self.bandwidth)
 
-    def _fit(self, summary: Summary, seed: int) -> Outcome:
+    def _fit(self, summary: Summary, seed: int) -> Run:
         outcome = super()._fit(summary, seed)
         fit: Any = outcome.fit
         self.bandwidth_, self.n_clusters_ = fit.bandwidth / summary.space.gain, len(fit.centers)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pixclust.plot.cloud import Cloud, draw_sample
 from pixclust.plot.evidence import objective_name
-from pixclust.segmenting.result import Segmentation
+from pixclust.results.segmentation import Segmentation
 
 #: The pixels that are sampled, the dots that are drawn of them, and the most bins.
 _SAMPLE, _DOTS, _BINS = 20_000, 4000, 64

@@ -16,12 +16,12 @@ from pixclust.errors import FileError, OptionError
 from pixclust.explorer.patch import Patch
 from pixclust.explorer.recipe import Origin, Recipe
 from pixclust.image.image import Image
-from pixclust.image.reading import read
 from pixclust.image.scene import Piece, Scene
+from pixclust.io.reading import read
 from pixclust.plot.cloud import draw_sample
 from pixclust.plot.tones import Tones
 from pixclust.quantizing.saving import png_original
-from pixclust.segmenting.result import Segmentation
+from pixclust.results.segmentation import Segmentation
 
 #: Results are kept for what is on the screen and for what is about to replace it.
 _KEPT_RESULTS = 2

@@ -18,8 +18,8 @@ from pixclust.explorer.controls import VIEWS
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
 from pixclust.explorer.recipe import Recipe
+from pixclust.results.segmentation import Segmentation
 from pixclust.runtime.process import fork_safe_lock
-from pixclust.segmenting.result import Segmentation
 
 Request = Mapping[str, Any]
 

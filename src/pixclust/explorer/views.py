@@ -4,16 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pixclust.binarizing.documents import DocumentModel
 from pixclust.color.names import hex_code
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
 from pixclust.explorer.recipe import Recipe
-from pixclust.image.writing import default_suffix
+from pixclust.io.writing import default_suffix
 from pixclust.plot import style
 from pixclust.plot.projection import axis_names
 from pixclust.quantizing.saving import rgba
-from pixclust.segmenting.documents import DocumentModel
-from pixclust.segmenting.result import Segmentation
+from pixclust.results.segmentation import Segmentation
 
 #: The most rows in the list of classes, and the most bands and memberships that are given for a pixel.
 _MOST_LISTED, _MOST_BANDS, _MOST_MEMBERSHIPS = 256, 12, 4

@@ -13,7 +13,7 @@ from pixclust.explorer.controls import from_keywords
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.recipe import Origin, Recipe
 from pixclust.explorer.session import Session
-from pixclust.image.reading import as_image
+from pixclust.io.reading import as_image
 from pixclust.limits import MAX_WIDGET_UPLOAD_BYTES
 
 _SOURCES = {

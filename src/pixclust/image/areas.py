@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixclust.image.image import Image, Window
-from pixclust.image.places import Ground, Labeled, ground_of, pixel_area
+from pixclust.image.places import Coordinates, Ground, ground_of, pixel_area
 
 #: A grid whose pixels are all this close to their size on the map is given that size, so that areas in UTM
 #: and in equal-area projections agree with a GIS's. The price is an error of at most this fraction.
@@ -88,7 +88,11 @@ def pixel_areas(image: Image) -> PixelAreas | None:
                 return None
         if ground and (area := _map_area(ground)):
             return PixelAreas("m^2", area)
-        if isinstance(image.place, Labeled) and image.spacing and (locate := _locate_by_name(image.place)):
+        if (
+            isinstance(image.place, Coordinates)
+            and image.spacing
+            and (locate := _locate_by_name(image.place))
+        ):
             return _on_ellipsoid(locate, _Ellipsoid(), shape, None)
     nominal = pixel_area(image)
     return nominal and PixelAreas(nominal[1], nominal[0])
@@ -141,7 +145,7 @@ def _filled(areas: np.ndarray) -> np.ndarray:
     return areas
 
 
-def _locate_by_name(place: Labeled) -> _Locate | None:
+def _locate_by_name(place: Coordinates) -> _Locate | None:
     """For a DataArray that has no CRS, but evenly spaced degrees of latitude and longitude."""
     names = [str(dim).lower() for dim in place.dims[-2:]]
     order = 1 if names[0] in _LONGITUDES else -1

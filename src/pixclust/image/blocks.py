@@ -105,7 +105,7 @@ def to_groups(pixels: np.ndarray, space: Space) -> np.ndarray:
 
 def to_working(pixels: np.ndarray, space: Space) -> np.ndarray:
     """Convert (n, bands) pixels to (n, dimensions) working values, exactly as labeling does."""
-    return space.frame.working(ungrouped(to_groups(pixels, space), len(pixels)))
+    return space.scaling.working(ungrouped(to_groups(pixels, space), len(pixels)))
 
 
 def ungrouped(groups: np.ndarray, size: int) -> np.ndarray:

@@ -42,7 +42,7 @@ class Stack:
 
 
 @dataclass(frozen=True, eq=False)
-class Labeled:
+class Coordinates:
     """The dimensions and coordinates of a DataArray, without its bands, and its place on a map."""
 
     dims: tuple[Any, ...]
@@ -50,14 +50,14 @@ class Labeled:
     grid_mapping: str | None
     ground: Ground | None
 
-    def without_first(self) -> "Labeled":
+    def without_first(self) -> "Coordinates":
         """The place of one entry of the first dimension."""
         coords = {key: coord for key, coord in self.coords.items() if self.dims[0] not in coord.dims}
         return replace(self, dims=self.dims[1:], coords=coords)
 
 
 def ground_of(image: Image) -> Ground | None:
-    place = image.place.ground if isinstance(image.place, Labeled) else image.place
+    place = image.place.ground if isinstance(image.place, Coordinates) else image.place
     return place if isinstance(place, Ground) else None
 
 
@@ -81,7 +81,7 @@ def check_same_ground(image: Image, other: Image) -> None:
             )
     first, second = ground_of(image), ground_of(other)
     if not (first and second and first.transform and second.transform):
-        if isinstance(image.place, Labeled) and isinstance(other.place, Labeled):
+        if isinstance(image.place, Coordinates) and isinstance(other.place, Coordinates):
             _check_same_coordinates(image.place, other.place, f"{other.name} and {image.name}")
         return
     problem = f"{other.name} and {image.name} cover different ground"
@@ -103,7 +103,7 @@ def check_same_ground(image: Image, other: Image) -> None:
         )
 
 
-def _check_same_coordinates(place: Labeled, other: Labeled, names: str) -> None:
+def _check_same_coordinates(place: Coordinates, other: Coordinates, names: str) -> None:
     for dim in (dim for dim in place.dims if dim in other.dims):
         if place.dims[::-1].index(dim) != other.dims[::-1].index(dim):
             raise DataError(f"{names} have the dimensions {other.dims} and {place.dims}. Transpose one.")

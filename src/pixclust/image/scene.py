@@ -136,7 +136,7 @@ class Scene:
         shape = self.image.shape
         halo = tuple(map(min, halo, shape)) or (0,) * len(shape)
         if is_dask(self.image.data):
-            from pixclust.image.dask_scene import map_chunks
+            from pixclust.image.backends.dask_arrays import map_chunks
 
             return map_chunks(self, work, np.dtype(dtype), channels, halo)
         tiles = zip(self._tile_shape or (1,) * len(shape), halo, strict=True)
@@ -163,7 +163,7 @@ class Scene:
     ) -> T:
         """Merge the results of `work` on every piece. `merge` must accept any grouping and order."""
         if is_dask(self.image.data):
-            from pixclust.image.dask_scene import fold_chunks
+            from pixclust.image.backends.dask_arrays import fold_chunks
 
             return fold_chunks(self, work, merge)
         parts: list[T] = []

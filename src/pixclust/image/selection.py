@@ -13,9 +13,9 @@ from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image.image import Calibration, Image, Window, whole, windows
 from pixclust.image.pages import cut_frame
-from pixclust.image.places import Labeled
+from pixclust.image.places import Coordinates
 from pixclust.image.rasters import is_dask, take_channels, tile_shape_of
-from pixclust.image.source import Source
+from pixclust.io.source import Source
 
 #: The size of the windows in which a file is probed.
 _PROBE_PIXELS = 1 << 16
@@ -201,7 +201,7 @@ def take_page(image: Image, page: int | None, slices: bool = False) -> Image:
         frame_interval=None,
         dpi=image.pages[index].dpi if image.pages else image.dpi,
         pages=None,
-        place=image.place.without_first() if isinstance(image.place, Labeled) else image.place,
+        place=image.place.without_first() if isinstance(image.place, Coordinates) else image.place,
     )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image, Window
 from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, is_dask
-from pixclust.image.source import Source
+from pixclust.io.source import Source
 
 #: The axis of the bands; None if there is none.
 ChannelAxis = int | Literal["auto"] | None

@@ -1,7 +1,7 @@
 """NIfTI counts its axes as x, y, z. Pictures, TIFF stacks and `spacing` count them as z, y, x."""
 
 from pixclust.image.image import Image
-from pixclust.image.places import Labeled, Scanner
+from pixclust.image.places import Coordinates, Scanner
 
 
 def xyz_axes(image: Image) -> tuple[int, ...]:
@@ -10,7 +10,7 @@ def xyz_axes(image: Image) -> tuple[int, ...]:
     A bare array does not say which is which, and may well come from nibabel, so it keeps its order.
     """
     axes = tuple(range(len(image.shape) - image.frames))
-    if isinstance(image.place, Labeled):
+    if isinstance(image.place, Coordinates):
         dims = [str(dim).lower() for dim in image.place.dims[image.frames :]]
         if set(dims) <= set("xyz"):
             return tuple(sorted(axes, key=dims.__getitem__))

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from pixclust.errors import PixclustWarning
-from pixclust.image import geo
 from pixclust.image.image import Image, Raster, Window
 from pixclust.image.places import Ground
 from pixclust.image.rasters import Lazy, load
 from pixclust.image.selection import nodata_values
-from pixclust.image.source import Source
-from pixclust.image.stamps import Stamp, Stamped
+from pixclust.io.files.stamps import Stamp, Stamped
+from pixclust.io.formats.gdal import maps
+from pixclust.io.source import Source
 
 _NORTH_DIMS = {"y", "lat", "latitude"}
 
@@ -37,12 +37,12 @@ def on_map(
         ground = replace(ground, transform=None)
     if not any(vars(ground).values()):
         return image, None
-    return geo.on_ground(image, ground) if len(image.shape) - image.frames == 2 else image, ground
+    return maps.on_ground(image, ground) if len(image.shape) - image.frames == 2 else image, ground
 
 
 def _ground(attrs: dict[str, Any], sizes: dict[Any, int], coords: dict[Any, Any], name: str) -> Ground:
     """The place that a grid mapping's `attrs` give to the two dimensions in `sizes`."""
-    rasterio = geo.import_rasterio(name)
+    rasterio = maps.import_rasterio(name)
     wkt = attrs.get("crs_wkt") or attrs.get("spatial_ref")
     crs = rasterio.CRS.from_wkt(wkt) if wkt else None
     numbers = [float(number) for number in attrs.get("GeoTransform", "").split()]
@@ -91,7 +91,7 @@ def _with_source_file(image: Image, ground: Ground, array: Any, bands: list[Any]
     if "rasterio_dtype" not in array.encoding or not os.path.isfile(path):  # noqa: PTH113  It may be a URL.
         return image, ground
     source = Source(image.name, absolute := Path(path).absolute())
-    with geo.opened(source) as file:
+    with maps.opened(source) as file:
         if ground.gcps and file.gcps[0] and file.shape != image.shape[-2:]:
             message = (
                 f"{image.name} was cut from {path}, so its control points no longer fit and are left out."
@@ -110,9 +110,9 @@ def _with_source_file(image: Image, ground: Ground, array: Any, bands: list[Any]
             return image, ground
         is_tag_kept = (image.nodata or [None])[0] == (nodata_values([file.nodata], image.dtype) or [None])[0]
         if is_tag_kept and bands and set(bands) <= set(file.indexes):
-            tags = geo.nodata_in(file)
+            tags = maps.nodata_in(file)
             image = replace(image, nodata=nodata_values([tags[int(band) - 1] for band in bands], image.dtype))
-        valid = geo.valid_pixels(source, file)
+        valid = maps.valid_pixels(source, file)
     if valid is not None and lines and len(image.shape) == 2 and image.valid is None:
         fetch = partial(_take_lines, Stamped(valid, Stamp.of(absolute)), lines[0], lines[1])
         part = Lazy(image.shape, valid.dtype, None, fetch)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from pixclust.errors import OptionError
-from pixclust.image.arrays import ChannelAxis, from_array
-from pixclust.image.band_tags import band_names, calibration
 from pixclust.image.image import Image, Raster
-from pixclust.image.places import Labeled
+from pixclust.image.places import Coordinates
 from pixclust.image.rasters import is_dask, load
 from pixclust.image.selection import nodata_values, probes
+from pixclust.io.arrays import ChannelAxis, from_array
+from pixclust.io.band_tags import band_names, calibration
 
 _BAND_DIMS = {"band", "bands", "c", "channel", "channels", "rgb", "variable", "wavelength"}
 _FRAME_DIMS = {"frame", "frames", "t", "time"}
@@ -58,13 +58,13 @@ def from_xarray(array: Any, channel_axis: ChannelAxis) -> Image:
     mapping, ground = next(iter(mappings), None), None
     steps = [_step(coords.get(dim)) for dim in dims[image.frames :]]
     if mapping is not None:
-        from pixclust.image.labeled_maps import on_map
+        from pixclust.io.dataarray_maps import on_map
 
         sizes = {dim: array.sizes[dim] for dim in dims[-2:]}
         image, ground = on_map(image, array, bands, coords[mapping].attrs, sizes)
     if ground is None and all(steps):
         image = replace(image, spacing=tuple(map(abs, steps)), unit=coords[dims[-1]].attrs.get("units"))
-    return replace(image, place=Labeled(tuple(dims), coords, mapping, ground))
+    return replace(image, place=Coordinates(tuple(dims), coords, mapping, ground))
 
 
 def labels_like(labels: Raster, image: Image, nodata: float | None, last_dim: str = "class") -> Any:
@@ -72,7 +72,7 @@ def labels_like(labels: Raster, image: Image, nodata: float | None, last_dim: st
 
     An axis beyond the image's shape, as memberships have, is called `last_dim`.
     """
-    if not isinstance(place := image.place, Labeled):
+    if not isinstance(place := image.place, Coordinates):
         return labels
     import xarray
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError
-from pixclust.image.axis_order import xyz_axes
 from pixclust.image.image import Image, Raster, Window
-from pixclust.image.places import Labeled, Scanner
+from pixclust.image.places import Coordinates, Scanner
 from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask, load, n_bytes, tile_shape_of
-from pixclust.image.reading import open_image
 from pixclust.image.selection import is_missing, probes, take_page
-from pixclust.image.stacking import on_grid
+from pixclust.io.axis_order import xyz_axes
+from pixclust.io.reading import open_image
+from pixclust.io.stacking import on_grid
 from pixclust.limits import MAX_PIXELS
 
 
@@ -37,7 +37,7 @@ def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -
         and not codes
     ):
         return source
-    if hasattr(source, "dims") and isinstance(like.place, Labeled):
+    if hasattr(source, "dims") and isinstance(like.place, Coordinates):
         source = source.transpose(..., *like.place.dims, missing_dims="ignore")
     mask = _open(source, codes, max(MAX_PIXELS, like.size))
     if mask.n_bands > 1 and (codes or not mask.picture):

@@ -14,11 +14,11 @@ import numpy as np
 
 from pixclust.errors import DataError, FileError, OptionError
 from pixclust.image import selection
-from pixclust.image.arrays import ChannelAxis, from_array, refuse_channel_axis
-from pixclust.image.formats import read_file
 from pixclust.image.image import Image
 from pixclust.image.rasters import IN_MEMORY_BYTES, is_dask, load, n_bytes
-from pixclust.image.source import Source, decoding
+from pixclust.io.arrays import ChannelAxis, from_array, refuse_channel_axis
+from pixclust.io.formats.table import read_file
+from pixclust.io.source import Source, decoding
 from pixclust.limits import MAX_PIXELS
 
 
@@ -65,11 +65,11 @@ def read(
     if stack is None:
         image = open_one(source)
     elif stack == "frames":
-        from pixclust.image.gamut_stack import stacked_frames
+        from pixclust.io.color.gamut_stack import stacked_frames
 
         image = stacked_frames(source, open_one)
     else:
-        from pixclust.image.stacking import stacked
+        from pixclust.io.stacking import stacked
 
         image = stacked(source, stack, open_one)
     if bands is not None:
@@ -84,7 +84,7 @@ def as_image(source: Any, channel_axis: ChannelAxis = "auto", *, fourth_is_alpha
     if isinstance(source, Image):
         refuse_channel_axis(channel_axis, source.name)
         if source.profile:  # The `image` of a `Quantized`, which is in its own gamut.
-            from pixclust.image.gamut import in_gamut
+            from pixclust.io.color.gamut import in_gamut
 
             return in_gamut(source, None)
         return source
@@ -127,13 +127,13 @@ def _from_memory(source: Any, channel_axis: ChannelAxis) -> tuple[Image, bool]:
         refuse_channel_axis(channel_axis, source.name)
         return source, False
     if hasattr(source, "getbands"):
-        from pixclust.image.pillow import from_pillow
+        from pixclust.io.formats.pillow import from_pillow
 
         refuse_channel_axis(channel_axis, "a Pillow image")
         with decoding(getattr(source, "filename", "") or "The Pillow image"):
             return from_pillow(source), False
     if hasattr(source, "dims") and hasattr(source, "coords"):
-        from pixclust.image.labeled import from_xarray
+        from pixclust.io.dataarrays import from_xarray
 
         return from_xarray(source, channel_axis), True
     if is_dask(source) and hasattr(source, "chunksize"):

@@ -11,7 +11,7 @@ import numpy as np
 
 from pixclust.image.image import Image, Window
 from pixclust.image.rasters import Lazy
-from pixclust.image.stamps import Stamp
+from pixclust.io.files.stamps import Stamp
 from pixclust.runtime.process import fork_safe_lock
 from pixclust.runtime.threads import parallel_map
 

@@ -14,10 +14,8 @@ import numpy as np
 from pixclust.checks import one_of
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
-from pixclust.image import band_tags
-from pixclust.image.folders import Listing, in_numeric_order
 from pixclust.image.image import Calibration, Image, Raster, Window, whole
-from pixclust.image.places import Labeled, check_same_ground, ground_of
+from pixclust.image.places import Coordinates, check_same_ground, ground_of
 from pixclust.image.rasters import (
     IN_MEMORY_BYTES,
     Lazy,
@@ -28,15 +26,18 @@ from pixclust.image.rasters import (
     take_channels,
     tile_shape_of,
 )
-from pixclust.image.selection import nodata_values, (
+from pixclust.image.selection import (
     band_numbers,
     is_missing,
     is_opaque,
+    nodata_values,
     select_bands,
     take_page,
     without_alpha,
 )
-from pixclust.image.stamps import Stamp
+from pixclust.io import band_tags
+from pixclust.io.files.folders import Listing, in_numeric_order
+from pixclust.io.files.stamps import Stamp
 from pixclust.runtime.threads import parallel_map
 
 T = TypeVar("T")
@@ -217,7 +218,7 @@ def _as_planes(first: Image, sources: list[Any], open_one: Opener, frames: bool)
         alpha=any(alphas),
         frames=frames,
         spacing=first.spacing if frames else _with_depth(first.spacing),
-        place=ground_of(first) if isinstance(first.place, Labeled) else first.place,
+        place=ground_of(first) if isinstance(first.place, Coordinates) else first.place,
     )
 
 

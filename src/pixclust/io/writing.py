@@ -11,13 +11,13 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, PixclustWarning
-from pixclust.image import png_chunks
-from pixclust.image.atomic import Target, is_stream, replacing, target_name
 from pixclust.image.image import Image, Raster, Timing
 from pixclust.image.places import Scanner, Stack, ground_of
 from pixclust.image.rasters import load, mapped, n_bytes, require_memory, slabs, take_plane
-from pixclust.image.sidecars import replacing_raster
-from pixclust.image.suffixes import output_format
+from pixclust.io.files.atomic import Target, is_stream, replacing, target_name
+from pixclust.io.files.sidecars import replacing_raster
+from pixclust.io.files.suffixes import output_format
+from pixclust.io.formats import png_chunks
 
 #: What is being saved: class numbers, rendered pixels, or floats such as memberships.
 Kind = Literal["labels", "picture", "bands"]
@@ -148,7 +148,7 @@ def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | 
             resolution = png_chunks.resolution_chunk(like.dpi)
             _write_png(stream, frames, 8 * dtype.itemsize, color_type, resolution, timing_of(like))
         else:
-            from pixclust.image.pillow_writer import write_with_pillow
+            from pixclust.io.formats.pillow_writer import write_with_pillow
 
             frames = (_rescaled(frame, np.dtype(np.uint8)) for frame in _frames(pixels, like))
             write_with_pillow(stream, format, frames, timing_of(like), like.dpi)
@@ -225,11 +225,11 @@ def _write_indexed(
     timing: Timing | None,
 ) -> None:
     if format == "gif":
-        from pixclust.image.gif import write_gif
+        from pixclust.io.formats.gif import write_gif
 
         write_gif(stream, frames, palette, timing)
     else:
-        from pixclust.image.indexed_png import write_indexed_png
+        from pixclust.io.formats.indexed_png import write_indexed_png
 
         write_indexed_png(stream, frames, palette, timing, level=_PNG_LEVEL, chunks=chunks)
 
@@ -255,11 +255,11 @@ def _write_data(stream: BinaryIO, format: str, raster: Raster, like: Image, **ta
     if format == "npy":
         _write_npy(stream, raster, len(like.shape))
     elif format.startswith("nii"):
-        from pixclust.image.nifti import write_nifti
+        from pixclust.io.formats.nifti import write_nifti
 
         write_nifti(stream, raster, like, compress=format == "nii.gz")
     else:
-        from pixclust.image.tiff_writer import write_tiff
+        from pixclust.io.formats.tiff.writer import write_tiff
 
         write_tiff(stream, raster, like, ome=format == "ome.tif", **tags)
 

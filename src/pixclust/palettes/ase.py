@@ -8,7 +8,7 @@ import numpy as np
 from pixclust.color.css import from_lab
 from pixclust.errors import FileError, PixclustWarning
 from pixclust.limits import MAX_PALETTE_COLORS
-from pixclust.quantizing.palette import Palette, Swatch
+from pixclust.palettes.palette import Palette, Swatch
 
 ASE_SIGNATURE = b"ASEF"
 

@@ -15,14 +15,12 @@ from pixclust.image.blocks import to_working
 from pixclust.image.ignore import as_ignore
 from pixclust.image.image import Image
 from pixclust.image.rasters import mapped
-from pixclust.image.rereading import read_all
 from pixclust.image.scene import Scene
+from pixclust.io.rereading import read_all
 from pixclust.limits import MAX_PALETTE_COLORS
-from pixclust.quantizing.inks import Unblended, unblended
-from pixclust.quantizing.palette import Palette
-from pixclust.quantizing.pictures import open_picture, packed, unpacked
-from pixclust.runtime.threads import using_threads
-from pixclust.segmenting.fitting import (
+from pixclust.palettes.inks import Unblended, unblended
+from pixclust.palettes.palette import Palette
+from pixclust.pipeline.fitting import (
     Fitted,
     fit_and_label,
     fit_summary,
@@ -30,8 +28,10 @@ from pixclust.segmenting.fitting import (
     label_with,
     summary_of,
 )
-from pixclust.segmenting.inputs import is_several, open_scenes
-from pixclust.segmenting.labeling import Labeler
+from pixclust.pipeline.inputs.scenes import is_several, open_scenes
+from pixclust.pipeline.labeling import Labeler
+from pixclust.pipeline.pictures import open_picture, packed, unpacked
+from pixclust.runtime.threads import using_threads
 from pixclust.segmenting.segment import class_count
 from pixclust.summary.sample import Sample
 from pixclust.summary.sample import sample as draw_sample
@@ -165,6 +165,6 @@ def _filled_up(
     others = others[~np.isin(packed(others), packed(colors))][: k - len(colors)]
     colors, space = np.concatenate([colors, others]), fitted.summary.space
     fit = Fit(to_working(colors[:, : image.n_bands] * (white / 255), space))
-    counts = label_scenes(scenes, Labeler(space, fit.classifier(space.frame), len(colors)))[1].counts
+    counts = label_scenes(scenes, Labeler(space, fit.classifier(space.scaling), len(colors)))[1].counts
     # A deep pixel may be nearer to another of these than to the one that it rounds to.
     return _distinct(colors, np.maximum(counts, 1))

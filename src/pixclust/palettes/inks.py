@@ -12,7 +12,7 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.image.scene import Scene
-from pixclust.quantizing.pictures import OPAQUE, count_frames, packed, packed_frames, unpacked
+from pixclust.pipeline.pictures import OPAQUE, count_frames, packed, packed_frames, unpacked
 
 #: Artwork has at most this many inks. With more, their blends would explain the colors of any photo.
 _MOST_INKS = 16

@@ -7,7 +7,7 @@ import numpy as np
 
 from pixclust.color.names import hex_code, nearest_names
 from pixclust.errors import DataError
-from pixclust.image.atomic import Target
+from pixclust.io.files.atomic import Target
 from pixclust.runtime.properties import cached_property
 
 
@@ -71,7 +71,7 @@ class Palette:
 
         `format` is one of these suffixes, for a stream or to overrule the name.
         """
-        from pixclust.quantizing.palette_writing import save_palette
+        from pixclust.palettes.writing import save_palette
 
         save_palette(self, path, format)
 
@@ -85,7 +85,7 @@ class Palette:
         return f"<Palette of {len(self)}: {' '.join(self.hex[:8])}{' ...' * (len(self) > 8)}>"
 
     def _repr_html_(self) -> str:
-        from pixclust.image.notebook import html_card
+        from pixclust.io.notebook import html_card
 
         shares = [""] * len(self) if self.shares is None else [f"{share:.1%}" for share in self.shares]
         rows = list(zip(self.hex, self.hex, shares, self.names, strict=True))

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from pixclust.errors import DataError, FileError, OptionError
-from pixclust.image.formats import SUFFIXES
-from pixclust.image.source import decoding
+from pixclust.io.formats.table import SUFFIXES
+from pixclust.io.source import decoding
 from pixclust.limits import MAX_PALETTE_BYTES, MAX_PALETTE_COLORS
-from pixclust.quantizing.palette import Palette
-from pixclust.quantizing.palette_ase import ASE_SIGNATURE, read_ase
-from pixclust.quantizing.palette_picture import read_swatches
-from pixclust.quantizing.palette_text import read_text
+from pixclust.palettes.ase import ASE_SIGNATURE, read_ase
+from pixclust.palettes.palette import Palette
+from pixclust.palettes.swatches import read_swatches
+from pixclust.palettes.text import read_text
 
 #: The sprite editor Aseprite also calls its files .ase, and marks them so at byte 4.
 _ASEPRITE = b"\xe0\xa5"

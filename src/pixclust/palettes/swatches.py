@@ -8,11 +8,11 @@ import numpy as np
 
 from pixclust.errors import DataError
 from pixclust.image.image import Image
-from pixclust.image.reading import read
-from pixclust.image.source import TooManyPixelsError, decoding
+from pixclust.io.reading import read
+from pixclust.io.source import TooManyPixelsError, decoding
 from pixclust.limits import MAX_PALETTE_COLORS, MAX_PALETTE_PIXELS
-from pixclust.quantizing.palette import Palette, Swatch
-from pixclust.quantizing.pictures import open_picture, packed, packed_frames, unpacked
+from pixclust.palettes.palette import Palette, Swatch
+from pixclust.pipeline.pictures import open_picture, packed, packed_frames, unpacked
 
 #: The side of a swatch that we draw, and the most in a row.
 _SIDE, _COLUMNS = 64, 16

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pixclust.errors import DataError
-from pixclust.image.atomic import Target, is_stream, replacing, target_name
 from pixclust.image.image import Image
-from pixclust.image.suffixes import output_format
-from pixclust.quantizing.palette import Palette
-from pixclust.quantizing.palette_ase import ase_bytes
-from pixclust.quantizing.palette_picture import draw_swatches
-from pixclust.quantizing.palette_text import JSON_FORMAT, JSON_VERSION
+from pixclust.io.files.atomic import Target, is_stream, replacing, target_name
+from pixclust.io.files.suffixes import output_format
+from pixclust.palettes.ase import ase_bytes
+from pixclust.palettes.palette import Palette
+from pixclust.palettes.swatches import draw_swatches
+from pixclust.palettes.text import JSON_FORMAT, JSON_VERSION
 
 _FORMATS = ("gpl", "ase", "json", "css", "hex", "txt", "png")
 
@@ -26,7 +26,7 @@ def save_palette(palette: Palette, target: Target, format: str | None) -> None:
     """See `Palette.save`."""
     format = palette_format(target, format)
     if format == "png":
-        from pixclust.image.writing import write_picture
+        from pixclust.io.writing import write_picture
 
         pixels = draw_swatches(palette)
         like = Image(pixels, picture=True, alpha=pixels.shape[-1] == 4)

@@ -14,8 +14,8 @@ from pixclust.image.blocks import to_groups
 from pixclust.image.image import Image
 from pixclust.image.rasters import require_memory
 from pixclust.image.scene import Scene
-from pixclust.segmenting.fitting import summary_of
-from pixclust.segmenting.labeling import label_dtype
+from pixclust.pipeline.fitting import summary_of
+from pixclust.pipeline.labeling import label_dtype
 from pixclust.segmenting.segment import segment
 from pixclust.spatial import cues, joint_shift
 from pixclust.spatial.cells import enlarged, region_means, shrunk
@@ -183,7 +183,7 @@ class Finder:
         values, unit = _values(grid, space)
         # `detail` sets the smallest region. If that is given, it sets the bandwidth instead.
         usual = _SHIFT_BANDWIDTH * unit * (math.sqrt(grid.zoom / self.detail) if self.min_region else 1)
-        bandwidth = method.bandwidth / space.frame.unit if method.bandwidth else usual
+        bandwidth = method.bandwidth / space.scaling.unit if method.bandwidth else usual
         values /= np.float32(max(bandwidth, unit * 1e-9))
         sides = np.multiply(grid.factors, grid.spacing)
         radius = method.spatial_radius or _SHIFT_RADIUS / (valid.ndim - 1) * sides.min()
@@ -234,7 +234,7 @@ def _values(grid: Grid, space: Space) -> tuple[np.ndarray, float]:
     distances = np.square(some - medians(some.T)[:, None]).sum(axis=0)
     some = some[:, distances <= (100 * quantile(distances, 0.99) or np.inf)]
     level = white_level(image.dtype) / 255 if image.picture else float(image.dtype.kind != "f")
-    step = level * space.level_step(pixels.reshape(-1, image.n_bands)) / space.frame.unit
+    step = level * space.level_step(pixels.reshape(-1, image.n_bands)) / space.scaling.unit
     values = values - some.mean(axis=1, keepdims=True).astype(np.float32)
     unit = max(math.sqrt(some.var(axis=1).sum()) / _DEVIATION, step)
     values *= grid.valid.reshape(-1)

@@ -16,15 +16,15 @@ from pixclust.image.ignore import as_ignore
 from pixclust.image.image import whole
 from pixclust.image.rasters import require_memory
 from pixclust.image.scene import Piece, Scene
+from pixclust.partitioning.finding import Finder
+from pixclust.pipeline.inputs.frames import frames_of
+from pixclust.pipeline.inputs.restating import Restated, converted
+from pixclust.pipeline.inputs.scenes import is_several, open_scenes
+from pixclust.pipeline.inputs.units import settled_space, unless_lengths, with_working_lengths
+from pixclust.pipeline.labeling import label_dtype
+from pixclust.pipeline.tidying import Tidying
+from pixclust.results.regions import Regions
 from pixclust.runtime.threads import parallel_map, using_threads
-from pixclust.segmenting.frames import frames_of
-from pixclust.segmenting.inputs import is_several, open_scenes
-from pixclust.segmenting.labeling import label_dtype
-from pixclust.segmenting.region_finding import Finder
-from pixclust.segmenting.region_result import Regions
-from pixclust.segmenting.restating import Restated, converted
-from pixclust.segmenting.tidying import Tidying
-from pixclust.segmenting.units import settled_space, unless_lengths, with_working_lengths
 from pixclust.spatial.cells import region_means
 from pixclust.summary.sample import sample
 

@@ -8,26 +8,26 @@ from typing import Any
 import numpy as np
 
 from pixclust.choose.rule import Choice, Rule
-from pixclust.cluster.method import Method, Outcome
+from pixclust.cluster.method import Method, Run
 from pixclust.cluster.registry import as_method
 from pixclust.image.scene import Scene
-from pixclust.segmenting.fitting import (
+from pixclust.pipeline.fitting import (
     Fitted,
-    Labeled,
+    Labeling,
     fit_and_label,
     fit_summary,
     label_checked,
     label_with,
     summary_of,
 )
-from pixclust.segmenting.units import settled_space, with_working_lengths
+from pixclust.pipeline.inputs.units import settled_space, with_working_lengths
 from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import summarize
 
 
 def choose_and_label(
     scenes: Sequence[Scene], space: str, rule: Rule, method: Method | None, *, exact: bool, seed: int
-) -> tuple[Fitted, list[Labeled], Choice]:
+) -> tuple[Fitted, list[Labeling], Choice]:
     """Let `rule` make one model of the scenes, refit it if there is a `method`, and label them all.
 
     `exact` refits on every pixel, by k-means if no method is given.
@@ -68,12 +68,12 @@ class _Refit(Method):
     method: Any
     centers: np.ndarray
 
-    def blur(self, n_dims: int, complete: bool) -> float:
-        return float(self.method.blur(n_dims, complete))
+    def cell_tolerance(self, n_dims: int, complete: bool) -> float:
+        return float(self.method.cell_tolerance(n_dims, complete))
 
-    def fit(self, points: Points, k: int, seed: int) -> Outcome:
+    def fit(self, points: Points, k: int, seed: int) -> Run:
         method = self.method
         if method.init == type(method)().init and getattr(method, "n_init", 1) == 1:
             method = replace(method, init=self.centers)
-        outcome: Outcome = method.fit(points, k, seed)
+        outcome: Run = method.fit(points, k, seed)
         return outcome

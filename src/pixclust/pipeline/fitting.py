@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.method import Fit, Method, Outcome
+from pixclust.cluster.method import Fit, Method, Run
 from pixclust.color.display import darkest_first
 from pixclust.color.spaces import COLOR_SPACES, Space, white_level
 from pixclust.errors import DataError
+from pixclust.image.backends.storage import room_for
 from pixclust.image.blocks import as_block, to_working
 from pixclust.image.image import Image
 from pixclust.image.scene import ALL_VALID, Scene, map_scenes
-from pixclust.image.storage import room_for
+from pixclust.pipeline.inputs.scenes import check_unit_range
+from pixclust.pipeline.inputs.units import settled_space, with_working_lengths
+from pixclust.pipeline.labeling import Labeler, Tally, merge_tallies
 from pixclust.runtime.properties import cached_property
-from pixclust.segmenting.inputs import check_unit_range
-from pixclust.segmenting.labeling import Labeler, Tally, merge_tallies
-from pixclust.segmenting.units import settled_space, with_working_lengths
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, merge_samples, summarize
 
@@ -29,7 +29,7 @@ _SMALL_IMAGE = 400_000
 _LARGEST_SAMPLE = 400_000
 
 #: Cells are made finer if they hide this many times the share of the error that the method allows.
-_BLUR_SLACK = 3
+_TOLERANCE_SLACK = 3
 
 #: Labeling collects about this share of the pixels, those farthest from their centers, up to this many.
 _FAR_SHARE = 0.001
@@ -43,7 +43,7 @@ _FEW_DRAWN = 64
 _UNKNOWN_SCALE = 2.0**32
 
 
-class Labeled(NamedTuple):
+class Labeling(NamedTuple):
     """A scene's labels, its pixels in each class, and their working sum of squares."""
 
     labels: Any
@@ -62,7 +62,7 @@ class Fitted:
     """
 
     summary: Summary
-    outcome: Outcome
+    outcome: Run
     values: np.ndarray
     labels: np.ndarray
     distances: np.ndarray
@@ -76,7 +76,7 @@ class Fitted:
 
 def fit_and_label(
     scenes: Sequence[Scene], space: str, method: Method, k: int | None, *, exact: bool, seed: int
-) -> tuple[Fitted, list[Labeled]]:
+) -> tuple[Fitted, list[Labeling]]:
     """Fit one model to the scenes, and label them all."""
     sample = summarize(scenes, None if exact else sample_size(scenes, method, k), seed)
     fit = functools.partial(fit_summary, method=method, k=k, exact=exact, seed=seed)
@@ -99,7 +99,7 @@ def summary_of(sample: Sample, space: str, image: Image) -> Summary:
     return Summary(sample, Space.for_pixels(space, sample.pixels, sample.weights, image.dtype))
 
 
-def fit_summary(summary: Summary, method: Method, k: int | None, *, exact: bool, seed: int) -> Outcome:
+def fit_summary(summary: Summary, method: Method, k: int | None, *, exact: bool, seed: int) -> Run:
     """Fit on cells that are fine enough not to matter."""
     space = summary.space
     method = with_working_lengths(method, space)
@@ -107,19 +107,21 @@ def fit_summary(summary: Summary, method: Method, k: int | None, *, exact: bool,
         if len(init[0]) != space.n_bands:
             raise DataError(f"init has centers of {len(init[0])} bands, but the image has {space.n_bands}.")
         method = replace(method, init=to_working(np.array(init), space))  # type: ignore[call-arg]
-    blur = 0 if exact else method.blur(space.n_dims, summary.sample.stride == 1)
-    points = summary.points(k or 8, blur)
+    cell_tolerance = 0 if exact else method.cell_tolerance(space.n_dims, summary.sample.stride == 1)
+    points = summary.points(k or 8, cell_tolerance)
     while True:
         outcome = method.fit(points, k, seed)
-        hidden = points.hidden * space.frame.unit**2
-        if outcome.error is None or hidden <= _BLUR_SLACK * blur * max(outcome.error, 0):
+        hidden = points.hidden * space.scaling.unit**2
+        if outcome.error is None or hidden <= _TOLERANCE_SLACK * cell_tolerance * max(outcome.error, 0):
             return outcome
-        points = summary.points(k or 8, blur, min(max(outcome.error, 0), hidden / blur / _BLUR_SLACK))
+        points = summary.points(
+            k or 8, cell_tolerance, min(max(outcome.error, 0), hidden / cell_tolerance / _TOLERANCE_SLACK)
+        )
 
 
 def label_checked(
-    scenes: Sequence[Scene], summary: Summary, fit: Callable[[Summary], Outcome], k: int | None
-) -> tuple[Fitted, list[Labeled]]:
+    scenes: Sequence[Scene], summary: Summary, fit: Callable[[Summary], Run], k: int | None
+) -> tuple[Fitted, list[Labeling]]:
     """Fit and label. If that shows pixels which the sample misjudged, do both again with them in it."""
     image, sample = scenes[0].image, summary.sample
     fitted = _ordered(summary, fit(summary), image)
@@ -134,23 +136,23 @@ def label_checked(
     return label_with(scenes, summary, fit(summary))
 
 
-def label_with(scenes: Sequence[Scene], summary: Summary, outcome: Outcome) -> tuple[Fitted, list[Labeled]]:
+def label_with(scenes: Sequence[Scene], summary: Summary, outcome: Run) -> tuple[Fitted, list[Labeling]]:
     """Label with a finished fit of the summary."""
     fitted = _ordered(summary, outcome, scenes[0].image)
     return fitted, label_scenes(scenes, _labeler(fitted))[0]
 
 
-def label_scenes(scenes: Sequence[Scene], labeler: Labeler) -> tuple[list[Labeled], Tally]:
+def label_scenes(scenes: Sequence[Scene], labeler: Labeler) -> tuple[list[Labeling], Tally]:
     """Label every pixel of every scene."""
 
-    def label(scene: Scene, offset: int) -> tuple[Labeled, Tally]:
+    def label(scene: Scene, offset: int) -> tuple[Labeling, Tally]:
         out = room_for(scene.image, labeler.dtype)
         work = functools.partial(
             labeler.tally, validity=scene.validity, shape=scene.image.shape, offset=offset, out=out
         )
         tally = scene.fold(work, merge_tallies, "Labeling")
-        inertia = labeler.errors(tally)[0] * labeler.space.frame.unit**2
-        return Labeled(labeler.lazily(scene) if out is None else out, tally.counts, inertia), tally
+        inertia = labeler.errors(tally)[0] * labeler.space.scaling.unit**2
+        return Labeling(labeler.lazily(scene) if out is None else out, tally.counts, inertia), tally
 
     labeled, tallies = zip(*map_scenes(label, scenes, "Labeling"), strict=True)
     return list(labeled), merge_tallies(list(tallies))
@@ -162,17 +164,17 @@ def _labeler(fitted: Fitted, reach: float = math.inf) -> Labeler:
         # A band that is constant in the sample has no scale yet: any pixel that differs in it is far.
         varies = (fitted.summary.sample.pixels != fitted.summary.sample.pixels[0]).T.copy().any(axis=1)
         space = replace(space, scale=tuple(np.where(varies, 1, _UNKNOWN_SCALE) * space.scale))
-    return Labeler(space, fit.classifier(space.frame), len(fit.centers), fitted.error, reach)
+    return Labeler(space, fit.classifier(space.scaling), len(fit.centers), fitted.error, reach)
 
 
 def _classified(pixels: np.ndarray, space: Space, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    labeler = Labeler(space, fit.classifier(space.frame), len(fit.centers))
+    labeler = Labeler(space, fit.classifier(space.scaling), len(fit.centers))
     labels, distances = np.empty(len(pixels), labeler.dtype), np.empty(len(pixels), np.float32)
     labeler.label(as_block(pixels), ALL_VALID, labels, distances)
     return labels, distances
 
 
-def _ordered(summary: Summary, outcome: Outcome, image: Image) -> Fitted:
+def _ordered(summary: Summary, outcome: Run, image: Image) -> Fitted:
     """Put the darkest class first."""
     sample, space, k = summary.sample, summary.space, len(outcome.fit.centers)
     labels, distances = _classified(sample.pixels, space, outcome.fit)
@@ -209,7 +211,7 @@ def _misjudged(fitted: Fitted, labeler: Labeler, tally: Tally, k: int | None) ->
     error, far_error = labeler.errors(tally)
     expected = stride * float(fitted.distances[fitted.distances > labeler.reach].sum(dtype=float))
     excess = np.where(fitted.drawn < _FEW_DRAWN * stride, fitted.drawn - tally.counts, 0)
-    centers = labeler.space.frame.local(fitted.outcome.fit.centers).astype(float)
+    centers = labeler.space.scaling.local(fitted.outcome.fit.centers).astype(float)
     # Without a class of their own, its pixels would add their distance to the next center.
     gaps = {
         rare: np.sort(((centers - centers[rare]) ** 2).sum(axis=1))[:2].max()

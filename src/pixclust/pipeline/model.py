@@ -14,13 +14,13 @@ from pixclust.color.band_map import BandMap
 from pixclust.color.display import distinct_colors, picture_colors
 from pixclust.color.spaces import Space, white_level
 from pixclust.errors import OptionError
-from pixclust.image.atomic import Target
 from pixclust.image.blocks import to_groups
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Calibration, Image
 from pixclust.image.matching import is_tagged
+from pixclust.io.files.atomic import Target
+from pixclust.pipeline.labeling import Labeler
 from pixclust.runtime.properties import cached_property
-from pixclust.segmenting.labeling import Labeler
 
 #: The version of the file format in which a new fit is saved.
 VERSION = 2
@@ -164,18 +164,18 @@ class Model:
 
     def save(self, target: Target) -> None:
         """Write the model as versioned JSON, which `load_model` reads."""
-        from pixclust.segmenting.model_file import save_model
+        from pixclust.pipeline.model_file import save_model
 
         save_model(self, target)
 
     @cached_property
     def labeler(self) -> Labeler:
-        frame = self.space.frame
-        classifier = self.fit.classifier(frame)
+        scaling = self.space.scaling
+        classifier = self.fit.classifier(scaling)
         if self.classes:
-            centers = np.ascontiguousarray(frame.local(self.centers).T)
+            centers = np.ascontiguousarray(scaling.local(self.centers).T)
             classifier = regrouped, Regrouping(*classifier, np.array(self.classes, np.int32), centers)
-        return Labeler(self.space, classifier, self.k, self.error / frame.unit**2)
+        return Labeler(self.space, classifier, self.k, self.error / scaling.unit**2)
 
     @property
     def is_soft(self) -> bool:
@@ -185,7 +185,7 @@ class Model:
     def memberships_of(self, pixels: np.ndarray) -> np.ndarray:
         """The (..., K) float32 memberships of (..., channels) pixels, for a model that is soft."""
         shares = np.empty((math.prod(pixels.shape[:-1]), len(self.values)), np.float32)
-        self.fit.memberships(to_groups(pixels, self.space), self.space.frame, shares)
+        self.fit.memberships(to_groups(pixels, self.space), self.space.scaling, shares)
         if self.classes:
             clusters, shares = shares, np.zeros((len(shares), self.k), np.float32)
             for cluster, number in enumerate(self.classes):

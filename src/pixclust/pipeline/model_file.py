@@ -14,12 +14,12 @@ from pixclust.cluster.registry import method_type
 from pixclust.color.band_map import BandMap
 from pixclust.color.spaces import COLOR_SPACES, Space
 from pixclust.errors import DataError, FileError, MissingFileError
-from pixclust.image.atomic import Target, replacing
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Calibration
 from pixclust.image.matching import is_tagged
+from pixclust.io.files.atomic import Target, replacing
 from pixclust.limits import MAX_CLASSES, MAX_MODEL_BYTES
-from pixclust.segmenting.model import VERSION, Model
+from pixclust.pipeline.model import VERSION, Model
 
 FORMAT = "pixclust-model"
 

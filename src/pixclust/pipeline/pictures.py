@@ -10,13 +10,13 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError
-from pixclust.image.arrays import ChannelAxis
 from pixclust.image.blocks import Block
 from pixclust.image.image import Image, Window, windows
 from pixclust.image.rasters import WINDOW_PIXELS, require_memory, tile_shape_of
-from pixclust.image.reading import as_image
 from pixclust.image.scene import Scene
 from pixclust.image.selection import band_numbers
+from pixclust.io.arrays import ChannelAxis
+from pixclust.io.reading import as_image
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, highest, load, splat, store, where
 from pixclust.runtime.threads import parallel_map

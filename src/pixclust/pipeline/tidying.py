@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from pixclust.checks import number, whole_number
+from pixclust.image.backends.storage import stored
 from pixclust.image.image import Image, Raster
 from pixclust.image.rasters import WINDOW_PIXELS, is_dask, load, mapped, require_memory
 from pixclust.image.scene import Piece, Scene, Validity
-from pixclust.image.storage import stored
 from pixclust.limits import MAX_SMOOTH
+from pixclust.pipeline.fitting import Labeling
+from pixclust.pipeline.model import Model
 from pixclust.segmenting.distributed import require_worker_memory
-from pixclust.segmenting.fitting import Labeled
-from pixclust.segmenting.model import Model
 from pixclust.summary.sample import summarize
 
 #: Windows shrink so that their soft memberships take about this much.
@@ -43,7 +43,7 @@ class Tidying:
             require = require_worker_memory if is_dask(scene.image.data) else require_memory
             require(scene.image.size * BYTES_PER_PIXEL, "min_region", "Use smooth instead.")
 
-    def tidied(self, model: Model, scene: Scene, labeled: Labeled) -> Labeled:
+    def tidied(self, model: Model, scene: Scene, labeled: Labeling) -> Labeling:
         """The labels after both steps, counted again."""
         labels = labeled.labels
         if not labeled.counts.any():
@@ -54,7 +54,7 @@ class Tidying:
             labels = self._without_small(scene.image, labels)
         if labels is labeled.labels:
             return labeled
-        return Labeled(labels, class_counts(labels, model.k), labeled.inertia)
+        return Labeling(labels, class_counts(labels, model.k), labeled.inertia)
 
     def _smoothed(self, model: Model, scene: Scene, labels: Raster) -> Raster:
         from pixclust.spatial.smoothing import reach
@@ -81,7 +81,7 @@ class Tidying:
         return work(load(labels, len(image.shape)))
 
 
-def regrouped(labeled: Labeled, model: Model, merged: Model) -> Labeled:
+def regrouped(labeled: Labeling, model: Model, merged: Model) -> Labeling:
     """The labels of `model`, numbered as the classes of `merged`, which groups the same clusters further."""
     if not merged.classes:
         return labeled
@@ -91,7 +91,7 @@ def regrouped(labeled: Labeled, model: Model, merged: Model) -> Labeled:
     scene = label_scene(labeled.labels)
     labels = stored(scene.map(partial(_look_up, table=table), dtype), scene.image, "Merging")
     counts = np.bincount(table[:-1], labeled.counts, merged.k).astype(np.int64)
-    return Labeled(labels, counts, labeled.inertia)
+    return Labeling(labels, counts, labeled.inertia)
 
 
 def _look_up(piece: Piece, table: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def leads(cloud: Cloud, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, "np
     if (working := cloud.projection.to_working(grid)) is not None:
         model = cloud.seg.model
         as_they_are = replace(model.labeler, space=Space("raw", (0.0, 0.0), (1.0, 1.0)))
-        spots, labels, blur = grid, classes_of(as_they_are, model.space.frame.local(working)), _EXACT_BLUR
+        spots, labels, blur = grid, classes_of(as_they_are, model.space.scaling.local(working)), _EXACT_BLUR
     cells = np.rint((spots - bounds[:, 0]) / np.ptp(bounds, axis=1) * (_GRID - 1))
     inside = ((cells >= 0) & (cells < _GRID)).all(axis=1)
     columns, rows = cells[inside].astype(int).T

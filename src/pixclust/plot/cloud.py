@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pixclust.binarizing.documents import DocumentModel
 from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.pipeline.labeling import Labeler
 from pixclust.plot.projection import Along, Projection, is_gray
-from pixclust.segmenting.documents import DocumentModel
-from pixclust.segmenting.labeling import Labeler
-from pixclust.segmenting.result import Segmentation
+from pixclust.results.segmentation import Segmentation
 from pixclust.summary.sample import Sample, sample
 
 #: Enough pixels for a smooth histogram. A sample holds at most `_MOST_VALUES` values, whatever its bands.

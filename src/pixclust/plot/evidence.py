@@ -12,7 +12,7 @@ from pixclust.plot import style
 from pixclust.plot.cloud import Cloud
 from pixclust.plot.projection import Along, axis_names
 from pixclust.plot.values import draw_dots
-from pixclust.segmenting.result import Segmentation
+from pixclust.results.segmentation import Segmentation
 
 _OBJECTIVES = {"gmm": "log-likelihood", "fcm": "fuzzy sum of squares"}
 

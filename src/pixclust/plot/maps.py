@@ -12,8 +12,8 @@ from pixclust.image.paint import paint
 from pixclust.plot import style
 from pixclust.plot.cloud import draw_sample
 from pixclust.plot.tones import Tones, opacity
-from pixclust.segmenting.rendering import color_table
-from pixclust.segmenting.result import Segmentation
+from pixclust.results.rendering import color_table
+from pixclust.results.segmentation import Segmentation
 
 #: The longest side, in pixels, of the view of a large map and of a small one.
 _LARGE_SIDE, _SMALL_SIDE = 800, 400
@@ -74,7 +74,7 @@ def _doubt(small: Segmentation, values: np.ndarray) -> tuple[np.ndarray, str]:
         second, first = np.partition(values[is_valid], -2, axis=1)[:, -2:].T
         doubt[is_valid] = second / first
         return doubt, meaning
-    frame = model.space.frame
+    frame = model.space.scaling
     bands = frame.local(to_working(np.asarray(small.image.data)[is_valid], model.space)).T.copy()
     centers, classes = frame.local(model.fit.centers), np.array(model.classes or range(small.k))
     first, second = np.full((2, bands.shape[1]), np.inf, np.float32)

@@ -11,8 +11,8 @@ from pixclust.errors import OptionError
 from pixclust.image.blocks import to_working
 from pixclust.image.image import Image
 from pixclust.image.selection import band_numbers
-from pixclust.segmenting.inputs import space_for
-from pixclust.segmenting.result import Segmentation
+from pixclust.pipeline.inputs.scenes import space_for
+from pixclust.results.segmentation import Segmentation
 
 #: Axes by name, bands by number, or how many axes to choose.
 Along = str | int | Sequence[str | int] | None

@@ -3,8 +3,8 @@
 from typing import Any
 
 from pixclust.errors import require
-from pixclust.image.atomic import Target, replacing
-from pixclust.image.suffixes import output_format
+from pixclust.io.files.atomic import Target, replacing
+from pixclust.io.files.suffixes import output_format
 from pixclust.runtime.process import fork_safe_lock
 
 #: Each format, with the metadata that leaves out the date: the same figure gives the same bytes.

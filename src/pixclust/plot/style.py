@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pixclust.errors import OptionError, require
-from pixclust.segmenting.result import Segmentation
+from pixclust.results.segmentation import Segmentation
 
 #: Classes are numbered in a figure, and get lines of their own, up to this many.
 MOST_NAMED = 24

@@ -11,7 +11,7 @@ from pixclust.plot.borders import border_lines
 from pixclust.plot.cloud import Cloud
 from pixclust.plot.projection import Along
 from pixclust.plot.tones import Tones
-from pixclust.segmenting.result import Segmentation
+from pixclust.results.segmentation import Segmentation
 
 #: More dots than this only hide each other.
 _MOST_DOTS = 12_000

@@ -7,7 +7,7 @@ import numpy as np
 
 from pixclust.cluster.nearest import Codebook, nearest
 from pixclust.color.transforms import mix
-from pixclust.quantizing.pictures import OPAQUE, unpacked
+from pixclust.pipeline.pictures import OPAQUE, unpacked
 from pixclust.quantizing.space import ALPHA_WEIGHT, Optics, PaletteSpace, from_light, to_light
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, fma, load, scratch, splat, store, take, where

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from pixclust.color.spaces import white_level
-from pixclust.image.icc import between_profiles
 from pixclust.image.image import ColorTable, Image
 from pixclust.image.selection import is_missing, probe_windows, probes
-from pixclust.quantizing.pictures import among, packed, packed_frames, unpacked
+from pixclust.io.color.icc import between_profiles
+from pixclust.pipeline.pictures import among, packed, packed_frames, unpacked
 
 #: The root mean square error of rounding to 8 bits, where black to white is 1.
 _ROUNDING = 1 / 255 / math.sqrt(12)

@@ -12,9 +12,9 @@ import numpy as np
 
 from pixclust.cluster.arranging import nearest_of
 from pixclust.cluster.kmeans import KMeans
-from pixclust.quantizing.choosing import SHIFT, VALUES, WORK_ROWS, Entries, choose
+from pixclust.pipeline.pictures import OPAQUE, among, distinct, packed, unpacked
+from pixclust.quantizing.dithering import SHIFT, VALUES, WORK_ROWS, Entries, choose
 from pixclust.quantizing.options import Options
-from pixclust.quantizing.pictures import OPAQUE, among, distinct, packed, unpacked
 from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, scratch, store, where

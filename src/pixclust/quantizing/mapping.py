@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.quantizing.choosing import WORK_ROWS, Entries, Settled, choose, look_up
-from pixclust.quantizing.pictures import OPAQUE, hardened
+from pixclust.pipeline.pictures import OPAQUE, hardened
+from pixclust.quantizing.dithering import WORK_ROWS, Entries, Settled, choose, look_up
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (

@@ -155,7 +155,7 @@ def color_rows(name: str, colors: Any) -> np.ndarray:
 
 def _given_palette(palette: Any) -> np.ndarray:
     if isinstance(palette, str | os.PathLike):
-        from pixclust.quantizing.palette_files import load_palette
+        from pixclust.palettes.reading import load_palette
 
         palette = load_palette(palette)
     rows = color_rows("palette", palette)

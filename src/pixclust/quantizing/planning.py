@@ -11,11 +11,11 @@ import numpy as np
 from pixclust.color.display import darkest_first
 from pixclust.errors import DataError, PixclustWarning
 from pixclust.limits import MAX_COLORS
+from pixclust.pipeline.pictures import CLEAR, OPAQUE, among, distinct, hardened, packed, unpacked
 from pixclust.quantizing.fidelity import recolored
 from pixclust.quantizing.fitting import assigned, fit_colors
 from pixclust.quantizing.mapping import Mapper
 from pixclust.quantizing.options import Options
-from pixclust.quantizing.pictures import CLEAR, OPAQUE, among, distinct, hardened, packed, unpacked
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.subset import best_entries
 from pixclust.quantizing.survey import Survey

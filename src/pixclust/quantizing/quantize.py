@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pixclust.errors import OptionError
-from pixclust.image.arrays import ChannelAxis
-from pixclust.image.gamut import as_stored, in_gamut, widest, without_stale_pixels
 from pixclust.image.image import Image
-from pixclust.image.rereading import read_all
+from pixclust.io.arrays import ChannelAxis
+from pixclust.io.color.gamut import as_stored, in_gamut, widest, without_stale_pixels
+from pixclust.io.rereading import read_all
+from pixclust.pipeline.pictures import open_bands, open_picture
 from pixclust.quantizing.fidelity import own_table, recolored
 from pixclust.quantizing.measurements import refuse_measurements, stretched
 from pixclust.quantizing.options import Options
-from pixclust.quantizing.pictures import open_bands, open_picture
 from pixclust.quantizing.planning import Plan, make_plan
 from pixclust.quantizing.result import Quantized, QuantizedList
 from pixclust.quantizing.saving import png_original

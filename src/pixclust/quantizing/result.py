@@ -9,15 +9,15 @@ import numpy as np
 from pixclust.checks import whole_number
 from pixclust.color.names import hex_code
 from pixclust.errors import DataError
-from pixclust.image.atomic import Target
 from pixclust.image.image import Image, Timing
 from pixclust.image.paint import paint
 from pixclust.image.rasters import require_memory
-from pixclust.image.reading import read
-from pixclust.image.writing import timing_of
+from pixclust.io.files.atomic import Target
+from pixclust.io.reading import read
+from pixclust.io.writing import timing_of
+from pixclust.pipeline.pictures import packed_frames
 from pixclust.quantizing import saving
 from pixclust.quantizing.animation import mapped_frames
-from pixclust.quantizing.pictures import packed_frames
 from pixclust.quantizing.planning import Plan
 from pixclust.runtime.properties import cached_property
 
@@ -148,7 +148,7 @@ class Quantized:
         )
 
     def _repr_html_(self) -> str:
-        from pixclust.image.notebook import PREVIEW_SIDE, html_card
+        from pixclust.io.notebook import PREVIEW_SIDE, html_card
 
         frame = next(self.frames())
         picture = saving.as_pillow(frame, saving.rgba(self.palette)).convert("RGBA")

@@ -11,18 +11,18 @@ import numpy as np
 
 from pixclust.checks import number, whole_number
 from pixclust.errors import DataError, OptionError
-from pixclust.image import png_chunks
-from pixclust.image.atomic import Target
-from pixclust.image.gif import write_gif
 from pixclust.image.image import Image, Timing
-from pixclust.image.indexed_png import bit_depth, write_indexed_png
 from pixclust.image.paint import paint
-from pixclust.image.source import Source
-from pixclust.image.suffixes import output_format
-from pixclust.image.writing import check_target, saving, timing_of
+from pixclust.io.files.atomic import Target
+from pixclust.io.files.suffixes import output_format
+from pixclust.io.formats import png_chunks
+from pixclust.io.formats.gif import write_gif
+from pixclust.io.formats.indexed_png import bit_depth, write_indexed_png
+from pixclust.io.source import Source
+from pixclust.io.writing import check_target, saving, timing_of
 from pixclust.limits import MAX_COLORS
+from pixclust.pipeline.pictures import open_picture, packed_frames
 from pixclust.quantizing.options import color_rows
-from pixclust.quantizing.pictures import open_picture, packed_frames
 
 FORMATS = ("png", "gif", "webp", "bmp")
 
@@ -141,7 +141,7 @@ def save(
             picture = as_pillow(next(frames), _on_matte(palette, 255 if matte is None else matte))
             picture.save(stream, "BMP", dpi=like.dpi or (0, 0))
         elif format == "webp":
-            from pixclust.image.pillow_writer import write_with_pillow
+            from pixclust.io.formats.pillow_writer import write_with_pillow
 
             shown = palette[:, : 3 + (palette[:, 3] < 255).any()]
             write_with_pillow(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixclust.color.spaces import NO_TOE, OKLAB_AXES, OKLAB_CONES, Frame, Space
+from pixclust.color.spaces import NO_TOE, OKLAB_AXES, OKLAB_CONES, Scaling, Space
 from pixclust.color.transforms import (
     Opponent,
     about_middle,
@@ -22,7 +22,7 @@ from pixclust.color.transforms import (
     unmix,
 )
 from pixclust.image.blocks import to_groups, ungrouped
-from pixclust.quantizing.pictures import unpacked
+from pixclust.pipeline.pictures import unpacked
 from pixclust.runtime.kernel import Const, Kernel, inline
 from pixclust.runtime.lanes import fma, load, store, where
 from pixclust.runtime.properties import cached_property
@@ -62,8 +62,8 @@ class PaletteSpace(Space):
         return 3 + self.alpha
 
     @cached_property
-    def frame(self) -> Frame:
-        return Frame()
+    def frame(self) -> Scaling:
+        return Scaling()
 
     @property
     def optics(self) -> Optics:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pixclust.pipeline.pictures import OPAQUE
 from pixclust.quantizing.fitting import assigned
-from pixclust.quantizing.pictures import OPAQUE
 from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
 from pixclust.summary.points import Points
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from pixclust.image.image import Image
 from pixclust.image.scene import Scene
+from pixclust.pipeline.pictures import BLACK, CLEAR, OPAQUE, WHITE, count_frames, packed_frames, unpacked
 from pixclust.quantizing.fidelity import loss_of
-from pixclust.quantizing.pictures import BLACK, CLEAR, OPAQUE, WHITE, count_frames, packed_frames, unpacked
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.progress import report
 from pixclust.runtime.threads import parallel_map, parallel_stream

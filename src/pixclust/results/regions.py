@@ -12,16 +12,16 @@ from pixclust.color.names import hex_code
 from pixclust.color.spaces import white_level
 from pixclust.image import places
 from pixclust.image.areas import pixel_areas
-from pixclust.image.atomic import Target
 from pixclust.image.image import Image, Raster
 from pixclust.image.pages import has_gaps
 from pixclust.image.paint import paint
 from pixclust.image.rasters import load
 from pixclust.image.reducing import reduced
 from pixclust.image.scene import Piece, Scene
-from pixclust.image.writing import check_target, write_labels, write_picture
+from pixclust.io.files.atomic import Target
+from pixclust.io.writing import check_target, write_labels, write_picture
+from pixclust.results import rendering, sizes
 from pixclust.runtime.properties import cached_property
-from pixclust.segmenting import rendering, sizes
 from pixclust.summary.sample import summarize
 
 STYLES = ("mean", "outline")
@@ -54,9 +54,9 @@ class Regions:
     @cached_property
     def labels(self) -> Any:
         """The image's shape without bands: 0 to `count - 1`, in reading order, or `nodata`."""
-        if not isinstance(self.image.place, places.Labeled):
+        if not isinstance(self.image.place, places.Coordinates):
             return self.raster
-        from pixclust.image.labeled import labels_like
+        from pixclust.io.dataarrays import labels_like
 
         return labels_like(self.raster, self.image, self.nodata)
 
@@ -135,7 +135,7 @@ class Regions:
         return f"<Regions of {self.image.name} ({shape}): {self.count:,} region{'s' * (self.count > 1)}>"
 
     def _repr_html_(self) -> str:
-        from pixclust.image.notebook import PREVIEW_SIDE, html_card
+        from pixclust.io.notebook import PREVIEW_SIDE, html_card
 
         shape, colors = self.image.shape, self.colors
         labels = reduced(self.raster, tuple(n // 2 for n in shape[:-2]), -(-max(shape[-2:]) // PREVIEW_SIDE))

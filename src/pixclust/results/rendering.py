@@ -11,8 +11,8 @@ from pixclust.image.image import Image, Raster, Window
 from pixclust.image.paint import paint
 from pixclust.image.rasters import Lazy, is_dask, tile_shape_of
 from pixclust.image.scene import Piece, Scene, Validity
-from pixclust.segmenting.model import Model
-from pixclust.segmenting.tidying import label_scene
+from pixclust.pipeline.model import Model
+from pixclust.pipeline.tidying import label_scene
 
 #: The formats that hold only what a viewer can show.
 _PICTURE_FORMATS = ("png", "jpg", "webp", "gif")

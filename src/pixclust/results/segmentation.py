@@ -8,25 +8,25 @@ import numpy as np
 
 from pixclust.checks import whole_number
 from pixclust.choose.rule import Choice
-from pixclust.cluster.method import Outcome, Step
+from pixclust.cluster.method import Run, Step
 from pixclust.color.names import hex_code
 from pixclust.errors import DataError, OptionError
 from pixclust.image import places
 from pixclust.image.areas import pixel_areas
-from pixclust.image.atomic import Target
+from pixclust.image.backends.storage import Spill
 from pixclust.image.checksum import checksum
 from pixclust.image.image import Image, Raster
 from pixclust.image.pages import has_gaps
 from pixclust.image.rasters import is_dask, load, n_bytes, require_memory
 from pixclust.image.reducing import reduced
 from pixclust.image.scene import Scene
-from pixclust.image.storage import Spill
-from pixclust.image.writing import check_target, write_bands, write_labels, write_picture
+from pixclust.io.files.atomic import Target
+from pixclust.io.writing import check_target, write_bands, write_labels, write_picture
+from pixclust.pipeline.fitting import label_scenes
+from pixclust.pipeline.model import Model
+from pixclust.pipeline.tidying import Tidying, class_counts, regrouped
+from pixclust.results import rendering, sizes
 from pixclust.runtime.properties import cached_property
-from pixclust.segmenting import rendering, sizes
-from pixclust.segmenting.fitting import label_scenes
-from pixclust.segmenting.model import Model
-from pixclust.segmenting.tidying import Tidying, class_counts, regrouped
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +46,7 @@ class Segmentation:
     raster: Raster
     counts: np.ndarray
     inertia: float
-    outcome: Outcome | None = None
+    outcome: Run | None = None
     choice: Choice | None = None
     tidying: Tidying = field(default_factory=Tidying)
     _checksum: int | None = field(default=None, kw_only=True)
@@ -221,8 +221,8 @@ class Segmentation:
         return f"<Segmentation of {self.image.name} ({shape}): {classes}>"
 
     def _repr_html_(self) -> str:
-        from pixclust.image.notebook import PREVIEW_SIDE, html_card
         from pixclust.image.paint import paint
+        from pixclust.io.notebook import PREVIEW_SIDE, html_card
 
         picture = paint(reduced(self.raster, *self._view(PREVIEW_SIDE)), rendering.color_table(self.colors))
         shares = (f"{share:.1%}" for share in self.shares)
@@ -263,9 +263,9 @@ class Segmentation:
 
     def _placed(self, array: Any, nodata: int | None, last_dim: str = "class") -> Any:
         """The array; for a DataArray, with its coordinates."""
-        if not isinstance(self.image.place, places.Labeled):
+        if not isinstance(self.image.place, places.Coordinates):
             return array
-        from pixclust.image.labeled import labels_like
+        from pixclust.io.dataarrays import labels_like
 
         return labels_like(array, self.image, nodata, last_dim)
 

@@ -7,7 +7,7 @@ import numpy as np
 from pixclust.image.areas import PixelAreas
 from pixclust.image.image import Raster
 from pixclust.image.scene import Piece
-from pixclust.segmenting.tidying import label_scene
+from pixclust.pipeline.tidying import label_scene
 
 #: Unequal areas are summed as whole multiples of this fraction of the largest pixel, so that the totals do
 #: not depend on threads or chunks.

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pixclust.errors import OptionError
-from pixclust.image.atomic import Target, replacing
-from pixclust.segmenting.region_result import Regions
-from pixclust.segmenting.result import Segmentation
+from pixclust.io.files.atomic import Target, replacing
+from pixclust.results.regions import Regions
+from pixclust.results.segmentation import Segmentation
 
 Row = dict[str, Any]
 

@@ -9,7 +9,7 @@ from pixclust.cluster.method import Fit
 from pixclust.color.spaces import Space
 from pixclust.image.blocks import as_block, to_working
 from pixclust.image.scene import ALL_VALID
-from pixclust.segmenting.labeling import Labeler
+from pixclust.pipeline.labeling import Labeler
 
 N_COLORS = 256
 
@@ -40,7 +40,7 @@ def nearest_table() -> np.ndarray:
     """The nearest color in Lab, by the top `TABLE_BITS` of red, green and blue in that order."""
     step, side = 1 << 8 - TABLE_BITS, 1 << TABLE_BITS
     middles = np.indices((side,) * 3, np.uint8).reshape(3, -1).T * step + step // 2
-    labeler = Labeler(_LAB, Fit(to_working(codebook(), _LAB)).classifier(_LAB.frame), N_COLORS)
+    labeler = Labeler(_LAB, Fit(to_working(codebook(), _LAB)).classifier(_LAB.scaling), N_COLORS)
     labels = np.empty(len(middles), labeler.dtype)
     labeler.label(as_block(middles), ALL_VALID, labels)
     return labels.astype(np.uint8)

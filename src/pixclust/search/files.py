@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from pixclust.errors import OptionError
-from pixclust.image.folders import walk
-from pixclust.image.formats import SUFFIXES
+from pixclust.io.files.folders import walk
+from pixclust.io.formats.table import SUFFIXES
 from pixclust.search.store import Entry
 
 #: Arrays, volumes and cubes of measurements are images too, but have no colors.

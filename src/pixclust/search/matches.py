@@ -11,7 +11,7 @@ import PIL.Image
 
 from pixclust.color.names import hex_code
 from pixclust.errors import PixclustError
-from pixclust.image.atomic import Target, replacing
+from pixclust.io.files.atomic import Target, replacing
 from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map
 from pixclust.search.codebook import main_colors

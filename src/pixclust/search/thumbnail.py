@@ -10,10 +10,10 @@ import PIL.Image
 
 from pixclust.errors import DataError
 from pixclust.image.image import Image
-from pixclust.image.reading import read_reduced
-from pixclust.image.source import TooManyPixelsError, decoding
+from pixclust.io.reading import read_reduced
+from pixclust.io.source import TooManyPixelsError, decoding
 from pixclust.limits import MAX_PIXELS
-from pixclust.quantizing.pictures import OPAQUE, open_picture, packed_frames, unpacked
+from pixclust.pipeline.pictures import OPAQUE, open_picture, packed_frames, unpacked
 
 #: The size of a thumbnail of a 3:2 photo. Other shapes get the same area.
 _SIDE, _AREA = 128, 128 * 192

@@ -57,6 +57,6 @@ def require_worker_memory(needed: int, job: str, remedy: str) -> None:
 def as_dask(image: Image) -> Image:
     """The image as a Dask array. Workers read their own chunks of a large file, at the same path."""
     require("dask.array", "dask", "A scheduler")
-    from pixclust.image import dask_scene
+    from pixclust.image.backends import dask_arrays
 
-    return dask_scene.as_dask(image)
+    return dask_arrays.as_dask(image)

@@ -14,14 +14,14 @@ from pixclust.image.image import Image
 from pixclust.image.matching import is_tagged
 from pixclust.image.scene import Scene, map_scenes
 from pixclust.limits import MAX_CLASSES
+from pixclust.pipeline.fitting import Fitted, Labeling, fit_and_label, label_scenes
+from pixclust.pipeline.inputs.restating import Restated
+from pixclust.pipeline.inputs.scenes import is_several, open_scenes, scenes_for
+from pixclust.pipeline.inputs.units import unless_lengths
+from pixclust.pipeline.model import Model
+from pixclust.pipeline.tidying import Tidying
+from pixclust.results.segmentation import Segmentation
 from pixclust.runtime.threads import using_threads
-from pixclust.segmenting.fitting import Fitted, Labeled, fit_and_label, label_scenes
-from pixclust.segmenting.inputs import is_several, open_scenes, scenes_for
-from pixclust.segmenting.model import Model
-from pixclust.segmenting.restating import Restated
-from pixclust.segmenting.result import Segmentation
-from pixclust.segmenting.tidying import Tidying
-from pixclust.segmenting.units import unless_lengths
 
 
 def segment(
@@ -68,7 +68,7 @@ def segment(
         space = unless_lengths(space, fitter, rule)
         tidying.check_memory(scenes)
         if rule:
-            from pixclust.segmenting.choosing import choose_and_label
+            from pixclust.pipeline.choosing import choose_and_label
 
             refit = None if method is None else fitter
             fitted, labeled, choice = choose_and_label(scenes, space, rule, refit, exact=exact, seed=seed)
@@ -106,11 +106,11 @@ def apply_model(
     return results if is_several(image) else results[0]
 
 
-def model_of(fitted: Fitted, labeled: list[Labeled], image: Image, ignore: Ignore | None) -> Model:
+def model_of(fitted: Fitted, labeled: list[Labeling], image: Image, ignore: Ignore | None) -> Model:
     """The model of a fit to images like `image`."""
     space = fitted.summary.space
     sizes: Any = sum(part.counts for part in labeled)
-    error = fitted.error * space.frame.unit**2
+    error = fitted.error * space.scaling.unit**2
     return Model(
         space,
         fitted.outcome.fit,
@@ -133,7 +133,7 @@ def _as_given(model: Model, scene: Scene) -> tuple[Model, Scene]:
     return replace(model.restated(scene.given.image, scene.band_map), ignore=scene.ignore), scene.given
 
 
-def _result(model: Model, scene: Scene, labeled: Labeled, tidying: Tidying, **found: Any) -> Segmentation:
+def _result(model: Model, scene: Scene, labeled: Labeling, tidying: Tidying, **found: Any) -> Segmentation:
     return Segmentation(model, scene, *tidying.tidied(model, scene, labeled), tidying=tidying, **found)
 
 

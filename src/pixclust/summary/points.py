@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.color.spaces import Frame, Space
+from pixclust.color.spaces import Scaling, Space
 from pixclust.image.blocks import grouped, to_groups, ungrouped
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, floor, fma, load, reinterpret, scratch, splat, store
@@ -28,7 +28,7 @@ class Points:
     """Distinct points with positive weights.
 
     Attributes:
-        values: (n, dimensions) float32, local to `frame`.
+        values: (n, dimensions) float32, local to `scaling`.
         weights: (n,) float64. A weight of 3 acts as three equal points.
         cell: the local width of the cells whose pixels were merged into one point each; 0 if none were.
         hidden: the local sum of squares within those cells.
@@ -38,7 +38,7 @@ class Points:
 
     values: np.ndarray
     weights: np.ndarray
-    frame: Frame = field(default_factory=Frame)
+    scaling: Scaling = field(default_factory=Scaling)
     cell: float = 0.0
     hidden: float = 0.0
     step: float = 0.0
@@ -69,20 +69,20 @@ class Summary:
         self.groups = to_groups(sample.pixels, space)
         self.weight = float(sample.weights.sum())
 
-    def points(self, k: int, blur: float, error: float | None = None) -> Points:
-        """Points whose cells hide about the share `blur` of the squared error of `k` classes.
+    def points(self, k: int, cell_tolerance: float, error: float | None = None) -> Points:
+        """Points whose cells hide about the share `cell_tolerance` of the squared error of `k` classes.
 
         `error` is that error in the working space, if a fit has already shown it.
         """
         n_dims = self.space.n_dims
-        if not blur or len(self.sample.weights) <= _FEW_PIXELS:
+        if not cell_tolerance or len(self.sample.weights) <= _FEW_PIXELS:
             return self.cells(0)
         if error is None:
             # Photos lose their error about this fast, and a wrong guess is corrected after the fit.
             per_pixel = self._variance() * (0.3 / k if n_dims > 1 else 1 / k**2)
         else:
-            per_pixel = error / self.space.frame.unit**2 / self.weight
-        width = math.sqrt(12 * blur * per_pixel / n_dims)
+            per_pixel = error / self.space.scaling.unit**2 / self.weight
+        width = math.sqrt(12 * cell_tolerance * per_pixel / n_dims)
         for finer in (1, 3, 9):
             points = self.cells(width / finer)
             if len(points) >= _POINTS_PER_CLASS * k or not points.hidden:
@@ -99,7 +99,7 @@ class Summary:
         sums = np.zeros((size // 2 + 1, n_dims + 1))
         count = _merge_cells(self.groups, self.sample.weights, per_width, table, cells, sums)
         hidden, weights = float(sums[0, 0]), cells.weights[:count]
-        return Points(values[:count], weights, self.space.frame, width * (hidden > 0), hidden, self._step())
+        return Points(values[:count], weights, self.space.scaling, width * (hidden > 0), hidden, self._step())
 
     def _variance(self) -> float:
         """The local variance, summed over dimensions, from a few groups spread over the sample."""

@@ -8,12 +8,12 @@ import PIL.Image
 import pytest
 
 from pixclust.errors import DataError, FileError, MissingExtraError, PixclustWarning
-from pixclust.image import geo
-from pixclust.image.masks import read_mask
 from pixclust.image.places import pixel_area
 from pixclust.image.rasters import Lazy, load
-from pixclust.image.reading import read
-from pixclust.image.writing import default_suffix, write_bands, write_labels, write_picture
+from pixclust.io.formats.gdal import maps as geo
+from pixclust.io.masks import read_mask
+from pixclust.io.reading import read
+from pixclust.io.writing import default_suffix, write_bands, write_labels, write_picture
 
 rasterio = pytest.importorskip("rasterio")
 pytestmark = pytest.mark.usefixtures("either_size")

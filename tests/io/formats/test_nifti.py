@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from pixclust.errors import DataError, FileError, PixclustWarning
-from pixclust.image.folders import Listing
 from pixclust.image.image import Image
-from pixclust.image.masks import read_mask
 from pixclust.image.places import pixel_area
-from pixclust.image.reading import read
-from pixclust.image.writing import write_bands, write_labels
+from pixclust.io.files.folders import Listing
+from pixclust.io.masks import read_mask
+from pixclust.io.reading import read
+from pixclust.io.writing import write_bands, write_labels
 
 nibabel = pytest.importorskip("nibabel")
 

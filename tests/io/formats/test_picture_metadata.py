@@ -9,7 +9,7 @@ import pytest
 
 import pixclust
 from pixclust.errors import MissingExtraError
-from pixclust.image import png_chunks
+from pixclust.io.formats import png_chunks
 
 PICTURE = PIL.Image.fromarray(np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8))
 

@@ -8,8 +8,8 @@ import tifffile
 
 from pixclust.errors import DataError, FileError
 from pixclust.image.places import pixel_area
-from pixclust.image.reading import read
-from pixclust.image.writing import write_picture
+from pixclust.io.reading import read
+from pixclust.io.writing import write_picture
 
 pytestmark = pytest.mark.usefixtures("either_size")
 

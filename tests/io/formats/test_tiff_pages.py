@@ -11,7 +11,7 @@ import tifffile
 import pixclust
 from pixclust.errors import PixclustWarning
 from pixclust.image.image import whole
-from pixclust.image.reading import read
+from pixclust.io.reading import read
 
 pytestmark = pytest.mark.usefixtures("either_size")
 

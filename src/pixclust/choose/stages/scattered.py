@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from pixclust.choose.classes import Classes
-from pixclust.choose.modes import modes
-from pixclust.choose.pixels import Pixels
+from pixclust.choose.stages.modes import modes
+from pixclust.choose.stages.pixels import Pixels
 from pixclust.choose.view import View
 from pixclust.color.spaces import white_level
 from pixclust.summary.points import Summary
@@ -63,4 +63,4 @@ def _level(summary: Summary) -> float:
     fitting = [
         step for step in steps if np.abs(gaps / step - np.maximum((gaps / step).round(), 1)).max() < _OFF_STEP
     ]
-    return max(fitting, default=0) * space.level_step(pixels) / space.frame.unit
+    return max(fitting, default=0) * space.level_step(pixels) / space.scaling.unit

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pixclust.choose.classes import Classes, nearest_means
-from pixclust.choose.strokes import MOST_BLENDED, off_blends
+from pixclust.choose.stages.strokes import MOST_BLENDED, off_blends
 from pixclust.choose.view import View
 
 #: Spots are sought if the other cells deviate from their classes by less than this. Photos are full of them.

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from pixclust.choose.classes import Classes, nearest_means
-from pixclust.choose.contours import thin_classes
-from pixclust.choose.pixels import FEWEST_PIXELS, Pixels
 from pixclust.choose.probing import medians, quantile
+from pixclust.choose.stages.contours import thin_classes
+from pixclust.choose.stages.pixels import FEWEST_PIXELS, Pixels
 from pixclust.choose.view import View
 
 #: A pixel is part of a stroke if it is this far from every blend of two classes, and this many times as far

@@ -16,17 +16,17 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pixclust.cli import messages
-from pixclust.cli.guard import INPUT, Guard
-from pixclust.cli.inputs import PIPE, find_inputs, find_stack, names_a_folder, without_links
-from pixclust.cli.job import Job, Reader
-from pixclust.cli.masks import Masks
-from pixclust.cli.naming import Naming
+from pixclust.cli.batches.guard import INPUT, Guard
+from pixclust.cli.batches.inputs import PIPE, find_inputs, find_stack, names_a_folder, without_links
+from pixclust.cli.batches.job import Job, Reader
+from pixclust.cli.batches.masks import Masks
+from pixclust.cli.batches.naming import Naming
+from pixclust.cli.batches.workers import in_order
 from pixclust.cli.text import Record
-from pixclust.cli.workers import in_order
 from pixclust.errors import OptionError
-from pixclust.image.atomic import Target
 from pixclust.image.image import Image
-from pixclust.image.rereading import Budget
+from pixclust.io.files.atomic import Target
+from pixclust.io.rereading import Budget
 from pixclust.runtime.progress import report, without_stages
 from pixclust.runtime.threads import thread_count, using_threads
 

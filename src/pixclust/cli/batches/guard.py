@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pixclust.cli import messages
-from pixclust.cli.inputs import PIPE, Identity, identity_of
+from pixclust.cli.batches.inputs import PIPE, Identity, identity_of
 from pixclust.errors import FileError, OptionError
-from pixclust.image.atomic import Target, is_stream, is_too_long
 from pixclust.image.places import Ground
-from pixclust.image.sidecars import outdated_sidecars
+from pixclust.io.files.atomic import Target, is_stream, is_too_long
+from pixclust.io.files.sidecars import outdated_sidecars
 from pixclust.runtime.properties import cached_property
 
 #: The role of the only files that --in-place may replace.
@@ -101,7 +101,7 @@ class Guard:
     @cached_property
     def _uses(self) -> dict[Identity | None, list[_Use]]:
         """Found only when some file is about to be replaced, as that means opening every TIFF and VRT."""
-        from pixclust.image.companions import companions_of
+        from pixclust.io.files.companions import companions_of
 
         uses: dict[Identity | None, list[_Use]] = defaultdict(list)
         searched: set[Identity] = set()

@@ -11,9 +11,9 @@ from pixclust.errors import DataError
 from pixclust.image.image import Calibration, Image, windows
 from pixclust.image.places import Scanner, ground_of
 from pixclust.image.rasters import WINDOW_PIXELS, tile_shape_of
-from pixclust.image.reading import open_image
-from pixclust.image.sidecars import outdated_sidecars, tells_place
-from pixclust.image.suffixes import format_of
+from pixclust.io.files.sidecars import outdated_sidecars, tells_place
+from pixclust.io.files.suffixes import format_of
+from pixclust.io.reading import open_image
 
 #: An 8-bit level that is stored in 16 bits is multiplied by this.
 _WIDENING = 257

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from pixclust.cli import messages
 from pixclust.cli.text import counted
 from pixclust.errors import OptionError
-from pixclust.image.folders import Listing, in_numeric_order, walk
-from pixclust.image.suffixes import split_suffix
+from pixclust.io.files.folders import Listing, in_numeric_order, walk
+from pixclust.io.files.suffixes import split_suffix
 
 PIPE = "-"
 

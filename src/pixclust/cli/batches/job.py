@@ -9,18 +9,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pixclust.cli.guard import Guard
-from pixclust.cli.in_place import refuse_loss
-from pixclust.cli.inputs import PIPE, Identity, Input, identity_of, piped
-from pixclust.cli.masks import Masks, open_mask
-from pixclust.cli.naming import Naming
+from pixclust.cli.batches.guard import Guard
+from pixclust.cli.batches.in_place import refuse_loss
+from pixclust.cli.batches.inputs import PIPE, Identity, Input, identity_of, piped
+from pixclust.cli.batches.masks import Masks, open_mask
+from pixclust.cli.batches.naming import Naming
 from pixclust.errors import DataError, OptionError
-from pixclust.image.atomic import Target, relink
 from pixclust.image.image import Image
 from pixclust.image.places import ground_of
-from pixclust.image.reading import read
-from pixclust.image.source import TooManyPixelsError
-from pixclust.image.writing import Kind, check_target, default_suffix
+from pixclust.io.files.atomic import Target, relink
+from pixclust.io.reading import read
+from pixclust.io.source import TooManyPixelsError
+from pixclust.io.writing import Kind, check_target, default_suffix
 from pixclust.limits import MAX_PIXELS
 from pixclust.runtime.properties import cached_property
 from pixclust.runtime.threads import thread_count, using_threads

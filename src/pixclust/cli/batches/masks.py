@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
-from pixclust.cli.guard import Guard
-from pixclust.cli.inputs import find_inputs
+from pixclust.cli.batches.guard import Guard
+from pixclust.cli.batches.inputs import find_inputs
 from pixclust.errors import FileError, MissingFileError, OptionError
 from pixclust.image.image import Image
 
@@ -46,6 +46,6 @@ def open_mask(path: str | None, image: Image, values: Sequence[int] | None) -> A
     """The library's `mask` for `image`."""
     if path is None:
         return None
-    from pixclust.image.masks import read_mask
+    from pixclust.io.masks import read_mask
 
     return read_mask(path, image, values)

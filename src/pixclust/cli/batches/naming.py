@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pixclust.cli import messages
-from pixclust.cli.guard import is_stdout
-from pixclust.cli.inputs import PIPE, Input, beside, names_a_folder
+from pixclust.cli.batches.guard import is_stdout
+from pixclust.cli.batches.inputs import PIPE, Input, beside, names_a_folder
 from pixclust.errors import FileError, OptionError
-from pixclust.image.formats import SUFFIXES
-from pixclust.image.suffixes import format_of, split_suffix
+from pixclust.io.files.suffixes import format_of, split_suffix
+from pixclust.io.formats.table import SUFFIXES
 
 #: A name that ends so is meant for a file, and says what its format is.
 _FILE_SUFFIXES = (*SUFFIXES, ".svg", ".pdf", ".json", ".gpl", ".ase", ".css", ".hex", ".txt")

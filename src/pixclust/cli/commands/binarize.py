@@ -40,12 +40,12 @@ def command(render: bool, document: bool, **given: Any) -> None:
     IN is files, folders, or - for standard input. A PNG or TIFF result has one bit a pixel. Without -o it is
     saved beside its input, as NAME.binary.png (or .tif).
     """
-    from pixclust.cli.batch import Batch
+    from pixclust.binarizing.binarize import binarize
+    from pixclust.cli.batches.batch import Batch
+    from pixclust.cli.batches.job import Job
     from pixclust.cli.classes import record_of
     from pixclust.cli.fitting import take_fitting, take_labeling
-    from pixclust.cli.job import Job
-    from pixclust.image.writing import Kind
-    from pixclust.segmenting.binarize import binarize
+    from pixclust.io.writing import Kind
 
     chosen = take_fitting(given) | take_labeling(given)
     kind: Kind = "picture" if render else "labels"

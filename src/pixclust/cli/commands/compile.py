@@ -22,7 +22,7 @@ def command(jobs: tuple[str, ...]) -> None:
     The code is for this processor. If others will run it, set NUMBA_CPU_NAME (such as x86-64-v3) to the same
     value here and there.
     """
-    from pixclust.cli.compile_jobs import JOBS, run_jobs
+    from pixclust.cli.commands.compile_jobs import JOBS, run_jobs
     from pixclust.runtime.compiler.cache import folder
     from pixclust.runtime.kernel import INTERPRETED, can_keep_kernels
 

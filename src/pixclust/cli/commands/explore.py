@@ -52,10 +52,10 @@ command.no_args_is_help = False
 
 
 def _opened(inputs: tuple[str, ...], reading: dict[str, Any]) -> Any:
-    from pixclust.cli.inputs import PIPE, piped
+    from pixclust.cli.batches.inputs import PIPE, piped
     from pixclust.explorer.opened import Opened
     from pixclust.explorer.recipe import Origin
-    from pixclust.image.reading import read
+    from pixclust.io.reading import read
 
     source: Any = list(inputs) if len(inputs) > 1 else inputs[0]
     return Opened(read(piped() if source == PIPE else source, **reading), Origin(inputs, reading))

@@ -42,6 +42,6 @@ def command(**given: Any) -> None:
     IN is files, folders, or - for standard input. Several images give one palette for all of them, unless
     you pass --each or OUT is a folder.
     """
-    from pixclust.cli.palette_batch import find_palettes
+    from pixclust.cli.commands.palette_batch import find_palettes
 
     find_palettes(**given)

@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from pixclust.cli import messages
-from pixclust.cli.batch import Batch, are_several
+from pixclust.cli.batches.batch import Batch, are_several
+from pixclust.cli.batches.guard import is_stdout
+from pixclust.cli.batches.job import Job
+from pixclust.cli.batches.naming import is_plainly_a_folder
 from pixclust.cli.fitting import take_fitting, take_labeling
-from pixclust.cli.guard import is_stdout
-from pixclust.cli.job import Job
-from pixclust.cli.naming import is_plainly_a_folder
 from pixclust.cli.options import given
 from pixclust.cli.text import Record, Swatch, counted, outcome, percent, table
 from pixclust.errors import OptionError
-from pixclust.quantizing.dominant import palette
-from pixclust.quantizing.palette import Palette
-from pixclust.quantizing.palette_writing import palette_format
-from pixclust.quantizing.pictures import open_picture
+from pixclust.palettes.dominant import palette
+from pixclust.palettes.palette import Palette
+from pixclust.palettes.writing import palette_format
+from pixclust.pipeline.pictures import open_picture
 
 
 def find_palettes(*, colors: int | None, each: bool, **options: Any) -> None:

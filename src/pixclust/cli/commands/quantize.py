@@ -81,6 +81,6 @@ def command(**given: Any) -> None:
     IN is files, folders, or - for standard input. A GIF or a stack of frames becomes a GIF, and anything else
     a PNG, unless OUT or --format says otherwise.
     """
-    from pixclust.cli.quantize_batch import quantize_files
+    from pixclust.cli.commands.quantize_batch import quantize_files
 
     quantize_files(**given)

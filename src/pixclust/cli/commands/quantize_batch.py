@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from pixclust.cli import messages
-from pixclust.cli.batch import Batch
-from pixclust.cli.guard import is_stdout
-from pixclust.cli.job import Job
+from pixclust.cli.batches.batch import Batch
+from pixclust.cli.batches.guard import is_stdout
+from pixclust.cli.batches.job import Job
 from pixclust.cli.options import color_list, given
 from pixclust.cli.text import Record, counted, outcome, plain
 from pixclust.color.names import hex_code
 from pixclust.errors import DataError, OptionError
-from pixclust.image.atomic import Target, is_stream
-from pixclust.image.gamut import in_gamut, widest
 from pixclust.image.image import Image
-from pixclust.image.suffixes import format_of
+from pixclust.io.color.gamut import in_gamut, widest
+from pixclust.io.files.atomic import Target, is_stream
+from pixclust.io.files.suffixes import format_of
 from pixclust.quantizing.options import Options
 from pixclust.quantizing.planning import Plan
 from pixclust.quantizing.quantize import opened_for, prepared, quantize_one, shared_plan

@@ -50,12 +50,12 @@ def command(render: bool, outline: bool, detail: float | None, **given: Any) -> 
     IN is files, folders, or - for standard input. The result holds each pixel's region number, with the mean
     colors as its color table. Without -o it is saved beside its input, as NAME.regions.png (or .tif).
     """
-    from pixclust.cli.batch import Batch
+    from pixclust.cli.batches.batch import Batch
+    from pixclust.cli.batches.job import Job
     from pixclust.cli.fitting import take_fitting, take_labeling
-    from pixclust.cli.job import Job
     from pixclust.errors import OptionError
-    from pixclust.image.writing import Kind
-    from pixclust.segmenting.regions import regions
+    from pixclust.io.writing import Kind
+    from pixclust.partitioning.regions import regions
 
     if render and outline:
         raise OptionError("--render and --outline are two different pictures. Choose one.")

@@ -43,8 +43,8 @@ def command(
 
     IMAGE is a file, or - for standard input. It need not be in the index.
     """
-    from pixclust.cli.guard import Guard, is_stdout
-    from pixclust.cli.inputs import PIPE, names_a_folder, piped
+    from pixclust.cli.batches.guard import Guard, is_stdout
+    from pixclust.cli.batches.inputs import PIPE, names_a_folder, piped
     from pixclust.search.index import ColorIndex
 
     if image is None and not colors:

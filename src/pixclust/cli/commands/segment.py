@@ -89,6 +89,6 @@ def command(**given: Any) -> None:
 
     Any setting of a method or rule may follow its name: --method fcm:m=1.5 -k xmeans:criterion=aic,k_max=20
     """
-    from pixclust.cli.segment_batch import segment_files
+    from pixclust.cli.commands.segment_batch import segment_files
 
     segment_files(**given)

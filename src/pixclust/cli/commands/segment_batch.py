@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pixclust.cli import messages
-from pixclust.cli.batch import Batch
+from pixclust.cli.batches.batch import Batch
+from pixclust.cli.batches.guard import is_stdout
+from pixclust.cli.batches.job import Job
+from pixclust.cli.batches.masks import open_mask
 from pixclust.cli.classes import class_table, headline, record_of
 from pixclust.cli.fitting import refuse_fitting, take_fitting, take_labeling
-from pixclust.cli.guard import is_stdout
-from pixclust.cli.job import Job
-from pixclust.cli.masks import open_mask
 from pixclust.cli.text import Record
 from pixclust.errors import OptionError, require
-from pixclust.image.atomic import Target
 from pixclust.image.image import Image
-from pixclust.image.writing import Kind, check_target, default_suffix
+from pixclust.io.files.atomic import Target
+from pixclust.io.writing import Kind, check_target, default_suffix
+from pixclust.pipeline.model import Model
+from pixclust.results.segmentation import Segmentation
 from pixclust.segmenting.distributed import as_dask, connect
-from pixclust.segmenting.model import Model
-from pixclust.segmenting.result import Segmentation
 from pixclust.segmenting.segment import segment
 
 
@@ -141,7 +141,7 @@ def segment_files(
     if model and model_target:
         model.save(model_target)
     if records and table_target:
-        from pixclust.segmenting.tables import save_table
+        from pixclust.results.tables import save_table
 
         rows = [{"input": each["input"], **row} for each in records for row in each["_rows"]]
         save_table(table_target, rows)
@@ -173,7 +173,7 @@ def _run_shared(
 
 
 def _run_on_workers(batch: Batch, recipe: Recipe, saving: Saving, client: Any) -> list[Record]:
-    from pixclust.cli.cluster import Cluster
+    from pixclust.cli.batches.scheduler import Cluster
 
     cluster = Cluster(client)
 
@@ -198,7 +198,7 @@ def _take_recipe(options: dict[str, Any]) -> Recipe:
     for name, classes in options.pop("merge"):
         groups[name] = groups.get(name, ()) + classes
     if model_file := options.pop("model"):
-        from pixclust.segmenting.model_file import load_model
+        from pixclust.pipeline.model_file import load_model
 
         refuse_fitting(options)
         model = load_model(model_file)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.cluster.lloyd import Lloyd, State, add_point
+from pixclust.cluster.algorithms.lloyd import Lloyd, State, add_point
 from pixclust.cluster.nearest import Codebook, place, squared_distance
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, lowest, splat, where

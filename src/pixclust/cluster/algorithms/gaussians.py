@@ -9,7 +9,7 @@ import numpy as np
 from pixclust.checks import number, one_of
 from pixclust.cluster.method import Fit, per_class
 from pixclust.cluster.soft import exp2, log2, write_memberships
-from pixclust.color.spaces import Frame
+from pixclust.color.spaces import Scaling
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, store, where
 
@@ -68,24 +68,26 @@ class Mixture(Fit):
         """Akaike's information criterion. Lower is better."""
         return 2 * self.n_parameters - 2 * self.log_likelihood
 
-    def gaussians(self, frame: Frame) -> "Gaussians":
+    def gaussians(self, scaling: Scaling) -> "Gaussians":
         """The classes as kernels take them."""
         spreads = self.covariances
         if self.covariance in ("diag", "spherical"):
             spreads = spreads.diagonal(axis1=1, axis2=2)[:, :, None]
-        return Gaussians.of(self.weights, frame.local(self.centers), spreads / frame.unit / frame.unit)
+        return Gaussians.of(self.weights, scaling.local(self.centers), spreads / scaling.unit / scaling.unit)
 
-    def classifier(self, frame: Frame) -> tuple[Kernel, Any]:
-        return most_probable, self.gaussians(frame)
+    def classifier(self, scaling: Scaling) -> tuple[Kernel, Any]:
+        return most_probable, self.gaussians(scaling)
 
-    def memberships(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> None:
-        gaussians = self.gaussians(frame)
+    def memberships(self, groups: np.ndarray, scaling: Scaling, out: np.ndarray) -> None:
+        gaussians = self.gaussians(scaling)
         write_memberships(groups, posteriors, gaussians, gaussians.whiteners.size, out)
 
-    def log_densities(self, groups: np.ndarray, frame: Frame, out: np.ndarray) -> None:
+    def log_densities(self, groups: np.ndarray, scaling: Scaling, out: np.ndarray) -> None:
         """Write the (n,) float32 natural logarithm of the density at the groups' first n lanes."""
-        _write_densities(groups, self.gaussians(frame), np.empty((len(self.weights), LANES), np.float32), out)
-        out -= self.centers.shape[1] * math.log(frame.unit)
+        _write_densities(
+            groups, self.gaussians(scaling), np.empty((len(self.weights), LANES), np.float32), out
+        )
+        out -= self.centers.shape[1] * math.log(scaling.unit)
 
     def check(self) -> None:
         one_of("its covariance", self.covariance, COVARIANCES)

@@ -11,7 +11,7 @@ import numpy as np
 from pixclust.errors import FileError
 from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import WINDOW_PIXELS, is_dask, tile_shape_of
-from pixclust.image.rereading import Reread
+from pixclust.io.rereading import Reread
 from pixclust.runtime.threads import parallel_map
 
 #: The labels of an image that is read by windows go to a temporary file if they take more than this.

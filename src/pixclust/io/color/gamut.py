@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from pixclust.image.icc import between_profiles, from_icc, gamut_volume
 from pixclust.image.image import Image, whole
-from pixclust.image.profiles import convert, to_srgb
 from pixclust.image.rasters import mapped, take_channels
+from pixclust.io.color.icc import between_profiles, from_icc, gamut_volume
+from pixclust.io.color.profiles import convert, to_srgb
 
 
 def as_stored(image: Image) -> Image:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.image.gamut import as_stored, in_gamut, widest
-from pixclust.image.icc import from_icc
 from pixclust.image.image import Image, Stored, Window
 from pixclust.image.rasters import Lazy, tile_shape_of
-from pixclust.image.stacking import Opener, stacked
+from pixclust.io.color.gamut import as_stored, in_gamut, widest
+from pixclust.io.color.icc import from_icc
+from pixclust.io.stacking import Opener, stacked
 from pixclust.runtime.properties import cached_property
 
 

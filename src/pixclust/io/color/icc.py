@@ -8,7 +8,7 @@ import numpy as np
 from pixclust.color.spaces import white_level
 from pixclust.color.transforms import decode_srgb, encode_srgb
 from pixclust.errors import PixclustWarning
-from pixclust.image.profiles import Clipping, Conversion, is_wide
+from pixclust.io.color.profiles import Clipping, Conversion, is_wide
 from pixclust.runtime.kernel import kernel
 
 _SPACES = {1: "gray", 3: "rgb", 4: "cmyk"}

@@ -9,8 +9,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from pixclust.image.formats import ENVI_SUFFIXES
-from pixclust.image.sidecars import existing, sidecars_of
+from pixclust.io.files.sidecars import existing, sidecars_of
+from pixclust.io.formats.table import ENVI_SUFFIXES
 
 #: How the XML of OME names the files that hold its other planes, or its metadata.
 _OME_FILE = re.compile(r"""\b(?:FileName|MetadataFile)=(["'])(.+?)\1""")
@@ -33,7 +33,7 @@ def companions_of(path: str) -> list[str]:
 
 
 def _mosaic_parts(path: str) -> list[str]:
-    from pixclust.image.geo import import_rasterio, quietly
+    from pixclust.io.formats.gdal.maps import import_rasterio, quietly
 
     with suppress(ImportError, OSError):  # Reading it will say what is wrong.
         rasterio = import_rasterio(path)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pixclust.errors import FileError
-from pixclust.image.formats import ENVI_SUFFIXES, SUFFIXES
-from pixclust.image.numbering import by_number
-from pixclust.image.suffixes import split_suffix
+from pixclust.io.files.numbering import by_number
+from pixclust.io.files.suffixes import split_suffix
+from pixclust.io.formats.table import ENVI_SUFFIXES, SUFFIXES
 
 #: A result that a command saves beside its input is called STEM.TAG.SUFFIX, with one of these tags.
 TAGS = ("classes", "binary", "regions", "quantized", "palette", "memberships", "plot")

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pixclust.errors import FileError
-from pixclust.image.suffixes import split_suffix
+from pixclust.io.files.suffixes import split_suffix
 
 _HEADER_SUFFIXES, _VOXEL_SUFFIXES = (".hdr", ".hdr.gz"), (".img", ".img.gz")
 

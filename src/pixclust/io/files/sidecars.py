@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from pixclust.errors import FileError
-from pixclust.image.atomic import is_too_long, replacing
 from pixclust.image.places import Ground
+from pixclust.io.files.atomic import is_too_long, replacing
 
 NOTES = ".aux.xml"
 

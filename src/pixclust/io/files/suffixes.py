@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from pixclust.errors import OptionError
-from pixclust.image.atomic import Target, is_stream, target_name
+from pixclust.io.files.atomic import Target, is_stream, target_name
 
 _DOUBLE_SUFFIXES = (".nii.gz", ".img.gz", ".hdr.gz", ".ome.tif", ".ome.tiff")
 _SYNONYMS = {"apng": "png", "jpeg": "jpg", "tiff": "tif", "ome.tiff": "ome.tif"}

@@ -7,7 +7,7 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.image.image import Image, Timing, Window, whole
-from pixclust.image.source import Source, decoding
+from pixclust.io.source import Source, decoding
 from pixclust.runtime.process import fork_safe_lock
 from pixclust.runtime.threads import thread_count
 

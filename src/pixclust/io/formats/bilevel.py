@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.image import png_chunks
-from pixclust.image.atomic import Target
 from pixclust.image.image import Image, Raster
 from pixclust.image.pages import cut_frame, has_gaps, pages_in
 from pixclust.image.rasters import slabs
-from pixclust.image.tiff_resolution import resolution_tags, tags_hold_spacing
-from pixclust.image.writing import saving, timing_of
+from pixclust.io.files.atomic import Target
+from pixclust.io.formats import png_chunks
+from pixclust.io.formats.tiff.resolution import resolution_tags, tags_hold_spacing
+from pixclust.io.writing import saving, timing_of
 
 #: There is an eighth as much to compress as in other labels, so a thorough level costs little.
 _LEVEL = 6

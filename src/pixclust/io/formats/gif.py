@@ -9,8 +9,8 @@ from typing import BinaryIO
 import numpy as np
 
 from pixclust.errors import DataError, PixclustWarning
-from pixclust.image.changes import Patch, patches, transparent_entry
 from pixclust.image.image import Timing
+from pixclust.io.formats.changes import Patch, patches, transparent_entry
 
 #: Sizes, delays and repeats are 16-bit numbers.
 _MOST = 0xFFFF

@@ -3,13 +3,13 @@
 import numpy as np
 
 from pixclust.errors import require
-from pixclust.image import profiles
-from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
-from pixclust.image.orientation import exif_orientation
-from pixclust.image.resolution import exif_dpi, upright_dpi
 from pixclust.image.selection import choose_page, one_of_many
-from pixclust.image.source import Source
+from pixclust.io.color import profiles
+from pixclust.io.color.icc import from_icc
+from pixclust.io.formats.orientation import exif_orientation
+from pixclust.io.formats.resolution import exif_dpi, upright_dpi
+from pixclust.io.source import Source
 
 
 def read_heif(source: Source) -> Image:

@@ -6,9 +6,18 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pixclust.image.changes import Patch, patches, transparent_entry
 from pixclust.image.image import Timing
-from pixclust.image.png_chunks import INDEXED, KEEP, OVER, REPLACE, Frame, chunk, compress_rows, write_frames
+from pixclust.io.formats.changes import Patch, patches, transparent_entry
+from pixclust.io.formats.png_chunks import (
+    INDEXED,
+    KEEP,
+    OVER,
+    REPLACE,
+    Frame,
+    chunk,
+    compress_rows,
+    write_frames,
+)
 from pixclust.runtime.threads import parallel_stream
 
 #: Thorough compression gains more without a filter, so a quick trial must be clearly smaller with one.

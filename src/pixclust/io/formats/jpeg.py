@@ -7,13 +7,13 @@ from contextlib import suppress
 import imagecodecs
 import numpy as np
 
-from pixclust.image import profiles
-from pixclust.image.icc import from_icc
 from pixclust.image.image import Image
-from pixclust.image.orientation import exif_orientation, upright
-from pixclust.image.resolution import jpeg_dpi, upright_dpi
 from pixclust.image.selection import one_of_many
-from pixclust.image.source import Source
+from pixclust.io.color import profiles
+from pixclust.io.color.icc import from_icc
+from pixclust.io.formats.orientation import exif_orientation, upright
+from pixclust.io.formats.resolution import jpeg_dpi, upright_dpi
+from pixclust.io.source import Source
 
 _START_OF_FRAME = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _START_OF_SCAN, _JFIF, _EXIF, _ICC = 0xDA, 0xE0, 0xE1, 0xE2
@@ -44,7 +44,7 @@ def read_jpeg(source: Source) -> Image:
     source.check_size(width, height)
     if n_bands == 4 or (source.min_side and depth == 8):
         # Pillow knows the ways that CMYK is stored, and can decode at a fraction of the size.
-        from pixclust.image.pillow import read_with_pillow
+        from pixclust.io.formats.pillow import read_with_pillow
 
         return one_of_many(read_with_pillow(source, "Jpeg"), n_images, "images")
     pixels = profiles.widen(np.atleast_3d(imagecodecs.jpeg8_decode(content)), depth)

@@ -10,13 +10,13 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pixclust.errors import DataError, require
-from pixclust.image.axis_order import xyz_axes
 from pixclust.image.image import Image, Raster
-from pixclust.image.neighbors import nifti_pair
 from pixclust.image.places import MICROMETERS, Scanner
 from pixclust.image.rasters import load, n_bytes, require_memory
-from pixclust.image.source import Source
-from pixclust.image.suffixes import split_suffix
+from pixclust.io.axis_order import xyz_axes
+from pixclust.io.files.neighbors import nifti_pair
+from pixclust.io.files.suffixes import split_suffix
+from pixclust.io.source import Source
 
 _UNITS = {"meter": "m", "mm": "mm", "micron": "µm"}
 

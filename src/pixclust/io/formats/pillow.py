@@ -10,13 +10,13 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pixclust.errors import PixclustWarning
-from pixclust.image import profiles
-from pixclust.image.animation import read_animation
-from pixclust.image.icc import from_icc
 from pixclust.image.image import ColorTable, Image
-from pixclust.image.orientation import exif_orientation, upright
-from pixclust.image.resolution import INCH, METER, Dpi, exif_dpi, jpeg_dpi, to_dpi, upright_dpi
-from pixclust.image.source import Source
+from pixclust.io.color import profiles
+from pixclust.io.color.icc import from_icc
+from pixclust.io.formats.animation import read_animation
+from pixclust.io.formats.orientation import exif_orientation, upright
+from pixclust.io.formats.resolution import INCH, METER, Dpi, exif_dpi, jpeg_dpi, to_dpi, upright_dpi
+from pixclust.io.source import Source
 
 #: The modes that NumPy takes as they are. The rest are converted to RGB or RGBA.
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "CMYK", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")

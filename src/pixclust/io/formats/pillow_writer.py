@@ -8,9 +8,9 @@ import numpy as np
 import PIL.Image
 
 from pixclust.errors import DataError
-from pixclust.image.gif import write_gif
 from pixclust.image.image import Timing
-from pixclust.image.resolution import RESOLUTION_UNIT, X_RESOLUTION, Y_RESOLUTION, Aspect, Dpi
+from pixclust.io.formats.gif import write_gif
+from pixclust.io.formats.resolution import RESOLUTION_UNIT, X_RESOLUTION, Y_RESOLUTION, Aspect, Dpi
 from pixclust.runtime.threads import interruptible
 
 #: High, and with full chroma, because a rendering is all hard edges.

@@ -12,13 +12,14 @@ import imagecodecs
 import numpy as np
 
 from pixclust.color.spaces import white_level
-from pixclust.image import png_chunks, profiles
-from pixclust.image.animation import read_animation
-from pixclust.image.icc import from_icc
 from pixclust.image.image import ColorTable, Image
-from pixclust.image.orientation import exif_orientation, upright
-from pixclust.image.resolution import METER, Dpi, to_dpi, upright_dpi
-from pixclust.image.source import Source, decoding
+from pixclust.io.color import profiles
+from pixclust.io.color.icc import from_icc
+from pixclust.io.formats import png_chunks
+from pixclust.io.formats.animation import read_animation
+from pixclust.io.formats.orientation import exif_orientation, upright
+from pixclust.io.formats.resolution import METER, Dpi, to_dpi, upright_dpi
+from pixclust.io.source import Source, decoding
 
 #: The largest real ICC profiles are a few megabytes.
 _MOST_PROFILE_BYTES = 16 << 20

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from pixclust.image.image import Timing
-from pixclust.image.resolution import METER, Aspect, whole_ratio
+from pixclust.io.formats.resolution import METER, Aspect, whole_ratio
 from pixclust.runtime.threads import interruptible
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"

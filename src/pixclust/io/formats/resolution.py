@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from pixclust.image.orientation import exif_tags
+from pixclust.io.formats.orientation import exif_tags
 
 #: Dots per inch, across and down.
 Dpi = tuple[float, float]

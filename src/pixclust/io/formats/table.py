@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from pixclust.errors import FileError
-from pixclust.image import neighbors
-from pixclust.image.arrays import ChannelAxis, read_npy, refuse_channel_axis
 from pixclust.image.image import Image
 from pixclust.image.places import ground_of
 from pixclust.image.selection import take_page
-from pixclust.image.source import Source, decoding
-from pixclust.image.stamps import stamped
+from pixclust.io.arrays import ChannelAxis, read_npy, refuse_channel_axis
+from pixclust.io.files import neighbors
+from pixclust.io.files.stamps import stamped
+from pixclust.io.source import Source, decoding
 
 _RAW_SUFFIXES = (".img", ".bsq", ".bil", ".bip")
 
@@ -59,7 +59,7 @@ def read_file(source: Source, channel_axis: ChannelAxis = "auto") -> tuple[Image
             format = "geo"
         image, is_bare = _read_as(format, source, channel_axis)
         if not source.min_side and _is_annotated(path, format, image):
-            from pixclust.image.annotated import with_annotations
+            from pixclust.io.formats.gdal.annotated import with_annotations
 
             image = with_annotations(image, source, format)
         # The frames of a short animation come from memory, and outlive its file.
@@ -77,16 +77,16 @@ def _read_as(format: str, source: Source, channel_axis: ChannelAxis) -> tuple[Im
     if format == "npy":
         return take_page(read_npy(source, channel_axis), source.page), True
     if format == "tiff":
-        from pixclust.image.tiff import read_tiff
+        from pixclust.io.formats.tiff.reader import read_tiff
 
         return read_tiff(source, channel_axis)
     refuse_channel_axis(channel_axis, source.name)
     if format == "geo":
-        from pixclust.image.geo import read_geo
+        from pixclust.io.formats.gdal.maps import read_geo
 
         return read_geo(source), False
     if format == "heif":
-        from pixclust.image.heif import read_heif
+        from pixclust.io.formats.heif import read_heif
 
         return read_heif(source), False
     return take_page(_read_whole(source, format), source.page), False
@@ -95,18 +95,18 @@ def _read_as(format: str, source: Source, channel_axis: ChannelAxis) -> tuple[Im
 def _read_whole(source: Source, format: str) -> Image:
     """Read the formats that have no pages, or only frames. Each reader is imported when it is needed."""
     if format == "png":
-        from pixclust.image.png import read_png
+        from pixclust.io.formats.png import read_png
 
         return read_png(source)
     if format == "jpeg":
-        from pixclust.image.jpeg import read_jpeg
+        from pixclust.io.formats.jpeg import read_jpeg
 
         return read_jpeg(source)
     if format == "nifti":
-        from pixclust.image.nifti import read_nifti
+        from pixclust.io.formats.nifti import read_nifti
 
         return read_nifti(source)
-    from pixclust.image.pillow import read_with_pillow
+    from pixclust.io.formats.pillow import read_with_pillow
 
     return read_with_pillow(source, format)
 

@@ -11,7 +11,7 @@ from pixclust.color.spaces import white_level
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Image
 from pixclust.image.scene import Piece, Scene
-from pixclust.segmenting.gray import counted_pixels
+from pixclust.pipeline.inputs.gray import counted_pixels
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

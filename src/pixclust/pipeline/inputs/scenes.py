@@ -16,12 +16,12 @@ from pixclust.image.ignore import BORDER, Ignore
 from pixclust.image.image import Image
 from pixclust.image.matching import by_meaning, by_name, is_tagged, kind_of, without_unshared
 from pixclust.image.places import ground_of
-from pixclust.image.reading import as_image
-from pixclust.image.rereading import read_all
 from pixclust.image.scene import Scene
-from pixclust.segmenting.gray import counted_pixels, gray_scene
-from pixclust.segmenting.model import Model
-from pixclust.segmenting.restating import restated, shared_dtype
+from pixclust.io.reading import as_image
+from pixclust.io.rereading import read_all
+from pixclust.pipeline.inputs.gray import counted_pixels, gray_scene
+from pixclust.pipeline.inputs.restating import restated, shared_dtype
+from pixclust.pipeline.model import Model
 from pixclust.summary.sample import sample
 
 #: Resampling overshoots black and white a little, and is clipped. More than this is not sRGB from 0 to 1.
@@ -256,13 +256,13 @@ def _masks(mask: Any, count: int) -> list[Any]:
 def _scene(image: Image, mask: Any, ignore: Ignore | None, fill: Ignore | None = None) -> Scene:
     """The image without what its mask, `ignore`, the second value `fill` and its collar leave out."""
     if mask is not None:
-        from pixclust.image.masks import read_mask
+        from pixclust.io.masks import read_mask
 
         mask = read_mask(mask, image)
     ignore = ignore or Ignore()
     filled = counted_pixels(Scene.of(image, ignored=fill.box(image))) if fill else None
     if ignore.value == BORDER:
-        from pixclust.segmenting.border import border_mask
+        from pixclust.pipeline.inputs.border import border_mask
 
         scene = Scene.of(image, mask, border_mask(Scene.of(image, mask), ignore.tolerance))
     else:
@@ -270,7 +270,7 @@ def _scene(image: Image, mask: Any, ignore: Ignore | None, fill: Ignore | None =
     marks_gaps = image.nodata or image.alpha or image.valid is not None
     if not ignore.collar or marks_gaps or not ground_of(image) or ignore.value == 0:
         return scene
-    from pixclust.segmenting.collar import collar_mask
+    from pixclust.pipeline.inputs.collar import collar_mask
 
     collar = collar_mask(scene)
     return scene if collar is None else replace(scene, masks=(*scene.masks, collar))

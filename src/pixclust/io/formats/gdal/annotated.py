@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pixclust.image import geo, png_chunks
 from pixclust.image.image import Image, Raster
-from pixclust.image.orientation import ORIENTATION_TAG, exif_orientation, upright
 from pixclust.image.rasters import load
-from pixclust.image.source import Source
+from pixclust.io.formats import png_chunks
+from pixclust.io.formats.gdal import maps
+from pixclust.io.formats.orientation import ORIENTATION_TAG, exif_orientation, upright
+from pixclust.io.source import Source
 
 #: The two quarter turns undo each other. Every other orientation undoes itself.
 _UNDONE_BY = {6: 8, 8: 6}
@@ -18,17 +19,17 @@ def with_annotations(image: Image, source: Source, format: str) -> Image:
     """GDAL ignores a picture's orientation, so a map is turned back to lie as it is stored."""
     orientation = _orientation(source, format)
     is_first_page = len(image.shape) == 2 and source.page in (None, 1)  # The only one that GDAL describes.
-    with geo.opened(source) as file:
+    with maps.opened(source) as file:
         shown = file.shape[::-1] if 5 <= orientation <= 8 else file.shape
         if shown != image.shape[-2:]:
             return image
         # Nodata is taken as a mask, since a color table or a profile may have changed the values.
-        valid = geo.valid_pixels(source, file, with_nodata=True) if is_first_page else None
+        valid = maps.valid_pixels(source, file, with_nodata=True) if is_first_page else None
         if file.count >= image.n_bands and is_first_page and file.colorinterp[0].name != "palette":
-            image = geo.with_band_tags(image, file)
-        ground = geo.ground_in(file)
+            image = maps.with_band_tags(image, file)
+        ground = maps.ground_in(file)
     if ground:
-        image = geo.on_ground(_turned(image, _UNDONE_BY.get(orientation, orientation)), ground)
+        image = maps.on_ground(_turned(image, _UNDONE_BY.get(orientation, orientation)), ground)
     if valid is None:
         return image
     if not isinstance(image.data, np.ndarray):

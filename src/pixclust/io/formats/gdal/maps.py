@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from pixclust.errors import DataError, FileError, PixclustWarning, require
-from pixclust.image.band_tags import band_names, calibration
 from pixclust.image.image import Image, Window
 from pixclust.image.places import Ground
 from pixclust.image.rasters import Lazy, extent, mapped, take_channels
 from pixclust.image.selection import choose_page, drop_bands, nodata_values, one_of_many, probes
-from pixclust.image.source import Source, decoding
+from pixclust.io.band_tags import band_names, calibration
+from pixclust.io.source import Source, decoding
 from pixclust.runtime.process import fork_safe_lock
 
 #: Opening a file takes half a millisecond, which reading this much hides.

@@ -9,12 +9,12 @@ import tifffile
 
 from pixclust.color.spaces import SENSOR_TOP, white_level
 from pixclust.errors import FileError
-from pixclust.image import profiles
-from pixclust.image.icc import from_icc
 from pixclust.image.image import ColorTable, Image
 from pixclust.image.rasters import mapped
 from pixclust.image.selection import probes
-from pixclust.image.source import Source
+from pixclust.io.color import profiles
+from pixclust.io.color.icc import from_icc
+from pixclust.io.source import Source
 
 _PHOTOMETRIC = tifffile.PHOTOMETRIC
 _GRAY = (_PHOTOMETRIC.MINISBLACK, _PHOTOMETRIC.MINISWHITE)

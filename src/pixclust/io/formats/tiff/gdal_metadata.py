@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from xml.etree import ElementTree
 
-from pixclust.image import band_tags
 from pixclust.image.image import Calibration, Image
+from pixclust.io import band_tags
 
 
 def with_gdal_metadata(image: Image, text: str) -> Image:

@@ -7,9 +7,9 @@ from typing import Any
 import tifffile
 
 from pixclust.errors import PixclustWarning
-from pixclust.image.geo import import_rasterio, quietly
 from pixclust.image.places import Ground
-from pixclust.image.tiff import GEO_TAGS
+from pixclust.io.formats.gdal.maps import import_rasterio, quietly
+from pixclust.io.formats.tiff.reader import GEO_TAGS
 
 #: The numbers and the text that GeoTIFF keys point to.
 _COMPANION_TAGS = (34736, 34737)

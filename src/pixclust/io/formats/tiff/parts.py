@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import tifffile
 
-from pixclust.image.source import Source
+from pixclust.io.source import Source
 
 #: The formats of slide scanners, whose other pages are overviews and photos of the slide.
 _SLIDES = ("svs", "scn", "qpi", "ndpi", "bif", "philips")

@@ -13,7 +13,7 @@ import tifffile
 from pixclust.errors import FileError
 from pixclust.image.image import Raster, Window
 from pixclust.image.rasters import Lazy, extent
-from pixclust.image.source import Source, decoding
+from pixclust.io.source import Source, decoding
 
 #: The letters that tifffile gives to axes of channels, wavelengths, lifetimes and samples.
 _BAND_AXES = "CEHS"

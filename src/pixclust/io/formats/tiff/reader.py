@@ -8,18 +8,18 @@ from typing import Any
 import tifffile
 
 from pixclust.errors import DataError, FileError
-from pixclust.image import tiff_parts
-from pixclust.image.arrays import ChannelAxis, from_array, refuse_channel_axis
 from pixclust.image.image import Image, Page
-from pixclust.image.orientation import upright
 from pixclust.image.pages import can_join, joined, with_pages
 from pixclust.image.rasters import IN_MEMORY_BYTES, load, n_bytes, require_memory
 from pixclust.image.selection import choose_page, nodata_values, omitting, one_of_many, take_page
-from pixclust.image.source import Source
-from pixclust.image.tiff_color import shown
-from pixclust.image.tiff_parts import Part, part_of
-from pixclust.image.tiff_planes import arranged, planes_raster
-from pixclust.image.tiff_resolution import dpi_of, orientation_of, with_resolution
+from pixclust.io.arrays import ChannelAxis, from_array, refuse_channel_axis
+from pixclust.io.formats.orientation import upright
+from pixclust.io.formats.tiff import parts
+from pixclust.io.formats.tiff.color import shown
+from pixclust.io.formats.tiff.parts import Part, part_of
+from pixclust.io.formats.tiff.planes import arranged, planes_raster
+from pixclust.io.formats.tiff.resolution import dpi_of, orientation_of, with_resolution
+from pixclust.io.source import Source
 
 #: Pixel scale, tie points, transformation, GeoTIFF keys and rational polynomial coefficients.
 GEO_TAGS = (33550, 33922, 34264, 34735, 50844)
@@ -36,15 +36,15 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 def read_tiff(source: Source, channel_axis: ChannelAxis) -> tuple[Image, bool]:
     """Read the file. Also say whether it was taken as a bare array."""
-    with tiff_parts.open_tiff(source) as file:
+    with parts.open_tiff(source) as file:
         if _is_for_gdal(file):
-            from pixclust.image.geo import read_geo
+            from pixclust.io.formats.gdal.maps import read_geo
 
             refuse_channel_axis(channel_axis, source.name)
             return replace(read_geo(source), dpi=dpi_of(file.pages.first)), False
         _check_complete(file)
-        is_stack = tiff_parts.is_stack(file)
-        if not is_stack and tiff_parts.has_axes_across_pages(file):
+        is_stack = parts.is_stack(file)
+        if not is_stack and parts.has_axes_across_pages(file):
             return _read_by_axes(source, file.series[0], channel_axis)
         image = _read_image(source, file)
         if is_stack or image.pages or not image.frames or image.data.shape[-1] > 1:
@@ -91,15 +91,15 @@ def _check_complete(file: Any) -> None:
 
 def _read_image(source: Source, file: Any) -> Image:
     """All that one image can hold of the file, or the page or image that was asked for."""
-    parts = tiff_parts.separate_images(file)
-    if len(parts) > 1:
-        part = parts[choose_page(source, len(parts), "separate images")]
-        return one_of_many(_read_part(source, file, part), len(parts), "images")
-    if only := parts[0] if parts else tiff_parts.saved_array(file):
+    images = parts.separate_images(file)
+    if len(images) > 1:
+        part = images[choose_page(source, len(images), "separate images")]
+        return one_of_many(_read_part(source, file, part), len(images), "images")
+    if only := images[0] if images else parts.saved_array(file):
         return take_page(_read_part(source, file, only), source.page, slices=True)
-    pages = tiff_parts.full_pages(file)
+    pages = parts.full_pages(file)
     image = _read_pages(source, file, pages)
-    return omitting(image, "the images in its SubIFDs") if tiff_parts.count_nested(pages) else image
+    return omitting(image, "the images in its SubIFDs") if parts.count_nested(pages) else image
 
 
 def _read_pages(source: Source, file: Any, pages: list[Any]) -> Image:
@@ -152,7 +152,7 @@ def _read_part(source: Source, file: Any, part: Part, lazy: bool = False) -> Ima
         source.check_size(*data.shape[:-1])
         data = upright(load(data, len(letters)), orientation)
     image = stored = _with_band_tags(Image(data, frames=letters[0] == "T", name=source.name), first)
-    is_stack = tiff_parts.is_stack(file)
+    is_stack = parts.is_stack(file)
     if not source.codes and math.prod(part.axes.get(axis, 1) for axis in "CS") == 1:
         image = shown(source, image, first, is_stack)
     if image.alpha and image.data.shape[-1] == stored.n_bands:
@@ -161,7 +161,7 @@ def _read_part(source: Source, file: Any, part: Part, lazy: bool = False) -> Ima
     elif image.n_bands != stored.n_bands:  # A color table or profile has made other bands.
         image = replace(image, band_names=None, calibration=None)
     if is_stack:
-        from pixclust.image.tiff_stacks import with_stack_metadata
+        from pixclust.io.formats.tiff.stacks import with_stack_metadata
 
         image = with_stack_metadata(image, file, first, part.series)
     return with_resolution(image, first)
@@ -173,7 +173,7 @@ def _with_band_tags(image: Image, page: Any) -> Image:
         values = [float(page.tags.valueof(NODATA_TAG))] * image.n_bands
         image = replace(image, nodata=nodata_values(values, image.dtype))
     if text := page.tags.valueof(METADATA_TAG):
-        from pixclust.image.gdal_metadata import with_gdal_metadata
+        from pixclust.io.formats.tiff.gdal_metadata import with_gdal_metadata
 
         image = with_gdal_metadata(image, text)
     return image

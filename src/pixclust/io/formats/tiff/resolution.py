@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from pixclust.image.image import Image
-from pixclust.image.orientation import ORIENTATION_TAG
 from pixclust.image.places import MICROMETERS
+from pixclust.io.formats.orientation import ORIENTATION_TAG
 
 #: XResolution and YResolution.
 _RESOLUTION_TAGS = (282, 283)

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
 
-from pixclust.image.band_tags import band_names
 from pixclust.image.image import Calibration, Image
 from pixclust.image.places import MICROMETERS, Stack
-from pixclust.image.tiff_resolution import dpi_of, orientation_of, resolution_of
+from pixclust.io.band_tags import band_names
+from pixclust.io.formats.tiff.resolution import dpi_of, orientation_of, resolution_of
 
 #: Other spellings of the units of length. ImageJ writes letters beyond ASCII as Java escapes.
 _SPELLINGS = {

@@ -12,14 +12,14 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from pixclust.image.gdal_metadata import gdal_metadata
 from pixclust.image.image import Calibration, Image, Raster, Window, whole
 from pixclust.image.pages import cut_frame
 from pixclust.image.places import MICROMETERS, Scanner, Stack, ground_of
 from pixclust.image.rasters import Lazy, n_bytes, slabs, tile_shape_of
 from pixclust.image.selection import take_page
-from pixclust.image.tiff import METADATA_TAG, NODATA_TAG
-from pixclust.image.tiff_resolution import resolution_tags, tags_hold_spacing
+from pixclust.io.formats.tiff.gdal_metadata import gdal_metadata
+from pixclust.io.formats.tiff.reader import METADATA_TAG, NODATA_TAG
+from pixclust.io.formats.tiff.resolution import resolution_tags, tags_hold_spacing
 from pixclust.runtime.threads import parallel_map
 
 #: The side of a map's tiles, GDAL's default. Overviews go on until one fits in a tile.
@@ -95,7 +95,7 @@ def write_tiff(
     flavor: dict[str, Any] = {"bigtiff": bigtiff, "ome": dialect == "ome", "imagej": dialect == "imagej"}
     with tifffile.TiffWriter(tifffile.FileHandle(stream, "wb", name="output.tif"), **flavor) as file:
         if ground:
-            from pixclust.image.geotags import geo_tags
+            from pixclust.io.formats.tiff.geotags import geo_tags
 
             page |= resolution_tags(replace(like, spacing=None), like.dpi)
             _write_map(file, raster, page, geo_tags(ground, like.name) + about_bands)
