@@ -22,6 +22,7 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python tools/check_layout.py
 
 docs: .venv/has-docs
 	$(BIN)/mkdocs build --quiet
