@@ -7,6 +7,9 @@ from pathlib import Path
 import pixclust
 from pixclust import limits
 
+#: Their members are documented elsewhere, or are only for those who add a method.
+HIDDEN_BASES = {*pixclust.__all__, "Method", "Rule"}
+
 
 def limits_table():
     source = Path(limits.__file__).read_text()
@@ -29,12 +32,23 @@ def entry(name, value):
     return f"`{name}{signature}`\n\n{text}\n"
 
 
+def members(value):
+    """What a class defines, with what it inherits from classes of ours that are not public themselves."""
+    bases = inspect.getmro(value) if inspect.isclass(value) else ()
+    own = [
+        base
+        for base in bases
+        if base is value or (base.__module__.startswith("pixclust") and base.__name__ not in HIDDEN_BASES)
+    ]
+    return {name: item for base in reversed(own) for name, item in vars(base).items()}
+
+
 def reference():
     parts = []
     for name in sorted(pixclust.__all__, key=lambda name: (name[0].isupper(), name)):
         value = getattr(pixclust, name)
         parts.append(f"## {name}\n\n{entry(name, value)}")
-        for member, item in vars(value).items() if inspect.isclass(value) else ():
+        for member, item in members(value).items():
             if (
                 not member.startswith("_")
                 and inspect.isdatadescriptor(item) | inspect.isroutine(item)

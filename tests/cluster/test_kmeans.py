@@ -193,3 +193,12 @@ def test_small_gains_end_the_iteration_on_noise_unless_it_is_to_be_exact():
     assert quick.converged
     assert len(quick.history) < len(exact.history) / 2
     assert np.array_equal(exact.history[-1].centers, exact.history[-2].centers)
+
+
+def test_a_limit_on_iterations_does_not_change_the_solver(photo):
+    gray = photo[..., 1]
+    exact = pixclust.segment(gray, 7)
+    for options in ({"max_iter": 301}, {"tol": 0.5}, {"refine": True}):
+        assert np.array_equal(pixclust.segment(gray, 7, method=KMeans(**options)).centers, exact.centers)
+    iterated = pixclust.segment(gray, 7, method=KMeans(algorithm="lloyd"))
+    assert len(iterated.history) > len(exact.history) and iterated.inertia >= exact.inertia

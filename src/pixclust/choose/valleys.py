@@ -83,7 +83,7 @@ class _Pieces:
 
     def __init__(self, points: Points, count: int) -> None:
         self.values, self.weights = points.values.astype(float), points.weights
-        self.step = points.step / points.scaling.unit
+        self.step = points.step
         centers = KMeans(max_iter=10, refine=False).fit(points, count, 0).fit.centers
         labels = nearest_of(points, points.scaling.local(centers))[0]
         self.members = members_of(labels)
@@ -179,7 +179,7 @@ def _reduced(points: Points) -> Points:
     offsets = points.values - np.average(points.values, 0, points.weights)
     axes = np.linalg.eigh(offsets.T * points.weights @ offsets)[1][:, -_MOST_DIMS:]
     values = (offsets @ axes).astype(np.float32)
-    return Points(values, points.weights, step=points.step / points.scaling.unit)
+    return Points(values, points.weights, step=points.step)
 
 
 def _gaussians(points: Points, members: list[np.ndarray]) -> Run:

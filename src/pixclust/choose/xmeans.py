@@ -73,6 +73,6 @@ class XMeans(GrowingRule):
             variances = np.full(points.n_dims, points.weights @ (offsets * offsets).mean(axis=1) / weight)
         else:
             variances = np.linalg.eigvalsh(offsets.T * points.weights @ offsets / weight)
-        of_levels = (points.step / points.scaling.unit) ** 2 / 12
+        of_levels = points.step**2 / 12
         least = max(of_levels, _ROUNDING * float(values[0] @ values[0]), 1e-60)
         return float(weight * np.log(2 * math.pi * math.e * (np.maximum(variances, least) + floor**2)).sum())

@@ -13,24 +13,26 @@ from pixclust.cluster.arranging import thinned
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Method, Run, iterate
 from pixclust.cluster.nearest import squared_distance
-from pixclust.cluster.seeding import start
+from pixclust.cluster.seeding import InitLike, start
 from pixclust.cluster.soft import distinct_init, exp2, log2, sweep, write_memberships
 from pixclust.color.spaces import Scaling
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, splat, store, total, where
 from pixclust.summary.points import Points
 
-#: By default the iteration ends when no center moves by more than this share of a point's usual distance.
+#: The default `tol`, as a fraction of the RMS distance from a point to its center.
 _TOL_IN_DISTANCES = 0.002
 
-#: Starts are tried on this many points, or this many for each class.
+#: Starts are compared on a subsample of this size, or of `_POINTS_PER_CLASS` for each class if that is more.
 _FEW_POINTS = 1024
 _POINTS_PER_CLASS = 64
 
-#: The best k-means centers often lead to a fuzzy minimum that is several percent too high, so other starts
-#: are tried too, roughly, while an iteration of them all takes no more multiplications than this.
+#: The best k-means centers often lead to a fuzzy minimum that is several percent too high, so several starts
+#: are tried.
 _MOST_STARTS = 6
+#: Fewer are tried if one iteration of them all would take more multiplications than this.
 _TRIAL_WORK = 1 << 21
+#: A trial only has to rank its start, so it stops early.
 _TRIAL_ITERATIONS = 30
 _TRIAL_TOL = 0.01
 
@@ -74,9 +76,10 @@ class FCM(Method):
     """
 
     fit_type: ClassVar[type[Fit]] = FuzzyFit
+    distances: ClassVar[tuple[str, ...]] = ("tol",)
 
     m: float = 2.0
-    init: Any = "split"
+    init: InitLike = "split"
     max_iter: int = 300
     tol: float | None = None
 
@@ -92,17 +95,17 @@ class FCM(Method):
     def cell_tolerance(self, n_dims: int, complete: bool) -> float:
         return 0.01 if n_dims > 1 else 0.0002
 
-    def fit(self, points: Points, k: int, seed: int) -> Run:
+    def fit_local(self, points: Points, k: int, seed: int) -> Run:
         if isinstance(self.init, str):
-            centers = self._rehearse(points, k, seed)
+            centers = self._best_start(points, k, seed)
         else:
-            centers = points.scaling.local(np.array(self.init))
+            centers = np.array(self.init, np.float32)
         return self._descend(points, centers, self.max_iter, self.tol, _TOL_IN_DISTANCES)
 
-    def _rehearse(self, points: Points, k: int, seed: int) -> np.ndarray:
+    def _best_start(self, points: Points, k: int, seed: int) -> np.ndarray:
         """Try each start on a few of the points, and return the centers that suit all the points best."""
         few = thinned(points, max(_FEW_POINTS, _POINTS_PER_CLASS * k), seed)
-        found = [points.scaling.local(KMeans(self.init).fit(few, k, seed).fit.centers)]
+        found = [KMeans(self.init).fit_local(few, k, seed).fit.centers]
         most = min(_MOST_STARTS, _TRIAL_WORK // (few.values.size * k))
         if self.init != "split" or most < 2 or not 1 < k < len(few):
             return found[0]
@@ -111,30 +114,32 @@ class FCM(Method):
             lloyd.settle(2, 0)
             found.append(lloyd.centers)
         trials = (self._descend(few, centers, _TRIAL_ITERATIONS, None, _TRIAL_TOL) for centers in found)
-        found = [points.scaling.local(trial.fit.centers) for trial in trials]
+        found = [trial.fit.centers for trial in trials]
         return min(found, key=lambda centers: next(self._steps(points, centers))[1])
 
     def _descend(
         self, points: Points, centers: np.ndarray, max_iter: int, tol: float | None, share: float
     ) -> Run:
-        """Iterate from local centers. Without a `tol`, it is this share of the points' usual distance."""
-        error = Lloyd(points, centers).assign() * points.scaling.unit**2
+        """Iterate from `centers`. The default `tol` is `share` times the points' RMS distance from them."""
+        error = Lloyd(points, centers).assign()
         tol = share * math.sqrt(error / points.weights.sum()) if tol is None else tol
         return iterate(self._steps(points, centers), max_iter, tol)._replace(error=error)
 
     def _steps(self, points: Points, centers: np.ndarray) -> Iterator[tuple[Fit, float, float]]:
-        (k, n_dims), scaling, m = centers.shape, points.scaling, float(self.m)
+        (k, n_dims), m = centers.shape, float(self.m)
         count, moved = float(points.weights.sum()), math.inf
 
         def add(groups: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> float:
             return float(
-                _add_pulls(groups, weights, _Fuzzy(centers, m), np.empty((k, LANES), np.float32), sums)
+                _add_weighted_offsets(
+                    groups, weights, _Fuzzy(centers, m), np.empty((k, LANES), np.float32), sums
+                )
             )
 
         while True:
             sums, squares = sweep(points, k * (n_dims + 16), (k, n_dims + 2), add)
-            fit = FuzzyFit(scaling.working(centers), m, squares / count)
-            yield fit, float(sums[:, -1].sum()) * scaling.unit**2, moved * scaling.unit
+            fit = FuzzyFit(centers, m, squares / count)
+            yield fit, float(sums[:, -1].sum()), moved
             before = centers
             centers = (centers + sums[:, :-2] / np.maximum(sums[:, -2:-1], 1e-308)).astype(np.float32)
             moved = math.sqrt(np.square(centers - before, dtype=float).sum(axis=1).max())
@@ -178,7 +183,7 @@ def _to_the_m(share: Any, m: float) -> Any:
 
 
 @kernel
-def _add_pulls(
+def _add_weighted_offsets(
     groups: np.ndarray, weights: np.ndarray, fuzzy: _Fuzzy, shares: np.ndarray, sums: np.ndarray
 ) -> float:
     """Add to each class's row the points' offsets from its center, their weight, and their squared distances,

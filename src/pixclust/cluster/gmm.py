@@ -3,45 +3,51 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from pixclust.checks import number, one_of, whole_number
-from pixclust.cluster.algorithms.gaussians import COVARIANCES, Gaussians, Mixture, posteriors
+from pixclust.cluster.algorithms.gaussians import COVARIANCES, Covariance, Gaussians, Mixture, posteriors
 from pixclust.cluster.arranging import by_class, thinned
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Method, Run, Step, iterate
+from pixclust.cluster.seeding import InitLike
 from pixclust.cluster.soft import distinct_init, sweep
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, load, store, total
 from pixclust.summary.points import Points
 
-#: Float32 cannot follow a class that is thinner than this share of its length, or of the data's spread.
+#: The least standard deviation of a class, as a fraction of its length or of the data's spread. Float32
+#: cannot follow a thinner one.
 _THINNEST = 1e-5
 
-#: The likelihood is a sum over dimensions, and so is the gain that is too small to go on for.
+#: The default `tol` for each dimension, since the log-likelihood is a sum over dimensions.
 _TOL_PER_DIM = 1e-4
 
-#: A sample of n pixels for p parameters loses about p / 2n nats. It grows to this many values at most.
+#: A sample of n pixels for p parameters loses about p / 2n nats of likelihood, so the sample grows with p.
 _PIXELS_PER_PARAMETER = 40
+#: The sample grows no further than this number of pixels times bands.
 _MOST_VALUES = 1 << 22
 
-#: Starts are tried on this many points, or on this many for each column of each class's covariance.
+#: Starts are compared on a subsample of this size, or of `_POINTS_PER_COLUMN` for each column of each
+#: covariance if that is more.
 _FEW_POINTS = 1024
 _POINTS_PER_COLUMN = 32
 
-#: EM cannot move a class across another, so k-means alone often starts it toward a poor maximum. The other
-#: starts fit this many classes too many and merge them. They are skipped above this many multiplications.
+#: EM cannot move one class across another, so k-means alone often leads to a poor maximum. Two more starts
+#: each fit some extra classes, and merge down to K.
 _SPARE_CLASSES = (3, 5)
+#: Those starts are skipped if an iteration would take more multiplications than this.
 _TRIAL_WORK = 1 << 23
+#: A trial only has to rank its start, so it stops early.
 _TRIAL_ITERATIONS = 32
 _TRIAL_TOL = 1e-3
 
-#: Up to this many dimensions, moments cost too little to sort the points for.
+#: In more dimensions than this, sorting the points by class pays: a group can then skip most classes.
 _FEW_DIMS = 4
 
-#: A history keeps the covariances of its earlier steps only if each step's are at most this many numbers.
+#: A history keeps the covariances of earlier steps only if a step has at most this many of their numbers.
 _MOST_KEPT = 1 << 14
 
 
@@ -60,8 +66,8 @@ class GMM(Method):
 
     fit_type: ClassVar[type[Fit]] = Mixture
 
-    covariance: str = "full"
-    init: Any = "split"
+    covariance: Covariance = "full"
+    init: InitLike = "split"
     max_iter: int = 200
     tol: float | None = None
 
@@ -80,12 +86,17 @@ class GMM(Method):
     def cell_tolerance(self, n_dims: int, complete: bool) -> float:
         return 0  # a class may be far thinner than any cell that would save time
 
-    def fit(self, points: Points, k: int, seed: int) -> Run:
+    def working_objective(self, objective: float, points: Points) -> float:
+        return objective - points.weights.sum() * points.n_dims * math.log(points.scaling.unit)
+
+    def fit_local(self, points: Points, k: int, seed: int) -> Run:
         floor, named = variance_floor(points), isinstance(self.init, str)
         size = max(_FEW_POINTS, _POINTS_PER_COLUMN * k * (_width(points, self.covariance) + 1))
         few = thinned(points, size, seed) if named else points
-        means = points.scaling.local(
-            KMeans(self.init).fit(few, k, seed).fit.centers if named else np.array(self.init)
+        means = (
+            KMeans(self.init).fit_local(few, k, seed).fit.centers
+            if named
+            else np.array(self.init, np.float32)
         )
         em = _EM(_by_class(points, means), self.covariance, floor)
         trial = em if few is points else _EM(_by_class(few, means), self.covariance, floor)
@@ -102,8 +113,8 @@ class GMM(Method):
             return first if trial is em else trial.settle(first, _TRIAL_ITERATIONS)
         found = [trial.settle(first, _TRIAL_ITERATIONS)]
         for spare in _SPARE_CLASSES:
-            centers = KMeans(refine=False).fit(few, k + spare, seed).fit.centers
-            classes = trial.settle(trial.around(few.scaling.local(centers)), _TRIAL_ITERATIONS // 4)
+            centers = KMeans(refine=False).fit_local(few, k + spare, seed).fit.centers
+            classes = trial.settle(trial.around(centers), _TRIAL_ITERATIONS // 4)
             while len(classes.weights) > k:
                 classes = _without_one(classes)
             found.append(trial.settle(trial.improved(classes)[0], _TRIAL_ITERATIONS))
@@ -133,7 +144,7 @@ class _EM:
         return self.maximize(means, self.expect(nearest)[0])._replace(means=means)
 
     def expect(self, gaussians: Gaussians) -> tuple[np.ndarray, float]:
-        """Return the sums that `_add_moments` describes, and the mean local log-likelihood."""
+        """Return the sums that `_add_moments` describes, and the mean log-likelihood."""
         k, n_dims = gaussians.means.shape
 
         def add(groups: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> float:
@@ -163,7 +174,7 @@ class _EM:
         return _Classes(weights, (means + shifts[:, :, 0]).astype(np.float32), spreads)
 
     def improved(self, classes: _Classes) -> tuple[_Classes, float]:
-        """One iteration: the next classes, and the mean local log-likelihood of these."""
+        """One iteration: the next classes, and the mean log-likelihood of these."""
         sums, likelihood = self.expect(Gaussians.of(classes.weights, classes.means, classes.spreads.copy()))
         return self.maximize(classes.means, sums), likelihood
 
@@ -189,28 +200,22 @@ class _EM:
         return classes
 
     def run(self, classes: _Classes, max_iter: int, tol: float) -> Run:
-        """Iterate from `classes`, and give the history in the working space."""
-        scaling = self.points.scaling
+        """Iterate from `classes`, and keep the history."""
         is_small = classes.means.size * self.points.n_dims <= _MOST_KEPT
 
         def described() -> Iterator[tuple[Fit, float, float]]:
             nonlocal classes
             for classes, likelihood, gain in self.steps(classes):  # noqa: B020
-                whole = (likelihood - self.points.n_dims * math.log(scaling.unit)) * self.count
-                fit = self._mixture(classes, whole) if is_small else Fit(scaling.working(classes.means))
-                yield fit, whole, gain
+                whole = likelihood * self.count
+                yield self._mixture(classes, whole) if is_small else Fit(classes.means), whole, gain
 
-        outcome = iterate(described(), max_iter, tol)
-        *earlier, (_, likelihood) = outcome.history
-        return outcome._replace(history=(*earlier, Step(self._mixture(classes, likelihood), likelihood)))
+        run = iterate(described(), max_iter, tol)
+        *earlier, (_, likelihood) = run.history
+        return run._replace(history=(*earlier, Step(self._mixture(classes, likelihood), likelihood)))
 
     def _mixture(self, classes: _Classes, likelihood: float) -> Mixture:
-        scaling = self.points.scaling
-        covariances = classes.spreads * scaling.unit * scaling.unit
-        if self.width == 1:
-            covariances = covariances * np.eye(self.points.n_dims)
-        means = scaling.working(classes.means)
-        return Mixture(means, classes.weights, covariances, self.covariance, likelihood, self.count)
+        covariances = classes.spreads * np.eye(self.points.n_dims) if self.width == 1 else classes.spreads
+        return Mixture(classes.means, classes.weights, covariances, self.covariance, likelihood, self.count)
 
 
 def _width(points: Points, covariance: str) -> int:
@@ -248,7 +253,7 @@ def _without_one(classes: _Classes) -> _Classes:
 def variance_floor(points: Points) -> np.ndarray:
     """The (D,) local variance added to every class: that of rounding to levels, or else a negligible one."""
     if points.step:
-        return np.full(points.n_dims, (points.step / points.scaling.unit) ** 2 / 12)
+        return np.full(points.n_dims, points.step**2 / 12)
     some = np.sort(points.values[:: 1 + len(points) // 256], axis=0).astype(float)
     quartiles, extremes = some[-1 - len(some) // 4] - some[len(some) // 4], some[-1] - some[0]
     spreads = np.where(quartiles > 0, quartiles, np.where(extremes > 0, extremes, extremes.max() or 1))

@@ -3,49 +3,49 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from pixclust.checks import flag, number, whole_number
+from pixclust.checks import flag, number, one_of, whole_number
 from pixclust.cluster.algorithms.escape import FEW_POINTS, escape
 from pixclust.cluster.algorithms.lloyd import Lloyd
 from pixclust.cluster.algorithms.optimum import optimal_centers
 from pixclust.cluster.arranging import by_class, nearest_of, thinned
 from pixclust.cluster.method import Fit, Method, Run, iterate
 from pixclust.cluster.nearest import PRUNE_ABOVE_K
-from pixclust.cluster.seeding import checked_init, start
+from pixclust.cluster.seeding import InitLike, checked_init, start
 from pixclust.errors import OptionError
 from pixclust.summary.points import Points
 
-#: By default the iteration ends when no center moves by more than this share of a cell's width.
+#: The default `tol`, as a fraction of the width of the summary's cells.
 _TOL_IN_CELLS = 0.05
 
-#: On rough points it also ends when an iteration gains less than this share of the error, as on noise,
-#: where centers drift for hundreds of iterations.
+#: On rough points, stop when an iteration lowers the error by less than this fraction. On noise the centers
+#: would drift for hundreds of iterations.
 _LEAST_GAIN = 3e-4
 
-#: With no option set, `FEW_POINTS` that each stand for equal pixels get this many starts. From one, a faint
-#: photo often ends 2% from the best, and two that agree may both be 6% from it.
+#: The starts that "auto" tries on a few heavy points, such as a faint photo has. One start often ends 2% from
+#: the best error, and two that agree may both be 6% from it.
 _STARTS_FOR_FEW = 6
 
-#: In more dimensions than this cells merge few pixels. With no option set, the start is then searched for
-#: on about this many of the points.
+#: In more dimensions than this, cells merge few pixels, so "auto" searches for its start on subsamples.
 _MOST_CELL_DIMS = 4
+#: The size of such a subsample, at least.
 _SEARCHED = 1024
+#: Its size for each class, if that is more.
 _SEARCHED_PER_CLASS = 32
-
-#: That is done twice, and once more for each this many times as many points, which a large image has.
+#: There are two searches, and one more whenever the points would fill this number of further subsamples.
 _POINTS_PER_SEARCH = 5
 _MOST_SEARCHES = 6
 
-#: Two searches come this close only if the classes lie apart, and then no third is needed.
+#: Searches whose errors agree to this fraction have found well-separated classes, so no more are needed.
 _SAME_ERROR = 1e-7
 
 
 @dataclass(frozen=True)
 class KMeans(Method):
-    """k-means. With no option set, one band gets its global optimum, which for K=2 is Otsu's threshold.
+    """k-means. By default one band gets its global optimum, which for K=2 is Otsu's threshold.
 
     Attributes:
         init: "split" (deterministic), "k-means++", "random", or (K, bands) centers in the image's units.
@@ -57,38 +57,51 @@ class KMeans(Method):
         trim: the share of the pixels, farthest from their centers, that is left out of the start and of
             each update. They are still labeled.
         refine: after converging, try to escape from the local minimum. By default, only from "split".
+        algorithm: "lloyd" iterates from the starts that `init` and `n_init` name. "auto" does that too if one
+            of those, `trim` or `refine=False` is given. Otherwise it solves one band exactly, and for more
+            bands searches from as many starts as the points need.
     """
 
-    init: Any = "split"
+    distances: ClassVar[tuple[str, ...]] = ("tol",)
+
+    init: InitLike = "split"
     n_init: int = 1
     max_iter: int = 300
     tol: float | None = None
     trim: float = 0.0
     refine: bool | None = None
+    algorithm: Literal["auto", "lloyd"] = "auto"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "init", checked_init(self.init))
         whole_number("max_iter", self.max_iter, 1)
         number("tol", self.tol or 0)
         flag("refine", self.refine or False)
+        one_of("algorithm", self.algorithm, ("auto", "lloyd"))
         number("trim", self.trim, below=1)
         if whole_number("n_init", self.n_init, 1) > 1 and not isinstance(self.init, str):
             raise OptionError(f"n_init={self.n_init} cannot apply: init gives the one start to use.")
 
+    @property
+    def chooses_start(self) -> bool:
+        """Whether the options leave the start, and so the choice of solver, to this class."""
+        is_plain = self.init == "split" and self.n_init == 1 and not self.trim and self.refine is not False
+        return self.algorithm == "auto" and is_plain
+
     def cell_tolerance(self, n_dims: int, complete: bool) -> float:
         return 0 if complete and self._is_optimal(n_dims) else super().cell_tolerance(n_dims, complete)
 
-    def fit(self, points: Points, k: int, seed: int) -> Run:
+    def fit_local(self, points: Points, k: int, seed: int) -> Run:
         if self._is_optimal(points.n_dims):
             return self._descend(points, optimal_centers(points, k))
-        if self == _DEFAULT:
+        if self.chooses_start:
             return self._searched(points, k, seed)
-        others = "k-means++" if self.init == "split" else self.init
-        outcomes = (
+        others: InitLike = "k-means++" if self.init == "split" else self.init
+        runs = (
             self._from_start(points, k, others if attempt else self.init, seed, attempt)
             for attempt in range(self.n_init)
         )
-        return min(outcomes, key=_objective)
+        return min(runs, key=_objective)
 
     def _searched(self, points: Points, k: int, seed: int) -> Run:
         """Search on some of many points, or from several starts on few."""
@@ -96,14 +109,16 @@ class KMeans(Method):
         if points.n_dims > _MOST_CELL_DIMS and len(points) > 2 * size:
             return self._descend(*self._found_on_some(points, k, size, seed))
         best = self._from_start(points, k, "split", seed, 0)
-        is_lumpy = 2 < k < len(points) < min(FEW_POINTS, points.weights.sum() / 2) and not points.hidden
-        for attempt in range(1, _STARTS_FOR_FEW if is_lumpy else 1):
+        has_many_minima = (
+            2 < k < len(points) < min(FEW_POINTS, points.weights.sum() / 2) and not points.hidden
+        )
+        for attempt in range(1, _STARTS_FOR_FEW if has_many_minima else 1):
             other = self._from_start(points, k, "k-means++", seed, attempt)
             best = min(best, other, key=_objective)
         return best
 
     def _found_on_some(self, points: Points, k: int, size: int, seed: int) -> tuple[Points, np.ndarray]:
-        """The points, perhaps in another order, and the best local centers of a few searches.
+        """The points, perhaps in another order, and the best centers of a few searches.
 
         Each favors the points that the best so far fits worst, so that a rare class which one draw missed is
         in the next.
@@ -112,8 +127,8 @@ class KMeans(Method):
         for attempt in range(min(2 + len(points) // (_POINTS_PER_SEARCH * size), _MOST_SEARCHES)):
             some = thinned(points, size, seed + attempt, distances)
             # A few heavy points may take all the draws.
-            outcome = self._from_start(some if len(some) >= k else points, k, "split", seed, attempt)
-            centers = points.scaling.local(outcome.fit.centers)
+            run = self._from_start(some if len(some) >= k else points, k, "split", seed, attempt)
+            centers = run.fit.centers
             if not attempt and k > PRUNE_ABOVE_K:
                 points = by_class(points, centers)
             lloyd = Lloyd(points, centers)
@@ -125,45 +140,45 @@ class KMeans(Method):
         return points, best
 
     def _is_optimal(self, n_dims: int) -> bool:
-        return n_dims == 1 and self == _DEFAULT
+        return n_dims == 1 and self.chooses_start
 
-    def _from_start(self, points: Points, k: int, init: Any, seed: int, attempt: int) -> Run:
+    def _from_start(self, points: Points, k: int, init: InitLike, seed: int, attempt: int) -> Run:
         if self.trim:
             spread = ((points.values - _median(points)).astype(float) ** 2).sum(axis=1)
             centers = start(self._trimmed(points, spread, k), k, init, (seed, attempt))[1]
         else:
             points, centers = start(points, k, init, (seed, attempt))
-        outcome = self._descend(points, centers)
-        if not outcome.converged or not (self.init == "split" if self.refine is None else self.refine):
-            return outcome
-        centers = points.scaling.local(outcome.fit.centers)
+        run = self._descend(points, centers)
+        if not run.converged or not (self.init == "split" if self.refine is None else self.refine):
+            return run
+        centers = run.fit.centers
         better = escape(self._inliers(points, centers), centers, seed % (1 << 30))
         if better is None:
-            return outcome
+            return run
         refined = self._descend(points, better)
         if len(better) != len(refined.fit.centers):
-            return outcome
-        return refined._replace(history=outcome.history + refined.history)
+            return run
+        return refined._replace(history=run.history + refined.history)
 
     def _descend(self, points: Points, centers: np.ndarray) -> Run:
-        """Iterate from local centers. Those that no point can be found for are dropped."""
-        lloyd, scale = Lloyd(points, centers), points.scaling.unit**2
-        tol = _TOL_IN_CELLS * points.cell * points.scaling.unit if self.tol is None else self.tol
+        """Iterate from `centers`. Those that no point can be found for are dropped."""
+        lloyd = Lloyd(points, centers)
+        tol = _TOL_IN_CELLS * points.cell if self.tol is None else self.tol
         steps = (self._trimmed_steps if self.trim else _steps)(points, lloyd)
-        outcome = iterate(steps, self.max_iter, tol, _LEAST_GAIN * (self.tol is None and points.rough))
+        run = iterate(steps, self.max_iter, tol, _LEAST_GAIN * (self.tol is None and points.rough))
         used = lloyd.class_sizes.nonzero()[0]
-        outcome = outcome.reordered(used) if len(used) < len(centers) else outcome
-        return outcome._replace(error=_objective(outcome) - points.hidden * scale)
+        run = run.reordered(used) if len(used) < len(centers) else run
+        return run._replace(error=_objective(run) - points.hidden)
 
     def _trimmed_steps(self, points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:
         """`_steps`, with each update made from the points that are nearest their centers."""
-        moved, unit = np.inf, points.scaling.unit
+        moved = np.inf
         while True:
             lloyd.assign()
             inliers = Lloyd(self._trimmed(points, lloyd.state.distances, len(lloyd.centers)), lloyd.centers)
-            objective = (inliers.assign() + points.hidden) * unit**2
-            yield Fit(points.scaling.working(lloyd.centers)), objective, moved
-            moved = inliers.update() * unit
+            objective = inliers.assign() + points.hidden
+            yield Fit(lloyd.centers.copy()), objective, moved
+            moved = inliers.update()
             lloyd.move_to(inliers.centers)
 
     def _inliers(self, points: Points, centers: np.ndarray) -> Points:
@@ -182,18 +197,15 @@ class KMeans(Method):
         return replace(points, weights=kept).take(np.flatnonzero(kept))
 
 
-_DEFAULT = KMeans()
-
-
-def _objective(outcome: Run) -> float:
-    return outcome.history[-1].objective
+def _objective(run: Run) -> float:
+    return run.history[-1].objective
 
 
 def _steps(points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:
     """The start and each iteration after it. Every one ends with an assignment that leaves no class empty."""
-    unit, moved, error = points.scaling.unit, np.inf, lloyd.assign()
+    moved, error = np.inf, lloyd.assign()
     while True:
-        yield Fit(points.scaling.working(lloyd.centers)), (error + points.hidden) * unit**2, moved * unit
+        yield Fit(lloyd.centers.copy()), error + points.hidden, moved
         moved, error = lloyd.update(), lloyd.assign()
         while error and lloyd.has_empty():
             lloyd.update()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from pixclust.checks import number
-from pixclust.cluster.algorithms.basins import MOST_GRID_DIMS, Grid, anchors_of, grid_width, mode_on_grid
+from pixclust.cluster.algorithms.basins import MOST_GRID_DIMS, ModeGrid, anchors_of, grid_width, mode_on_grid
 from pixclust.cluster.algorithms.climbing import Rests, climb
 from pixclust.cluster.arranging import nearest_of, squared_spread, thinned
 from pixclust.cluster.method import Fit, Method, Run, Step
@@ -21,26 +21,29 @@ from pixclust.runtime.kernel import Kernel, kernel
 from pixclust.runtime.lanes import LANES, load, store, where
 from pixclust.summary.points import Points
 
-#: Cells are made finer if their pixels lie much further from their mean than this share of the bandwidth.
+#: The RMS distance allowed between a cell's pixels and their mean, as a fraction of the bandwidth.
 _CELL_IN_BANDWIDTHS = 0.11
 
-#: A cell at the edge of reach lies partly within it, so its weight fades over this share of its width.
-#: Counting it wholly or not at all would make small false peaks.
+#: A cell at the edge of the window lies partly inside it, so its weight fades over this fraction of its
+#: width. Counting it wholly or not at all would make small false peaks.
 _RIM = 0.35
 
-#: An estimated bandwidth is this share of the points' deviation from their mean.
+#: An estimated bandwidth is at least this fraction of the points' standard deviation.
 _BANDWIDTH_IN_DEVIATIONS = 0.3
 
-#: It also reaches, by a margin, the next level and this share of the weight from most points (more, in a
-#: small set), which matters in many bands. It is measured from some probes to a few points.
+#: From a typical point it must also reach this fraction of the weight, which matters in many bands.
 _NEIGHBORS = 0.01
+#: It exceeds that reach, and the step between integer levels, by this factor.
 _MARGIN = 1.5
+#: The reach is measured from `_PROBES` points to a subsample of this size.
 _FEW_POINTS = 512
 _PROBES = 16
 
-#: With an estimated bandwidth, a mode with less than this share of the weight joins the nearest larger one,
-#: unless that is `_APART` bandwidths away and joining it would make the share `_TELLING` of the error.
+#: With an estimated bandwidth, a mode with less than this fraction of the weight joins the nearest larger
+#: one.
 _RARE = 0.005
+#: A rare mode stays if the nearest larger one is more bandwidths away than this, and joining it would add
+#: more than the fraction `_TELLING` to the error.
 _APART = 3
 _TELLING = 0.05
 
@@ -68,8 +71,16 @@ class Modes(Fit):
         codebook, centers = Codebook.of(scaling.local(self.anchors)), scaling.local(self.centers)
         modes = self.anchor_modes.astype(np.int32)
         if self.grain:
-            return mode_on_grid, Grid.of(codebook, modes, centers, self.grain / scaling.unit)
+            return mode_on_grid, ModeGrid.of(codebook, modes, centers, self.grain / scaling.unit)
         return regrouped, Regrouping(nearest, codebook, modes, centers.T.copy())
+
+    def in_working_space(self, scaling: Scaling) -> Self:
+        return replace(
+            super().in_working_space(scaling),
+            bandwidth=self.bandwidth * scaling.unit,
+            anchors=scaling.working(self.anchors),
+            grain=self.grain * scaling.unit,
+        )
 
     def reordered(self, order: np.ndarray) -> Self:
         return replace(super().reordered(order), anchor_modes=order.argsort()[self.anchor_modes])
@@ -98,6 +109,7 @@ class MeanShift(Method):
 
     fit_type: ClassVar[type[Fit]] = Modes
     takes_k: ClassVar[bool] = False
+    distances: ClassVar[tuple[str, ...]] = ("bandwidth",)
 
     bandwidth: float | None = None
     spatial_radius: float | None = None
@@ -114,33 +126,25 @@ class MeanShift(Method):
     def cell_tolerance(self, n_dims: int, complete: bool) -> float:
         return (0.04 if self.bandwidth else 0.08) if n_dims > 1 else 0.002
 
-    def fit(self, points: Points, k: None, seed: int) -> Run:
+    def fit_local(self, points: Points, k: None, seed: int) -> Run:
         if self.spatial_radius is not None:
             raise OptionError("spatial_radius cannot apply: only regions uses the positions of pixels.")
-        scaling = points.scaling
         points = start(points, min(len(points) // (LANES // 2) + 1, MAX_CLASSES), "split", seed)[0]
-        bandwidth = estimate_bandwidth(points) if self.bandwidth is None else self.bandwidth / scaling.unit
+        bandwidth = estimate_bandwidth(points) if self.bandwidth is None else self.bandwidth
         reach = min(max(bandwidth, 1 / LARGEST_LOCAL), 128 * LARGEST_LOCAL)
-        # An estimate is free to be smoother than the textbook, which stalls between the levels of integers.
-        rim = _RIM * points.cell if self.bandwidth else max(points.cell, points.step / scaling.unit)
+        # The textbook's flat kernel stalls between the levels of integers. An estimated one is softer.
+        rim = _RIM * points.cell if self.bandwidth else max(points.cell, points.step)
         rests = climb(points, reach, min(rim, reach))
         modes, labels = _modes(points, rests, reach)
         if self.bandwidth is None:
             modes, labels = _without_rare(points, modes, labels, reach)
         anchors, anchor_modes = anchors_of(points, modes, labels)
-        grain = grid_width(points) * scaling.unit
         fit = Modes(
-            scaling.working(modes),
-            bandwidth=bandwidth * scaling.unit,
-            anchors=scaling.working(anchors),
-            anchor_modes=anchor_modes,
-            grain=grain,
+            modes, bandwidth=bandwidth, anchors=anchors, anchor_modes=anchor_modes, grain=grid_width(points)
         )
-        objective = _error(points, modes[labels]) * scaling.unit**2
-        allowed = (_CELL_IN_BANDWIDTHS * reach * scaling.unit) ** 2 * float(points.weights.sum())
-        return Run(
-            (Step(fit, objective),), rests.converged, allowed / self.cell_tolerance(points.n_dims, False)
-        )
+        allowed = (_CELL_IN_BANDWIDTHS * reach) ** 2 * float(points.weights.sum())
+        step = Step(fit, _error(points, modes[labels]))
+        return Run((step,), rests.converged, allowed / self.cell_tolerance(points.n_dims, False))
 
 
 def estimate_bandwidth(points: Points) -> float:
@@ -155,8 +159,7 @@ def estimate_bandwidth(points: Points) -> float:
     # The root of the count is the usual number of neighbors for an estimate of density.
     neighbors = min(max(_NEIGHBORS, 2 / math.sqrt(few.weights.sum())), 0.2)
     crowding = math.sqrt(np.median(_quantile((gaps * gaps).sum(axis=1), shares, neighbors)))
-    level = points.step / points.scaling.unit
-    return max(_BANDWIDTH_IN_DEVIATIONS * deviation, _MARGIN * crowding, _MARGIN * level) or 1.0
+    return max(_BANDWIDTH_IN_DEVIATIONS * deviation, _MARGIN * crowding, _MARGIN * points.step) or 1.0
 
 
 def _quantile(values: np.ndarray, shares: np.ndarray, share: float) -> np.ndarray:

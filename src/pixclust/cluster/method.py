@@ -1,5 +1,6 @@
 """What every clustering method shares: its interface, its result, and the loop that iterates it."""
 
+import copy
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
@@ -20,7 +21,7 @@ def per_class(*trailing: str) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Fitted classes, in the working space. As it stands, each point belongs wholly to its nearest center.
+    """The parameters of the classes. In this base class, each point belongs wholly to its nearest center.
 
     A subclass adds fields (numbers, strings and arrays), which are saved with the model.
     """
@@ -42,10 +43,14 @@ class Fit:
     def check(self) -> None:
         """Raise ValueError if fields from a file make no sense. Per-class arrays have the right shape."""
 
+    def in_working_space(self, scaling: Scaling) -> Self:
+        """This fit of local values, in the working space. A subclass converts its own lengths too."""
+        return replace(self, centers=scaling.working(self.centers))
+
     def reordered(self, order: np.ndarray) -> Self:
         """The fit whose class i is this one's class `order[i]`."""
-        kind: Any = type(self)
-        moved = {name: getattr(self, name).take(order, axis=0) for name in _per_class_fields(kind)}
+        names = _per_class_fields(type(self))  # type: ignore[arg-type]
+        moved = {name: getattr(self, name).take(order, axis=0) for name in names}
         return replace(self, **moved)
 
 
@@ -71,8 +76,8 @@ class Run(NamedTuple):
 
     Attributes:
         history: from the start to the finished fit.
-        error: the working sum of squares that the fit leaves on the points, if cells that hide much more
-            than the method's `cell_tolerance` of it should be made finer and fitted again.
+        error: the fit's sum of squares on the points. If the error within their cells is much more than
+            `cell_tolerance` times this, the caller fits again on finer cells. None if it never need.
     """
 
     history: tuple[Step, ...]
@@ -90,7 +95,7 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Method:
-    """How to fit. A method that has an `init` of centers is handed them in the working space."""
+    """How to fit. A subclass works on local values only; `fit` converts its options and its results."""
 
     #: The type of its fits, whose `kind` is the method's name.
     fit_type: ClassVar[type[Fit]] = Fit
@@ -98,25 +103,53 @@ class Method:
     #: False if the method finds its own number of classes. It is then given a `k` of None.
     takes_k: ClassVar[bool] = True
 
+    #: The options that are distances in the working space.
+    distances: ClassVar[tuple[str, ...]] = ()
+
     def sample_size(self, k: int | None, n_dims: int) -> int:
         """How many pixels to sample from a small image. A large one, which can afford more, gets more."""
         # In many bands cells merge few pixels, so each costs more.
         return int(max(1000, min(5000, 20_000 / n_dims)) * (k or 8) ** 0.6)
 
     def cell_tolerance(self, n_dims: int, complete: bool) -> float:
-        """The share of the squared error that cells may hide. `complete` says that no pixel was skipped."""
+        """The error allowed within cells, as a fraction of the fit's. `complete`: no pixel was skipped."""
         return 0.035 if n_dims > 1 else 0.002
 
     def fit(self, points: Points, k: Any, seed: int) -> Run:
-        """Find `k` classes, or as many as there are points if that is fewer."""
+        """Find `k` classes, or as many as there are points if that is fewer.
+
+        The result is in the working space, as an `init` of centers must be.
+        """
+        scaling = points.scaling
+        run = self._with_local_options(scaling).fit_local(points, k, seed)
+        history = tuple(
+            Step(step.fit.in_working_space(scaling), self.working_objective(step.objective, points))
+            for step in run.history
+        )
+        return Run(history, run.converged, run.error and run.error * scaling.unit**2)
+
+    def fit_local(self, points: Points, k: Any, seed: int) -> Run:
+        """`fit`, with the options and the result in the points' local values."""
         raise NotImplementedError
+
+    def working_objective(self, objective: float, points: Points) -> float:
+        """Convert a local objective, which by default is a sum of squares."""
+        return objective * points.scaling.unit**2
+
+    def _with_local_options(self, scaling: Scaling) -> Self:
+        local = copy.copy(self)  # `replace` would check the options again, which were right as given.
+        for name in self.distances:
+            vars(local)[name] = (distance := getattr(self, name)) and distance / scaling.unit
+        if isinstance(init := getattr(self, "init", None), tuple):
+            vars(local)["init"] = tuple(map(tuple, scaling.local(np.array(init)).tolist()))
+        return local
 
 
 def iterate(steps: Iterator[tuple[Fit, float, float]], max_iter: int, tol: float, gain: float = 0) -> Run:
     """Follow `steps` until one changes by no more than `tol`, or for `max_iter` after the start.
 
     `steps` yields the start and then each iteration, as (fit, its objective, its change from the last).
-    With a `gain`, a step that lowers the objective by less than that share is the last too.
+    With a `gain`, a step that lowers the objective by less than that fraction of it is the last too.
     """
     history: list[Step] = []
     for fit, objective, change in steps:

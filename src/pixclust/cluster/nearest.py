@@ -22,16 +22,16 @@ from pixclust.runtime.lanes import (
     where,
 )
 
-#: Ruling centers out costs as much as measuring a dozen.
+#: With more centers than this, it pays to rule out those that cannot be nearest to any lane of a group.
 PRUNE_ABOVE_K = 20
 
-#: Up to this many dimensions a group is bounded by a box. In more, its corners are too far out: by a ball.
+#: Up to this number of dimensions, a group is bounded by a box. In more, a ball is tighter.
 _BOXED_DIMS = 4
 
 #: A center is ruled out only by more than float32 could round away, so the result equals brute force.
 _MARGIN = 1e-5
 
-#: Squares below this lose their digits, so no share of them is a margin.
+#: Added to the margin, because squares below it have lost their relative precision.
 _TINY = np.finfo(np.float32).tiny
 
 

@@ -1,7 +1,8 @@
 """Starting centers."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -17,14 +18,17 @@ STARTS = ("split", "k-means++", "random")
 #: The name of a start, or (K, bands) centers. Methods hold centers as tuples, so that they stay hashable.
 Init = str | tuple[tuple[float, ...], ...]
 
-#: An axis or a mean is estimated well enough from this many of a cluster's points.
+#: What users may pass for one. Centers of one band may be a flat list.
+InitLike = Literal["split", "k-means++", "random"] | Sequence[Sequence[float]] | Sequence[float] | np.ndarray
+
+#: A cluster's principal axis is estimated from about 256 of its points.
 _PROBES = 256
 
-#: A kernel returns once it has cut clusters of this many values, so that Ctrl-C is heard.
+#: The splitting kernel returns to Python after this much work, so that Ctrl-C is heard.
 _VALUES_PER_CALL = 1 << 22
 
 
-def checked_init(init: Any) -> Init:
+def checked_init(init: object) -> Init:
     """Validate a method's `init`. Centers of one band may come as a flat list."""
     if isinstance(init, str):
         return one_of("init", init, STARTS)
@@ -37,10 +41,10 @@ def checked_init(init: Any) -> Init:
     return tuple(map(tuple, centers.reshape(len(centers), -1).tolist()))
 
 
-def start(points: Points, k: int, init: Init, seed: Any) -> tuple[Points, np.ndarray]:
+def start(points: Points, k: int, init: InitLike, seed: int | tuple[int, int]) -> tuple[Points, np.ndarray]:
     """Return the points, perhaps in an order that is faster to search, and local centers to start from."""
     if not isinstance(init, str):
-        return points, points.scaling.local(np.array(init))
+        return points, np.array(init, np.float32)
     k = min(k, len(points))
     if init == "split":
         return _split(points, k)
@@ -52,13 +56,13 @@ def start(points: Points, k: int, init: Init, seed: Any) -> tuple[Points, np.nda
     ]
 
 
-def _plus_plus(points: Points, k: int, random: Any) -> np.ndarray:
+def _plus_plus(points: Points, k: int, random: "np.random.Generator") -> np.ndarray:
     """Greedy k-means++: of a few points drawn by their squared distance, keep the one that helps most."""
     distances, running = np.full(len(points), np.inf, np.float32), points.weights.cumsum()
     chosen: list[int] = []
     while len(chosen) < k and running[-1]:
-        lots = random.random(2 + int(math.log(k)) if chosen else 1) * running[-1]
-        drawn = running.searchsorted(lots, "right")
+        draws = random.random(2 + int(math.log(k)) if chosen else 1) * running[-1]
+        drawn = running.searchsorted(draws, "right")
         chosen.append(_keep_best(points.groups, points.values, points.weights, drawn, distances, running))
     return points.values[chosen]
 

@@ -96,7 +96,7 @@ def _write(groups: np.ndarray, share: Kernel, parameters: Any, shares: np.ndarra
                 lane += 1
 
 
-def distinct_init(init: Any) -> Init:
+def distinct_init(init: object) -> Init:
     """Validate an `init`. Soft classes that start alike would share every point alike, and never part."""
     checked = checked_init(init)
     if not isinstance(checked, str) and len(set(checked)) < len(checked):

@@ -114,7 +114,7 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
         self,
         n_components: int = 1,
         *,
-        covariance_type: str = "full",
+        covariance_type: gmm.Covariance = "full",
         init: Any = "split",
         max_iter: int = 200,
         tol: float | None = None,

@@ -8,7 +8,7 @@ import numpy as np
 from pixclust.color.css import from_lab
 from pixclust.errors import FileError, PixclustWarning
 from pixclust.limits import MAX_PALETTE_COLORS
-from pixclust.palettes.palette import Palette, Swatch
+from pixclust.palettes.colors import ColorList, Swatch
 
 ASE_SIGNATURE = b"ASEF"
 
@@ -44,7 +44,7 @@ def read_ase(content: bytes, name: str) -> list[Swatch]:
     return swatches
 
 
-def ase_bytes(palette: Palette) -> bytes:
+def ase_bytes(palette: ColorList) -> bytes:
     """The palette as RGB process colors."""
     parts = [_HEADER.pack(ASE_SIGNATURE, 1, 0, len(palette))]
     for color, name in zip(palette.colors, palette.names, strict=True):

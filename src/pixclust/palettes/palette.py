@@ -1,70 +1,11 @@
 """The palette type."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import numpy as np
-
-from pixclust.color.names import hex_code, nearest_names
-from pixclust.errors import DataError
 from pixclust.io.files.atomic import Target
-from pixclust.runtime.properties import cached_property
+from pixclust.palettes.colors import ColorList
 
 
-class Swatch(NamedTuple):
-    """One color as a file gives it: 3 or 4 channels from 0 to 255."""
-
-    color: tuple[int, ...]
-    name: str = ""
-    share: float | None = None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Palette:
-    """Colors in order.
-
-    Attributes:
-        colors: (n, 3) uint8 sRGB, or (n, 4) with opacity.
-        shares: (n,), the share of the pixels that each color stands for; None if that is not known.
-        given_names: what a palette file called each color; "" where it said nothing.
-        title: what a palette file called the whole.
-    """
-
-    colors: np.ndarray
-    shares: np.ndarray | None = None
-    given_names: tuple[str, ...] | None = None
-    title: str = ""
-
-    def __post_init__(self) -> None:
-        colors = np.asarray(self.colors)
-        if colors.ndim != 2 or colors.shape[1] not in (3, 4) or not len(colors):
-            raise DataError(f"A palette needs rows of 3 or 4 channels, not the shape {colors.shape}.")
-        if colors.dtype.kind not in "iu" or colors.min() < 0 or colors.max() > 255:
-            raise DataError("The channels of a palette must be whole numbers from 0 to 255.")
-        if any(each is not None and len(each) != len(colors) for each in (self.shares, self.given_names)):
-            raise DataError(f"A palette of {len(colors)} colors needs as many shares and names, or none.")
-        object.__setattr__(self, "colors", np.ascontiguousarray(colors, np.uint8))
-
-    @property
-    def hex(self) -> list[str]:
-        """Each color as `#rrggbb`, or as `#rrggbbaa` if it is not opaque."""
-        return [hex_code(color[:3] if color[3:] == [255] else color) for color in self.colors.tolist()]
-
-    @cached_property
-    def names(self) -> list[str]:
-        """Each color's given name, or else the nearest CSS name."""
-        given = self.given_names or [""] * len(self)
-        return [own or nearest for own, nearest in zip(given, nearest_names(self.colors), strict=True)]
-
-    def table(self) -> list[dict[str, Any]]:
-        """For each color, its `hex`, `rgb`, `name` and, if known, `share`."""
-        rows = [
-            {"hex": code, "rgb": color[:3], "name": name}
-            for code, color, name in zip(self.hex, self.colors.tolist(), self.names, strict=True)
-        ]
-        if self.shares is None:
-            return rows
-        return [row | {"share": float(share)} for row, share in zip(rows, self.shares, strict=True)]
+class Palette(ColorList):
+    """Colors in order, with their `shares` of the pixels and their `names` where those are known."""
 
     def save(self, path: Target, format: str | None = None) -> None:
         """Write `.gpl`, `.ase`, `.json`, `.css`, a hex list (`.hex`, `.txt`) or swatches (`.png`).
@@ -74,12 +15,6 @@ class Palette:
         from pixclust.palettes.writing import save_palette
 
         save_palette(self, path, format)
-
-    def __len__(self) -> int:
-        return len(self.colors)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.colors, dtype=dtype, copy=copy)
 
     def __repr__(self) -> str:
         return f"<Palette of {len(self)}: {' '.join(self.hex[:8])}{' ...' * (len(self) > 8)}>"

@@ -11,7 +11,7 @@ from pixclust.image.image import Image
 from pixclust.io.reading import read
 from pixclust.io.source import TooManyPixelsError, decoding
 from pixclust.limits import MAX_PALETTE_COLORS, MAX_PALETTE_PIXELS
-from pixclust.palettes.palette import Palette, Swatch
+from pixclust.palettes.colors import ColorList, Swatch
 from pixclust.pipeline.pictures import open_picture, packed, packed_frames, unpacked
 
 #: The side of a swatch that we draw, and the most in a row.
@@ -50,7 +50,7 @@ def read_swatches(content: bytes, name: str) -> list[Swatch]:
     return [Swatch(tuple(color)) for color in unpacked(colors).tolist()]
 
 
-def draw_swatches(palette: Palette) -> np.ndarray:
+def draw_swatches(palette: ColorList) -> np.ndarray:
     """The colors as rows of squares. The last color fills out the last row."""
     columns = min(len(palette), _COLUMNS)
     grid = np.arange(-(-len(palette) // columns) * columns).clip(max=len(palette) - 1).reshape(-1, columns)

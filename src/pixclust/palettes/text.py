@@ -11,7 +11,7 @@ from pixclust.color.css import FUNCTION
 from pixclust.color.names import color_if_any, hex_code, parse_color
 from pixclust.errors import DataError, OptionError
 from pixclust.limits import MAX_PALETTE_COLORS
-from pixclust.palettes.palette import Swatch
+from pixclust.palettes.colors import Swatch
 
 #: The version of the JSON that we write. Other programs' JSON has none, or its own.
 JSON_FORMAT, JSON_VERSION = "pixclust-palette", 1

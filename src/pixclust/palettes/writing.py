@@ -10,7 +10,7 @@ from pixclust.image.image import Image
 from pixclust.io.files.atomic import Target, is_stream, replacing, target_name
 from pixclust.io.files.suffixes import output_format
 from pixclust.palettes.ase import ase_bytes
-from pixclust.palettes.palette import Palette
+from pixclust.palettes.colors import ColorList
 from pixclust.palettes.swatches import draw_swatches
 from pixclust.palettes.text import JSON_FORMAT, JSON_VERSION
 
@@ -22,7 +22,7 @@ def palette_format(target: Target, format: str | None = None) -> str:
     return output_format(target, format, "a palette", _FORMATS, "hex")
 
 
-def save_palette(palette: Palette, target: Target, format: str | None) -> None:
+def save_palette(palette: ColorList, target: Target, format: str | None) -> None:
     """See `Palette.save`."""
     format = palette_format(target, format)
     if format == "png":
@@ -43,7 +43,7 @@ def save_palette(palette: Palette, target: Target, format: str | None) -> None:
         stream.write(content)
 
 
-def _has_opacity(palette: Palette) -> bool:
+def _has_opacity(palette: ColorList) -> bool:
     return bool((palette.colors[:, 3:] < 255).any())
 
 
@@ -51,7 +51,7 @@ def _one_line(text: str) -> str:
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 
 
-def _gpl(palette: Palette, title: str) -> list[str]:
+def _gpl(palette: ColorList, title: str) -> list[str]:
     n_channels = 3 + _has_opacity(palette)
     # GIMP has no opacity; this is how Aseprite extends its format.
     header = ["GIMP Palette", *["Channels: RGBA"] * (n_channels == 4), f"Name: {_one_line(title)}"]
@@ -62,7 +62,7 @@ def _gpl(palette: Palette, title: str) -> list[str]:
     return [*header, f"Columns: {min(len(palette), 16)}", "#", *rows]
 
 
-def _json(palette: Palette, title: str) -> list[str]:
+def _json(palette: ColorList, title: str) -> list[str]:
     header = json.dumps({"format": JSON_FORMAT, "version": JSON_VERSION, "name": title})
     return [
         f'{header[:-1]}, "colors": [',
@@ -71,7 +71,7 @@ def _json(palette: Palette, title: str) -> list[str]:
     ]
 
 
-def _css(palette: Palette, title: str) -> list[str]:
+def _css(palette: ColorList, title: str) -> list[str]:
     lines = []
     for number, row in enumerate(palette.table(), 1):
         # Without these marks a name can end neither its comment nor a <style> element.
@@ -81,11 +81,11 @@ def _css(palette: Palette, title: str) -> list[str]:
     return [":root {", *lines, "}"]
 
 
-def _hex(palette: Palette, title: str) -> list[str]:
+def _hex(palette: ColorList, title: str) -> list[str]:
     return palette.hex
 
 
-_LINES: dict[str, Callable[[Palette, str], list[str]]] = {
+_LINES: dict[str, Callable[[ColorList, str], list[str]]] = {
     "gpl": _gpl,
     "json": _json,
     "css": _css,

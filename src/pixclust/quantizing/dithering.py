@@ -1,4 +1,4 @@
-"""The step that all mapping and fitting share: choose entries for 64 pixels, given the error owed to each."""
+"""One step of dithering, shared by mapping and fitting: choose entries for 64 pixels, given their errors."""
 
 import itertools
 from typing import Any, NamedTuple
@@ -12,13 +12,14 @@ from pixclust.quantizing.space import ALPHA_WEIGHT, Optics, PaletteSpace, from_l
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, fma, load, scratch, splat, store, take, where
 
-#: Where `choose` leaves each pixel's working values, and the shift that the error owed to it makes in those.
+#: Rows of the work space in which `choose` leaves each pixel's values, and the shift that its incoming error
+#: makes in them.
 VALUES, SHIFT, WORK_ROWS = 0, 4, 8
 
-#: A pixel follows only this share of a shift in hue, since colored speckle shows more than it mends.
+#: The fraction of an error in hue that a pixel makes up for. At 1, colored speckle shows more than it helps.
 _HUE_RESPONSE = 0.6
 
-#: Error that the palette can never repay stops growing here, so that it does not bleed far into neighbors.
+#: Carried errors are clipped here. One that the palette cannot make up for would bleed far into neighbors.
 _MOST_BRIGHTNESS_ERROR = 1.0
 _MOST_HUE_ERROR = 0.5
 
@@ -33,10 +34,10 @@ class Entries(NamedTuple):
         opaque: the codebook with every entry that is not opaque moved out of reach.
         light: (4, K), each entry's light.
         carried: the shares of an error in brightness and in hue that are passed on.
-        gain: the share of a new error that is added to the one that was owed.
+        gain: the share of a new error that is added to the error carried in.
         response: for each dimension, the share of a shift that a pixel follows.
         slack: a pixel repeats the entry two to its left if that adds less than this to its squared error.
-            That lengthens both runs and checkers, which compress well, and diffusion repays the error.
+            That lengthens both runs and checkers, which compress well, and diffusion makes up for the error.
     """
 
     optics: Optics
@@ -71,7 +72,7 @@ class Entries(NamedTuple):
         )
 
 
-class Settled(NamedTuple):
+class FixedColors(NamedTuple):
     """Colors that always get the same entry and are never dithered, in a hash table without collisions.
 
     Attributes:
@@ -84,7 +85,7 @@ class Settled(NamedTuple):
     pairs: np.ndarray
 
     @classmethod
-    def of(cls, colors: np.ndarray, indices: np.ndarray) -> "Settled":
+    def of(cls, colors: np.ndarray, indices: np.ndarray) -> "FixedColors":
         """Of a color that is given twice, the first counts."""
         colors, first = np.unique(colors, return_index=True)
         for attempt in itertools.count(1):
@@ -98,9 +99,9 @@ class Settled(NamedTuple):
 
 
 @inline
-def look_up(pixels: Any, settled: Settled) -> tuple[Any, Any]:
-    """Which lanes are settled, and the int32 entries of those."""
-    pair = take(settled.pairs, take(settled.slots, pixels * settled.multiplier >> 32 - _SLOT_BITS))
+def look_up(pixels: Any, fixed: FixedColors) -> tuple[Any, Any]:
+    """Which lanes have a fixed color, and the int32 entries of those."""
+    pair = take(fixed.pairs, take(fixed.slots, pixels * fixed.multiplier >> 32 - _SLOT_BITS))
     return cast(pair >> 8, np.uint32) == pixels, cast(pair & 255, np.int32)
 
 
@@ -108,7 +109,7 @@ def look_up(pixels: Any, settled: Settled) -> tuple[Any, Any]:
 def choose(
     pixels: np.ndarray, errors: np.ndarray, entries: Entries, work: np.ndarray, labels: np.ndarray
 ) -> None:
-    """Write the entry of each of `LANES` packed pixels, and replace the errors owed to them by their own.
+    """Write the entry of each of `LANES` packed pixels, and replace their incoming errors by outgoing ones.
 
     An opaque pixel gets an opaque entry. `errors` is a group of light, and `work` has `WORK_ROWS`.
     With any `slack`, `labels` must hold the entries of the pixels two to the left.

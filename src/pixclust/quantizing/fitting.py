@@ -1,4 +1,4 @@
-"""Fitting a palette: k-means on a survey, then a rehearsal of the dithering, which moves the entries.
+"""Fitting a palette: k-means on a survey, then iterations that allow for dithering.
 
 Dithering can mix only what lies between entries, and k-means puts every entry inside its cluster. So each
 point is dithered as if it filled a flat area, and an entry moves to the mean of what it was asked to stand
@@ -20,34 +20,35 @@ from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, scratch, store, where
 from pixclust.summary.points import Points
 
-#: A cell's weight is its count to this power, so that small details get more than their share of entries. In
-#: graphics that would starve text and edges, whose colors crowd into few cells. So the power rises to 1 as
-#: solid and translucent colors come to cover this share of the picture.
+#: A cell's weight is its count to this power, so that small details get more than their share of entries.
 _WEIGHT_POWER = 0.72
+#: In graphics that would starve text and edges, whose colors crowd into few cells. So the power rises to 1 as
+#: solid and translucent colors come to cover this fraction of the picture.
 _GRAPHIC_SHARE = 0.3
 
-#: No cell counts for less than this share of the pixels, or a lamp in a large photo would lose its color.
+#: A cell counts as at least this fraction of the pixels, or a lamp in a large photo would lose its color.
 _LEAST_SHARE = 2e-5
 
-#: A speck in a flat area shows, and so does a wrong color all over one.
+#: The extra weight of the color of a flat area, where an error shows most.
 _SOLID_BOOST = 4
 
-#: An entry becomes a solid color that is most of its pixels, which with the boost is this much of its weight.
-#: Were less enough, a step of a gradient could hold the entry back, and the steps beyond it would speckle.
+#: An entry snaps to a solid color that has over half its pixels, which with the boost is this fraction of its
+#: weight. With less, one step of a gradient could capture the entry, and the other steps would speckle.
 _SOLID_MAJORITY = _SOLID_BOOST / (_SOLID_BOOST + 1)
 
 #: Among many entries, a poor place for one hardly shows, and k-means may stop early.
-_THOROUGH = KMeans(max_iter=100)
+_THOROUGH = KMeans(max_iter=100, algorithm="lloyd")
 _QUICK = KMeans(max_iter=4, refine=False)
 _THOROUGH_UP_TO = 64
 
-_REHEARSALS = 6
+#: The iterations with dithering.
+_DITHERED_ITERATIONS = 6
 
-#: An entry follows this share of the shifts. All of them would drive it outward without end.
+#: The fraction of the dithering's shifts that an entry follows. At 1 it would move outward without end.
 _PULL = 0.65
 
-#: Rehearsing any stronger would spread the entries so far that the grain outweighs the gain.
-_STRONGEST_REHEARSAL = 0.78
+#: Fitting for stronger dithering than this spreads the entries so far that the grain outweighs the gain.
+_MOST_STRENGTH = 0.78
 
 
 def fit_colors(
@@ -81,7 +82,7 @@ def fit_colors(
     pinned = np.concatenate([pinned, extremes])
     if len(pinned):
         centers = np.concatenate([space.values(pinned), centers])
-    colors = _rehearsed(points, pixels, is_solid, centers, pinned, space, options)
+    colors = _refined_for_dithering(points, pixels, is_solid, centers, pinned, space, options)
     return _filled(points, pixels, colors, k, space, options)
 
 
@@ -90,7 +91,7 @@ def assigned(points: Points, colors: np.ndarray, space: PaletteSpace) -> tuple[n
     return nearest_of(points, space.values(colors))
 
 
-def _rehearsed(
+def _refined_for_dithering(
     points: Points,
     pixels: np.ndarray,
     is_solid: np.ndarray,
@@ -114,10 +115,10 @@ def _rehearsed(
             centers[is_opaque, 3] = ALPHA_WEIGHT
         return np.concatenate([pinned, packed(options.rounded(space.channels(centers[n_pinned:])))])
 
-    for _ in range(_REHEARSALS):
+    for _ in range(_DITHERED_ITERATIONS):
         sums = np.zeros((k, 5))
-        entries = Entries.of(realized(), space, min(options.strength, _STRONGEST_REHEARSAL))
-        _rehearse(pixels, weights, is_solid.view(np.uint8), entries, pull, errors, labels, sums)
+        entries = Entries.of(realized(), space, min(options.strength, _MOST_STRENGTH))
+        _dither_points(pixels, weights, is_solid.view(np.uint8), entries, pull, errors, labels, sums)
         used = sums[:, 4] > 0
         centers[used] = sums[used, : space.n_dims] / sums[used, 4:]
     colors = realized()
@@ -162,7 +163,7 @@ def _filled(
 
 
 @kernel
-def _rehearse(
+def _dither_points(
     pixels: np.ndarray,
     weights: np.ndarray,
     is_solid: np.ndarray,
@@ -172,7 +173,7 @@ def _rehearse(
     labels: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Dither each point once, owing its error to itself. Add up each entry's shifted points, then weights."""
+    """Dither each point once, feeding its error back into itself. Sum each entry's points and weights."""
     work = scratch((WORK_ROWS, LANES), np.float32)
     for index in range(len(errors)):
         start = index * LANES

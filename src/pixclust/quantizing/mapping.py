@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pixclust.pipeline.pictures import OPAQUE, hardened
-from pixclust.quantizing.dithering import WORK_ROWS, Entries, Settled, choose, look_up
+from pixclust.quantizing.dithering import WORK_ROWS, Entries, FixedColors, choose, look_up
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
@@ -25,26 +25,27 @@ from pixclust.runtime.lanes import (
 )
 from pixclust.runtime.threads import parallel_map
 
-#: Threads take bands of this many rows. Diffusion starts some rows above its band, so that no seam shows.
+#: The rows that one thread diffuses.
 _BAND_ROWS = 768
+#: The first of those overlap the band above and are not written. They build up error, so that no seam shows.
 _LEAD_ROWS = 128
 
-#: Where no error travels, threads take runs of this many pixels.
+#: The pixels that one thread maps without dithering.
 _RUN_PIXELS = 1 << 17
 
-#: The errors that each lane hands to the next, after the one that the first lane is handed.
+#: Room for the errors that each lane passes to the next, after the one that the first lane receives.
 _HANDED = LANES + 1
 
 #: The side of the ordered pattern, and the rows that a thread takes.
 PATTERN_SIDE = 8
 _STRIP_ROWS = 2 * PATTERN_SIDE
 
-#: Ordered dithering mixes from this many choices to that. The fewer the entries, the more steps are needed
-#: between them, so the choices times the entries come to about `_MIXING_WORK`.
+#: The fewest and the most entries that ordered dithering chooses for one pixel, and then picks from.
 _SHORTEST_MIXTURE, _LONGEST_MIXTURE = 8, 64
+#: That number times the palette's size is about this: fewer entries need more steps between them.
 _MIXING_WORK = 512
 
-#: There a pixel owes its error to itself. All of it at once would make the next choice overshoot.
+#: The fraction of a choice's error that is fed into the pixel's next choice. All of it would overshoot.
 _MIXING_GAIN = 0.5
 
 
@@ -69,7 +70,7 @@ class Mapper:
     dither: str
     entries: Entries
     order: np.ndarray
-    settled: Settled
+    fixed: FixedColors
     hard: bool
 
     @classmethod
@@ -85,17 +86,17 @@ class Mapper:
         """For the palette of these packed `colors`. They and the `solids` are never dithered."""
         hard = space.alpha and np.array_equal(hardened(colors), colors)
         order = np.arange(len(colors), dtype=np.int32)
-        nearest = cls("none", Entries.of(colors, space, 0), order, Settled.of(colors, order), hard)
+        nearest = cls("none", Entries.of(colors, space, 0), order, FixedColors.of(colors, order), hard)
         if dither == "none":
             return nearest
         theirs = nearest.indices(solids[None])[0]
-        settled = Settled.of(np.concatenate([colors, solids]), np.concatenate([order, theirs]))
+        fixed = FixedColors.of(np.concatenate([colors, solids]), np.concatenate([order, theirs]))
         gain = 1.0
         if dither == "ordered":
             order = order[nearest.entries.codebook.rows[:, 0].argsort(kind="stable")]
-            # Error that grows more slowly must last longer, to come to as much.
+            # With a lower gain, more of the error must be carried for it to build up as far.
             gain, strength, slack = _MIXING_GAIN, strength / (strength + _MIXING_GAIN * (1 - strength)), 0
-        return cls(dither, Entries.of(colors[order], space, strength, gain, slack), order, settled, hard)
+        return cls(dither, Entries.of(colors[order], space, strength, gain, slack), order, fixed, hard)
 
     def indices(self, frame: np.ndarray) -> np.ndarray:
         """The uint8 indices of (height, width) packed pixels."""
@@ -105,18 +106,16 @@ class Mapper:
 
         def nearest(start: int) -> None:
             run = slice(start, start + _RUN_PIXELS)
-            _nearest(frame.reshape(-1)[run], self.entries, self.settled, out.reshape(-1)[run])
+            _nearest(frame.reshape(-1)[run], self.entries, self.fixed, out.reshape(-1)[run])
 
         def ordered(top: int) -> None:
             rows = slice(top, top + _STRIP_ROWS)
-            _ordered(
-                frame[rows], self.entries, self.settled, self.order, _pattern(len(self.order)), out[rows]
-            )
+            _ordered(frame[rows], self.entries, self.fixed, self.order, _pattern(len(self.order)), out[rows])
 
         def diffuse(top: int) -> None:
             rows, below = slice(top, top + _BAND_ROWS), np.zeros((4, width), np.float32)
             _diffuse(
-                frame[rows].reshape(-1), _LEAD_ROWS * (top > 0), self.entries, self.settled, below, out[rows]
+                frame[rows].reshape(-1), _LEAD_ROWS * (top > 0), self.entries, self.fixed, below, out[rows]
             )
 
         if self.dither == "none":
@@ -133,13 +132,13 @@ class Mapper:
 
 
 @kernel
-def _nearest(pixels: np.ndarray, entries: Entries, settled: Settled, out: np.ndarray) -> None:
+def _nearest(pixels: np.ndarray, entries: Entries, fixed: FixedColors, out: np.ndarray) -> None:
     errors, work = scratch((4, LANES), np.float32), scratch((WORK_ROWS, LANES), np.float32)
     labels = scratch(LANES, np.int32)
     for band in range(4):
         store(errors, band, splat(np.float32(0)))
     for start in range(0, len(pixels), LANES):
-        known, label = look_up(load(pixels, start), settled)
+        known, label = look_up(load(pixels, start), fixed)
         if bitmask(~known):
             choose(pixels[start:], errors, entries, work, labels)
             label = where(known, label, load(labels, 0))
@@ -148,7 +147,7 @@ def _nearest(pixels: np.ndarray, entries: Entries, settled: Settled, out: np.nda
 
 @kernel
 def _diffuse(
-    pixels: np.ndarray, lead: int, entries: Entries, settled: Settled, below: np.ndarray, out: np.ndarray
+    pixels: np.ndarray, lead: int, entries: Entries, fixed: FixedColors, below: np.ndarray, out: np.ndarray
 ) -> None:
     """Floyd-Steinberg, with a row in each lane. Each trails the one above by the two pixels it waits for.
 
@@ -171,7 +170,7 @@ def _diffuse(
             column = step - 2 * lane_numbers()
             inside = min(max(column, 0), width - 1)
             color = take(pixels, starts + cast(inside, np.int64))
-            known, label = look_up(color, settled)
+            known, label = look_up(color, fixed)
             free = ~known & (column == inside)
             if bitmask(free):
                 store(colors, 0, color)
@@ -197,13 +196,13 @@ def _diffuse(
 def _ordered(
     frame: np.ndarray,
     entries: Entries,
-    settled: Settled,
+    fixed: FixedColors,
     order: np.ndarray,
     ranks: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Knoll's pattern dithering: choose for a pixel many times, each time owing the error of the last, and of
-    those entries take the one whose rank in brightness is the pattern's.
+    """Knoll's pattern dithering: choose for a pixel many times, each time carrying the error of the last, and
+    of those entries take the one whose rank in brightness is the pattern's.
 
     `entries` are the palette's in this `order`, darkest first. `ranks` is what `_pattern` makes.
     """
@@ -212,7 +211,7 @@ def _ordered(
     length = highest(load(ranks, PATTERN_SIDE - 1)) + 1
     for row in range(len(frame)):
         for start in range(0, frame.shape[1], LANES):
-            known, label = look_up(load(frame[row], start), settled)
+            known, label = look_up(load(frame[row], start), fixed)
             if bitmask(~known):
                 for band in range(4):
                     store(errors, band, splat(np.float32(0)))

@@ -2,19 +2,29 @@
 
 import numbers
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from pixclust.checks import number_up_to, one_of, whole_number
+from pixclust.checks import flag, number_up_to, one_of, whole_number
 from pixclust.color.names import hex_code, parse_color
 from pixclust.errors import OptionError
 from pixclust.limits import MAX_COLORS
 
-DITHERS = ("none", "diffusion", "ordered")
-SPACES = ("auto", "raw", "lab", "oklab", "ycbcr")
+if TYPE_CHECKING:
+    from pixclust.palettes.palette import Palette
+
+Dither = Literal["none", "diffusion", "ordered"]
+SpaceName = Literal["auto", "raw", "lab", "oklab", "ycbcr"]
+
+#: A color or several: names, hex codes, or 3 or 4 numbers from 0 to 255.
+Colors = str | Sequence[int] | Sequence[str | Sequence[int]] | np.ndarray
+PaletteLike: TypeAlias = "Palette | os.PathLike[str] | Colors"
+
+DITHERS = get_args(Dither)
+SPACES = get_args(SpaceName)
 
 #: Passing on all of the error adds grain and bytes, and much less than this lets bands show.
 DEFAULT_STRENGTH = 0.78
@@ -56,16 +66,16 @@ class Options:
     @classmethod
     def of(
         cls,
-        colors: Any = None,
+        colors: int | str | None = None,
         *,
-        dither: Any = "diffusion",
-        strength: Any = None,
-        palette: Any = None,
-        keep: Any = (),
-        quality: Any = None,
-        bits: Any = 8,
-        space: Any = "auto",
-        stretch: Any = False,
+        dither: str = "diffusion",
+        strength: float | None = None,
+        palette: "PaletteLike | None" = None,
+        keep: Colors = (),
+        quality: float | None = None,
+        bits: int | Sequence[int] = 8,
+        space: str = "auto",
+        stretch: bool = False,
     ) -> "Options":
         """Check the arguments of `quantize`."""
         insists = quality is not None
@@ -85,18 +95,15 @@ class Options:
             raise OptionError('strength cannot apply when dither is "none".')
         default = GIVEN_PALETTE_STRENGTH
         if palette is None:
-            default = FEW_COLORS_STRENGTH if colors <= FEW_COLORS else DEFAULT_STRENGTH
+            default = FEW_COLORS_STRENGTH if colors and colors <= FEW_COLORS else DEFAULT_STRENGTH
         strength = number_up_to("strength", default if strength is None else strength, 1)
         if dither == "none" or not strength:
             dither, strength = "none", 0.0
-        palette, keep = None if palette is None else _given_palette(palette), color_rows("keep", keep)
+        given, keep = None if palette is None else _given_palette(palette), color_rows("keep", keep)
         keep = keep[np.sort(np.unique(keep, axis=0, return_index=True)[1])]
         space = one_of("space", space, SPACES)
-        if stretch not in (True, False):
-            raise OptionError(f"stretch must be True or False, not {stretch!r}.")
-        options = cls(
-            colors, dither, strength, palette, keep, quality, insists, _levels(bits), space, bool(stretch)
-        )
+        stretch = flag("stretch", stretch)
+        options = cls(colors, dither, strength, given, keep, quality, insists, _levels(bits), space, stretch)
         options._check_together()
         return options
 
@@ -133,7 +140,7 @@ class Options:
                 )
 
 
-def color_rows(name: str, colors: Any) -> np.ndarray:
+def color_rows(name: str, colors: object) -> np.ndarray:
     """(n, 4) uint8 RGBA for one color or several: names, hex codes, or 3 or 4 numbers from 0 to 255."""
     colors = np.asarray(colors).tolist() if hasattr(colors, "__array__") else colors
     colors = list(colors) if isinstance(colors, Iterable) and not isinstance(colors, str) else [colors]
@@ -153,7 +160,7 @@ def color_rows(name: str, colors: Any) -> np.ndarray:
     return rows
 
 
-def _given_palette(palette: Any) -> np.ndarray:
+def _given_palette(palette: PaletteLike) -> np.ndarray:
     if isinstance(palette, str | os.PathLike):
         from pixclust.palettes.reading import load_palette
 
@@ -164,7 +171,7 @@ def _given_palette(palette: Any) -> np.ndarray:
     return rows
 
 
-def _levels(bits: Any) -> np.ndarray:
+def _levels(bits: int | Sequence[int]) -> np.ndarray:
     each = list(bits) if isinstance(bits, Iterable) and not isinstance(bits, str) else [bits] * 4
     if len(each) not in (3, 4):
         raise OptionError(

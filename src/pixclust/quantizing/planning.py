@@ -23,21 +23,21 @@ from pixclust.runtime.properties import cached_property
 from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import Sample
 
-#: The share of the squared error that the cells of the summary may hide.
-_BLUR = 0.1
+#: The error allowed within the summary's cells, as a fraction of the palette's.
+_CELL_TOLERANCE = 0.1
 
-#: Entries of a given palette are chosen on cells for at most this many, to bound the table of costs.
+#: When choosing among given entries, cells are no finer than for this K, which bounds the table of costs.
 _SUBSET_CLASSES = 32
 
 #: A fitted palette larger than this holds pure black and white if the picture has them, as markers and keys
 #: depend on those. A smaller one cannot spare two entries.
 _EXTREMES_ABOVE = 16
 
-#: Diffusion may add this share of the mean squared error to a pixel, to repeat an entry before it.
+#: See `Entries.slack`; here as a fraction of the palette's mean squared error.
 _SLACK = 0.68
 
-#: A palette that is not free may have nothing like a flat area's color. The area is then dithered too,
-#: unless an entry is within this distance, times what the dithering lacks of full strength.
+#: A given or restricted palette may have nothing like a flat area's color. Such an area is left undithered
+#: only if an entry lies within this distance times (1 - strength).
 _CLEAN_REACH = 0.15
 
 #: The root mean square error (black to white is 1) at which quality is 50, and how fast it falls there.
@@ -179,7 +179,7 @@ class _Planner:
 
     def _make_points(self, k: int) -> Points:
         empty = Points(np.zeros((0, self.space.n_dims), np.float32), np.zeros(0))
-        cells = self._summary.points(k, _BLUR) if self._summary else empty
+        cells = self._summary.points(k, _CELL_TOLERANCE) if self._summary else empty
         if not len(self.solids):
             return cells
         weights = [max(1, self.visible.weights[self.visible.colors == solid].sum()) for solid in self.solids]

@@ -27,12 +27,13 @@ from pixclust.runtime.kernel import Const, Kernel, inline
 from pixclust.runtime.lanes import fma, load, store, where
 from pixclust.runtime.properties import cached_property
 
-#: "auto" is Oklab with this much stray light added, without which the darkest tones take too many colors,
+#: The space "auto" is Oklab after adding this much stray light. Without it, dark tones take too many colors.
 _GLARE = 0.0035
-#: and with its axes weighted so: a wrong hue over a wide area shows more than Oklab's distance says.
+#: Its weights for L, a and b: a wrong hue over a wide area shows more than Oklab's distance says.
 _AXIS_WEIGHTS = (1.0, 1.2, 1.55)
 
-#: Over black and over white, a change of opacity shows half as much as it does between the two.
+#: The length of the opacity axis. Over black or over white, a change of opacity shows half as much on average
+#: as the step from black to white.
 ALPHA_WEIGHT = 0.5
 
 #: A rotation of RGB, so that in every space the first axis is brightness.
@@ -62,7 +63,7 @@ class PaletteSpace(Space):
         return 3 + self.alpha
 
     @cached_property
-    def frame(self) -> Scaling:
+    def scaling(self) -> Scaling:
         return Scaling()
 
     @property

@@ -33,7 +33,7 @@ def best_entries(
     costs = sum((points.values[:, dim, None] - values[:, dim]) ** 2 for dim in range(space.n_dims))
     if space.alpha:
         costs += np.outer(points.values[:, 3] == ALPHA_WEIGHT, colors[candidates] < OPAQUE) * np.float32(_FAR)
-    choice = _Choice(costs * (points.weights / points.weights.sum()).astype(np.float32)[:, None])
+    choice = _Selection(costs * (points.weights / points.weights.sum()).astype(np.float32)[:, None])
     for entry in range(len(pinned)):
         choice.add(entry)
     free = [choice.add_best() for _ in range(min(k, len(candidates)) - len(pinned))]
@@ -47,7 +47,7 @@ def best_entries(
     return np.sort(candidates[choice.taken])
 
 
-class _Choice:
+class _Selection:
     """Some columns of (points, entries) costs. A change visits only the points whose cheapest entry changes.
 
     Attributes:

@@ -13,16 +13,20 @@ from pixclust.image.image import Image
 from pixclust.image.scene import Scene
 from pixclust.pipeline.pictures import BLACK, CLEAR, OPAQUE, WHITE, count_frames, packed_frames, unpacked
 from pixclust.quantizing.fidelity import loss_of
-from pixclust.runtime.kernel import kernel
+from pixclust.runtime.hashing import find_slot
+from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.progress import report
 from pixclust.runtime.threads import parallel_map, parallel_stream
-from pixclust.summary.sample import sample, scramble
+from pixclust.summary.sample import sample
 
-#: The pixels to sample from an image, the most such samples from several, and the fewest from any frame.
+#: The pixels sampled from one image.
 _SAMPLE_SIZE = 48_000
+#: Any number of images together are sampled no more than this number would be.
 _MOST_SAMPLES = 4
+#: The fewest pixels sampled from a frame.
 _FEWEST_SAMPLED = 64
 
+#: Surveys are merged in batches of this size, which bounds memory.
 _MOST_WAITING = 16
 
 #: A census counts up to this many colors. Beyond that it counts the cells of `_COARSE`, which are as many.
@@ -30,13 +34,15 @@ _MOST_COUNTED = 8192
 _EXACT, _COARSE = np.uint32(0xFFFF_FFFF), np.uint32(0x80F0_F0F0)
 _CENSUS_PIXELS = 1 << 20
 
-#: A pixel is flat if those this far above, below and beside it have its color. One sampled in 4 is tested.
+#: A pixel is flat if the four pixels at this distance above, below and beside it have its color.
 _FLAT_REACH = 3
+#: Only every fourth pixel of the sample is tested for that.
 _FLAT_EVERY = 4
 
-#: A solid color is flat over this share of the picture. So that the steps of a gradient do not count, the
-#: other flat colors within some levels of it must together be this much rarer.
+#: A color is solid if it is flat over this fraction of the picture.
 _SOLID_SHARE = 0.0005
+#: It must also be `_SOLID_LEAD` times as common as all other flat colors within `_SOLID_LEVELS` of it, which
+#: rules out the steps of a gradient.
 _SOLID_LEVELS = 3
 _SOLID_LEAD = 4
 _MOST_SOLIDS = 64
@@ -191,8 +197,7 @@ def _census(pixels: np.ndarray) -> Census:
 
 @kernel
 def _count(pixels: np.ndarray, mask: np.uint32, table: np.ndarray) -> bool:
-    """Fill an open table with each cell's largest visible color and count. False if there are too many."""
-    last = np.uint64(len(table) - 1)
+    """Fill a hash table with each cell's largest visible color and count. False if there are too many."""
     n_cells = index = 0
     while index < len(pixels):
         color, start = pixels[np.uint64(index)], index
@@ -201,12 +206,16 @@ def _count(pixels: np.ndarray, mask: np.uint32, table: np.ndarray) -> bool:
             while index < len(pixels) and pixels[np.uint64(index)] == color:
                 index += 1
         if color:
-            slot = scramble(color & mask) & last
-            while table[slot, 1] and (table[slot, 0] ^ color) & mask:
-                slot = (slot + np.uint64(1)) & last
+            slot = find_slot(color & mask, len(table), _holds_other_cell, (table, mask))
             n_cells += table[slot, 1] == 0
             if n_cells > _MOST_COUNTED:
                 return False
             table[slot, 0] = max(table[slot, 0], color)
             table[slot, 1] += index - start
     return True
+
+
+@inline
+def _holds_other_cell(table: tuple[np.ndarray, np.uint32], slot: int, cell: np.uint32) -> bool:
+    rows, mask = table
+    return rows[slot, 1] != 0 and rows[slot, 0] & mask != cell

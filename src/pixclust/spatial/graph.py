@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixclust.runtime.hashing import empty_slots, numbered
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, count_bits, first_bit, lane_numbers, load
 from pixclust.spatial.components import STEP_PIXELS, number_roots, unite
@@ -18,9 +19,6 @@ _GROWTH = 1.2
 
 #: A region's state within a round: it may merge; its best partner has changed; or it has itself changed.
 _FREE, _WAITING, _CHANGED = 0, 1, 2
-
-#: The multiplier of Fibonacci hashing: 2**64 over the golden ratio.
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Graph(NamedTuple):
@@ -53,11 +51,11 @@ def crossings(numbers: np.ndarray) -> np.ndarray:
 
 def connect(sums: np.ndarray, pairs: np.ndarray, borders: np.ndarray) -> Graph:
     """The graph of pieces of border, with those between the same two regions added together."""
-    slots = np.full(2 << len(pairs).bit_length(), -1, np.int32 if len(pairs) < 1 << 31 else np.int64)
+    slots, keys = empty_slots(len(pairs)), np.empty(len(pairs), np.uint64)
     graph, count = Graph(sums, np.empty(pairs.shape, np.int64), np.empty(borders.shape, np.float32)), 0
     for start in range(0, len(pairs), STEP_PIXELS):
         part = slice(start, start + STEP_PIXELS)
-        count = _pool_borders(pairs[part], borders[part], slots, graph, count)
+        count = _pool_borders(pairs[part], borders[part], slots, keys, graph, count)
     return Graph(sums, graph.pairs[:count], graph.borders[:count])
 
 
@@ -97,21 +95,20 @@ def _cross(numbers: np.ndarray, stride: int, pixels: np.ndarray) -> int:
 
 
 @kernel
-def _pool_borders(pairs: np.ndarray, borders: np.ndarray, slots: np.ndarray, out: Graph, count: int) -> int:
+def _pool_borders(
+    pairs: np.ndarray, borders: np.ndarray, slots: np.ndarray, keys: np.ndarray, out: Graph, count: int
+) -> int:
     """Add each piece to the border of its two regions, found through the hash table `slots`."""
-    last = np.uint64(len(slots) - 1)
     for piece in range(len(pairs)):
         low, high = min(pairs[piece, 0], pairs[piece, 1]), max(pairs[piece, 0], pairs[piece, 1])
         if low == high:
             continue
-        slot = (np.uint64(low) * _GOLDEN_RATIO + np.uint64(high)) * _GOLDEN_RATIO >> np.uint64(32) & last
-        while slots[slot] >= 0 and (out.pairs[slots[slot], 0] != low or out.pairs[slots[slot], 1] != high):
-            slot = (slot + np.uint64(1)) & last
-        if slots[slot] < 0:
-            slots[slot], out.pairs[count, 0], out.pairs[count, 1] = count, low, high
+        border = numbered(np.uint64(np.int64(low) << 32 | high), slots, keys, count)
+        if border == count:
+            out.pairs[count, 0], out.pairs[count, 1] = low, high
             out.borders[count] = 0
             count += 1
-        _add(borders[piece], out.borders[slots[slot]])
+        _add(borders[piece], out.borders[border])
     return count
 
 

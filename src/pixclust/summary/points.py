@@ -8,10 +8,11 @@ import numpy as np
 
 from pixclust.color.spaces import Scaling, Space
 from pixclust.image.blocks import grouped, to_groups, ungrouped
+from pixclust.runtime.hashing import empty_slots, numbered
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, floor, fma, load, reinterpret, scratch, splat, store
 from pixclust.runtime.properties import cached_property
-from pixclust.summary.sample import Sample, scramble
+from pixclust.summary.sample import Sample
 
 #: A sample of no more pixels than this is cheap to fit on as it is.
 _FEW_PIXELS = 2048
@@ -19,7 +20,7 @@ _FEW_PIXELS = 2048
 #: Cells are made finer until there are this many points for each class.
 _POINTS_PER_CLASS = 24
 
-#: The variance is estimated from this many groups; in many bands, from as many as have this many rows.
+#: The variance is estimated from at most `_PROBED_GROUPS` groups, with about `_PROBED_ROWS` rows in all.
 _PROBED_GROUPS, _PROBED_ROWS = 16, 256
 
 
@@ -32,8 +33,8 @@ class Points:
         weights: (n,) float64. A weight of 3 acts as three equal points.
         cell: the local width of the cells whose pixels were merged into one point each; 0 if none were.
         hidden: the local sum of squares within those cells.
-        step: the working distance between neighboring levels of integer pixels; 0 for floats.
-        rough: whether they only stand for the pixels, so that the last digits of a fit mean nothing.
+        step: the local distance between neighboring levels of integer pixels; 0 for floats.
+        rough: they approximate the pixels, so a fit need not converge to its last digits.
     """
 
     values: np.ndarray
@@ -70,9 +71,9 @@ class Summary:
         self.weight = float(sample.weights.sum())
 
     def points(self, k: int, cell_tolerance: float, error: float | None = None) -> Points:
-        """Points whose cells hide about the share `cell_tolerance` of the squared error of `k` classes.
+        """Bin the sample so that the error within cells is about `cell_tolerance` times the k-means error.
 
-        `error` is that error in the working space, if a fit has already shown it.
+        `error` is the k-means error in the working space, if a fit has shown it. Otherwise it is estimated.
         """
         n_dims = self.space.n_dims
         if not cell_tolerance or len(self.sample.weights) <= _FEW_PIXELS:
@@ -92,12 +93,11 @@ class Summary:
     def cells(self, width: float) -> Points:
         """Merge the pixels in each cell of this local width into their mean; at 0, only equal pixels."""
         size, n_dims = len(self.sample.weights), self.space.n_dims
-        table = np.zeros(2 << size.bit_length(), np.int32)
         values = np.empty((size, n_dims), np.float32)
         cells = _Cells(np.empty(size, np.uint64), values, np.empty(size), np.empty(size, np.int32))
         per_width = np.float32(1 / width if width > 1e-18 else 0)
         sums = np.zeros((size // 2 + 1, n_dims + 1))
-        count = _merge_cells(self.groups, self.sample.weights, per_width, table, cells, sums)
+        count = _merge_cells(self.groups, self.sample.weights, per_width, empty_slots(size), cells, sums)
         hidden, weights = float(sums[0, 0]), cells.weights[:count]
         return Points(values[:count], weights, self.space.scaling, width * (hidden > 0), hidden, self._step())
 
@@ -113,7 +113,7 @@ class Summary:
     def _step(self) -> float:
         if self.sample.pixels.dtype.kind == "f":
             return 0.0
-        return self.space.level_step(self.sample.pixels)
+        return self.space.level_step(self.sample.pixels) / self.space.scaling.unit
 
     def values(self) -> np.ndarray:
         """The (n, dimensions) local values of the sample's pixels."""
@@ -134,17 +134,16 @@ def _merge_cells(
     groups: np.ndarray,
     weights: np.ndarray,
     per_width: np.float32,
-    table: np.ndarray,
+    slots: np.ndarray,
     cells: _Cells,
     sums: np.ndarray,
 ) -> int:
     """Fill `cells`, and return their number. The sum of squares within them all is left in `sums[0, 0]`.
 
-    Cells are told apart by a 64-bit hash, in an open `table` of cell numbers plus one. Sums are taken about a
-    cell's first pixel, so equal pixels have exactly their own value as mean.
+    Cells are told apart by a 64-bit hash of their corner. Sums are of offsets from a cell's first pixel, so
+    equal pixels have exactly their own value as mean.
     """
     n_dims = groups.shape[1]
-    last_slot = np.uint64(len(table) - 1)
     hashes = scratch(LANES, np.uint64)
     keys, values = cells.keys, cells.values
     count = n_rows = 0
@@ -159,12 +158,8 @@ def _merge_cells(
         store(hashes, 0, mixed)
         for lane in range(min(LANES, len(weights) - index * LANES)):
             key, weight = hashes[lane], weights[index * LANES + lane]
-            slot = scramble(key) & last_slot
-            while table[slot] and keys[np.uint32(table[slot] - 1)] != key:
-                slot = (slot + np.uint64(1)) & last_slot
-            dim = 0
-            if table[slot]:
-                cell = np.uint32(table[slot] - 1)
+            cell, dim = np.uint32(numbered(key, slots, keys, count)), 0
+            if cell < count:
                 n_rows += cells.rows[cell] == 0
                 row = cells.rows[cell] = np.uint32(cells.rows[cell] or n_rows)
                 squares = 0.0
@@ -179,9 +174,8 @@ def _merge_cells(
                 while dim < n_dims:
                     values[count, dim] = group[dim, lane]
                     dim += 1
-                keys[count], cells.weights[count], cells.rows[count] = key, weight, 0
+                cells.weights[count], cells.rows[count] = weight, 0
                 count += 1
-                table[slot] = count
     for index in range(count):
         row = np.uint32(cells.rows[index])
         if row:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from pixclust.color.spaces import Space
+from pixclust.runtime.hashing import scramble
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import square
 from pixclust.summary.points import Summary
-from pixclust.summary.sample import Sample, scramble
+from pixclust.summary.sample import Sample
 
 #: The middle of the rows is estimated from this many.
 _PROBES = 1024

@@ -15,7 +15,8 @@ from pixclust.errors import DataError
 from pixclust.image.blocks import Block, pick
 from pixclust.image.image import Window
 from pixclust.image.scene import Piece, Scene, Validity, live_lanes, map_scenes
-from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.hashing import scramble
+from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, lane_numbers, scratch, store, where
 
 _STAGE = "Reading"
@@ -118,14 +119,6 @@ def _sample_piece(
         pixels, keys = pixels.take(kept, axis=0), keys.take(kept)
     pixels = np.ascontiguousarray(pixels[:, : validity.n_bands])
     return Sample(pixels, np.full(len(keys), float(stride)), keys, stride)
-
-
-@inline
-def scramble(number: int) -> np.uint64:
-    """64 well-mixed bits for any 64."""
-    bits = np.uint64(number) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    return bits ^ (bits >> np.uint64(29))
 
 
 @kernel

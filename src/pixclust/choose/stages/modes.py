@@ -8,9 +8,9 @@ import numpy as np
 from pixclust.choose.classes import means_of, nearest_means, renumbered
 from pixclust.cluster.nearest import squared_distance
 from pixclust.image.blocks import grouped
+from pixclust.runtime.hashing import scramble
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, first_bit, lane_numbers, load, splat, total
-from pixclust.summary.sample import scramble
 
 #: Every pair of cells is compared, so they are widened until there are no more than this.
 _MOST_CELLS = 2500

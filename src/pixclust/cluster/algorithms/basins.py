@@ -27,20 +27,22 @@ from pixclust.summary.points import Points
 #: In more dimensions than this, pixels seldom share a cell of a grid.
 MOST_GRID_DIMS = 4
 
-#: The memo has 2 to this many entries. Each is a cell's hash, with its mode plus one in the lowest bits.
+#: The memo has 2 ** _SLOT_BITS entries.
 _SLOT_BITS = 17
+#: An entry is a cell's hash, with its mode plus one in this number of low bits.
 _MODE_BITS = 13
 
 #: Adding this rounds a float32 to a whole number, whose bits then count the cells.
 _WHOLE = 1.5 * 2**23
 
-#: A step along each dimension turns the hash by these shares of a circle. Powers of the root of x^4 = x + 1
-#: keep the cells of a box in different slots; under a random hash, those of noise keep evicting each other.
+#: The hash's multiplier for each dimension. These low-discrepancy steps (powers of the root of x^4 = x + 1)
+#: put neighboring cells in different slots. Under a random hash, the cells of noise keep evicting each other.
 _SPREADS = (np.array([*1.2207440846057596 ** -np.arange(1, 4), np.pi - 3]) * 2.0**64).astype(np.uint64)
 
-#: Without a grid, every pixel is measured against every anchor. On rough points they are then added a few at
-#: a time, until only this share of the weight has a wrong mode: the rest would mend no other pixels.
+#: Without a grid, labeling measures every pixel against every anchor, so anchors are added in small batches.
 _FEW_ANCHORS = 8
+#: On rough points that stops once only this fraction of the weight has a wrong mode: more anchors would fit
+#: the sample, and not the image.
 _MISLABELED = 0.01
 
 #: One call of a kernel makes about this many multiplications, so that Ctrl-C is heard.
@@ -50,9 +52,9 @@ _CALL_WORK = 1 << 28
 def anchors_of(points: Points, modes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The modes and enough points to label the rest rightly (Hart's condensing), and the mode of each."""
     given, distances = nearest_of(points, modes)
-    # Among equal weights the turns go by lot, so that the first anchors lie along all the borders.
-    lots = 1 + np.arange(len(points)) * _SPREADS[0] * 2.0**-64 % 1 / 2
-    weights = (points.weights / points.weights.max() * lots).astype(np.float32)
+    # Among equal weights the order is pseudo-random, so that the first anchors lie along all the borders.
+    jitter = 1 + np.arange(len(points)) * _SPREADS[0] * 2.0**-64 % 1 / 2
+    weights = (points.weights / points.weights.max() * jitter).astype(np.float32)
     allowed = _MISLABELED * points.weights.sum() if points.rough and not grid_width(points) else 0
     chosen: list[int] = []
     batch = np.empty(
@@ -103,7 +105,7 @@ def grid_width(points: Points) -> float:
     return points.cell / 2 if len(points) << points.n_dims <= 1 << (_SLOT_BITS - 2) else points.cell
 
 
-class Grid(NamedTuple):
+class ModeGrid(NamedTuple):
     """Local anchors and modes, and a memo of the mode of each cell of a grid that a pixel has fallen in.
 
     Threads fill the memo as they go. An entry is one word, set by its cell alone, so races are harmless.
@@ -116,16 +118,16 @@ class Grid(NamedTuple):
     memo: np.ndarray
 
     @classmethod
-    def of(cls, anchors: Codebook, anchor_modes: np.ndarray, modes: np.ndarray, width: float) -> "Grid":
+    def of(cls, anchors: Codebook, anchor_modes: np.ndarray, modes: np.ndarray, width: float) -> "ModeGrid":
         return cls(anchors, anchor_modes, modes, np.float32(width), np.zeros(1 << _SLOT_BITS, np.uint64))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple:
         # A pickle leaves the memo out, because joblib and Dask may load arrays as read-only.
-        return Grid.of, (self.anchors, self.anchor_modes, self.modes, self.width)
+        return ModeGrid.of, (self.anchors, self.anchor_modes, self.modes, self.width)
 
 
 @inline
-def mode_on_grid(group: np.ndarray, grid: Grid) -> tuple[Any, Any]:
+def mode_on_grid(group: np.ndarray, grid: ModeGrid) -> tuple[Any, Any]:
     """The mode of the middle of each lane's cell, and the lane's squared distance to that mode."""
     n_dims = grid.modes.shape[1]
     middles, labels = scratch((MOST_GRID_DIMS, LANES), np.float32), scratch(LANES, np.int32)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pixclust.cluster.nearest import squared_distance
 from pixclust.image.blocks import grouped
+from pixclust.runtime.hashing import scramble
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -21,22 +22,22 @@ from pixclust.runtime.lanes import (
 )
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
-from pixclust.summary.sample import scramble
 
-#: A climber rests when it moves less than this share of the bandwidth, or after this many moves.
+#: A point has converged when it moves less than this fraction of the bandwidth.
 _AT_REST = 1e-3
 MOST_MOVES = 300
 
-#: A climber that comes within this share of the bandwidth of an earlier one's trail ends where that did.
-#: Most then take one or two moves instead of twenty.
+#: A point that comes within this fraction of the bandwidth of an earlier point's path ends where that one
+#: did. Most then take one or two moves instead of twenty.
 _SAME_TRAIL = 0.08
 
-#: The trail has this many marks for each point, up to this many numbers, and forgets the oldest.
+#: Paths are kept in a hash table with this number of places for each point. New places overwrite old ones.
 _MARKS_PER_POINT = 16
+#: The most coordinates in that table.
 _MOST_TRAIL = 1 << 21
 
-#: Threads share the points in parts, each with a trail of its own. A part is worth it from this many
-#: multiplications for one move of every point, and does not depend on the number of threads.
+#: Points are split among threads in parts, each with its own table. There is one part for each `_PART_WORK`
+#: multiplications in a move of all points, whatever the number of threads.
 _PART_WORK = 1 << 26
 _MOST_PARTS = 4
 
@@ -60,7 +61,7 @@ class Rests(NamedTuple):
     converged: bool
 
 
-class _Terrain(NamedTuple):
+class _Density(NamedTuple):
     """The points, and as groups the lowest and the highest corner of each of their groups."""
 
     groups: np.ndarray
@@ -87,7 +88,7 @@ def climb(points: Points, bandwidth: float, rim: float) -> Rests:
     groups = points.groups
     weights = (points.weights / points.weights.max()).astype(np.float32)
     corners = grouped(groups.min(axis=2)), grouped(groups.max(axis=2))
-    terrain = _Terrain(groups, weights, *corners, bandwidth, rim)
+    field = _Density(groups, weights, *corners, bandwidth, rim)
     places, densities, ends = points.values.copy(), np.empty(size), np.empty(size, np.int32)
     n_parts = min(1 + size * groups.size // _PART_WORK, _MOST_PARTS)
     slots = 1 << min(_MARKS_PER_POINT * size // n_parts + 256, _MOST_TRAIL // n_dims).bit_length()
@@ -99,7 +100,7 @@ def climb(points: Points, bandwidth: float, rim: float) -> Rests:
 
     def go_on(part: int) -> None:
         pulls, own = np.empty((n_dims, LANES), np.float32), places[: cuts[part + 1]]
-        done[part] = _climb_some(terrain, trails[part], done[part], pulls, own, densities, ends)
+        done[part] = _climb_some(field, trails[part], done[part], pulls, own, densities, ends)
 
     while done != cuts[1:]:
         parallel_map(go_on, range(n_parts))
@@ -110,7 +111,7 @@ def climb(points: Points, bandwidth: float, rim: float) -> Rests:
 
 @kernel
 def _climb_some(
-    terrain: _Terrain,
+    field: _Density,
     trail: _Trail,
     first: int,
     pulls: np.ndarray,
@@ -129,13 +130,13 @@ def _climb_some(
             return point
         place, ends[point] = places[point], point
         for _ in range(MOST_MOVES):
-            leader = _follow(trail, place, point, _SAME_TRAIL * terrain.bandwidth)
+            leader = _follow(trail, place, point, _SAME_TRAIL * field.bandwidth)
             if leader != point:
                 ends[point] = ends[leader]
                 break
-            density, moved = _shift(terrain, place, pulls)
-            work += terrain.groups.size
-            if moved <= square(_AT_REST * terrain.bandwidth):
+            density, moved = _shift(field, place, pulls)
+            work += field.groups.size
+            if moved <= square(_AT_REST * field.bandwidth):
                 densities[point] = density
                 break
             densities[point] = -density
@@ -171,29 +172,29 @@ def _follow(trail: _Trail, place: np.ndarray, point: int, near: float) -> int:
 
 
 @inline
-def _shift(terrain: _Terrain, place: np.ndarray, pulls: np.ndarray) -> tuple[float, float]:
+def _shift(field: _Density, place: np.ndarray, pulls: np.ndarray) -> tuple[float, float]:
     """Move `place` to the mean of the points within reach. Return their weight, and the squared move."""
-    n_dims, fade = len(place), 2 * terrain.bandwidth * terrain.rim
-    reach = np.float32(square(terrain.bandwidth) - fade / 2)
+    n_dims, fade = len(place), 2 * field.bandwidth * field.rim
+    reach = np.float32(square(field.bandwidth) - fade / 2)
     slope = np.float32(min(1 / fade, 1e38))
     mass = splat(np.float32(0))
     for dim in range(n_dims):
         store(pulls, dim, mass)
-    for part in range(len(terrain.lows)):
+    for part in range(len(field.lows)):
         outside = splat(np.float32(0))
         for dim in range(n_dims):
             gap = max(
-                max(load(terrain.lows[part], dim) - place[dim], place[dim] - load(terrain.highs[part], dim)),
+                max(load(field.lows[part], dim) - place[dim], place[dim] - load(field.highs[part], dim)),
                 0,
             )
             outside = fma(gap, gap, outside)
-        near = bitmask((outside <= reach + fade) & (lane_numbers() < len(terrain.groups) - part * LANES))
+        near = bitmask((outside <= reach + fade) & (lane_numbers() < len(field.groups) - part * LANES))
         while near:
             index = part * LANES + first_bit(near)
             near &= near - 1
-            group = terrain.groups[index]
+            group = field.groups[index]
             inside = min(max((reach - squared_distance(group, place)) * slope + 1, 0), 1)
-            weight = inside * load(terrain.weights, index * LANES)
+            weight = inside * load(field.weights, index * LANES)
             mass += weight
             for dim in range(n_dims):
                 store(pulls, dim, fma(load(group, dim) - place[dim], weight, load(pulls, dim)))

@@ -11,17 +11,17 @@ import numpy as np
 
 from pixclust.cluster.algorithms.lloyd import Lloyd, State, add_point
 from pixclust.cluster.nearest import Codebook, place, squared_distance
+from pixclust.runtime.hashing import scramble
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, lowest, splat, where
 from pixclust.summary.points import Points
-from pixclust.summary.sample import scramble
 
-#: A trial settles until an iteration gains less than this share of the error.
+#: A trial stops when an iteration lowers the error by less than this fraction.
 _GAIN = 0.002
 _MOST_ITERATIONS = 20
 _MOST_ROUNDS = 10
 
-#: A few heavy points, as in a faint picture, have many more local minima, and are cheap to search.
+#: Sets of fewer points than this, as a faint picture gives, have many local minima, and are cheap to search.
 FEW_POINTS = 600
 
 
@@ -106,8 +106,8 @@ def _cheapest_classes(state: State, start: int) -> Any:
 def _add_centers(state: State, seed: int, failures: int, tallies: np.ndarray, added: np.ndarray) -> None:
     """Put a center on a point of each of the worst clusters, drawn by its part in the error.
 
-    After a failure the clusters are drawn by lot too, and the first center goes to the farthest point, which
-    may belong to a class that is rare but far from the rest.
+    After a failure the clusters are drawn at random too, and the first center goes to the farthest point,
+    which may belong to a class that is rare but far from the rest.
     """
     errors, drawn = tallies[0], tallies[1]
     farthest = 0

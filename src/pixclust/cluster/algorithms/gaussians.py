@@ -1,8 +1,8 @@
 """A mixture of Gaussians: its parameters, and the kernels that say which class a point belongs to."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from pixclust.color.spaces import Scaling
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, store, where
 
-COVARIANCES = ("full", "diag", "spherical", "tied")
+Covariance = Literal["full", "diag", "spherical", "tied"]
+COVARIANCES = get_args(Covariance)
 
-#: Kernels work with logarithms to base 2. A deviation times this, squared, is what it takes from one.
+#: Kernels use logarithms to base 2. At z standard deviations, the log2 density falls by (z * _WHITE) ** 2.
 _WHITE = math.sqrt(0.5 / math.log(2))
 
-#: A class that is this many bits less likely than the best gets none of a point, and so costs no time.
+#: A class whose log2 probability is this far below the best gets a membership of 0, which saves work.
 _NEGLIGIBLE_BITS = 40
 
 #: Scores stop here, so that a point which is absurdly far from every class still has memberships.
@@ -27,7 +28,7 @@ _FARTHEST = 1e37
 
 @dataclass(frozen=True, eq=False)
 class Mixture(Fit):
-    """Gaussian classes, in the working space. A point's label is its most probable class.
+    """Gaussian classes. A point's label is its most probable class.
 
     Attributes:
         weights: (K,), the prior of each class.
@@ -67,6 +68,13 @@ class Mixture(Fit):
     def aic(self) -> float:
         """Akaike's information criterion. Lower is better."""
         return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    def in_working_space(self, scaling: Scaling) -> Self:
+        return replace(
+            super().in_working_space(scaling),
+            covariances=self.covariances * scaling.unit * scaling.unit,
+            log_likelihood=self.log_likelihood - self.count * self.centers.shape[1] * math.log(scaling.unit),
+        )
 
     def gaussians(self, scaling: Scaling) -> "Gaussians":
         """The classes as kernels take them."""

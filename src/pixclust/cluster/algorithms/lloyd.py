@@ -10,8 +10,8 @@ from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
 
-#: Points are shared among threads in parts of this many multiplications, which is worth waking one for.
-#: The parts do not depend on the number of threads, so neither do the sums.
+#: The multiplications in one thread's part of the points: enough to be worth waking it. The parts do not
+#: depend on the number of threads, so neither do the sums.
 _PART_WORK = 1 << 23
 
 
