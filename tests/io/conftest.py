@@ -13,6 +13,6 @@ def either_size(request, monkeypatch):
         for name, module in list(sys.modules.items()):
             if name.startswith("pixclust.image.") and hasattr(module, "IN_MEMORY_BYTES"):
                 monkeypatch.setattr(module, "IN_MEMORY_BYTES", 0)
-        monkeypatch.setattr(pixclust.image.rasters, "WINDOW_PIXELS", 5000)
+        monkeypatch.setattr("pixclust.image.backends.windowed.WINDOW_PIXELS", 5000)
         monkeypatch.setattr(pixclust.image.rasters, "_SLAB_BYTES", 1)
     return request.param == "by windows"

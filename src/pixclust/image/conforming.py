@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError
 from pixclust.image.image import Calibration, Image
-from pixclust.image.rasters import is_dask, mapped
+from pixclust.image.rasters import mapped
 from pixclust.image.selection import band_numbers, drop_bands, select_bands
 
 
@@ -77,13 +77,13 @@ def _converted(image: Image, dtype: np.dtype, factor: float, copies: int) -> Ima
     channels = [*range(image.n_bands)] * copies + [image.n_bands] * image.alpha
     convert = partial(_convert, channels=channels, dtype=dtype, factor=factor)
     nodata = image.nodata and tuple(value and value * factor for value in image.nodata * copies)
-    data = convert(image.data) if is_dask(image.data) else mapped(image.data, len(image.shape), convert)
+    data = mapped(image.data, len(image.shape), convert)
     names = image.band_names if copies == 1 else None
     calibration = image.calibration if copies == 1 and factor == 1 else None
     return replace(image, data=data, nodata=nodata, band_names=names, calibration=calibration)
 
 
-def _convert(pixels: Any, channels: list[int], dtype: np.dtype, factor: float) -> np.ndarray:
+def _convert(pixels: np.ndarray, channels: list[int], dtype: np.dtype, factor: float) -> np.ndarray:
     if factor != 1:
         pixels = pixels * np.float32(factor)
         if dtype.kind != "f":

@@ -1,7 +1,8 @@
 """The `ignore` option: a value, a color, or a plain background."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,8 +15,12 @@ from pixclust.image.image import Image
 
 BORDER = "border"
 
-#: A value that was converted to other units matches floats within this share of itself, their rounding.
+#: The relative tolerance of a value that was converted to other units, to allow for float32 rounding.
 _ROUNDING = 1e-6
+
+
+#: A number for every band, a number for each, a color's name or hex code, or "border".
+IgnoredValue: TypeAlias = float | Sequence[float] | np.ndarray | str
 
 
 @dataclass(frozen=True)
@@ -96,8 +101,11 @@ class Ignore:
         return not self.tolerance and self.value in ends
 
 
-def as_ignore(ignore: Any) -> Ignore | None:
-    """Read the option. A pair of a color and a number is that color with a tolerance."""
+#: What the `ignore` option takes. A pair of a color and a number is that color with a tolerance.
+IgnoreLike: TypeAlias = Ignore | IgnoredValue | tuple[IgnoredValue, float]
+
+
+def as_ignore(ignore: IgnoreLike | None) -> Ignore | None:
     if ignore is None or isinstance(ignore, Ignore):
         return ignore
     if (

@@ -164,6 +164,15 @@ def whole(shape: tuple[int, ...]) -> Window:
     return tuple(slice(0, length) for length in shape)
 
 
+def extent(window: Window) -> tuple[int, ...]:
+    """The shape of a window."""
+    return tuple(part.stop - part.start for part in window)
+
+
+def n_bytes(raster: Raster) -> int:
+    return math.prod(raster.shape) * raster.dtype.itemsize
+
+
 def windows(shape: tuple[int, ...], size: int, tile_shape: tuple[int, ...] | None = None) -> list[Window]:
     """Cut `shape` into windows of whole tiles and about `size` pixels, in reading order."""
     steps = [min(pair) for pair in zip(tile_shape or (1,) * len(shape), shape, strict=True)]

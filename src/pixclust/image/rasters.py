@@ -1,98 +1,118 @@
-"""Rasters that are computed a window at a time, and the ways to bring them into memory."""
+"""What can be done to a raster, whether it is a NumPy array, a file read by windows or a Dask array.
 
+`backend_of` alone tells them apart. `n_axes` counts the axes that windows index: all but any channels.
+"""
+
+import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from pixclust.errors import DataError
-from pixclust.image.image import Raster, Window, whole, windows
+from pixclust.image.backends.arrays import Arrays
+from pixclust.image.backends.windowed import IN_MEMORY_BYTES, WINDOW_PIXELS, Lazy, Windowed
+from pixclust.image.image import Raster, Window, extent, n_bytes, whole, windows
 from pixclust.runtime.progress import report
-from pixclust.runtime.resources import memory_bytes
-from pixclust.runtime.threads import parallel_map
 
-#: A file up to this size when decoded is read once and kept. A larger one is read again at each pass.
-IN_MEMORY_BYTES = 128 << 20
-
-#: Enough pixels to hide the cost of asking for them, and few enough to give every thread some.
-WINDOW_PIXELS = 1 << 19
+#: Callers take these from here, and so need not know the back ends' modules.
+__all__ = ["IN_MEMORY_BYTES", "WINDOW_PIXELS", "Lazy"]
 
 #: How much of a raster `slabs` holds at once, unless one row of its tiles is more.
 _SLAB_BYTES = 16 << 20
 
+_ARRAYS = Arrays()
+_WINDOWED: Windowed[Raster] = Windowed()
 
-@dataclass(frozen=True, eq=False)
-class Lazy:
-    """A raster that calls `fetch` for each window. It pickles if `fetch` does."""
 
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    tile_shape: tuple[int, ...] | None
-    fetch: Callable[[Window], np.ndarray]
+def backend_of(raster: object) -> Windowed:
+    if isinstance(raster, np.ndarray):
+        return _ARRAYS
+    if hasattr(raster, "__dask_graph__") and hasattr(raster, "chunksize"):
+        from pixclust.image.backends.dask_arrays import DASK_ARRAYS
 
-    def __getitem__(self, window: Window) -> np.ndarray:
-        return self.fetch(window)
+        return DASK_ARRAYS
+    return _WINDOWED
 
 
 def is_dask(raster: object) -> bool:
     return hasattr(raster, "__dask_graph__")
 
 
-def tile_shape_of(raster: Any, n_axes: int) -> tuple[int, ...] | None:
+def is_sliceable(raster: object) -> bool:
+    """Whether NumPy's functions and any index work on `raster`, and not only windows."""
+    return backend_of(raster).sliceable
+
+
+def tile_shape_of(raster: Raster, n_axes: int) -> tuple[int, ...] | None:
     """The shape, along its first `n_axes` axes, in which `raster` is cheapest to read."""
-    shape = raster.chunksize if is_dask(raster) else getattr(raster, "tile_shape", None)
-    return shape and tuple(shape[:n_axes])
+    return backend_of(raster).tile_shape(raster, n_axes)
 
 
-def n_bytes(raster: Raster) -> int:
-    return math.prod(raster.shape) * raster.dtype.itemsize
+def mapped(raster: Raster, n_axes: int, function: Callable[..., np.ndarray], *others: Raster) -> Raster:
+    """Apply `function`, which treats each pixel by itself: now to an array, on demand to anything else.
+
+    It is given a window of `raster`, and the same window of each of `others`.
+    """
+    return backend_of(raster).mapped(raster, n_axes, function, *others)
 
 
-def extent(window: Window) -> tuple[int, ...]:
-    """The shape of a window."""
-    return tuple(part.stop - part.start for part in window)
+def on_whole(raster: Raster, function: Callable[[np.ndarray], np.ndarray]) -> Raster:
+    """Apply `function`, which needs all the values at once and keeps their shape and type."""
+    return backend_of(raster).on_whole(raster, function)
 
 
-def mapped(raster: Raster, n_axes: int, function: Callable[[np.ndarray], np.ndarray]) -> Raster:
-    """Apply `function`, which treats each pixel by itself: now to an array, on demand to anything else."""
-    if isinstance(raster, np.ndarray):
-        return function(raster)
-    example = function(np.zeros((1,) * n_axes + raster.shape[n_axes:], raster.dtype))
-    shape = raster.shape[:n_axes] + example.shape[n_axes:]
-    return Lazy(shape, example.dtype, tile_shape_of(raster, n_axes), partial(_apply, function, raster))
-
-
-def _apply(function: Callable[[np.ndarray], np.ndarray], raster: Raster, window: Window) -> np.ndarray:
-    return function(np.asarray(raster[window]))
-
-
-def take_channels(raster: Any, channels: Sequence[int]) -> Raster:
+def take_channels(raster: Raster, channels: Sequence[int]) -> Raster:
     """The given entries of the last axis. A raster that can skip the others has a `take_channels` method."""
     channels = list(channels)
     if hasattr(raster, "take_channels"):
         return raster.take_channels(channels)
     is_run = channels == list(range(channels[0], channels[-1] + 1))
-    take = partial(_take, slice(channels[0], channels[-1] + 1) if is_run else channels)
-    return take(raster) if is_dask(raster) else mapped(raster, len(raster.shape) - 1, take)
+    return backend_of(raster).take_channels(
+        raster, slice(channels[0], channels[-1] + 1) if is_run else channels
+    )
 
 
-def _take(channels: slice | list[int], pixels: np.ndarray) -> np.ndarray:
-    return pixels[..., channels]
-
-
-def take_plane(raster: Any, index: int, n_axes: int) -> Raster:
+def take_plane(raster: Raster, index: int, n_axes: int) -> Raster:
     """One entry of the first axis."""
-    if isinstance(raster, np.ndarray) or is_dask(raster):
-        return raster[index]
-    tiles = tile_shape_of(raster, n_axes)
-    return Lazy(raster.shape[1:], raster.dtype, tiles and tiles[1:], partial(_plane, raster, index))
+    return backend_of(raster).take_plane(raster, index, n_axes)
 
 
-def _plane(raster: Raster, index: int, window: Window) -> np.ndarray:
-    return raster[(slice(index, index + 1), *window)][0]
+def cropped(raster: Raster, window: Window) -> Raster:
+    """A window of `raster` as a raster of its own. Nothing is read."""
+    return backend_of(raster).cropped(raster, window)
+
+
+def concatenated(layers: Sequence[Raster]) -> Raster:
+    """The channels of rasters on one grid, side by side. Nothing is read."""
+    joined = backend_of(layers[0]).concatenated(layers)
+    return _Bands(layers) if joined is None else joined
+
+
+class _Bands:
+    """The channels of rasters on one grid, side by side. One whose channels are not taken is not read."""
+
+    def __init__(self, layers: Sequence[Raster], dtype: np.dtype | None = None) -> None:
+        self._layers = layers
+        *size, _ = layers[0].shape
+        self.shape = (*size, sum(layer.shape[-1] for layer in layers))
+        self.dtype = np.result_type(*(layer.dtype for layer in layers)) if dtype is None else dtype
+        tilings = [tiles for layer in layers if (tiles := tile_shape_of(layer, len(size)))]
+        self.tile_shape = tuple(map(max, zip(*tilings, strict=True))) or None
+
+    def take_channels(self, channels: Sequence[int]) -> "_Bands":
+        homes = [(index, own) for index, layer in enumerate(self._layers) for own in range(layer.shape[-1])]
+        runs = itertools.groupby((homes[channel] for channel in channels), key=lambda home: home[0])
+        taken = _Bands(
+            [take_channels(self._layers[index], [own for _, own in run]) for index, run in runs], self.dtype
+        )
+        taken.tile_shape = taken.tile_shape or self.tile_shape
+        return taken
+
+    def __getitem__(self, window: Window) -> np.ndarray:
+        planes = np.empty((self.shape[-1], *extent(window)), self.dtype)
+        np.concatenate([np.moveaxis(np.asarray(layer[window]), -1, 0) for layer in self._layers], out=planes)
+        return np.moveaxis(planes, 0, -1)
 
 
 def resampled(raster: Raster, shape: tuple[int, ...]) -> Raster:
@@ -112,21 +132,18 @@ def _nearest(raster: Raster, shape: tuple[int, ...], window: Window) -> np.ndarr
 
 
 def load(raster: Raster, n_axes: int, window: Window | None = None) -> np.ndarray:
-    """A window of `raster`, or all of it, as an array, fetched on every thread.
+    """A window of `raster`, or all of it, as an array, fetched on every thread."""
+    return backend_of(raster).load(raster, window or whole(raster.shape[:n_axes]))
 
-    `n_axes` counts the axes that windows index: all but the channels, if there are any.
-    """
-    window = window or whole(raster.shape[:n_axes])
-    if isinstance(raster, np.ndarray) or is_dask(raster):
-        return np.asarray(raster[window])
-    pixels = np.empty(extent(window) + tuple(raster.shape[n_axes:]), raster.dtype)
 
-    def fill(part: Window) -> None:
-        shifted = (slice(w.start + p.start, w.start + p.stop) for w, p in zip(window, part, strict=True))
-        pixels[part] = raster[tuple(shifted)]
+def for_user(raster: Raster, n_axes: int) -> Raster:
+    """A result as the user gets it: a Dask array stays one, and anything else is a NumPy array."""
+    return backend_of(raster).for_user(raster, n_axes)
 
-    parallel_map(fill, windows(extent(window), WINDOW_PIXELS, tile_shape_of(raster, n_axes)))
-    return pixels
+
+def any_window(raster: Raster, parts: Iterable[Window], test: Callable[[np.ndarray], np.ndarray]) -> bool:
+    """Whether `test` flags anything in these windows. It may use only what NumPy and Dask both offer."""
+    return backend_of(raster).any_of(test(raster[window]).any() for window in parts)
 
 
 def slabs(raster: Raster, n_axes: int, rows: int = 1) -> Iterator[np.ndarray]:
@@ -149,13 +166,9 @@ def slabs(raster: Raster, n_axes: int, rows: int = 1) -> Iterator[np.ndarray]:
     report("Writing", len(parts), len(parts))
 
 
-def require_memory(needed: int, job: str, remedy: str = "") -> None:
-    """Refuse `job`, which holds `needed` bytes at once, if the machine or container has fewer."""
-    if needed <= IN_MEMORY_BYTES:
-        return
-    memory = memory_bytes()
-    if needed > memory:
-        raise DataError(
-            f"{job} needs the whole image in memory: {needed / 1e9:.1f} GB, "
-            f"of which there are {memory / 1e9:.1f}. {remedy}".strip()
-        )
+def require_memory(needed: int, job: str, remedy: str = "", where: Raster | None = None) -> None:
+    """Refuse `job`, which holds `needed` bytes at once, if the machine or container has fewer.
+
+    A job on the raster `where` runs where that is computed, which may be a Dask worker.
+    """
+    backend_of(where).require_memory(needed, job, remedy)

@@ -3,20 +3,23 @@
 import functools
 import itertools
 import math
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from pixclust.image.backends.windowed import Piece
 from pixclust.image.blocks import Block, as_block, kernel_dtype
 from pixclust.image.image import Image, Raster, Window, windows
-from pixclust.image.rasters import Lazy, is_dask, tile_shape_of
+from pixclust.image.rasters import backend_of, tile_shape_of
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, lane_numbers, load, store
 from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map, thread_count
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
 
 T = TypeVar("T")
 
@@ -26,25 +29,14 @@ BLOCK_BYTES = 3 << 20
 #: Waking a thread for fewer bytes than this costs more than it saves.
 _SMALLEST_BLOCK_BYTES = 1 << 17
 
-#: Partial results are merged whenever this many wait, so memory does not grow with the image.
-_MOST_PARTS = 64
-
-#: A window is at least this many halos wide, so that little is computed twice.
-_HALOS_PER_WINDOW = 8
-
 #: What netCDF leaves in floats that were never written.
 _NETCDF_FILL = 9.969209968386869e36
 
+#: The lowest and the highest value of each band.
+Box = tuple[Sequence[float], Sequence[float]]
+
 #: What kernels are given in place of flags when every pixel counts.
 ALL_VALID = np.zeros(0, np.uint8)
-
-
-class Piece(NamedTuple):
-    """The (..., channels) pixels of a window, and their mask if there is one."""
-
-    window: Window
-    pixels: np.ndarray
-    mask: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +53,7 @@ class Validity:
     ranges: np.ndarray | None
 
     @classmethod
-    def of(cls, image: Image, ignored: tuple[Any, Any] | None = None) -> "Validity":
+    def of(cls, image: Image, ignored: Box | None = None) -> "Validity":
         """The image's own rules, and the lowest and highest band values of a color to leave out."""
         dtype = kernel_dtype(image.dtype)
         if not (dtype.kind == "f" or image.alpha or image.nodata or ignored):
@@ -100,14 +92,12 @@ class Scene:
     masks: tuple[Raster, ...] = ()
 
     @classmethod
-    def of(cls, image: Image, *masks: Raster | None, ignored: tuple[Any, Any] | None = None) -> "Scene":
+    def of(cls, image: Image, *masks: Raster | None, ignored: Box | None = None) -> "Scene":
         present = tuple(mask for mask in (image.valid, *masks) if mask is not None)
         return cls(image, Validity.of(image, ignored), present)
 
     def piece(self, window: Window) -> Piece:
-        masks = [np.asarray(mask[window], bool) for mask in self.masks]
-        mask = functools.reduce(np.logical_and, masks) if masks else None
-        return Piece(window, np.asarray(self.image.data[window]), mask)
+        return Piece.of(self.image.data, self.masks, window)
 
     def windows(self, shared: bool = True) -> list[Window]:
         """Windows that cover the image. With `shared`, even a small image gives every thread one."""
@@ -116,16 +106,14 @@ class Scene:
         n_bytes = BLOCK_BYTES
         if shared:
             n_bytes = min(n_bytes, max(_SMALLEST_BLOCK_BYTES, -(-image.size * pixel_bytes // thread_count())))
-        return windows(image.shape, max(1, n_bytes // pixel_bytes), self._tile_shape)
-
-    @property
-    def _tile_shape(self) -> tuple[int, ...] | None:
-        return tile_shape_of(self.image.data, len(self.image.shape))
+        return windows(
+            image.shape, max(1, n_bytes // pixel_bytes), tile_shape_of(image.data, len(image.shape))
+        )
 
     def map(
         self,
         work: Callable[[Piece], np.ndarray],
-        dtype: Any,
+        dtype: "DTypeLike",
         channels: tuple[int, ...] = (),
         halo: tuple[int, ...] = (),
     ) -> Raster:
@@ -135,49 +123,15 @@ class Scene:
         """
         shape = self.image.shape
         halo = tuple(map(min, halo, shape)) or (0,) * len(shape)
-        if is_dask(self.image.data):
-            from pixclust.image.backends.dask_arrays import map_chunks
-
-            return map_chunks(self, work, np.dtype(dtype), channels, halo)
-        tiles = zip(self._tile_shape or (1,) * len(shape), halo, strict=True)
-        tile_shape = tuple(tile * max(1, -(-_HALOS_PER_WINDOW * reach // tile)) for tile, reach in tiles)
-        return Lazy(
-            shape + channels, np.dtype(dtype), tile_shape, functools.partial(self._with_halo, work, halo)
-        )
-
-    def _with_halo(
-        self, work: Callable[[Piece], np.ndarray], halo: tuple[int, ...], window: Window
-    ) -> np.ndarray:
-        wide = tuple(
-            slice(max(0, part.start - reach), min(length, part.stop + reach))
-            for part, reach, length in zip(window, halo, self.image.shape, strict=True)
-        )
-        inner = (
-            slice(part.start - outer.start, part.stop - outer.start)
-            for part, outer in zip(window, wide, strict=True)
-        )
-        return work(self.piece(wide))[tuple(inner)]
+        data = self.image.data
+        return backend_of(data).map(data, self.masks, work, np.dtype(dtype), channels, halo)
 
     def fold(
         self, work: Callable[[Piece], T], merge: Callable[[list[T]], T], stage: str, shared: bool = True
     ) -> T:
         """Merge the results of `work` on every piece. `merge` must accept any grouping and order."""
-        if is_dask(self.image.data):
-            from pixclust.image.backends.dask_arrays import fold_chunks
-
-            return fold_chunks(self, work, merge)
-        parts: list[T] = []
-        lock = threading.Lock()
-
-        def visit(window: Window) -> None:
-            part = work(self.piece(window))
-            with lock:
-                parts.append(part)
-                if len(parts) == _MOST_PARTS:
-                    parts[:] = [merge(parts)]
-
-        parallel_map(visit, self.windows(shared), stage)
-        return merge(parts)
+        data, cut = self.image.data, functools.partial(self.windows, shared)
+        return backend_of(data).fold(data, self.masks, work, merge, cut, stage)
 
 
 def map_scenes(work: Callable[[Scene, int], T], scenes: Sequence[Scene], stage: str) -> list[T]:
@@ -196,7 +150,7 @@ def map_scenes(work: Callable[[Scene, int], T], scenes: Sequence[Scene], stage: 
 _ANY, _NONE = (-math.inf, math.inf), (1, 0)
 
 
-def _inside(span: tuple[Any, Any], dtype: np.dtype) -> tuple[Any, Any]:
+def _inside(span: tuple[float, float], dtype: np.dtype) -> tuple[float, float]:
     """The lowest and highest values of `dtype` in `span`, or an empty span."""
     info: Any = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
     kind = float if dtype.kind == "f" else int

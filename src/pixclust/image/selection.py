@@ -3,19 +3,17 @@
 import math
 import numbers
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
-from pixclust.image.image import Calibration, Image, Window, whole, windows
+from pixclust.image.image import Calibration, Image, Window, windows
 from pixclust.image.pages import cut_frame
 from pixclust.image.places import Coordinates
-from pixclust.image.rasters import is_dask, take_channels, tile_shape_of
-from pixclust.io.source import Source
+from pixclust.image.rasters import backend_of, take_channels, tile_shape_of
 
 #: The size of the windows in which a file is probed.
 _PROBE_PIXELS = 1 << 16
@@ -86,9 +84,7 @@ def without_empty_bands(image: Image) -> Image:
         if not is_missing(image.data[middle], image).any():
             return image
     empty = np.ones(image.n_bands, bool)
-    parts = probe_windows(image)
-    # Dask reduces a window on its workers, and the rest of the image on all of them at once.
-    for window in [parts[0], whole(image.shape)] if is_dask(image.data) else parts:
+    for window in _search_windows(image):
         empty &= np.asarray(is_missing(image.data[window], image).all(axis=tuple(range(len(window)))))
         if not empty.any():
             return image
@@ -131,6 +127,16 @@ def probe_windows(image: Image) -> list[Window]:
     return [parts[rank] for rank in golden_steps.argsort().argsort()]
 
 
+def _search_windows(image: Image) -> list[Window]:
+    """Like `probe_windows`, for a reduction that runs where the pixels are and may see some twice."""
+    return backend_of(image.data).search_windows(probe_windows(image), image.shape)
+
+
+def anywhere(image: Image, test: Callable[[np.ndarray], np.ndarray]) -> bool:
+    """Whether `test` flags any pixel. It may use only what NumPy and Dask both offer."""
+    return any(test(image.data[window]).any() for window in _search_windows(image))
+
+
 def probes(image: Image) -> Iterator[np.ndarray]:
     """All the pixels, a piece at a time, for a search that is likely to end early."""
     return (np.asarray(image.data[window]) for window in probe_windows(image))
@@ -157,29 +163,12 @@ def with_alpha(image: Image, alpha: bool) -> Image:
 
 def is_opaque(image: Image) -> bool:
     """Whether the last channel is full everywhere."""
-    data: Any = image.data
     top = white_level(image.dtype)
-    if is_dask(data):
-        return bool((data[..., -1] == top).all())  # Dask's `min` fails on an empty chunk.
-    return all(pixels[..., -1].min() == top for pixels in probes(image))
+    return not anywhere(image, lambda pixels: pixels[..., -1] != top)
 
 
 def without_alpha(image: Image) -> Image:
     return replace(image, data=take_channels(image.data, range(image.n_bands)), alpha=False)
-
-
-def choose_page(source: Source, count: int, kind: str, default: int = 0) -> int:
-    """The index of the one to read, of `count` images in a file that cannot be frames of one image."""
-    if source.page is not None:
-        return _page_index(source.page, count, source.name)
-    if count > 1:
-        warnings.warn(
-            f"{source.name} holds {count} {kind}; only number {default + 1} was read. "
-            "Choose one with page= (--page).",
-            PixclustWarning,
-            stacklevel=2,
-        )
-    return default
 
 
 def take_page(image: Image, page: int | None, slices: bool = False) -> Image:
@@ -188,7 +177,7 @@ def take_page(image: Image, page: int | None, slices: bool = False) -> Image:
         return image
     n_axes = len(image.shape)
     has_pages = image.frames or (slices and n_axes > 2)
-    index = _page_index(page, image.shape[0] if has_pages else 1, image.name)
+    index = page_index(page, image.shape[0] if has_pages else 1, image.name)
     if not has_pages:
         return image
     return replace(
@@ -205,7 +194,7 @@ def take_page(image: Image, page: int | None, slices: bool = False) -> Image:
     )
 
 
-def _page_index(page: int, count: int, name: str) -> int:
+def page_index(page: int, count: int, name: str) -> int:
     if page > count:
         raise DataError(f"{name} has no page {page}: it has {count}.")
     return page - 1

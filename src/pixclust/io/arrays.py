@@ -1,19 +1,18 @@
 """Bare arrays as images: which axis holds the bands, and whether they are a picture."""
 
-import importlib
 import numbers
 import operator
-import sys
 from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, cast
 
 import numpy as np
 
 from pixclust.errors import DataError, OptionError
+from pixclust.image.backends.arrays import Arrays
 from pixclust.image.image import Image, Window
-from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, is_dask
+from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, backend_of
 from pixclust.io.source import Source
 
 #: The axis of the bands; None if there is none.
@@ -23,7 +22,7 @@ ChannelAxis = int | Literal["auto"] | None
 _MOST_CHANNELS = 4
 
 
-def from_array(array: Any, channel_axis: ChannelAxis, name: str = "the image") -> Image:
+def from_array(array: np.ndarray, channel_axis: ChannelAxis, name: str = "the image") -> Image:
     """View a NumPy or Dask array as an image."""
     if array.dtype.kind not in "biuf":
         raise DataError(
@@ -32,29 +31,21 @@ def from_array(array: Any, channel_axis: ChannelAxis, name: str = "the image") -
     if 0 in array.shape:
         raise DataError(f"{name} is empty: its shape is {array.shape}.")
     data = _channels_last(array, channel_axis, name)
-    valid: Any = None
-    if _is_masked(array):
-        ma = importlib.import_module("dask.array.ma" if is_dask(data) else "numpy.ma")
-        data, valid = ma.getdata(data), ~_in_any_band(ma.getmaskarray(data))
+    data, masked = cast(Arrays, backend_of(data)).unmasked(data)
+    valid = None if masked is None else ~_in_any_band(masked)
     n_channels = data.shape[-1]
     picture = (n_channels in (1, 3) and data.dtype == np.uint8) or (n_channels == 1 and data.dtype == bool)
     return Image(data, picture=picture, valid=valid, name=name)
 
 
-def _in_any_band(flags: Any) -> Any:
+def _in_any_band(flags: np.ndarray) -> np.ndarray:
     if flags.shape[-1] > _MOST_CHANNELS:
-        return flags.any(axis=-1)
+        return cast(np.ndarray, flags.any(axis=-1))
     # NumPy reduces a short last axis many times more slowly than this.
     return reduce(operator.or_, (flags[..., band] for band in range(flags.shape[-1])))
 
 
-def _is_masked(array: Any) -> bool:
-    # If numpy.ma has not been imported, which takes time, no array can be masked.
-    chunk = array._meta if is_dask(array) else array
-    return "numpy.ma" in sys.modules and isinstance(chunk, np.ma.MaskedArray)
-
-
-def _channels_last(array: Any, channel_axis: ChannelAxis, name: str) -> Any:
+def _channels_last(array: np.ndarray, channel_axis: ChannelAxis, name: str) -> np.ndarray:
     shape = array.shape
     if isinstance(channel_axis, str) and channel_axis == "auto":
         if len(shape) > 3 or (len(shape) == 3 and shape[-1] > _MOST_CHANNELS):

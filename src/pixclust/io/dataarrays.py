@@ -8,7 +8,7 @@ import numpy as np
 from pixclust.errors import OptionError
 from pixclust.image.image import Image, Raster
 from pixclust.image.places import Coordinates
-from pixclust.image.rasters import is_dask, load
+from pixclust.image.rasters import for_user, is_sliceable
 from pixclust.image.selection import nodata_values, probes
 from pixclust.io.arrays import ChannelAxis, from_array
 from pixclust.io.band_tags import band_names, calibration
@@ -34,7 +34,7 @@ def from_xarray(array: Any, channel_axis: ChannelAxis) -> Image:
             channel_axis = None
     elif channel_axis in array.dims:
         channel_axis = array.dims.index(channel_axis)
-    image = from_array(array.data if is_dask(array.data) else array.values, channel_axis, name)
+    image = from_array(array.data if is_sliceable(array.data) else array.values, channel_axis, name)
 
     dims = list(array.dims)
     band_dim = "band"  # Selecting one band leaves this coordinate behind, with one value.
@@ -76,7 +76,7 @@ def labels_like(labels: Raster, image: Image, nodata: float | None, last_dim: st
         return labels
     import xarray
 
-    data = labels if is_dask(labels) else load(labels, len(image.shape))
+    data = for_user(labels, len(image.shape))
     dims = (*place.dims, last_dim)[: len(labels.shape)]
     attrs = {} if nodata is None else {"_FillValue": labels.dtype.type(nodata)}
     result = xarray.DataArray(data, dims=dims, coords=place.coords, attrs=attrs)

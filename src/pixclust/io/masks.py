@@ -13,8 +13,16 @@ from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image, Raster, Window
 from pixclust.image.places import Coordinates, Scanner
-from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask, load, n_bytes, tile_shape_of
-from pixclust.image.selection import is_missing, probes, take_page
+from pixclust.image.rasters import (
+    IN_MEMORY_BYTES,
+    Lazy,
+    extent,
+    is_sliceable,
+    load,
+    mapped,
+    n_bytes,
+)
+from pixclust.image.selection import anywhere, is_missing, take_page
 from pixclust.io.axis_order import xyz_axes
 from pixclust.io.reading import open_image
 from pixclust.io.stacking import on_grid
@@ -44,8 +52,7 @@ def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -
         raise DataError(f"{mask.name} has {mask.n_bands} bands, but a mask has one.")
     if len(mask.shape) == len(like.shape) + 1 and mask.shape[0] == 1:
         mask = take_page(mask, 1, slices=True)
-    if mask.nodata and not is_dask(mask.data):
-        _check_nodata_tag(mask, codes)
+    _check_nodata_tag(mask, codes)
     mask = _in_axis_order(mask, like)
     for_each_frame = like.frames and len(mask.shape) < len(like.shape)
     counted = on_grid(_counted(mask, codes), mask, take_page(like, 1) if for_each_frame else like)
@@ -101,12 +108,8 @@ def _is_black_and_white(image: Image) -> bool:
 
 def _check_nodata_tag(mask: Image, codes: list[float] | None) -> None:
     """Programs often tag the 0 of a mask of 0 and 1 as nodata, though it stands for clear sky."""
-    untagged, is_to_blame = replace(mask, nodata=None), False
-    for pixels in probes(mask):
-        if _decide(mask, codes, pixels).any():
-            return
-        is_to_blame = is_to_blame or bool(_decide(untagged, codes, pixels).any())
-    if is_to_blame and mask.nodata:
+    tagged, untagged = (partial(_decide, image, codes) for image in (mask, replace(mask, nodata=None)))
+    if mask.nodata and not anywhere(mask, tagged) and anywhere(mask, untagged):
         raise DataError(
             f"{mask.name} leaves out every pixel, as it tags {mask.nodata[0]:g} as nodata. "
             "If that value should count, remove the tag with gdal_edit -unsetnodata."
@@ -115,19 +118,16 @@ def _check_nodata_tag(mask: Image, codes: list[float] | None) -> None:
 
 def _counted(mask: Image, codes: list[float] | None) -> Raster:
     n_axes, data = len(mask.shape), mask.data
-    if is_dask(data):
-        chunks: Any = data
-        decide = partial(_decide, replace(mask, data=np.zeros((1, 1, data.shape[-1])), valid=None), codes)
-        decided = chunks.rechunk({n_axes: -1}).map_blocks(decide, drop_axis=n_axes, dtype=bool)
-        return decided if mask.valid is None else decided & mask.valid
-    counted = Lazy(mask.shape, np.dtype(bool), tile_shape_of(data, n_axes), partial(_fetch, mask, codes))
-    is_small = isinstance(data, np.ndarray) or n_bytes(data) <= IN_MEMORY_BYTES
-    return load(counted, n_axes) if is_small else counted
-
-
-def _fetch(mask: Image, codes: list[float] | None, window: Window) -> np.ndarray:
-    counted = _decide(mask, codes, np.asarray(mask.data[window]))
-    return counted if mask.valid is None else counted & mask.valid[window]
+    tags = replace(
+        mask, data=np.zeros((1, 1, data.shape[-1])), valid=None
+    )  # The pixels are not sent to workers.
+    if isinstance(data, np.ndarray):  # By windows, on every thread and with no temporary of the image's size.
+        data = Lazy(data.shape, data.dtype, None, data.__getitem__)
+    counted = mapped(data, n_axes, partial(_decide, tags, codes))
+    if mask.valid is not None:
+        counted = mapped(counted, n_axes, np.logical_and, mask.valid)
+    is_small = isinstance(mask.data, np.ndarray) or n_bytes(data) <= IN_MEMORY_BYTES
+    return load(counted, n_axes) if is_small and not is_sliceable(counted) else counted
 
 
 def _decide(mask: Image, codes: list[float] | None, pixels: np.ndarray) -> np.ndarray:

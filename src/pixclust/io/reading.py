@@ -4,7 +4,7 @@ import io
 import math
 import numbers
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,15 +15,16 @@ import numpy as np
 from pixclust.errors import DataError, FileError, OptionError
 from pixclust.image import selection
 from pixclust.image.image import Image
-from pixclust.image.rasters import IN_MEMORY_BYTES, is_dask, load, n_bytes
+from pixclust.image.rasters import IN_MEMORY_BYTES, is_sliceable, load, n_bytes
 from pixclust.io.arrays import ChannelAxis, from_array, refuse_channel_axis
 from pixclust.io.formats.table import read_file
 from pixclust.io.source import Source, decoding
+from pixclust.io.types import ImageLike
 from pixclust.limits import MAX_PIXELS
 
 
 def read(
-    source: Any,
+    source: ImageLike | Sequence[ImageLike],
     *,
     bands: int | Iterable[int] | None = None,
     alpha: bool | None = None,
@@ -136,7 +137,7 @@ def _from_memory(source: Any, channel_axis: ChannelAxis) -> tuple[Image, bool]:
         from pixclust.io.dataarrays import from_xarray
 
         return from_xarray(source, channel_axis), True
-    if is_dask(source) and hasattr(source, "chunksize"):
+    if is_sliceable(source):
         return from_array(source, channel_axis), True
     if hasattr(source, "__array__"):
         return from_array(np.asarray(source), channel_axis), True
@@ -164,8 +165,7 @@ def _source(file: Any, options: dict[str, Any]) -> Source:
 def _settled(image: Image) -> Image:
     """Bring a small file into memory, and drop the channels that say nothing."""
     stored = image.stored
-    is_file = not (isinstance(image.data, np.ndarray) or is_dask(image.data))
-    if is_file and not image.timing and n_bytes(image.data) <= IN_MEMORY_BYTES:
+    if not is_sliceable(image.data) and not image.timing and n_bytes(image.data) <= IN_MEMORY_BYTES:
         n_axes = len(image.shape)
         valid = None if image.valid is None else load(image.valid, n_axes)
         image = replace(image, data=load(image.data, n_axes), valid=valid)

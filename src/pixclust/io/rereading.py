@@ -9,18 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from pixclust.image.backends.windowed import Reread
 from pixclust.image.image import Image, Window
-from pixclust.image.rasters import Lazy
 from pixclust.io.files.stamps import Stamp
 from pixclust.runtime.process import fork_safe_lock
 from pixclust.runtime.threads import parallel_map
 
 #: Decoded pixels are kept up to this size in all.
 _KEPT_BYTES = 256 << 20
-
-
-class Reread(Lazy):
-    """The pixels of a file that is decoded whenever they are asked for."""
 
 
 class Budget:

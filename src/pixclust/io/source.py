@@ -3,13 +3,15 @@
 import errno
 import io
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from pixclust.errors import DataError, FileError, MissingFileError, PixclustError
+from pixclust.errors import DataError, FileError, MissingFileError, PixclustError, PixclustWarning
+from pixclust.image.selection import page_index
 from pixclust.limits import MAX_PIXELS
 
 #: The largest animation whose file is kept in memory.
@@ -62,6 +64,19 @@ class Source:
                 f"{self.name} declares {size:,} pixels, over the limit of {self.max_pixels:,}. "
                 f"If you trust it, pass max_pixels={size} (--max-pixels {size})."
             )
+
+    def choose_page(self, count: int, kind: str, default: int = 0) -> int:
+        """The index of the one to read, of `count` images that cannot be frames of one image."""
+        if self.page is not None:
+            return page_index(self.page, count, self.name)
+        if count > 1:
+            warnings.warn(
+                f"{self.name} holds {count} {kind}; only number {default + 1} was read. "
+                "Choose one with page= (--page).",
+                PixclustWarning,
+                stacklevel=2,
+            )
+        return default
 
 
 @contextmanager

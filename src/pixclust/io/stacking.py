@@ -1,6 +1,5 @@
 """One image from several: as its bands, as the slices of a volume, or as its frames."""
 
-import itertools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -19,11 +18,10 @@ from pixclust.image.places import Coordinates, check_same_ground, ground_of
 from pixclust.image.rasters import (
     IN_MEMORY_BYTES,
     Lazy,
+    concatenated,
     extent,
-    is_dask,
     n_bytes,
     resampled,
-    take_channels,
     tile_shape_of,
 )
 from pixclust.image.selection import (
@@ -91,35 +89,9 @@ def _with_depth(spacing: tuple[float, ...] | None) -> tuple[float, ...] | None:
     return spacing and (spacing[-1], *spacing)
 
 
-class _Bands:
-    """The channels of rasters on one grid, side by side. One whose channels are not taken is not read."""
-
-    def __init__(self, layers: Sequence[Raster], dtype: np.dtype | None = None) -> None:
-        self._layers = layers
-        *size, _ = layers[0].shape
-        self.shape = (*size, sum(layer.shape[-1] for layer in layers))
-        self.dtype = np.result_type(*(layer.dtype for layer in layers)) if dtype is None else dtype
-        tilings = [tiles for layer in layers if (tiles := tile_shape_of(layer, len(size)))]
-        self.tile_shape = tuple(map(max, zip(*tilings, strict=True))) or None
-
-    def take_channels(self, channels: Sequence[int]) -> "_Bands":
-        homes = [(index, own) for index, layer in enumerate(self._layers) for own in range(layer.shape[-1])]
-        runs = itertools.groupby((homes[channel] for channel in channels), key=lambda home: home[0])
-        taken = _Bands(
-            [take_channels(self._layers[index], [own for _, own in run]) for index, run in runs], self.dtype
-        )
-        taken.tile_shape = taken.tile_shape or self.tile_shape
-        return taken
-
-    def __getitem__(self, window: Window) -> np.ndarray:
-        planes = np.empty((self.shape[-1], *extent(window)), self.dtype)
-        np.concatenate([np.moveaxis(np.asarray(layer[window]), -1, 0) for layer in self._layers], out=planes)
-        return np.moveaxis(planes, 0, -1)
-
-
 def _as_bands(parts: Sequence[Image]) -> Image:
     finest = max(parts, key=lambda part: (part.size, part.place is not None))
-    layers: list[Any] = []
+    layers = []
     masks = []
     for part in parts:
         layers.append(on_grid(without_alpha(part).data if part.alpha else part.data, part, finest))
@@ -131,8 +103,7 @@ def _as_bands(parts: Sequence[Image]) -> Image:
     nodata = tuple(value for part in parts for value in part.nodata or (None,) * part.n_bands)
     names = (name for part in parts for name in part.band_names or ("",) * part.n_bands)
     tagged = [band for part in parts for band in part.calibration or (Calibration(),) * part.n_bands]
-    # The pixels of Dask arrays stay on the workers.
-    data: Raster = np.concatenate(layers, axis=-1) if all(map(is_dask, layers)) else _Bands(layers)
+    data = concatenated(layers)
     tiles = tile_shape_of(data, len(finest.shape))
     return replace(
         finest,

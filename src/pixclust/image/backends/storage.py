@@ -4,14 +4,12 @@ import math
 import mmap
 import os
 import weakref
-from typing import Any
 
 import numpy as np
 
 from pixclust.errors import FileError
 from pixclust.image.image import Image, Raster, Window, windows
-from pixclust.image.rasters import WINDOW_PIXELS, is_dask, tile_shape_of
-from pixclust.io.rereading import Reread
+from pixclust.image.rasters import WINDOW_PIXELS, backend_of, tile_shape_of
 from pixclust.runtime.threads import parallel_map
 
 #: The labels of an image that is read by windows go to a temporary file if they take more than this.
@@ -39,7 +37,7 @@ class Spill:
                 "Set TMPDIR to a folder with room."
             ) from error
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         mapped = np.ndarray(self.shape, self.dtype, mmap.mmap(self._file.fileno(), 0))
         return np.array(mapped, dtype, copy=copy)
 
@@ -52,7 +50,7 @@ class Spill:
 
 def room_for(image: Image, dtype: np.dtype) -> np.ndarray | Spill | None:
     """An empty array with a value for each pixel; None if the pixels are not held, so results stay lazy."""
-    if is_dask(image.data) or isinstance(image.data, Reread):
+    if not backend_of(image.data).keeps_results(image.data):
         return None
     if isinstance(image.data, np.ndarray) or image.size * dtype.itemsize <= _MOST_BYTES_IN_MEMORY:
         return np.empty(image.shape, dtype)

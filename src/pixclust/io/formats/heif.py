@@ -4,7 +4,7 @@ import numpy as np
 
 from pixclust.errors import require
 from pixclust.image.image import Image
-from pixclust.image.selection import choose_page, one_of_many
+from pixclust.image.selection import one_of_many
 from pixclust.io.color import profiles
 from pixclust.io.color.icc import from_icc
 from pixclust.io.formats.orientation import exif_orientation
@@ -16,7 +16,7 @@ def read_heif(source: Source) -> Image:
     """Read the primary image, or `source.page`. libheif turns it upright."""
     pillow_heif = require("pillow_heif", "heic", f"Reading {source.name}")
     file = pillow_heif.open_heif(source.content(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
-    stored = file[choose_page(source, len(file), "images", file.primary_index)]
+    stored = file[source.choose_page(len(file), "images", file.primary_index)]
     source.check_size(*stored.size)
     pixels = np.atleast_3d(np.array(stored))[:, : stored.size[0]]
     pixels = profiles.widen(pixels, stored.info["bit_depth"])

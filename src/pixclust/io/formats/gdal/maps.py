@@ -17,7 +17,7 @@ from pixclust.errors import DataError, FileError, PixclustWarning, require
 from pixclust.image.image import Image, Window
 from pixclust.image.places import Ground
 from pixclust.image.rasters import Lazy, extent, mapped, take_channels
-from pixclust.image.selection import choose_page, drop_bands, nodata_values, one_of_many, probes
+from pixclust.image.selection import drop_bands, nodata_values, one_of_many, probes
 from pixclust.io.band_tags import band_names, calibration
 from pixclust.io.source import Source, decoding
 from pixclust.runtime.process import fork_safe_lock
@@ -173,7 +173,7 @@ def _one_raster(source: Source) -> tuple[Source, int]:
     """The page to read, and how many there are. Each may lie elsewhere, so they are not frames."""
     with opened(source) as file:
         pages = file.subdatasets
-    index = choose_page(source, len(pages) or 1, "maps")
+    index = source.choose_page(len(pages) or 1, "maps")
     if index and isinstance(source.file, bytes):
         raise FileError(
             f"Only the first page of a map can be read from a pipe. Save {source.name} as a file."

@@ -11,7 +11,7 @@ from pixclust.errors import DataError, FileError
 from pixclust.image.image import Image, Page
 from pixclust.image.pages import can_join, joined, with_pages
 from pixclust.image.rasters import IN_MEMORY_BYTES, load, n_bytes, require_memory
-from pixclust.image.selection import choose_page, nodata_values, omitting, one_of_many, take_page
+from pixclust.image.selection import nodata_values, omitting, one_of_many, take_page
 from pixclust.io.arrays import ChannelAxis, from_array, refuse_channel_axis
 from pixclust.io.formats.orientation import upright
 from pixclust.io.formats.tiff import parts
@@ -93,7 +93,7 @@ def _read_image(source: Source, file: Any) -> Image:
     """All that one image can hold of the file, or the page or image that was asked for."""
     images = parts.separate_images(file)
     if len(images) > 1:
-        part = images[choose_page(source, len(images), "separate images")]
+        part = images[source.choose_page(len(images), "separate images")]
         return one_of_many(_read_part(source, file, part), len(images), "images")
     if only := images[0] if images else parts.saved_array(file):
         return take_page(_read_part(source, file, only), source.page, slices=True)
@@ -112,7 +112,7 @@ def _read_pages(source: Source, file: Any, pages: list[Any]) -> Image:
         images = [_read_part(source, file, part_of([page]), lazy=True) for page in pages]
         if can_join(images):
             return joined(images)
-    page = pages[choose_page(source, len(pages), "pages whose bands cannot be compared")]
+    page = pages[source.choose_page(len(pages), "pages whose bands cannot be compared")]
     return one_of_many(_read_part(source, file, part_of([page])), len(pages), "pages")
 
 
