@@ -20,8 +20,9 @@ from pixclust.cluster.seeding import start
 from pixclust.image.image import Image
 from pixclust.summary.points import Points, Summary
 
-#: Lloyd's iteration stops after this many rounds, or when the error falls by less than this share.
+#: The most iterations of k-means after a round of splits.
 _MOST_ROUNDS = 100
+#: It stops sooner when an iteration lowers the error by less than this fraction.
 _SMALL_GAIN = 1e-4
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pixclust.runtime.lanes import LANES
 
-#: This many values show the axes, the range and the quantiles of the rest.
+#: The size of the subsample from which axes, ranges and quantiles are estimated.
 PROBES = 2048
 
 

@@ -22,8 +22,9 @@ from pixclust.image.scene import Scene
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, summarize
 
-#: By default, the spacing is the occupied range over this, where the range leaves out this share at each end.
+#: The default spacing cuts the range of the values into this number of intervals.
 _INTERVALS = 6
+#: The fraction of the values at each end that is left out of that range.
 _OUTLYING = 0.001
 
 #: Values that are nearly all distinct have no most frequent one, until they are rounded to this many levels.

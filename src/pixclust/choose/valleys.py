@@ -21,7 +21,7 @@ from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Run, Step
 from pixclust.summary.points import Points
 
-#: There are twice the root of the count of pieces, up to this many, or twice `k_max`.
+#: A set of n points is first cut into 2 sqrt(n) pieces, but no more than this or twice `k_max`.
 _MOST_PIECES = 300
 
 #: Larger sets are sampled. In more than a few dimensions, two pieces of one cluster touch on a small face and
@@ -38,7 +38,8 @@ _BINS = 128
 _WIDTHS = np.array([4, 6, 9, 13, 19, 28, 40])[:, None]
 _ENDS = np.arange(_BINS) + _WIDTHS
 
-#: A covariance is pulled toward a sphere by this much, and by more if it has few points for each dimension.
+#: The least shrinkage of a covariance toward a sphere. It is more with under `_POINTS_PER_DIM` points for
+#: each dimension.
 _LEAST_SHRINKAGE = 0.05
 _POINTS_PER_DIM = 10
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from pixclust.cluster.seeding import InitLike, start
 from pixclust.cluster.soft import distinct_init, exp2, log2, sweep, write_memberships
 from pixclust.color.spaces import Scaling
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, cast, fma, load, splat, store, total, where
+from pixclust.runtime.lanes import LANES, Lanes, cast, fma, load, splat, store, total, where
 from pixclust.summary.points import Points
 
 #: The default `tol`, as a fraction of the RMS distance from a point to its center.
@@ -171,7 +171,7 @@ def _share(group: np.ndarray, fuzzy: _Fuzzy, shares: np.ndarray) -> None:
 
 
 @inline
-def _to_the_m(share: Any, m: float) -> Any:
+def _to_the_m(share: Lanes, m: float) -> Lanes:
     """The powers as float64, whose range a large m needs: they are found as the 8th power of their root."""
     if m == 2:
         power = cast(share, np.float64)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class Modes(Fit):
     anchor_modes: np.ndarray = field(repr=False)
     grain: float = 0.0
 
-    def classifier(self, scaling: Scaling) -> tuple[Kernel, Any]:
+    def classifier(self, scaling: Scaling) -> tuple[Kernel, object]:
         codebook, centers = Codebook.of(scaling.local(self.anchors)), scaling.local(self.centers)
         modes = self.anchor_modes.astype(np.int32)
         if self.grain:

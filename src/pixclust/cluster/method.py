@@ -31,7 +31,7 @@ class Fit:
 
     centers: np.ndarray = per_class("D")
 
-    def classifier(self, scaling: Scaling) -> tuple[Kernel, Any]:
+    def classifier(self, scaling: Scaling) -> tuple[Kernel, object]:
         """A kernel and its parameters: `kernel(group, parameters)` returns each lane's class, as int32, and
         its squared distance to that class's center. Groups are local to `scaling`."""
         return nearest, Codebook.of(scaling.local(self.centers))

@@ -1,13 +1,14 @@
 """The nearest center to each lane of a group: the inner loop of fitting and of labeling."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.image.blocks import grouped
-from pixclust.runtime.kernel import inline
+from pixclust.runtime.kernel import Kernel, inline
 from pixclust.runtime.lanes import (
     LANES,
+    Lanes,
     bitmask,
     first_bit,
     fma,
@@ -53,7 +54,7 @@ def place(codebook: Codebook, center: int, dim: int, value: float) -> None:
 
 
 @inline
-def squared_distance(group: np.ndarray, center: np.ndarray) -> Any:
+def squared_distance(group: np.ndarray, center: np.ndarray) -> Lanes:
     """From each lane of a group to one center."""
     distance = splat(np.float32(0))
     for dim in range(len(center)):
@@ -63,7 +64,7 @@ def squared_distance(group: np.ndarray, center: np.ndarray) -> Any:
 
 
 @inline
-def nearest(group: np.ndarray, codebook: Codebook) -> tuple[Any, Any]:
+def nearest(group: np.ndarray, codebook: Codebook) -> tuple[Lanes, Lanes]:
     """Each lane's nearest center (the first, of equally near ones) as int32, and its squared distance."""
     k, n_dims = codebook.rows.shape
     box, boxed = scratch((2, _BOXED_DIMS), np.float32), n_dims <= _BOXED_DIMS
@@ -118,14 +119,14 @@ def _rivals(centers: np.ndarray, favorite: np.ndarray, box: np.ndarray) -> int:
 class Regrouping(NamedTuple):
     """A classifier, the class that each of its labels belongs to, and the (dimensions, K) class centers."""
 
-    classify: Any
-    parameters: Any
+    classify: Kernel
+    parameters: object
     classes: np.ndarray
     centers: np.ndarray
 
 
 @inline
-def regrouped(group: np.ndarray, regrouping: Regrouping) -> tuple[Any, Any]:
+def regrouped(group: np.ndarray, regrouping: Regrouping) -> tuple[Lanes, Lanes]:
     """Each lane's class, and its squared distance to that class's center."""
     label = take(regrouping.classes, regrouping.classify(group, regrouping.parameters)[0])
     distance = splat(np.float32(0))

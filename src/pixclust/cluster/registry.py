@@ -2,7 +2,6 @@
 
 import functools
 import pkgutil
-from typing import Any
 
 from pixclust.checks import one_of
 from pixclust.cluster.method import Method
@@ -16,7 +15,7 @@ METHODS = {
 }
 
 
-def method_type(name: Any) -> type[Method]:
+def method_type(name: object) -> type[Method]:
     """The class of the method called `name`."""
     found: type[Method] = pkgutil.resolve_name(METHODS[one_of("method", name, METHODS)])
     return found

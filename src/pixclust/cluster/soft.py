@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from pixclust.cluster.seeding import Init, checked_init
 from pixclust.errors import OptionError
 from pixclust.runtime.kernel import Kernel, inline, kernel
-from pixclust.runtime.lanes import LANES, cast, floor, fma, reinterpret, splat, where
+from pixclust.runtime.lanes import LANES, Lanes, cast, floor, fma, reinterpret, splat, where
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
 
@@ -27,7 +26,7 @@ _SQRT_HALF_BITS = 0x3F3504F3
 
 
 @inline
-def exp2(power: Any) -> Any:
+def exp2(power: Lanes) -> Lanes:
     """2 to each power of at most 0. Below -126, where float32 turns slow, the result is 0."""
     whole = floor(max(power, -126) + 0.5)
     result = splat(np.float32(0))
@@ -37,7 +36,7 @@ def exp2(power: Any) -> Any:
 
 
 @inline
-def log2(value: Any) -> Any:
+def log2(value: Lanes) -> Lanes:
     """The logarithm of each lane that is positive and finite. Of 0 it is -127."""
     bits = reinterpret(value, np.int32)
     whole = (bits - _SQRT_HALF_BITS) >> 23
@@ -77,7 +76,9 @@ def sweep(
     return parts.sum(axis=0), result
 
 
-def write_memberships(groups: np.ndarray, share: Kernel, parameters: Any, work: int, out: np.ndarray) -> None:
+def write_memberships(
+    groups: np.ndarray, share: Kernel, parameters: object, work: int, out: np.ndarray
+) -> None:
     """Fill (n, K) `out`, where `share(group, parameters, shares)` writes a group's (K, LANES) memberships."""
     shares, run = np.empty((out.shape[1], LANES), np.float32), max(1, 16 * _CALL_WORK // (work * LANES))
     for at in range(0, len(groups), run):
@@ -85,7 +86,9 @@ def write_memberships(groups: np.ndarray, share: Kernel, parameters: Any, work: 
 
 
 @kernel
-def _write(groups: np.ndarray, share: Kernel, parameters: Any, shares: np.ndarray, out: np.ndarray) -> None:
+def _write(
+    groups: np.ndarray, share: Kernel, parameters: object, shares: np.ndarray, out: np.ndarray
+) -> None:
     for index in range(len(groups)):
         share(groups[index], parameters, shares)
         rows = out[index * LANES : (index + 1) * LANES]

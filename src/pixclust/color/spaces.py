@@ -76,7 +76,7 @@ class Scaling(NamedTuple):
     The two are the same, unless raw values are too large, too small or too far from 0 for float32.
     """
 
-    origin: Any = 0.0
+    origin: np.ndarray | float = 0.0
     unit: float = 1.0
 
     def local(self, values: np.ndarray) -> np.ndarray:
@@ -112,12 +112,14 @@ class Space:
     band_map: BandMap | None = field(default=None, kw_only=True)
 
     @classmethod
-    def for_pictures(cls, name: str, n_bands: int, dtype: Any) -> "Space":
+    def for_pictures(cls, name: str, n_bands: int, dtype: np.dtype | type) -> "Space":
         """One of `COLOR_SPACES`, for gray or sRGB pixels of `dtype`."""
         return cls(name, (0.0,) * n_bands, (1 / white_level(dtype),) * n_bands)
 
     @classmethod
-    def for_pixels(cls, name: str, pixels: np.ndarray, weights: Any = None, dtype: Any = None) -> "Space":
+    def for_pixels(
+        cls, name: str, pixels: np.ndarray, weights: np.ndarray | None = None, dtype: np.dtype | None = None
+    ) -> "Space":
         """Settle the space `name` on (n, bands) finite pixels, which stand for pixels of `dtype`."""
         n_bands = pixels.shape[1]
         if name in COLOR_SPACES:
@@ -199,7 +201,7 @@ class Space:
         return values[:, : self.n_bands] / self.scale + self.offset
 
 
-def white_level(dtype: Any) -> float:
+def white_level(dtype: np.dtype | type) -> float:
     """The value of white in a picture of this type."""
     return float(np.iinfo(dtype).max) if np.dtype(dtype).kind in "iu" else 1.0
 

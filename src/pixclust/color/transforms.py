@@ -1,12 +1,12 @@
 """The arithmetic of the color spaces: kernels that convert a group in place, and their inverses in NumPy."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.runtime.kernel import Const, inline
-from pixclust.runtime.lanes import cast, fma, load, reinterpret, splat, sqrt, store, where
+from pixclust.runtime.lanes import Lanes, cast, fma, load, reinterpret, splat, sqrt, store, where
 
 #: sRGB is linear up to here, and a power of 2.4 above.
 _SRGB_KNEE = 0.04045
@@ -33,7 +33,7 @@ class Opponent(NamedTuple):
     n_dims: Const
 
 
-def about_middle(matrix: Any, constants: Any = 0) -> np.ndarray:
+def about_middle(matrix: np.ndarray | list[list[float]], constants: list[float] | float = 0) -> np.ndarray:
     """Rewrite rows that multiply (x, y, z) as rows that multiply (x - y, y, z - y, 1)."""
     rows = np.column_stack([matrix, np.broadcast_to(constants, len(matrix))])
     rows[:, 1] = rows[:, :3].sum(axis=1).round(4)
@@ -56,13 +56,13 @@ def _inverse(matrix: bytes) -> np.ndarray:
 
 
 @inline
-def mix(rows: np.ndarray, row: int, x: Any, y: Any, z: Any) -> Any:
+def mix(rows: np.ndarray, row: int, x: Lanes, y: Lanes, z: Lanes) -> Lanes:
     """Apply one `about_middle` row to lanes."""
     return fma(x - y, rows[row, 0], fma(z - y, rows[row, 2], fma(y, rows[row, 1], rows[row, 3])))
 
 
 @inline
-def linear_light(encoded: Any) -> Any:
+def linear_light(encoded: Lanes) -> Lanes:
     """Undo sRGB's curve on lanes from 0 to 1. A polynomial is faster than a table, and serves every depth."""
     encoded = min(max(encoded, 0), 1)
     u = fma(encoded, 1 / 1.055, 0.055 / 1.055)
@@ -73,7 +73,7 @@ def linear_light(encoded: Any) -> Any:
 
 
 @inline
-def cube_root(x: Any) -> Any:
+def cube_root(x: Lanes) -> Lanes:
     """The cube roots of lanes that are not negative, to the precision of float32 and without dividing."""
     third = cast(cast(reinterpret(x, np.int32), np.float32) * (1 / 3), np.int32)
     r = reinterpret(_INVERSE_CBRT_BITS - third, np.float32)
@@ -84,7 +84,7 @@ def cube_root(x: Any) -> Any:
 
 
 @inline
-def _compressed(space: Opponent, row: int, red: Any, green: Any, blue: Any) -> Any:
+def _compressed(space: Opponent, row: int, red: Lanes, green: Lanes, blue: Lanes) -> Lanes:
     light = mix(space.cones, row, red, green, blue)
     return where(light > space.toe, cube_root(light), fma(light, space.slope, space.intercept))
 
@@ -142,5 +142,5 @@ def to_unit_length(group: np.ndarray, n_bands: int) -> None:
 
 
 @inline
-def unchanged(group: np.ndarray, parameters: Any) -> None:
+def unchanged(group: np.ndarray, parameters: object) -> None:
     """Leave the bands as they are."""

@@ -26,19 +26,21 @@ _SAME = 12
 #: A pixel is flat if its four neighbors are within this many levels. So are most pixels of a solid ink.
 _FLAT = 4
 
-#: Away from edges, artwork keeps within this many levels of its inks, but for this share that JPEG disturbs.
-#: A sky or a wall in a photo does not.
+#: Away from edges, artwork stays within this number of levels of its inks. A sky or a wall in a photo does
+#: not.
 _ROUNDING = 2
+#: The fraction of pixels that may break that rule, since JPEG disturbs some.
 _MOST_SHADED = 0.3
 
 #: Beside an edge, some nearby pixel differs by this many levels.
 _EDGE = 36
 
-#: An ink needs this many examined pixels. A thin one also needs this share of them, or it is JPEG's fringe.
+#: The fewest examined pixels that make an ink.
 _FEWEST = 4
+#: A thin ink also needs this fraction of the examined pixels, or it is taken for JPEG's fringe.
 _LEAST_SHARE = 0.03
 
-#: A blend lies off the line between its inks by at most `_SAME` and this share of its distance from the
+#: A blend may lie off the line between its two inks by `_SAME`, plus this fraction of its distance from the
 #: nearer one, since JPEG blurs hue more than lightness.
 _OFF_LINE = 0.3
 

@@ -1,7 +1,7 @@
 """One step of dithering, shared by mapping and fitting: choose entries for 64 pixels, given their errors."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from pixclust.color.transforms import mix
 from pixclust.pipeline.pictures import OPAQUE, unpacked
 from pixclust.quantizing.space import ALPHA_WEIGHT, Optics, PaletteSpace, from_light, to_light
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, bitmask, cast, fma, load, scratch, splat, store, take, where
+from pixclust.runtime.lanes import LANES, Lanes, bitmask, cast, fma, load, scratch, splat, store, take, where
 
 #: Rows of the work space in which `choose` leaves each pixel's values, and the shift that its incoming error
 #: makes in them.
@@ -99,7 +99,7 @@ class FixedColors(NamedTuple):
 
 
 @inline
-def look_up(pixels: Any, fixed: FixedColors) -> tuple[Any, Any]:
+def look_up(pixels: Lanes, fixed: FixedColors) -> tuple[Lanes, Lanes]:
     """Which lanes have a fixed color, and the int32 entries of those."""
     pair = take(fixed.pairs, take(fixed.slots, pixels * fixed.multiplier >> 32 - _SLOT_BITS))
     return cast(pair >> 8, np.uint32) == pixels, cast(pair & 255, np.int32)
@@ -147,7 +147,7 @@ def choose(
 
 
 @inline
-def _distance(aim: np.ndarray, label: Any, opaque: Any, entries: Entries) -> Any:
+def _distance(aim: np.ndarray, label: Lanes, opaque: Lanes, entries: Entries) -> Lanes:
     """The squared distance from each lane to one entry of its own; infinite if it may not have that."""
     centers = entries.codebook.rows
     distance = splat(np.float32(0))
@@ -160,7 +160,7 @@ def _distance(aim: np.ndarray, label: Any, opaque: Any, entries: Entries) -> Any
 
 
 @inline
-def _pass_on(light: np.ndarray, label: Any, entries: Entries, errors: np.ndarray) -> None:
+def _pass_on(light: np.ndarray, label: Lanes, entries: Entries, errors: np.ndarray) -> None:
     for band in range(len(entries.codebook.rows[0])):
         missed = load(light, band) - take(entries.light[band], label)
         store(errors, band, fma(missed, entries.gain, load(errors, band)))
@@ -176,5 +176,5 @@ def _pass_on(light: np.ndarray, label: Any, entries: Entries, errors: np.ndarray
 
 
 @inline
-def _within(lanes: Any, most: float) -> Any:
+def _within(lanes: Lanes, most: float) -> Lanes:
     return min(max(lanes, -most), most)

@@ -1,7 +1,6 @@
 """From pixels to indices into a palette: the nearest entry, error diffusion, or ordered dithering."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from pixclust.quantizing.space import PaletteSpace
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
+    Lanes,
     bitmask,
     cast,
     fma,
@@ -225,7 +225,7 @@ def _ordered(
 
 
 @inline
-def _ranked(rows: np.ndarray, rank: Any) -> Any:
+def _ranked(rows: np.ndarray, rank: Lanes) -> Lanes:
     """For each lane, the byte that would stand at `rank` if the rows were sorted. It is found bit by bit."""
     found = splat(np.uint8(0))
     for bit in range(8):

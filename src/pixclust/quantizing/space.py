@@ -6,7 +6,7 @@ then the mean of those over black and over white.
 
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class PaletteSpace(Space):
         return _optics(self.name)
 
     @cached_property
-    def transform(self) -> tuple[Kernel, Any]:
+    def transform(self) -> tuple[Kernel, object]:
         return _to_working, self.optics
 
     def level_step(self, pixels: np.ndarray) -> float:

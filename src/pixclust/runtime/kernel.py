@@ -23,6 +23,8 @@ from typing import Any
 import numpy as np
 
 from pixclust.runtime.compiler import cache, machine_code
+from pixclust.runtime.compiler.function import Const as Const
+from pixclust.runtime.compiler.function import Function
 from pixclust.runtime.process import fork_safe_lock
 from pixclust.runtime.progress import COMPILING, report
 from pixclust.runtime.properties import cached_property
@@ -35,21 +37,15 @@ INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT") == "1"
 _building = fork_safe_lock()
 
 
-class Const(int):
-    """A whole number that is compiled into the kernel that it is passed to."""
-
-
-class Kernel:
+class Kernel(Function):
     """A compiled function, callable from Python and from other kernels."""
 
-    def __init__(self, function: Callable[..., Any], inline: bool) -> None:
+    def __init__(self, function: Callable, inline: bool) -> None:
         functools.update_wrapper(self, function)
-        self.function: Any = function
-        self.inline = inline
-        self.title = f"{function.__module__}.{function.__qualname__}"
-        self._entries: dict[tuple, Callable[[list], Any]] = {}
+        super().__init__(function, inline)
+        self._entries: dict[tuple, Callable[[list], float | None]] = {}
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> Any:
         stop_if_interrupted()
         if INTERPRETED:
             from pixclust.runtime.compiler.interpreter import run
@@ -68,7 +64,7 @@ class Kernel:
         return f"<kernel {self.function.__qualname__} {self.fingerprint}>"
 
     @property
-    def _numba_type_(self) -> Any:
+    def _numba_type_(self) -> object:
         from pixclust.runtime.compiler.translation import numba_type
 
         return numba_type(self)
@@ -78,12 +74,12 @@ class Kernel:
         """A digest of the code, and of every kernel and constant that it names, in whatever file."""
         return _digest(self.inline, *_contents(self.function.__code__, self.function.__globals__))
 
-    def assembly(self, *args: Any) -> str:
+    def assembly(self, *args: object) -> str:
         """The machine code for such arguments, as text."""
         with _building:
             return str(machine_code.target().emit_assembly(_compiler().optimized(self, args, "body")[0]))
 
-    def _build(self, signature: tuple, args: tuple) -> Callable[[list], Any]:
+    def _build(self, signature: tuple, args: tuple) -> Callable[[list], float | None]:
         with _building:
             name = f"{self.function.__name__.strip('<>')}_{_digest(self, signature)}"
             if signature not in self._entries and (kept := cache.fetch(machine_code.version(), name)):
@@ -115,17 +111,17 @@ def can_keep_kernels() -> bool:
         return cache.is_writable(machine_code.version())
 
 
-def kernel(function: Callable[..., Any]) -> Kernel:
+def kernel(function: Callable) -> Kernel:
     """Compile `function` when it is first needed."""
     return Kernel(function, inline=False)
 
 
-def inline(function: Callable[..., Any]) -> Kernel:
+def inline(function: Callable) -> Kernel:
     """A kernel that is always merged into the kernels that call it, as those that pass lanes should be."""
     return Kernel(function, inline=True)
 
 
-def _compiler() -> Any:
+def _compiler() -> ModuleType:
     from pixclust.runtime.compiler import entry
 
     return entry
@@ -148,7 +144,7 @@ def _describe(args: tuple, signature: list, passed: list) -> None:
             passed.append(arg)
 
 
-def _contents(code: CodeType, names: dict[str, Any]) -> list:
+def _contents(code: CodeType, names: dict[str, object]) -> list:
     """The bytecode, constants and global values that determine what `code` compiles to."""
     parts: list = [code.co_code, code.co_names]
     for value in (*code.co_consts, *(names[name] for name in code.co_names if name in names)):

@@ -13,7 +13,7 @@ replace them in compiled code are in `compiler/lanes_codegen.py`.
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,23 +21,26 @@ import numpy as np
 #: completes. It is also the number of bits in the int64 that `bitmask` returns.
 LANES = 64
 
+#: The annotation of `LANES` numbers. Type checkers cannot follow the rules above, so Numba checks their use.
+Lanes: TypeAlias = Any
 
-def splat(value: Any) -> Any:
+
+def splat(value: Any) -> Lanes:
     """`value` in every lane."""
     return np.full(LANES, as_number(value))
 
 
-def lane_numbers() -> Any:
+def lane_numbers() -> Lanes:
     """0 to LANES - 1, as int32."""
     return np.arange(LANES, dtype=np.int32)
 
 
-def load(array: Any, index: Any) -> Any:
+def load(array: np.ndarray, index: int | np.integer) -> Lanes:
     """Row `index` of a group; or the items of a 1-D array from `index` on, with zeros past its end."""
     return array[index].copy() if array.ndim == 2 else load_channels(array, index, 1)[0]
 
 
-def load_channels(array: Any, index: Any, channels: Any) -> Any:
+def load_channels(array: np.ndarray, index: int | np.integer, channels: int | np.integer) -> Any:
     """A tuple of lanes: the pixels from `index` on, of a 1-D array that interleaves `Const` channels."""
     items = array[int(index) * channels :][: LANES * channels]
     padded = np.zeros((LANES, channels), array.dtype)
@@ -45,44 +48,44 @@ def load_channels(array: Any, index: Any, channels: Any) -> Any:
     return tuple(padded.T)
 
 
-def store(array: Any, index: Any, lanes: Any) -> None:
+def store(array: np.ndarray, index: int | np.integer, lanes: Lanes) -> None:
     """The reverse of `load`, converting to the array's type. Lanes past its end are dropped."""
     items = array[index] if array.ndim == 2 else array[index:][:LANES]
     items[:] = lanes[: len(items)]
 
 
-def take(array: Any, indices: Any) -> Any:
+def take(array: np.ndarray, indices: Lanes) -> Lanes:
     """The items at `indices` of the flattened array, unchecked."""
     return array.take(indices)
 
 
-def cast(lanes: Any, dtype: Any) -> Any:
+def cast(lanes: Lanes, dtype: np.dtype | type) -> Lanes:
     """Convert as `astype` does."""
     return lanes.astype(dtype)
 
 
-def reinterpret(lanes: Any, dtype: Any) -> Any:
+def reinterpret(lanes: Lanes, dtype: np.dtype | type) -> Lanes:
     """The same bits as another type of the same width."""
     return lanes.copy().view(dtype)
 
 
-def where(condition: Any, yes: Any, no: Any) -> Any:
+def where(condition: Lanes, yes: Lanes | float, no: Lanes | float) -> Lanes:
     """Choose lane by lane. One of the choices may be a plain number."""
     return np.where(condition, *as_lanes(yes, no))
 
 
-def fma(a: Any, b: Any, c: Any) -> Any:
+def fma(a: Lanes | float, b: Lanes | float, c: Lanes | float) -> Lanes:
     """`a * b + c`, rounded once where the processor can."""
     a, b, c = as_lanes(a, b, c)
     return (a.astype(np.longdouble) * b + c).astype(a.dtype)
 
 
-def smaller(*values: Any) -> Any:
+def smaller(*values: Lanes | float) -> Any:
     """What `min` is in a kernel, for numbers or two sets of lanes."""
     return _extreme(np.less, values)
 
 
-def larger(*values: Any) -> Any:
+def larger(*values: Lanes | float) -> Any:
     """What `max` is in a kernel."""
     return _extreme(np.greater, values)
 
@@ -92,32 +95,32 @@ def square(number: Any) -> Any:
     return number * number
 
 
-def sqrt(lanes: Any) -> Any:
+def sqrt(lanes: Lanes) -> Lanes:
     """The square roots."""
     return np.sqrt(lanes)
 
 
-def floor(lanes: Any) -> Any:
+def floor(lanes: Lanes) -> Lanes:
     """Round down, keeping the type."""
     return np.floor(lanes)
 
 
-def lowest(lanes: Any) -> Any:
+def lowest(lanes: Lanes) -> Any:
     """The smallest lane."""
     return _reduce(smaller, lanes)
 
 
-def highest(lanes: Any) -> Any:
+def highest(lanes: Lanes) -> Any:
     """The largest lane."""
     return _reduce(larger, lanes)
 
 
-def total(lanes: Any) -> Any:
+def total(lanes: Lanes) -> Any:
     """The sum of the lanes, in their own type."""
     return _reduce(np.add, lanes)
 
 
-def bitmask(condition: Any) -> Any:
+def bitmask(condition: Lanes) -> Any:
     """An int64 whose bit i is lane i."""
     return np.packbits(condition, bitorder="little").view("<i8")[0]
 
@@ -132,7 +135,7 @@ def count_bits(bits: Any) -> Any:
     return (int(bits) % (1 << LANES)).bit_count()
 
 
-def scratch(shape: Any, dtype: Any) -> Any:
+def scratch(shape: Any, dtype: np.dtype | type) -> Any:
     """An uninitialized array on the stack, of a small constant length or (rows, columns)."""
     return np.empty(shape, dtype)
 
@@ -150,7 +153,7 @@ def as_number(value: Any) -> Any:
     return np.float64(value) if isinstance(value, float) else value
 
 
-def as_lanes(*values: Any) -> list[np.ndarray]:
+def as_lanes(*values: Lanes | float) -> list[np.ndarray]:
     """Outside compiled code: convert the plain numbers among `values` to the type of the lanes."""
     (dtype,) = {value.dtype for value in values if isinstance(value, np.ndarray)}
     return [np.asarray(value).astype(dtype, copy=False) for value in values]

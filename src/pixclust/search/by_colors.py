@@ -12,7 +12,8 @@ from pixclust.search.wishes import Wish
 #: Colors of the codebook that are less like the wanted one than this do not count at all.
 _LEAST_LIKENESS = 0.003
 
-#: What a color that is missing counts for, so that pictures with only some of the colors still have an order.
+#: The share credited for a color that a picture lacks, so that those with only some of the colors are still
+#: ranked.
 _ABSENT = 0.02
 
 

@@ -12,21 +12,25 @@ from pixclust.runtime.lanes import LANES, cast, load, splat, total
 from pixclust.search.scanning import scan
 from pixclust.search.signature import LAYOUT_BYTES, LAYOUT_START, PATTERN_BYTES
 
-#: The walk costs the square of its pictures. This many take a millisecond or two.
+#: The best matches are ranked again by a random walk on a graph of their likeness, whose time grows with the
+#: square of their number.
 _SHORTLIST = 256
+#: The links from each picture in that graph.
 _NEIGHBORS = 8
 
-#: A link that only one of two pictures wants is this strong, which keeps bland pictures from being hubs.
+#: The weight of a link that only one of its two pictures makes. It keeps bland pictures from becoming hubs.
 _ONE_WAY = 0.1
 
-#: This much of what the shortlist has in common is taken out, so that what differs decides the links.
+#: The fraction of the shortlist's mean signature that is subtracted first, so that differences decide the
+#: links.
 _COMMON = 0.5
 
-#: The chance that the walk goes on, the steps after which little of it is left, and its part in the score.
+#: The probability that the walk continues at each step, its number of steps, and its weight in the score.
 _ONWARD, _STEPS, _WALK_SHARE = 0.9, 20, 0.75
 
-#: A layout within this many levels (root mean square) is a copy's. Copies score above all other pictures.
+#: A picture whose layout differs by fewer 8-bit levels than this (root mean square) is taken for a copy.
 _COPY_LEVELS = 8
+#: Copies score above this, and all other pictures below.
 COPY_SCORE = 0.9
 
 

@@ -16,10 +16,10 @@ N_COLORS = 256
 #: The table of nearest colors knows this many bits of each channel. Its cells are far finer than the colors.
 TABLE_BITS = 6
 
-#: A pixel also counts for the colors about this near in Lab, so that a slight shift changes little.
+#: The radius in Lab over which a pixel's count is spread, so that a slight shift of color changes little.
 _SPREAD = 5
 
-#: A color that is asked for matches those about this near, in CIE94.
+#: The radius in CIE94 within which colors match one that is asked for.
 _TOLERANCE = 7
 
 #: A picture is shown by up to this many colors, each standing for those within this distance in Lab.

@@ -21,7 +21,7 @@ from pixclust.search.files import Paths, entry_of, find_pictures, resolved, sort
 from pixclust.search.matches import Match, Matches
 from pixclust.search.signature import signature_of
 from pixclust.search.store import Entry, Store
-from pixclust.search.wishes import as_wishes
+from pixclust.search.wishes import Wanted, as_wishes
 
 #: A commit waits for the disk, so it is done this rarely. No more work than this is lost in a crash.
 _COMMIT_SECONDS = 0.5
@@ -48,7 +48,7 @@ class Pruned(NamedTuple):
 
 
 class _Loaded(NamedTuple):
-    revision: Any
+    revision: object
     ids: np.ndarray
     signatures: np.ndarray
 
@@ -103,7 +103,7 @@ class ColorIndex:
         return Pruned(self._store.delete(gone) if gone else 0, offline)
 
     def search(
-        self, image: Any = None, *, colors: Any = None, top: int = 10, threads: int | None = None
+        self, image: "ImageLike | None" = None, *, colors: Wanted | None = None, top: int = 10, threads: int | None = None
     ) -> Matches:
         """The `top` pictures that are most like an example, that best hold some colors, or both; best first.
 

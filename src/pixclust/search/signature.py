@@ -10,7 +10,7 @@ import numpy as np
 
 from pixclust.errors import DataError
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, cast, fma, load, splat, sqrt, store, where
+from pixclust.runtime.lanes import LANES, Lanes, cast, fma, load, splat, sqrt, store, where
 from pixclust.search.codebook import N_COLORS, TABLE_BITS, nearest_table, spreading
 from pixclust.search.thumbnail import thumbnail_of
 
@@ -140,7 +140,7 @@ def _average(flat: np.ndarray, n_channels: int, width: int, layout: np.ndarray) 
 
 
 @inline
-def _slope_step(slope: Any) -> Any:
+def _slope_step(slope: Lanes) -> Lanes:
     step = splat(np.int16(0))
     for least in _SLOPE_STEPS:
         step = where(slope >= least, step + 1, step)

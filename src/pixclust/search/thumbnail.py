@@ -21,7 +21,8 @@ _SIDE, _AREA = 128, 128 * 192
 #: A strip is widened to this, so that each pixel that is measured has its neighbors.
 _NARROWEST = 16
 
-#: Pixels are skipped only while this many are left along each side of a thumbnail's pixel.
+#: Rows and columns of the original are skipped only while each pixel of the thumbnail still averages this
+#: number of them.
 _SAMPLES = 8
 
 

@@ -3,6 +3,8 @@
 import numbers
 import re
 from collections.abc import Mapping
+from collections.abc import Sequence
+import numpy as np
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,11 @@ import numpy as np
 from pixclust.checks import number
 from pixclust.color.names import parse_color
 from pixclust.errors import OptionError
+from pixclust.palettes.colors import ColorList
 from pixclust.limits import MAX_SEARCH_COLORS
+
+#: What `colors=` takes: a color, a list of colors or of (color, share), a mapping to shares, or a `Palette`.
+Wanted = str | Sequence[object] | Mapping[Any, float] | np.ndarray | ColorList
 
 #: A color and its share.
 Wish = tuple[tuple[int, ...], float]

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.disjoint_sets import unite
+from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, bitmask, first_bit, lane_numbers, load
 from pixclust.runtime.threads import parallel_map
 
@@ -41,23 +42,6 @@ def look_up(numbers: np.ndarray, table: np.ndarray, out: np.ndarray) -> np.ndarr
     parts = [slice(start, start + STEP_PIXELS) for start in range(0, source.size, STEP_PIXELS)]
     parallel_map(lambda part: _look_up(source[part], table, target[part]), parts)
     return out
-
-
-@inline
-def root_of(parents: np.ndarray, item: int) -> int:
-    """Union-find: the root of the set that holds `item`, with path halving."""
-    at = np.uint64(item)
-    while np.uint64(parents[at]) != at:
-        parents[at] = parents[np.uint64(parents[at])]
-        at = np.uint64(parents[at])
-    return np.int64(at)  # type: ignore[return-value]
-
-
-@inline
-def unite(parents: np.ndarray, one: int, other: int) -> None:
-    """Join two sets under the lower of their roots."""
-    first, second = root_of(parents, one), root_of(parents, other)
-    parents[max(first, second)] = min(first, second)
 
 
 @kernel

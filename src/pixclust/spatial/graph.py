@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixclust.runtime.disjoint_sets import unite
 from pixclust.runtime.hashing import empty_slots, numbered
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, count_bits, first_bit, lane_numbers, load
-from pixclust.spatial.components import STEP_PIXELS, number_roots, unite
+from pixclust.spatial.components import STEP_PIXELS, number_roots
 
 #: Each round merges across at most this fraction of the borders, the cheapest; then all costs are updated.
 _ROUND_SHARE = 0.25

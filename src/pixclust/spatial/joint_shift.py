@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from pixclust.runtime.disjoint_sets import unite
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -19,7 +20,7 @@ from pixclust.runtime.lanes import (
     where,
 )
 from pixclust.runtime.threads import parallel_map
-from pixclust.spatial.components import number_roots, unite
+from pixclust.spatial.components import number_roots
 from pixclust.spatial.graph import strides_of
 
 #: A pixel has converged when its squared step, in radii and bandwidths, is under this.

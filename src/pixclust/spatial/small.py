@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixclust.runtime.disjoint_sets import root_of
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.spatial.components import STEP_PIXELS, components, look_up, root_of
+from pixclust.spatial.components import STEP_PIXELS, components, look_up
 from pixclust.spatial.graph import strides_of
 
 #: Peak memory per pixel, reached when every pixel is its own region.

@@ -12,13 +12,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, bitmask, cast, fma, lane_numbers, load, splat, store, take, where
+from pixclust.runtime.lanes import (
+    LANES,
+    Lanes,
+    bitmask,
+    cast,
+    fma,
+    lane_numbers,
+    load,
+    splat,
+    store,
+    take,
+    where,
+)
 
 #: The Gaussian is cut off at this many sigmas, where it has fallen to 1%.
 _SIGMAS = 3
 
-#: A tile is at least this long on a blurred axis, and this many reaches, so that little is done twice.
+#: The least length of a tile along a blurred axis.
 _TILE_SIDE = 32
+#: The same in units of the blur's radius, so that little of the margin is computed twice.
 _REACHES_PER_TILE = 6
 
 #: One kernel call makes about this many operations on lanes at worst, so that Ctrl-C is heard.
@@ -135,7 +148,7 @@ def _vote(votes: _Votes, start: tuple, stop: tuple, work: _Work, out: np.ndarray
 
 
 @inline
-def _across(votes: _Votes, place: tuple, number: int, work: _Work, shape: tuple) -> Any:
+def _across(votes: _Votes, place: tuple, number: int, work: _Work, shape: tuple) -> Lanes:
     """One class's votes, blurred along the row from `place` on."""
     z, y, x = place
     weights, k = votes.weights[2], len(work.present)
@@ -155,7 +168,7 @@ def _across(votes: _Votes, place: tuple, number: int, work: _Work, shape: tuple)
 
 
 @inline
-def _blur(rows: np.ndarray, n_rows: int, row: int, weights: np.ndarray) -> Any:
+def _blur(rows: np.ndarray, n_rows: int, row: int, weights: np.ndarray) -> Lanes:
     first = row - len(weights) // 2
     blurred = splat(np.float32(0))
     for source in range(max(0, first), min(n_rows, first + len(weights))):

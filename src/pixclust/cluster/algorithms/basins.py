@@ -1,6 +1,6 @@
 """The map of mean shift's basins: a few *anchors*, of which the nearest gives a point its mode."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from pixclust.cluster.nearest import Codebook, nearest_to_lane, squared_distance
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
+    Lanes,
     bitmask,
     cast,
     first_bit,
@@ -127,7 +128,7 @@ class ModeGrid(NamedTuple):
 
 
 @inline
-def mode_on_grid(group: np.ndarray, grid: ModeGrid) -> tuple[Any, Any]:
+def mode_on_grid(group: np.ndarray, grid: ModeGrid) -> tuple[Lanes, Lanes]:
     """The mode of the middle of each lane's cell, and the lane's squared distance to that mode."""
     n_dims = grid.modes.shape[1]
     middles, labels = scratch((MOST_GRID_DIMS, LANES), np.float32), scratch(LANES, np.int32)

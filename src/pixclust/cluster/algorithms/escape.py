@@ -5,15 +5,24 @@ and lets all settle again. A round that does not help is undone. This
 follows Fritzke's breathing k-means, with Ward's criterion to choose what goes.
 """
 
-from typing import Any
-
 import numpy as np
 
 from pixclust.cluster.algorithms.lloyd import Lloyd, State, add_point
 from pixclust.cluster.nearest import Codebook, place, squared_distance
 from pixclust.runtime.hashing import scramble
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, lowest, splat, where
+from pixclust.runtime.lanes import (
+    LANES,
+    Lanes,
+    bitmask,
+    cast,
+    first_bit,
+    lane_numbers,
+    load,
+    lowest,
+    splat,
+    where,
+)
 from pixclust.summary.points import Points
 
 #: A trial stops when an iteration lowers the error by less than this fraction.
@@ -88,7 +97,7 @@ def _move_singly(state: State) -> None:
 
 
 @inline
-def _cheapest_classes(state: State, start: int) -> Any:
+def _cheapest_classes(state: State, start: int) -> Lanes:
     """For a group of points, the class to whose error each adds least."""
     k, n_dims = state.codebook.rows.shape
     best = own = load(state.labels, start)

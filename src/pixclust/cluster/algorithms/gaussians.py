@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
+from typing import ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from pixclust.cluster.method import Fit, per_class
 from pixclust.cluster.soft import exp2, log2, write_memberships
 from pixclust.color.spaces import Scaling
 from pixclust.runtime.kernel import Kernel, inline, kernel
-from pixclust.runtime.lanes import LANES, fma, load, splat, store, where
+from pixclust.runtime.lanes import LANES, Lanes, fma, load, splat, store, where
 
 Covariance = Literal["full", "diag", "spherical", "tied"]
 COVARIANCES = get_args(Covariance)
@@ -83,7 +83,7 @@ class Mixture(Fit):
             spreads = spreads.diagonal(axis1=1, axis2=2)[:, :, None]
         return Gaussians.of(self.weights, scaling.local(self.centers), spreads / scaling.unit / scaling.unit)
 
-    def classifier(self, scaling: Scaling) -> tuple[Kernel, Any]:
+    def classifier(self, scaling: Scaling) -> tuple[Kernel, object]:
         return most_probable, self.gaussians(scaling)
 
     def memberships(self, groups: np.ndarray, scaling: Scaling, out: np.ndarray) -> None:
@@ -154,7 +154,7 @@ def _whiten(weights: np.ndarray, spreads: np.ndarray, whiteners: np.ndarray, lev
 
 
 @inline
-def _score(group: np.ndarray, gaussians: Gaussians, which: int) -> tuple[Any, Any]:
+def _score(group: np.ndarray, gaussians: Gaussians, which: int) -> tuple[Lanes, Lanes]:
     """Each lane's log2 density in one class, prior included, and its squared distance to the mean."""
     mean, whitener = gaussians.means[which], gaussians.whiteners[which]
     width = whitener.shape[1]
@@ -170,7 +170,7 @@ def _score(group: np.ndarray, gaussians: Gaussians, which: int) -> tuple[Any, An
 
 
 @inline
-def most_probable(group: np.ndarray, gaussians: Gaussians) -> tuple[Any, Any]:
+def most_probable(group: np.ndarray, gaussians: Gaussians) -> tuple[Lanes, Lanes]:
     """Each lane's class, and its squared distance to that class's mean."""
     label, best, reach = splat(np.int32(0)), splat(np.float32(-np.inf)), splat(np.float32(0))
     for which in range(len(gaussians.levels)):
@@ -181,7 +181,7 @@ def most_probable(group: np.ndarray, gaussians: Gaussians) -> tuple[Any, Any]:
 
 
 @inline
-def posteriors(group: np.ndarray, gaussians: Gaussians, shares: np.ndarray) -> Any:
+def posteriors(group: np.ndarray, gaussians: Gaussians, shares: np.ndarray) -> Lanes:
     """Write the (K, LANES) memberships, and return each lane's log2 density in the mixture."""
     best, whole = splat(np.float32(-np.inf)), splat(np.float32(0))
     for which in range(len(shares)):

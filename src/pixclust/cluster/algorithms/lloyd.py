@@ -1,6 +1,6 @@
 """Lloyd's iteration: assign each point to its nearest center, then move each center to its points' mean."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -132,7 +132,7 @@ def _assign(state: State, part: int) -> float:
 
 @inline
 def add_point(
-    sums: np.ndarray, center: Any, values: np.ndarray, point: int, weight: float, n_dims: int
+    sums: np.ndarray, center: int | np.integer, values: np.ndarray, point: int, weight: float, n_dims: int
 ) -> None:
     """Add a point to a center's sums; with a negative weight, take it out."""
     dim = 0

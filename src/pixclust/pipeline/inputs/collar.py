@@ -15,8 +15,9 @@ from pixclust.errors import PixclustWarning
 from pixclust.image.image import Image, Raster, Window, whole
 from pixclust.image.rasters import Lazy, extent, is_dask, load
 from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.runtime.disjoint_sets import unite
 from pixclust.runtime.kernel import kernel
-from pixclust.spatial.components import number_roots, unite
+from pixclust.spatial.components import number_roots
 from pixclust.summary.sample import sample
 
 #: The left and right edges of a windowed file are tried at this many rows. Reading all of them would decode

@@ -6,19 +6,20 @@ entry lets only those be read-only, and one compilation serves read-only and wri
 """
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import llvmlite.binding as llvm
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.compiler import CompileResult
 
 from pixclust.runtime.compiler import machine_code
+from pixclust.runtime.compiler.function import Const, Function
 from pixclust.runtime.compiler.translation import modules_of, translated
-from pixclust.runtime.kernel import Const, Kernel
 
 _POINTER = ir.PointerType(ir.IntType(8))
 _INDEX = ir.IntType(64)
@@ -33,7 +34,7 @@ _FLAGS_OFFSET = object.__basicsize__ + 48
 _CONTIGUOUS, _WRITABLE = 0x1, 0x400
 
 
-def compile_entry(kernel: Kernel, args: tuple, name: str) -> machine_code.Code:
+def compile_entry(kernel: Function, args: tuple, name: str) -> machine_code.Code:
     """Compile `kernel` for arguments like `args`, behind a C function called `name`."""
     with _without_collection():
         module, body, arguments, result = optimized(kernel, args, f"{name}_body")
@@ -45,7 +46,9 @@ def compile_entry(kernel: Kernel, args: tuple, name: str) -> machine_code.Code:
     return machine_code.Code(arguments, result, written, imports, machine_code.target().emit_object(module))
 
 
-def optimized(kernel: Kernel, args: tuple, name: str) -> tuple[Any, Any, list[str], str | None]:
+def optimized(
+    kernel: Function, args: tuple, name: str
+) -> tuple[llvm.ModuleRef, ir.Function, list[str], str | None]:
     """The optimized LLVM module, its body (called `name`), and the C types of the arguments and result."""
     compiled = translated(kernel, tuple(map(_type_of, args)))
     body, arguments, result = _body(compiled, name)
@@ -63,7 +66,7 @@ def optimized(kernel: Kernel, args: tuple, name: str) -> tuple[Any, Any, list[st
     return module, body, arguments, result
 
 
-def _written(body: Any, arguments: list[str]) -> list[int]:
+def _written(body: llvm.ValueRef, arguments: list[str]) -> list[int]:
     """The positions of the arrays that LLVM could not prove the optimized body to leave unchanged."""
     arrays = [position for position, kind in enumerate(arguments) if kind == "array"]
     data = list(body.arguments)[1 + len(arguments) :]
@@ -86,7 +89,7 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _type_of(arg: Any) -> Any:
+def _type_of(arg: object) -> types.Type:
     if isinstance(arg, np.ndarray):
         return types.Array(numba.from_dtype(arg.dtype), arg.ndim, "C")
     if isinstance(arg, tuple):
@@ -100,7 +103,7 @@ def _type_of(arg: Any) -> Any:
     return numba.typeof(arg)
 
 
-def _passed(kinds: Any) -> Iterator[Any]:
+def _passed(kinds: Iterable[types.Type]) -> Iterator[types.Type]:
     """The types of the values that a call passes, in order."""
     for kind in kinds:
         if isinstance(kind, types.BaseTuple):
@@ -109,7 +112,7 @@ def _passed(kinds: Any) -> Iterator[Any]:
             yield kind
 
 
-def _entry(body: Any, arguments: list[str], written: list[int], name: str) -> Any:
+def _entry(body: ir.Function, arguments: list[str], written: list[int], name: str) -> ir.Module:
     """The entry's module. It takes arrays as Python objects, which is the cheapest way through ctypes."""
     module = ir.Module(name)
     module.triple, module.data_layout = body.module.triple, body.module.data_layout
@@ -129,7 +132,7 @@ def _entry(body: Any, arguments: list[str], written: list[int], name: str) -> An
     return module
 
 
-def _body(compiled: Any, name: str) -> tuple[Any, list[str], str | None]:
+def _body(compiled: CompileResult, name: str) -> tuple[ir.Function, list[str], str | None]:
     """Build `status body(&result, *arguments, *data of the arrays)`, which calls Numba's translation."""
     context, signature = compiled.target_context, compiled.signature
     kinds = [
@@ -142,10 +145,10 @@ def _body(compiled: Any, name: str) -> tuple[Any, list[str], str | None]:
     builder = ir.IRBuilder(function.append_basic_block())
     incoming, data = iter(function.args[1:]), iter(function.args[1 + len(kinds) :])
 
-    def give(value: Any) -> None:
+    def give(value: ir.Value) -> None:
         builder.store(value, builder.bitcast(function.args[0], value.type.as_pointer()))
 
-    def receive(kind: Any) -> Any:
+    def receive(kind: types.Type) -> ir.Value:
         if isinstance(kind, types.BaseTuple):
             return context.make_tuple(builder, kind, [receive(item) for item in kind])
         if isinstance(kind, types.Literal):
@@ -177,12 +180,14 @@ def _body(compiled: Any, name: str) -> tuple[Any, list[str], str | None]:
     return function, [str(kind or "array") for kind in kinds], result
 
 
-def _field(builder: Any, array: Any, offset: int, kind: Any) -> Any:
+def _field(builder: ir.IRBuilder, array: ir.Value, offset: int, kind: ir.Type) -> ir.Value:
     """Load a field of a NumPy array object."""
     return builder.load(builder.bitcast(builder.gep(array, [_INDEX(offset)]), kind.as_pointer()))
 
 
-def _view(context: Any, builder: Any, kind: Any, array: Any, data: Any) -> Any:
+def _view(
+    context: BaseContext, builder: ir.IRBuilder, kind: types.Type, array: ir.Value, data: ir.Value
+) -> ir.Value:
     """Numba's view of a C-contiguous NumPy array object, whose items are at `data`."""
     element = context.get_data_type(kind.dtype)
     dimensions = _field(builder, array, _DIMENSIONS_OFFSET, _INDEX.as_pointer())

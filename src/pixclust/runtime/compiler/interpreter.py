@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from pixclust.runtime import lanes
-from pixclust.runtime.kernel import Kernel
+from pixclust.runtime.compiler.function import Function
 
 _ARITHMETIC = {
     **{"Add": operator.add, "Sub": operator.sub, "Mult": operator.mul, "Div": operator.truediv},
@@ -30,7 +30,7 @@ _COMPARISONS = {
 _OPERATORS: dict[str, Callable] = _ARITHMETIC | _COMPARISONS
 
 
-def run(kernel: Kernel, args: tuple) -> int | float | None:
+def run(kernel: Function, args: tuple) -> int | float | None:
     """Call `kernel` from Python, with the result that its machine code would give."""
     with np.errstate(all="ignore"):
         result = _function(kernel)(*map(_argument, args))
@@ -49,7 +49,7 @@ def _argument(value: Any) -> Any:
 
 def _typed(value: Any) -> Any:
     """A value as compiled code sees it: a number has a fixed width, and a kernel is a plain function."""
-    return _function(value) if isinstance(value, Kernel) else lanes.as_number(value)
+    return _function(value) if isinstance(value, Function) else lanes.as_number(value)
 
 
 def _operate(name: str, a: Any, b: Any) -> Any:
@@ -121,7 +121,7 @@ def _rewritten(filename: str) -> dict[tuple[str, int], CodeType]:
 
 
 @functools.cache
-def _function(kernel: Kernel) -> Callable:
+def _function(kernel: Function) -> Callable:
     code = kernel.function.__code__
     # A kernel that was typed at a prompt has no file, and runs as it is.
     code = _rewritten(code.co_filename).get((code.co_name, code.co_firstlineno), code)

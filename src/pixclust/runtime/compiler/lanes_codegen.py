@@ -3,13 +3,14 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
 from numba.core.registry import cpu_target
-from numba.core.typing import signature
+from numba.core.typing import Signature, signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
@@ -22,29 +23,29 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 class Lanes(types.Type):
     """`LANES` numbers of one type."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: types.Type) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
+    def __init__(self, manager: DataModelManager, kind: Lanes) -> None:
         super().__init__(manager, kind, ir.VectorType(manager[kind.dtype].get_value_type(), LANES))
 
 
 class _Call:
     """One use of an operation: its arguments, their types, and the means to emit instructions."""
 
-    def __init__(self, context: Any, builder: Any, sig: Any, args: Any) -> None:
+    def __init__(self, context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: tuple) -> None:
         self.context, self.builder, self.args = context, builder, args
         self.kinds, self.result = sig.args, sig.return_type
 
-    def number(self, position: int, kind: Any = types.int64) -> Any:
+    def number(self, position: int, kind: types.Type = types.int64) -> ir.Value:
         """An argument as a number of `kind`."""
         return self.context.cast(self.builder, self.args[position], self.kinds[position], kind)
 
-    def spread(self, position: int, kind: Lanes) -> Any:
+    def spread(self, position: int, kind: Lanes) -> ir.Value:
         """An argument as lanes of `kind`."""
         if isinstance(self.kinds[position], Lanes):
             return self.args[position]
@@ -52,31 +53,31 @@ class _Call:
         single = self.builder.insert_element(self.context.get_value_type(kind)(None), value, _I32(0))
         return self.shuffle(single, [0] * LANES)
 
-    def shuffle(self, vector: Any, order: Any) -> Any:
+    def shuffle(self, vector: ir.Value, order: Sequence[int]) -> ir.Value:
         return self.builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(order))(list(order)))
 
-    def intrinsic(self, name: str, *values: Any) -> Any:
+    def intrinsic(self, name: str, *values: ir.Value) -> ir.Value:
         kind = values[0].type
         prototype = ir.FunctionType(kind, [value.type for value in values])
         suffix = f"v{kind.count}{kind.element.intrinsic_name}"
         function = cgutils.get_or_insert_function(self.builder.module, prototype, f"llvm.{name}.{suffix}")
         return self.builder.call(function, values)
 
-    def compare(self, symbol: str, a: Any, b: Any, dtype: Any) -> Any:
+    def compare(self, symbol: str, a: ir.Value, b: ir.Value, dtype: types.Type) -> ir.Value:
         if isinstance(dtype, types.Float):
             return (self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered)(
                 symbol, a, b
             )
         return (self.builder.icmp_signed if _signed(dtype) else self.builder.icmp_unsigned)(symbol, a, b)
 
-    def combine(self, name: str, a: Any, b: Any, dtype: Any) -> Any:
+    def combine(self, name: str, a: ir.Value, b: ir.Value, dtype: types.Type) -> ir.Value:
         if name in ("<", ">"):
             return self.builder.select(self.compare(name, a, b, dtype), a, b)
         if name == "shr":
             name = "ashr" if _signed(dtype) else "lshr"
         return getattr(self.builder, "f" + name if isinstance(dtype, types.Float) else name)(a, b)
 
-    def convert(self, vector: Any, old: Any, new: Any) -> Any:
+    def convert(self, vector: ir.Value, old: types.Type, new: types.Type) -> ir.Value:
         kind = self.context.get_value_type(Lanes(new))
         if isinstance(old, types.Float) and isinstance(new, types.Float):
             name = "fpext" if new.bitwidth > old.bitwidth else "fptrunc"
@@ -90,7 +91,7 @@ class _Call:
             name = "sext" if _signed(old) else "zext"
         return vector if kind == vector.type else getattr(self.builder, name)(vector, kind)
 
-    def move(self, channels: int = 1, vector: Any = None) -> Any:
+    def move(self, channels: int = 1, vector: ir.Value = None) -> ir.Value:
         """Read the vector at (array, index), or write `vector` there, staying inside a 1-D array."""
         builder, kind = self.builder, self.kinds[0]
         array = self.context.make_array(kind)(self.context, builder, self.args[0])
@@ -121,28 +122,28 @@ class _Call:
         return builder.load(builder.select(short, spare, pointer), align=1) if vector is None else None
 
 
-def _signed(dtype: Any) -> bool:
+def _signed(dtype: types.Type) -> bool:
     return bool(getattr(dtype, "signed", False))
 
 
-def _common(*kinds: Any) -> Lanes | None:
+def _common(*kinds: types.Type) -> Lanes | None:
     """The type that the lanes among `kinds` share, or None if there are none or they differ."""
     found = {kind for kind in kinds if not isinstance(kind, (types.Number, types.Boolean))}
     return kind if len(found) == 1 and isinstance(kind := found.pop(), Lanes) else None
 
 
-def _define(function: Any, typer: Callable, emit: Callable[[_Call], Any], *patterns: tuple) -> None:
+def _define(function: Callable, typer: Callable, emit: Callable[[_Call], ir.Value], *patterns: tuple) -> None:
     """Teach Numba `function`: `typer` gives its result type (None to refuse), and `emit` its code."""
 
     class Template(AbstractTemplate):
         key = function
         prefer_literal = function in (lanes.load_channels, lanes.scratch)
 
-        def generic(self, args: tuple, kws: dict) -> Any:
+        def generic(self, args: tuple, kws: dict) -> Signature | None:
             result = typer(*args)
             return None if result is None else signature(result, *args)
 
-    def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    def lower(context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: tuple) -> ir.Value:
         value = emit(_Call(context, builder, sig, args))
         return context.get_dummy_value() if sig.return_type == types.none else value
 
@@ -151,13 +152,13 @@ def _define(function: Any, typer: Callable, emit: Callable[[_Call], Any], *patte
         lower_builtin(function, *pattern)(lower)
 
 
-def _binary(function: Any, name: str, comparison: bool = False) -> None:
-    def typer(*kinds: Any) -> Lanes | None:
+def _binary(function: Callable, name: str, comparison: bool = False) -> None:
+    def typer(*kinds: types.Type) -> Lanes | None:
         kind = _common(*kinds) if len(kinds) == 2 else None
         return Lanes(types.boolean) if kind and comparison else kind
 
-    def emit(call: _Call) -> Any:
-        kind: Any = _common(*call.kinds)
+    def emit(call: _Call) -> ir.Value:
+        kind: types.Type = _common(*call.kinds)
         operation = call.compare if comparison else call.combine
         return operation(name, call.spread(0, kind), call.spread(1, kind), kind.dtype)
 
@@ -166,11 +167,11 @@ def _binary(function: Any, name: str, comparison: bool = False) -> None:
     _define(function, typer, emit, (Lanes, Lanes), *mixed)
 
 
-def _extreme(function: Any, name: str) -> None:
-    def typer(*kinds: Any) -> Any:
+def _extreme(function: Callable, name: str) -> None:
+    def typer(*kinds: types.Type) -> types.Type | None:
         return _common(*kinds) or cpu_target.typing_context.unify_types(*kinds)
 
-    def emit(call: _Call) -> Any:
+    def emit(call: _Call) -> ir.Value:
         kind = call.result
         if isinstance(kind, Lanes):
             return call.combine(name, call.spread(0, kind), call.spread(1, kind), kind.dtype)
@@ -181,8 +182,8 @@ def _extreme(function: Any, name: str) -> None:
     _define(function, typer, emit)
 
 
-def _reduction(function: Any, name: str) -> None:
-    def emit(call: _Call) -> Any:
+def _reduction(function: Callable, name: str) -> None:
+    def emit(call: _Call) -> ir.Value:
         vector, width = call.args[0], LANES
         while width := width // 2:
             halves = call.shuffle(vector, range(width)), call.shuffle(vector, range(width, 2 * width))
@@ -192,27 +193,27 @@ def _reduction(function: Any, name: str) -> None:
     _define(function, lambda kind: kind.dtype, emit)
 
 
-def _elementwise(function: Any, name: str, *patterns: tuple) -> None:
-    def emit(call: _Call) -> Any:
+def _elementwise(function: Callable, name: str, *patterns: tuple) -> None:
+    def emit(call: _Call) -> ir.Value:
         return call.intrinsic(name, *(call.spread(i, call.result) for i in range(len(call.args))))
 
     _define(function, _common, emit, *patterns)
 
 
-def _load_channels(call: _Call) -> Any:
+def _load_channels(call: _Call) -> ir.Value:
     count = len(call.result)
     vector = call.move(count)
     parts = [call.shuffle(vector, range(channel, LANES * count, count)) for channel in range(count)]
     return call.context.make_tuple(call.builder, call.result, parts)
 
 
-def _take(call: _Call) -> Any:
+def _take(call: _Call) -> ir.Value:
     builder = call.builder
     array = call.context.make_array(call.kinds[0])(call.context, builder, call.args[0])
     indices = cgutils.alloca_once_value(builder, call.args[1])
     found = cgutils.alloca_once(builder, call.context.get_value_type(call.result))
 
-    def lane(vector: Any, number: Any) -> Any:
+    def lane(vector: ir.Value, number: ir.Value) -> ir.Value:
         return builder.gep(builder.bitcast(vector, vector.allocated_type.element.as_pointer()), [number])
 
     with cgutils.for_range(builder, _I64(LANES)) as loop:
@@ -224,11 +225,11 @@ def _take(call: _Call) -> Any:
     return builder.load(found)
 
 
-def _scratch_shape(shape: Any) -> list[int]:
+def _scratch_shape(shape: types.Type) -> list[int]:
     return [size.literal_value for size in (shape if isinstance(shape, types.BaseTuple) else [shape])]
 
 
-def _scratch(call: _Call) -> Any:
+def _scratch(call: _Call) -> ir.Value:
     shape = _scratch_shape(call.kinds[0])
     element = call.context.get_data_type(call.result.dtype)
     data = cgutils.alloca_once(call.builder, element, size=math.prod(shape))

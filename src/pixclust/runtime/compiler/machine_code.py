@@ -11,12 +11,15 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-#: Whether kernels check their indices, which is for tests.
-CHECK_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+from pixclust.runtime.compiler.function import CHECK_BOUNDS
+
+if TYPE_CHECKING:
+    from llvmlite.binding import ExecutionEngine, TargetMachine
 
 #: An entry's status if the kernel raised. The result then holds the address of an `_Exception`.
 RAISED = 1
@@ -71,7 +74,7 @@ class _Exception(ctypes.Structure):
 
 
 @functools.cache
-def _llvm() -> Any:
+def _llvm() -> ModuleType:
     import llvmlite.binding as llvm
 
     if not threading.main_thread().is_alive():
@@ -91,7 +94,7 @@ def _processor() -> tuple[str, str]:
     return _llvm().get_host_cpu_name(), _llvm().get_host_cpu_features().flatten()
 
 
-def target() -> Any:
+def target() -> "TargetMachine":
     """LLVM's description of this machine, with the code model that Numba uses for loaded code."""
     family = _llvm().Target.from_triple(_llvm().get_process_triple())
     relocation = "static" if family.name.startswith("x86") else "default"
@@ -115,11 +118,11 @@ def version() -> str:
 
 
 @functools.cache
-def _engine() -> Any:
+def _engine() -> "ExecutionEngine":
     return _llvm().create_mcjit_compiler(_llvm().parse_assembly(""), target())
 
 
-def load(name: str, code: Code, title: str) -> Callable[[list], Any]:
+def load(name: str, code: Code, title: str) -> Callable[[list], float | None]:
     """Link `code` into the process, and return a function of the list of its arguments.
 
     `name` is the entry's symbol, and `title` is what errors call the kernel.
@@ -137,7 +140,7 @@ def load(name: str, code: Code, title: str) -> Callable[[list], Any]:
     prototype = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(result_type), *argument_types)
     entry = prototype(engine.get_function_address(name))
 
-    def call(arguments: list) -> Any:
+    def call(arguments: list) -> float | None:
         result = result_type()
         if status := entry(result, *arguments):
             if status == READ_ONLY:
@@ -147,7 +150,7 @@ def load(name: str, code: Code, title: str) -> Callable[[list], Any]:
             raise RuntimeError(f"The kernel {title} failed with {_describe_exception(result)}")
         return result.value if code.result else None
 
-    def call_on_copies(arguments: list) -> Any:
+    def call_on_copies(arguments: list) -> float | None:
         """A kernel that might write to an array need not do so. Only a real change is an error."""
         copies = {at: arguments[at].copy() for at in code.written if not arguments[at].flags.writeable}
         result = call([copies.get(at, argument) for at, argument in enumerate(arguments)])

@@ -6,18 +6,19 @@ Numba would normally do both for every function, and again inside each caller. `
 import functools
 from collections.abc import Iterator
 from types import FunctionType
-from typing import Any
 
+from llvmlite import ir
 from numba.core import compiler, types
+from numba.core.base import BaseContext
 from numba.core.codegen import CodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.typing import Signature
 from numba.core.typing.templates import AbstractTemplate
 from numba.extending import lower_builtin
 
 from pixclust.runtime.compiler import lanes_codegen  # noqa: F401  (teaches Numba the lane operations)
-from pixclust.runtime.compiler.machine_code import CHECK_BOUNDS
-from pixclust.runtime.kernel import Kernel
+from pixclust.runtime.compiler.function import CHECK_BOUNDS, Function
 from pixclust.runtime.lanes import BUILTINS
 
 
@@ -27,12 +28,12 @@ class _Text(CodeLibrary):
     def __init__(self, name: str) -> None:
         super().__init__(cpu_target.target_context.codegen(), name)
         self.modules: list[str] = []
-        self.callees: list[Any] = []
+        self.callees: list[CodeLibrary] = []
 
-    def add_ir_module(self, module: Any) -> None:
+    def add_ir_module(self, module: object) -> None:
         self.modules.append(str(module))
 
-    def add_linking_library(self, library: Any) -> None:
+    def add_linking_library(self, library: CodeLibrary) -> None:
         self.callees.append(library)
 
     def finalize(self) -> None:
@@ -43,7 +44,7 @@ class _Text(CodeLibrary):
 
 
 @functools.cache
-def translated(kernel: Kernel, kinds: tuple) -> Any:
+def translated(kernel: Function, kinds: tuple) -> compiler.CompileResult:
     """Numba's compile result for arguments of these types. Its `library` holds the IR."""
     flags = compiler.Flags()
     flags.error_model, flags.forceinline, flags.boundscheck = "numpy", kernel.inline, CHECK_BOUNDS
@@ -54,7 +55,7 @@ def translated(kernel: Kernel, kinds: tuple) -> Any:
         return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, _Text(function.__name__))
 
 
-def modules_of(library: Any, seen: set) -> Iterator[str]:
+def modules_of(library: CodeLibrary, seen: set) -> Iterator[str]:
     """The IR of a function and of every function that it calls, each once."""
     if library not in seen:
         seen.add(library)
@@ -67,17 +68,17 @@ def modules_of(library: Any, seen: set) -> Iterator[str]:
 
 
 @functools.cache
-def numba_type(kernel: Kernel) -> Any:
+def numba_type(kernel: Function) -> types.Function:
     """The type that lets one kernel call another."""
 
     class Template(AbstractTemplate):
         key = kernel
 
-        def generic(self, kinds: tuple, keywords: dict) -> Any:
+        def generic(self, kinds: tuple, keywords: dict) -> Signature:
             return translated(kernel, kinds).signature
 
     @lower_builtin(kernel, types.VarArg(types.Any))
-    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def call(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: tuple) -> ir.Value:
         callee = translated(kernel, signature.args)
         context.add_linking_libs([callee.library])
         return context.call_internal(builder, callee.fndesc, signature, args)

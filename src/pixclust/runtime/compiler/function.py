@@ -1,0 +1,21 @@
+"""What the compiler and the interpreter know of a kernel and of its arguments."""
+
+import os
+from collections.abc import Callable
+from types import FunctionType
+from typing import cast
+
+#: Whether kernels check their indices, which is for tests.
+CHECK_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
+
+
+class Const(int):
+    """A whole number that is compiled into the kernel that it is passed to."""
+
+
+class Function:
+    """The Python function of a kernel, and whether it is merged into the kernels that call it."""
+
+    def __init__(self, function: Callable, inline: bool) -> None:
+        self.function, self.inline = cast(FunctionType, function), inline
+        self.title = f"{function.__module__}.{function.__qualname__}"
