@@ -7,12 +7,13 @@ import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from pixclust.checks import whole_number
 from pixclust.errors import OptionError, PixclustError, PixclustWarning
+from pixclust.io.types import ImageLike
 from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map, using_threads
 from pixclust.search.by_colors import scores_by_colors
@@ -103,7 +104,12 @@ class ColorIndex:
         return Pruned(self._store.delete(gone) if gone else 0, offline)
 
     def search(
-        self, image: "ImageLike | None" = None, *, colors: Wanted | None = None, top: int = 10, threads: int | None = None
+        self,
+        image: ImageLike | None = None,
+        *,
+        colors: Wanted | None = None,
+        top: int = 10,
+        threads: int | None = None,
     ) -> Matches:
         """The `top` pictures that are most like an example, that best hold some colors, or both; best first.
 

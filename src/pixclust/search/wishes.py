@@ -2,9 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Mapping
-from collections.abc import Sequence
-import numpy as np
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +10,8 @@ import numpy as np
 from pixclust.checks import number
 from pixclust.color.names import parse_color
 from pixclust.errors import OptionError
-from pixclust.palettes.colors import ColorList
 from pixclust.limits import MAX_SEARCH_COLORS
+from pixclust.palettes.colors import ColorList
 
 #: What `colors=` takes: a color, a list of colors or of (color, share), a mapping to shares, or a `Palette`.
 Wanted = str | Sequence[object] | Mapping[Any, float] | np.ndarray | ColorList
