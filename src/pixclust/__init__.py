@@ -29,12 +29,12 @@ if TYPE_CHECKING:
     from pixclust.palettes.palette import Palette as Palette
     from pixclust.palettes.reading import load_palette as load_palette
     from pixclust.partitioning.regions import regions as regions
-    from pixclust.pipeline.model import Model as Model
-    from pixclust.pipeline.model_file import load_model as load_model
     from pixclust.quantizing.quantize import quantize as quantize
     from pixclust.quantizing.result import Quantized as Quantized
     from pixclust.results.regions import Regions as Regions
+    from pixclust.results.segmentation import Model as Model
     from pixclust.results.segmentation import Segmentation as Segmentation
+    from pixclust.results.segmentation import load_model as load_model
     from pixclust.results.tables import save_table as save_table
     from pixclust.search.index import ColorIndex as ColorIndex
     from pixclust.segmenting.segment import segment as segment
@@ -54,14 +54,12 @@ _EXPORTS = {
     "cluster.gmm": ["GMM"],
     "cluster.kmeans": ["KMeans"],
     "segmenting.segment": ["segment"],
-    "pipeline.model": ["Model"],
-    "pipeline.model_file": ["load_model"],
     "binarizing.binarize": ["binarize"],
     "binarizing.result": ["Binarization"],
     "partitioning.regions": ["regions"],
     "results.regions": ["Regions"],
     "results.tables": ["save_table"],
-    "results.segmentation": ["Segmentation"],
+    "results.segmentation": ["Model", "Segmentation", "load_model"],
     "quantizing.quantize": ["quantize"],
     "quantizing.result": ["Quantized"],
     "palettes.palette": ["Palette"],

@@ -1,8 +1,12 @@
 """`binarize`: dark and light."""
 
+# The overloads overlap by design, and the first that matches is right: a str is a Sequence too.
+# mypy: disable-error-code="overload-overlap"
+
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack, overload
 
 from pixclust.binarizing.division import real_division
 from pixclust.binarizing.result import Binarization
@@ -12,51 +16,78 @@ from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Method, Run, Step
 from pixclust.cluster.registry import as_method
 from pixclust.errors import OptionError, PixclustWarning
-from pixclust.image.ignore import Ignore, as_ignore
+from pixclust.image.ignore import IgnoreLike, as_ignore
 from pixclust.image.scene import Scene
-from pixclust.pipeline.fitting import Fitted, Labeling, fit_and_label, label_scenes
-from pixclust.pipeline.inputs.gray import gray_scene
-from pixclust.pipeline.inputs.scenes import is_several, open_scenes
+from pixclust.io.arrays import ChannelAxis
+from pixclust.io.types import ImageLike
+from pixclust.pipeline.fitting import Clustering, fit_and_label
+from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes
 from pixclust.pipeline.inputs.units import unless_lengths
-from pixclust.pipeline.model import Model
+from pixclust.pipeline.labeling import Labeling
+from pixclust.pipeline.options import (
+    FitOptions,
+    Masks,
+    MethodName,
+    SpaceName,
+    initial_centers,
+)
+from pixclust.pipeline.preparation import Preparation
 from pixclust.pipeline.tidying import Tidying
+from pixclust.results.label_image import OwnArray
+from pixclust.results.segmentation import Model
 from pixclust.runtime.threads import using_threads
-from pixclust.segmenting.segment import model_of
 from pixclust.summary.points import Points
 
-#: The error hardly changes near Otsu's threshold, so the usual summary would move it by several levels of
-#: 255. Types too wide for a histogram get a sample of this size, in cells that hide this share of the error.
-_SAMPLE, _BLUR = 1 << 19, 2e-6
+#: The sample for pixels too wide for a histogram. The error hardly changes near Otsu's threshold, so a sample
+#: of the usual size would move it by several levels of 255.
+_FINE_SAMPLE = 1 << 19
+
+#: The `cell_tolerance` for that sample, which is small for the same reason.
+_FINE_TOLERANCE = 2e-6
 
 
 class _FineOtsu(Method):
     """The default k-means, on a summary as fine as a histogram."""
 
     def sample_size(self, k: int | None, n_bands: int) -> int:
-        return _SAMPLE
+        return _FINE_SAMPLE
 
     def cell_tolerance(self, n_dims: int, complete: bool) -> float:
-        return _BLUR
+        return _FINE_TOLERANCE
 
     def fit(self, points: Points, k: int, seed: int) -> Run:
         return KMeans().fit(points, k, seed)
 
 
+@overload
 def binarize(
-    image: Any,
+    image: OwnArray, *, document: bool = False, **options: Unpack[FitOptions]
+) -> Binarization[OwnArray]: ...
+@overload
+def binarize(image: ImageLike, *, document: bool = False, **options: Unpack[FitOptions]) -> Binarization: ...
+@overload
+def binarize(
+    image: Sequence[OwnArray], *, document: bool = False, **options: Unpack[FitOptions]
+) -> list[Binarization[OwnArray]]: ...
+@overload
+def binarize(
+    image: Sequence[ImageLike], *, document: bool = False, **options: Unpack[FitOptions]
+) -> list[Binarization]: ...
+def binarize(
+    image: Images,
     *,
-    method: Method | str | None = None,
+    method: Method | MethodName | None = None,
     document: bool = False,
-    space: str = "auto",
-    mask: Any = None,
-    ignore: Any = None,
-    channel_axis: Any = "auto",
+    space: SpaceName = "auto",
+    mask: Masks = None,
+    ignore: IgnoreLike | None = None,
+    channel_axis: ChannelAxis = "auto",
     smooth: float = 0,
     min_region: int = 0,
     exact: bool = False,
     seed: int = 0,
     threads: int | None = None,
-) -> Any:
+) -> Binarization[object] | Sequence[Binarization[object]]:
     """Sort the pixels of an image into dark (0) and light (1).
 
     Args:
@@ -71,36 +102,41 @@ def binarize(
     Returns:
         A `Binarization`, which is a `Segmentation` with a `threshold`; or a list of them for a list.
     """
-    method, ignore, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
+    fitter, left_out, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
     document, exact = flag("document", document), flag("exact", exact)
-    _check_together(method, document, space)
-    tidying, by_gray = Tidying(smooth, min_region), space == "auto"
+    _check_together(fitter, document, space)
+    tidying = Tidying(smooth, min_region)
     with using_threads(threads):
-        space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
+        name, scenes = open_scenes(image, space, mask, left_out, channel_axis)
         tidying.check_memory(scenes)
-        given = scenes[0].image
-        if by_gray:
-            space = unless_lengths(space, method) if space == "auto" else "raw"
-            scenes = [gray_scene(scene, document) for scene in scenes]
         if document:
             from pixclust.binarizing.documents import binarized_document
 
-            results = [binarized_document(scene, method, ignore, tidying, seed) for scene in scenes]
-            return results if is_several(image) else results[0]
+            return one_or_all(
+                [binarized_document(each, fitter, left_out, tidying, seed) for each in scenes], image
+            )
+        given = scenes[0].image
+        if space == "auto":
+            name = unless_lengths(name, fitter) if name == "auto" else "raw"
+        preparation = Preparation(
+            by_gray=space == "auto" and given.picture and len(given.band_numbers or ()) != 1
+        )
+        prepared = [preparation.apply(scene) for scene in scenes]
         # Whoever sets a method's options, or asks for the exact fit, gets the split that it finds.
-        checked = not exact and method == type(method)()
-        if given.n_bands == 1 and given.dtype.itemsize > 2 and method == KMeans():
-            method = _FineOtsu()
-        fitted, labeled = fit_and_label(scenes, space, method, 2, exact=exact, seed=seed)
-        model, outcome, labeled = _as_threshold(fitted, labeled, scenes, ignore, checked)
-        if by_gray and given.picture and len(given.band_numbers or ()) != 1:
-            model = replace(model, by_gray=True, band_numbers=given.band_numbers)
+        checked = not exact and fitter == type(fitter)()
+        if given.n_bands == 1 and given.dtype.itemsize > 2 and fitter == KMeans():
+            fitter = _FineOtsu()
+        found = fit_and_label(prepared, name, fitter, 2, exact=exact, seed=seed)
+        model = Model.of(found, prepared[0].image, left_out, preparation)
+        model, run, labelings = _as_threshold(
+            replace(model, band_numbers=given.band_numbers), found, prepared, checked
+        )
         threshold = threshold_of(model)
         results = [
-            Binarization(model, scene, *tidying.tidied(model, scene, part), outcome, None, tidying, threshold)
-            for scene, part in zip(scenes, labeled, strict=True)
+            replace(Binarization.of(model, scene, own, labeling, tidying, run), threshold=threshold)
+            for scene, own, labeling in zip(scenes, prepared, labelings, strict=True)
         ]
-    return results if is_several(image) else results[0]
+    return one_or_all(results, image)
 
 
 def _check_together(method: Method, document: bool, space: str) -> None:
@@ -108,7 +144,7 @@ def _check_together(method: Method, document: bool, space: str) -> None:
         raise OptionError(
             f"The method {method.fit_type.kind} cannot apply: binarize needs exactly two classes."
         )
-    if isinstance(init := getattr(method, "init", None), tuple) and (len(init) != 2 or document):
+    if (init := initial_centers(method)) is not None and (len(init) != 2 or document):
         reason = "a document's levels are relative to its paper" if document else "binarize needs two centers"
         raise OptionError(f"This init cannot apply: {reason}.")
     if document and space != "auto":
@@ -116,17 +152,16 @@ def _check_together(method: Method, document: bool, space: str) -> None:
 
 
 def _as_threshold(
-    fitted: Fitted, labeled: list[Labeling], scenes: list[Scene], ignore: Ignore | None, checked: bool
-) -> tuple[Model, Run, list[Labeling]]:
-    """The fit and its labels, mended if the picture is blank or the classes cross twice.
+    model: Model, found: Clustering, scenes: list[Scene], checked: bool
+) -> tuple[Model, Run, Sequence[Labeling]]:
+    """The model, run and labels, corrected if the picture is blank or the classes have two boundaries.
 
     If `checked`, a split that is no real division of the image is replaced too.
     """
-    model, sample = model_of(fitted, labeled, scenes[0].image, ignore), fitted.summary.sample
-    blank, outcome = is_blank(model, scenes), fitted.outcome
+    sample, run, blank = found.summary.sample, found.run, is_blank(model, scenes)
     mended = one_sided(model, sample) if blank else with_one_crossing(model, sample)
     is_one_band = model.space.name == "raw" and model.space.n_bands == 1 and not model.space.band_map
-    if checked and is_one_band and not blank and (real := real_division(fitted, scenes)):
+    if checked and is_one_band and not blank and (real := real_division(found, scenes)):
         first, mended = threshold_of(mended), divided_at(model, real.threshold, real.means, real.error)
         warnings.warn(
             f"The usual threshold of {scenes[0].image.name}, {first:g}, {real.fault}, so "
@@ -135,8 +170,8 @@ def _as_threshold(
             stacklevel=3,
         )
     if mended is model:
-        return model, outcome, labeled
-    last = Step(mended.fit, outcome.history[-1].objective)
-    outcome = outcome._replace(history=(last,) if blank else (*outcome.history, last))
-    labeled, tally = label_scenes(scenes, mended.labeler)
-    return replace(mended, sizes=tally.counts), outcome, labeled
+        return model, run, found.labelings
+    last = Step(mended.fit, run.history[-1].objective)
+    run = run._replace(history=(last,) if blank else (*run.history, last))
+    labelings = mended.labeler.label_scenes(scenes)
+    return replace(mended, sizes=replace(found, labelings=labelings).counts), run, labelings

@@ -15,7 +15,7 @@ import numpy as np
 from pixclust.binarizing.thresholds import APART, BLANK_CONTRAST
 from pixclust.cluster.algorithms.optimum import optimal_centers
 from pixclust.image.scene import Piece, Scene, Validity
-from pixclust.pipeline.fitting import Fitted
+from pixclust.pipeline.fitting import Clustering
 from pixclust.summary.points import Points
 
 #: A class may be hot or dead pixels only if it has under this share of the image.
@@ -24,30 +24,37 @@ _FEW = 0.005
 #: Hot pixels of very different values are split off in turn, at most this many times.
 _MOST_ROUNDS = 8
 
-#: Pixels of one value, this many deviations from all the rest, are stuck even if they touch, as in a column.
+#: Pixels of one value that lie this many standard deviations from all the rest are sensor defects even if
+#: they touch, as in a dead column.
 _STUCK_DEVIATIONS = 30
 
-#: A mark's pixels are this many deviations from the background, which noise is in one pixel of 300,000.
+#: A mark is a small feature on a plain background. Its pixels lie at least this many standard deviations from
+#: the background, which noise does in one pixel of 300,000.
 _MARK_DEVIATIONS = 4.5
 
-#: Where the background varies smoothly, and so may be a subject itself, marks must be this far from it.
+#: The deviations that a mark needs where the background varies smoothly, and so may be a subject itself.
 _CLEAR_DEVIATIONS = 10
 
-#: Noise seldom puts three touching pixels this many deviations from the background.
+#: A mark's flanks are the touching pixels that lie this many deviations from the background. Noise seldom
+#: puts three of them together.
 _FLANK_DEVIATIONS = 3
 
-#: With its flanks, a blurred mark is at most this many times as large. Faint marks that cover much of an
-#: image must be sharper, or they are the shadows in a photo of sand or gravel.
+#: The largest ratio of a mark's area with its flanks to its area without them, which allows for blur.
 _SOFT_FLANKS = 2
+
+#: That ratio for faint marks that cover much of an image. Softer ones are shadows, as in sand or gravel.
 _SHARP_FLANKS = 1.3
 
 #: Fewer pixels than this are no mark.
 _FEWEST_MARKED = 6
 
-#: Values are noise if pixels `_LAG` apart differ by this share of what unrelated pixels would. JPEG and
-#: demosaicing tie closer pixels together. It is measured in a square of this side at the image's center.
+#: Values are noise if nearby pixels differ by at least this share of what unrelated pixels would.
 _NOISE_SHARE = 0.8
+
+#: The distance between those nearby pixels. JPEG and demosaicing correlate closer ones.
 _LAG = 3
+
+#: The side of the square, at the image's center, in which noise is measured.
 _PROBE_SIDE = 512
 
 
@@ -93,15 +100,15 @@ class _Split(NamedTuple):
         return self.light - self.dark < BLANK_CONTRAST * self.light
 
 
-def real_division(fitted: Fitted, scenes: Sequence[Scene]) -> Division | None:
+def real_division(clustering: Clustering, scenes: Sequence[Scene]) -> Division | None:
     """The real division of one band, or None if the fit is that, or if there is no other."""
-    sample = fitted.summary.sample
+    sample = clustering.summary.sample
     values, weights = sample.pixels[:, 0], sample.weights
     # Rounding to whole levels is noise too: two neighboring levels are not two classes.
     rounding = (values.dtype.kind != "f") / 12
-    error = fitted.error * fitted.summary.space.scaling.unit**2 + rounding
-    dark, light = fitted.values[:, 0].tolist()
-    split = _Split(dark, light, float(fitted.drawn[1] / fitted.drawn.sum()), error)
+    error = clustering.error + rounding
+    dark, light = clustering.values[:, 0].tolist()
+    split = _Split(dark, light, float(clustering.sample_counts[1] / clustering.sample_counts.sum()), error)
     found = None
     for _ in range(_MOST_ROUNDS):
         if not split.is_lopsided:

@@ -1,8 +1,9 @@
 """`binarize(document=True)`: each page is read whole, and its ink is found by `spatial.ink`."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -14,11 +15,15 @@ from pixclust.image.ignore import Ignore
 from pixclust.image.image import whole
 from pixclust.image.rasters import load, require_memory
 from pixclust.image.scene import Scene
-from pixclust.pipeline.fitting import Labeling, fit_summary
+from pixclust.io.arrays import ChannelAxis
+from pixclust.pipeline.fitting import fit_summary
 from pixclust.pipeline.inputs.frames import frames_of
-from pixclust.pipeline.inputs.gray import counted_pixels
-from pixclust.pipeline.model import Model
+from pixclust.pipeline.inputs.gray import counted_pixels, gray_scene
+from pixclust.pipeline.inputs.scenes import Images, open_scenes
+from pixclust.pipeline.labeling import Labeling
+from pixclust.pipeline.options import Masks
 from pixclust.pipeline.tidying import Tidying
+from pixclust.results.segmentation import Model
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.threads import parallel_map
 from pixclust.spatial.filters import row_bands
@@ -34,25 +39,27 @@ _WHITE_SHARE = 0.999
 _NODATA = 255
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DocumentModel(Model):
     """The usual levels of a document's ink and paper. Those cannot label a page, so `apply` starts afresh."""
 
-    fitter: Any = None
-    seed: int = 0
+    fitter: Method
+    seed: int
 
     @property
     def method(self) -> str:
-        return str(self.fitter.fit_type.kind)
+        return self.fitter.fit_type.kind
 
-    def apply(self, image: Any, *, ignore: Any = None, **options: Any) -> Any:
-        """Binarize another document with the same method."""
-        from pixclust.binarizing.binarize import binarize
+    def _label(
+        self, image: Images, mask: Masks, ignore: Ignore | None, channel_axis: ChannelAxis, tidying: Tidying
+    ) -> list[Binarization]:
+        """Binarize other documents with the same method."""
+        ignore = ignore or self.ignore
+        scenes = open_scenes(image, "auto", mask, ignore, channel_axis)[1]
+        tidying.check_memory(scenes)
+        return [binarized_document(scene, self.fitter, ignore, tidying, self.seed) for scene in scenes]
 
-        ignore = self.ignore if ignore is None else ignore
-        return binarize(image, method=self.fitter, document=True, ignore=ignore, seed=self.seed, **options)
-
-    def save(self, *_: Any, **__: Any) -> NoReturn:
+    def save(self, *_: object, **__: object) -> NoReturn:
         raise OptionError(
             "A document has no model to save or merge: its threshold varies over each page. "
             "Use binarize(document=True) on every page."
@@ -64,7 +71,8 @@ class DocumentModel(Model):
 def binarized_document(
     scene: Scene, method: Method, ignore: Ignore | None, tidying: Tidying, seed: int
 ) -> Binarization:
-    """The ink of each page of a gray scene."""
+    """The ink of each page of a scene."""
+    scene = gray_scene(scene, is_page=True)
     image = scene.image
     if image.n_bands > 1 or len(image.shape) > 2 + image.frames:
         raise DataError(
@@ -89,9 +97,8 @@ def binarized_document(
     model = DocumentModel(
         space, Fit(centers), centers, counts, inertia / counts.sum(), *kind, fitter=method, seed=seed
     )
-    labeled = tidying.tidied(model, scene, Labeling(labels, counts, inertia))
-    threshold = float(threshold) if image.dtype.kind == "f" else int(threshold)
-    return Binarization(model, scene, *labeled, tidying=tidying, threshold=threshold)
+    result = Binarization.of(model, scene, scene, Labeling(labels, counts, inertia), tidying)
+    return replace(result, threshold=float(threshold) if image.dtype.kind == "f" else int(threshold))
 
 
 def _span(sample: Sample, dtype: np.dtype) -> tuple[float, float]:
@@ -104,7 +111,13 @@ def _span(sample: Sample, dtype: np.dtype) -> tuple[float, float]:
     return black, white if white > black else black + white_level(dtype)
 
 
-def _label_page(scene: Scene, frame: np.ndarray, black: float, white: float, split: Any) -> tuple:
+def _label_page(
+    scene: Scene,
+    frame: np.ndarray,
+    black: float,
+    white: float,
+    split: Callable[[np.ndarray], tuple[float, float]],
+) -> tuple:
     """Label `frame`. Return the levels of ink, paper and threshold, the counts, and the sum of squares."""
     if frame.shape != scene.image.shape:
         frame.fill(_NODATA)

@@ -1,7 +1,7 @@
 """What `binarize` returns."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Self
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from pixclust.binarizing.thresholds import threshold_of
 from pixclust.io.files.atomic import Target
 from pixclust.io.formats.bilevel import holds_bits, write_bits
 from pixclust.io.writing import check_target
-from pixclust.pipeline.model import Model
-from pixclust.results.segmentation import Segmentation
+from pixclust.results.label_image import Array
+from pixclust.results.segmentation import Model, Segmentation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Binarization(Segmentation):
+class Binarization(Segmentation[Array]):
     """A segmentation into dark (0) and light (1).
 
     Attributes:
@@ -23,7 +23,7 @@ class Binarization(Segmentation):
             several bands were clustered.
     """
 
-    threshold: Any = None
+    threshold: float | None = None
 
     @property
     def colors(self) -> np.ndarray:
@@ -42,11 +42,9 @@ class Binarization(Segmentation):
                 return
         super().save(target, render=render, format=format)
 
-    def _under(self, model: Model) -> Segmentation:
-        result: Any = super()._under(model)
-        return replace(result, threshold=None if model.names else threshold_of(model))
+    def _under(self, model: Model) -> Self:
+        return replace(super()._under(model), threshold=None if model.names else threshold_of(model))
 
     def __repr__(self) -> str:
-        shape = "x".join(map(str, self.image.shape))
         threshold = "" if self.threshold is None else f", up to {self.threshold:g}"
-        return f"<Binarization of {self.image.name} ({shape}): {self.shares[0]:.1%} dark{threshold}>"
+        return f"<{self._title}: {self.shares[0]:.1%} dark{threshold}>"

@@ -3,27 +3,34 @@
 import math
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from pixclust.cluster.method import Fit
 from pixclust.color.spaces import Space, white_level
-from pixclust.image.blocks import as_block, kernel_dtype, to_working
-from pixclust.image.scene import ALL_VALID, Piece, Scene, Validity
-from pixclust.pipeline.model import Model
+from pixclust.image.blocks import kernel_dtype, to_working
+from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.results.segmentation import Model
 from pixclust.summary.sample import Sample
+
+if TYPE_CHECKING:
+    from pixclust.cluster.algorithms.gaussians import Mixture
 
 #: A blank picture's two classes differ by less than this share of the lighter one.
 BLANK_CONTRAST = 0.25
 
-#: Splitting noise leaves classes 2.7 of their deviations apart, or 3.5 if it is uniform.
+#: Two classes are distinct if their means are this many within-class deviations apart. Splitting normal
+#: noise gives 2.7, and uniform noise 3.5.
 APART = 3.7
 
-#: Something is drawn on a picture if the means of blocks of this side bend by this many deviations of their
-#: noise, and by this share of white, which is more than rounding and JPEG do.
+#: The side of the blocks of pixels that are averaged to look for faint marks under noise.
 _BLOCK = 4
+
+#: A second difference of those averages is a mark if it exceeds their noise by this factor.
 _BEND_DEVIATIONS = 7
+
+#: It must also exceed this share of white, which rounding and JPEG do not.
 _LEAST_BEND = 2.5 / 255
 
 #: A blank picture is all light, unless it is under this share of white.
@@ -32,17 +39,22 @@ _DARK = 0.25
 #: An array that is not known to be a picture can be a blank page only if it has this share of white.
 _PAPER = 0.6
 
-#: The search for a threshold narrows by this factor, this many times, which exhausts a float32.
-_PROBES, _NARROWINGS = 257, 4
+#: The number of evenly spaced values that each round of the search for a threshold labels.
+_PROBES = 257
+
+#: The rounds of that search. Each gains 8 bits, so these exhaust a float32.
+_NARROWINGS = 4
 
 
 def threshold_of(model: Model) -> float | None:
     """The highest value that is dark, in the image's units; None if there are several bands."""
-    if model.space.n_bands > 1:
-        return None
+    return None if model.space.n_bands > 1 else _threshold(model)
+
+
+def _threshold(model: Model) -> float:
     if band_map := model.space.band_map:
         space, values = replace(model.space, band_map=None), band_map.forward(model.values)
-        mapped: Any = threshold_of(replace(model, space=space, values=values, dtype=np.dtype(float)))
+        mapped = _threshold(replace(model, space=space, values=values, dtype=np.dtype(float)))
         exact = Fraction(band_map.origin[0]) + Fraction(mapped) / Fraction(band_map.gain[0])
         return float(exact) if model.dtype.kind == "f" else math.floor(exact)
     centers = model.space.to_image(model.centers)
@@ -64,9 +76,9 @@ def threshold_of(model: Model) -> float | None:
 
 def with_one_crossing(model: Model, sample: Sample) -> Model:
     """The model, mended if a wide Gaussian wins on both sides of a narrow one."""
-    if model.space.n_bands > 1 or not hasattr(model.fit, "covariances"):
+    if model.space.n_bands > 1 or model.method != "gmm":
         return model
-    threshold: Any = threshold_of(model)
+    threshold, mixture = _threshold(model), cast("Mixture", model.fit)
     if np.array_equal(_labels(model, sample.pixels), sample.pixels[:, 0] > threshold):
         return model
     dark, light = model.centers[:, 0]
@@ -75,10 +87,10 @@ def with_one_crossing(model: Model, sample: Sample) -> Model:
     if not dark < place < light or not 0 < _labels(model, model.values).sum() < 2:
         place = (dark + light) / 2
     # With equal variances there is one crossing, and the weights say where.
-    variance = max(float(model.weights @ model.covariances[:, 0, 0]), (light - dark) ** 2 / 16)
+    variance = max(float(mixture.weights @ mixture.covariances[:, 0, 0]), (light - dark) ** 2 / 16)
     odds = math.exp(((place - dark) ** 2 - (place - light) ** 2) / (2 * variance))
-    changes: Any = {"weights": np.array([odds, 1]) / (odds + 1), "covariances": np.full((2, 1, 1), variance)}
-    return replace(model, fit=replace(model.fit, **changes | {"covariance": "tied"}))
+    weights, covariances = np.array([odds, 1]) / (odds + 1), np.full((2, 1, 1), variance)
+    return replace(model, fit=replace(mixture, weights=weights, covariances=covariances, covariance="tied"))
 
 
 def is_blank(model: Model, scenes: list[Scene]) -> bool:
@@ -104,10 +116,11 @@ def is_blank(model: Model, scenes: list[Scene]) -> bool:
 def divided_at(model: Model, threshold: float, means: tuple[float, float], error: float) -> Model:
     """The model with another threshold, between classes of these means and this variance."""
     half = (means[1] - means[0]) / 2
-    changes: Any = {"centers": np.array([[threshold - half], [threshold + half]])}
-    if hasattr(model.fit, "covariances"):
-        changes |= {"weights": np.full(2, 0.5), "covariances": np.full((2, 1, 1), error or half**2)}
-    return replace(model, fit=replace(model.fit, **changes), values=np.array(means)[:, None], error=error)
+    fit = replace(model.fit, centers=np.array([[threshold - half], [threshold + half]]))
+    if model.method == "gmm":
+        covariances = np.full((2, 1, 1), error or half**2)
+        fit = replace(cast("Mixture", fit), weights=np.full(2, 0.5), covariances=covariances)
+    return replace(model, fit=fit, values=np.array(means)[:, None], error=error)
 
 
 def one_sided(model: Model, sample: Sample) -> Model:
@@ -130,14 +143,12 @@ def one_sided(model: Model, sample: Sample) -> Model:
 
 
 def _labels(model: Model, pixels: np.ndarray) -> np.ndarray:
-    labels = np.empty(len(pixels), np.uint8)
     wide = pixels if pixels.dtype == model.dtype or model.dtype.itemsize > 2 else pixels.astype(np.float32)
-    model.labeler.label(as_block(wide), ALL_VALID, labels)
-    return labels
+    return model.labeler.classify(wide)[0]
 
 
 def _is_plain(piece: Piece, validity: Validity, least_bend: float, most_noise: float) -> bool:
-    gray: Any = piece.pixels[..., 0].astype(np.float32)
+    gray: np.ndarray = piece.pixels[..., 0].astype(np.float32)
     if len(valid := validity.block(piece.pixels, piece.mask)[1]):
         gray[valid.reshape(gray.shape) == 0] = np.nan
     for _ in range(2):
@@ -147,5 +158,5 @@ def _is_plain(piece: Piece, validity: Validity, least_bend: float, most_noise: f
     bends = np.concatenate([abs(np.diff(gray, 2, axis)).reshape(-1) for axis in (-1, -2)])
     if not len(bends := bends[~np.isnan(bends)]):
         return True
-    noise = 1.48 * np.median(bends)  # The deviation of a normal distribution.
+    noise = 1.48 * np.median(bends)  # For normal noise, this is its standard deviation.
     return bool(noise < most_noise and bends.max() < max(least_bend, _BEND_DEVIATIONS * noise))

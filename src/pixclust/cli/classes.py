@@ -1,5 +1,6 @@
 """A segmentation as a record for --json, and as a table for people."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pixclust.cli.text import Record, Swatch, counted, outcome, percent, plain, table
@@ -37,7 +38,7 @@ def record_of(result: Segmentation) -> Record:
     return record
 
 
-def _sizes(rows: list[Record]) -> Record:
+def _sizes(rows: Sequence[Mapping[str, object]]) -> Record:
     keys = {"pixels": "pixels", "shares": "share", "areas": "area"}
     return {plural: [row[key] for row in rows] for plural, key in keys.items() if key in rows[0]}
 

@@ -3,9 +3,10 @@
 import numbers
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
@@ -18,56 +19,59 @@ from pixclust.errors import DataError
 from pixclust.image.blocks import as_block, to_groups
 from pixclust.image.scene import ALL_VALID
 from pixclust.limits import MAX_CLASSES
-from pixclust.pipeline.labeling import Labeler
+from pixclust.pipeline.labeling import Labeler, Labeling
+from pixclust.pipeline.rare_values import corrected_sample
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Summary
 from pixclust.summary.rows import summarize_rows
+from pixclust.summary.sample import Sample
 
 #: Rows are labeled in blocks of about this many values.
 _BLOCK_VALUES = 1 << 17
 
-#: If rows unlike any in the sample hold this share of the error, a second sample favors them.
-_MISSED_SHARE = 0.02
+RandomState = int | np.random.RandomState | None
 
 
 class Estimator(BaseEstimator):
     """A subclass says how many rows it needs, fits their summary, and adds its own attributes."""
 
-    random_state: Any
+    random_state: RandomState
     n_features_in_: int
+    cluster_centers_: np.ndarray
+    labels_: np.ndarray
+    inertia_: float
+    n_iter_: int
+    converged_: bool
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of X. A `sample_weight` of 3 acts as three equal rows; `y` is not used."""
         rows = self._rows(X, reset=True)
-        weights, seed = checked_weights(sample_weight, len(rows)), self.random_state or 0
-        if not isinstance(seed, numbers.Integral):
-            seed = check_random_state(seed).randint(1 << 31)
-        seed = checked_seed(seed, "random_state")
-        size, spread = self._sample_size(rows), None
-        while True:
-            summary = summarize_rows(rows, weights, size, seed, spread)
-            outcome = self._fit(summary, seed)
-            self._space, self._fitted = summary.space, outcome.fit
-            self.cluster_centers_ = np.array(summary.space.to_image(outcome.fit.centers))
-            self.labels_, distances = self._label(rows)
-            self.inertia_ = self._inertia(distances, weights)
-            if not size or spread is not None or not self._missed_rows(summary, distances, weights):
-                break
-            spread = distances.astype(float)
-        self._warn_of(outcome)
-        self.n_iter_, self.converged_ = max(1, len(outcome.history) - 1), outcome.converged
+        weights, state = checked_weights(sample_weight, len(rows)), self.random_state or 0
+        is_seed = isinstance(state, numbers.Integral)
+        seed = checked_seed(state if is_seed else check_random_state(state).randint(1 << 31), "random_state")
+        size = self._sample_size(rows)
+        summary = summarize_rows(rows, weights, size, seed)
+        run, distances = self._fit_and_label(summary, rows, seed)
+        if size and (sample := self._corrected(summary.sample, rows, weights, distances)):
+            summary = summarize_rows(sample.pixels, sample.weights, None, seed)
+            run, distances = self._fit_and_label(summary, rows, seed)
+        self.inertia_ = self._inertia(distances, weights)
+        self._warn_of(run)
+        self.n_iter_, self.converged_ = max(1, len(run.history) - 1), run.converged
         return self
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
         """Fit, and return `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """The (n,) int32 cluster of each row."""
         return self._label(self._rows(X))[0]
 
     @property
-    def _classes(self) -> Any:
+    def _classes(self) -> Fit:
         """The fit as the public attributes now describe it: users may assign or edit them."""
         centers = self._working_centers("cluster_centers_")
         return self._fitted if centers is self._fitted.centers else self._moved_to(centers)
@@ -75,7 +79,10 @@ class Estimator(BaseEstimator):
     def _working_centers(self, name: str) -> np.ndarray:
         """The centers in the attribute `name`, in the working space: the fit's own if they are unchanged."""
         centers, fitted = self._attribute(name, (None, self.n_features_in_)), self._fitted.centers
-        return fitted if np.array_equal(centers, self._space.to_image(fitted)) else self._working(centers)  # type: ignore[arg-type]
+        return fitted if np.array_equal(centers, self._in_units_of_x(fitted)) else self._working(centers)
+
+    def _in_units_of_x(self, centers: np.ndarray) -> np.ndarray:
+        return np.array(self._space.to_image(centers))
 
     def _working(self, rows: np.ndarray) -> np.ndarray:
         """Rows in the working space, which differs from X only for values of extreme size."""
@@ -100,18 +107,42 @@ class Estimator(BaseEstimator):
     def _fit(self, summary: Summary, seed: int) -> Run:
         raise NotImplementedError
 
-    def _missed_rows(self, summary: Summary, distances: np.ndarray, weights: np.ndarray) -> bool:
-        """Whether much of the error lies in rows farther from their centers than any in the sample."""
-        if len(summary.sample.pixels) == len(distances):
-            return False
-        far = np.flatnonzero(distances > self._label(summary.sample.pixels)[1].max())
-        return bool(weights[far] @ distances[far] > _MISSED_SHARE * np.einsum("i,i", weights, distances))
+    def _fit_and_label(self, summary: Summary, rows: np.ndarray, seed: int) -> tuple[Run, np.ndarray]:
+        """Set the centers and labels. Return the run, and the rows' local squared distances."""
+        run = self._fit(summary, seed)
+        self._space, self._fitted = summary.space, run.fit
+        self.cluster_centers_ = self._in_units_of_x(run.fit.centers)
+        self.labels_, distances = self._label(rows)
+        return run, distances
 
-    def _warn_of(self, outcome: Run) -> None:
-        if not outcome.converged:
+    def _corrected(
+        self, sample: Sample, rows: np.ndarray, weights: np.ndarray, distances: np.ndarray
+    ) -> Sample | None:
+        """See `corrected_sample`. The sample favors far rows, so outliers are those beyond all of it."""
+        if len(sample.pixels) == len(rows):
+            return None
+        sample_labels, sample_distances = self._label(sample.pixels)
+        labeler = Labeler.of(self._space, self._fitted, outlier_distance=float(sample_distances.max()))
+        far = np.flatnonzero((distances > labeler.outlier_distance) & (weights > 0))
+        if not len(far):
+            return None
+        scale = self._space.scaling.unit**2
+        labeling = Labeling(
+            self.labels_,
+            np.bincount(self.labels_, weights, labeler.k),
+            float(np.einsum("i,i", weights, distances)) * scale,
+            Sample(rows[far], weights[far], far.astype(sample.keys.dtype)),
+            float(weights[far] @ distances[far]) * scale,
+        )
+        return corrected_sample(
+            sample, sample_labels, sample_distances, self._fitted, labeler, [labeling], None
+        )
+
+    def _warn_of(self, run: Run) -> None:
+        if not run.converged:
             warnings.warn(f"{type(self).__name__} stopped before it converged.", ConvergenceWarning, 3)
 
-    def _rows(self, X: Any, reset: bool = False) -> np.ndarray:
+    def _rows(self, X: ArrayLike, reset: bool = False) -> np.ndarray:
         if not reset:
             check_is_fitted(self, "labels_")
         dtypes = [np.float64, np.float32, np.int64, np.uint64]
@@ -125,8 +156,7 @@ class Estimator(BaseEstimator):
 
     def _label(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The labels, and the local squared distances to the centers."""
-        classes = self._classes
-        labeler = Labeler(self._space, classes.classifier(self._space.scaling), len(classes.centers))
+        labeler = Labeler.of(self._space, self._classes)
         labels, distances = np.empty(len(rows), labeler.dtype), np.empty(len(rows), np.float32)
         parallel_map(
             lambda part: labeler.label(as_block(rows[part]), ALL_VALID, labels[part], distances[part]),
@@ -138,7 +168,7 @@ class Estimator(BaseEstimator):
         unit = self._space.scaling.unit / self._space.gain
         return float(np.einsum("i,i", weights, distances)) * unit * unit
 
-    def _memberships(self, X: Any) -> np.ndarray:
+    def _memberships(self, X: ArrayLike) -> np.ndarray:
         rows, classes = self._rows(X), self._classes
         return self._per_row(rows, classes.memberships, len(classes.centers))
 
@@ -153,7 +183,7 @@ class Estimator(BaseEstimator):
         return out.astype(float)
 
 
-def checked_weights(sample_weight: Any, size: int) -> np.ndarray:
+def checked_weights(sample_weight: ArrayLike | None, size: int) -> np.ndarray:
     """(size,) float64 weights, from None, one number, or one for each row."""
     if sample_weight is None:
         return np.ones(size)

@@ -3,20 +3,25 @@
 import math
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, DensityMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import euclidean_distances
+from sklearn.utils import Tags
 
 from pixclust.checks import number, whole_number
 from pixclust.cluster import fcm, gmm, kmeans, meanshift
+from pixclust.cluster.algorithms.gaussians import Mixture
 from pixclust.cluster.method import Fit, Method, Run
+from pixclust.cluster.seeding import InitLike
 from pixclust.errors import DataError, OptionError
-from pixclust.estimators.base import Estimator, checked_weights
+from pixclust.estimators.base import Estimator, RandomState, checked_weights
 from pixclust.limits import MAX_CLASSES
 from pixclust.pipeline.fitting import fit_summary
+from pixclust.pipeline.options import initial_centers, with_initial_centers
 from pixclust.summary.points import Summary
 
 
@@ -31,23 +36,23 @@ class _MethodEstimator(Estimator):
     def _method(self) -> Method:
         raise NotImplementedError
 
-    def _k(self) -> Any:
-        return self._k_option and whole_number(self._k_option, getattr(self, self._k_option), 1, MAX_CLASSES)
+    def _k(self) -> int | None:
+        name = self._k_option
+        return whole_number(name, getattr(self, name), 1, MAX_CLASSES) if name else None
 
     def _sample_size(self, rows: np.ndarray) -> int | None:
         method, k = self._method(), self._k()
         if k and k > len(rows):
             raise DataError(f"n_samples={len(rows)} is less than {self._k_option}={k}.")
-        init = getattr(method, "init", "")
-        if not isinstance(init, str) and np.shape(init) != (k, rows.shape[1]):
-            raise OptionError(f"init has the shape {np.shape(init)}, but must have {(k, rows.shape[1])}.")
+        if (init := initial_centers(method)) is not None and init.shape != (k, rows.shape[1]):
+            raise OptionError(f"init has the shape {init.shape}, but must have {(k, rows.shape[1])}.")
         # Many features do not shrink the sample of K clusters: on plain blobs the error would show it.
         size = max(method.sample_size(k, rows.shape[1]), method.sample_size(k, 1) if k else 0)
         return None if self.exact else size
 
-    def _warn_of(self, outcome: Run) -> None:
-        super()._warn_of(outcome)
-        if (k := self._k()) and (found := len(outcome.fit.centers)) < k:
+    def _warn_of(self, run: Run) -> None:
+        super()._warn_of(run)
+        if (k := self._k()) and (found := len(run.fit.centers)) < k:
             message = f"Found only {found} clusters for {self._k_option}={k}: X has too few distinct rows."
             warnings.warn(message, ConvergenceWarning, 3)
 
@@ -62,20 +67,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _M
         self,
         n_clusters: int = 8,
         *,
-        init: Any = "split",
+        init: InitLike = "split",
         n_init: int = 1,
         max_iter: int = 300,
         tol: float | None = None,
         trim: float = 0.0,
         refine: bool | None = None,
         exact: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.n_clusters, self.init, self.n_init, self.max_iter = n_clusters, init, n_init, max_iter
         self.tol, self.trim, self.refine = tol, trim, refine
         self.exact, self.random_state = exact, random_state
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: ArrayLike) -> np.ndarray:
         """The (n, K) distances from each row to each center."""
         rows, centers = self._working(self._rows(X)), self._classes.centers
         middle = centers.mean(axis=0)
@@ -83,7 +88,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _M
         distances = euclidean_distances(rows - middle, centers - middle) / self._space.gain
         return np.asarray(distances, rows.dtype if rows.dtype.kind == "f" else float)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the sum of squared distances to the nearest center."""
         rows = self._rows(X)
         return -self._inertia(self._label(rows)[1], checked_weights(sample_weight, len(rows)))
@@ -95,7 +100,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, _M
     def _method(self) -> Method:
         return kmeans.KMeans(self.init, self.n_init, self.max_iter, self.tol, self.trim, self.refine)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
@@ -115,36 +120,36 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
         n_components: int = 1,
         *,
         covariance_type: gmm.Covariance = "full",
-        init: Any = "split",
+        init: InitLike = "split",
         max_iter: int = 200,
         tol: float | None = None,
         reg_covar: float | None = None,
         exact: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.n_components, self.covariance_type, self.init = n_components, covariance_type, init
         self.max_iter, self.tol, self.reg_covar = max_iter, tol, reg_covar
         self.exact, self.random_state = exact, random_state
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The (n, K) probability of each component."""
         return self._memberships(X)
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
         """The (n,) logarithm of the density."""
         densities = self._per_row(self._rows(X), self._classes.log_densities)
         return densities + self.n_features_in_ * math.log(self._space.gain)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The mean log-likelihood."""
         scored = self._scored(X, sample_weight)
         return float(scored.log_likelihood / scored.count)
 
-    def bic(self, X: Any, sample_weight: Any = None) -> float:
+    def bic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The Bayesian information criterion on X. Lower is better."""
         return float(self._scored(X, sample_weight).bic)
 
-    def aic(self, X: Any, sample_weight: Any = None) -> float:
+    def aic(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Akaike's information criterion on X. Lower is better."""
         return float(self._scored(X, sample_weight).aic)
 
@@ -158,8 +163,8 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
         self.cluster_centers_ = means
 
     @property
-    def _classes(self) -> Any:
-        fit: Any = self._fitted
+    def _classes(self) -> Mixture:
+        fit = cast("Mixture", self._fitted)
         means = self._working_centers("means_")
         k, n_dims = means.shape
         shapes = {"tied": (n_dims, n_dims), "diag": (k, n_dims), "spherical": (k,)}
@@ -179,7 +184,7 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
                 raise DataError(f"This GaussianMixture was changed, and now {error}.") from error
         return mixture
 
-    def _scored(self, X: Any, sample_weight: Any) -> Any:
+    def _scored(self, X: ArrayLike, sample_weight: ArrayLike | None) -> Mixture:
         densities = self.score_samples(X)
         weights = checked_weights(sample_weight, len(densities))
         return replace(self._classes, log_likelihood=(weights * densities).sum(), count=weights.sum())
@@ -188,18 +193,18 @@ class GaussianMixture(DensityMixin, _MethodEstimator):
         return gmm.GMM(self.covariance_type, self.init, self.max_iter, self.tol)
 
     def _fit(self, summary: Summary, seed: int) -> Run:
-        # The floor of a variance is that of rounding to levels a step apart.
+        # A mixture adds the variance of rounding, step² / 12, so this step adds `reg_covar`.
         step = math.sqrt(12 * number("reg_covar", self.reg_covar or 0)) * summary.space.gain
-        method: Any = self._method()
-        if summary.space.band_map and not isinstance(method.init, str):
-            method = replace(method, init=summary.space.band_map.forward(np.array(method.init)))
-        outcome: Run = method.fit(replace(summary.cells(0), step=step), self._k(), seed)
-        fit: Any = outcome.fit
+        method = self._method()
+        if summary.space.band_map and (init := initial_centers(method)) is not None:
+            method = with_initial_centers(method, summary.space.band_map.forward(init))
+        run = method.fit(replace(summary.cells(0), step=step), self._k(), seed)
+        fit = cast("Mixture", run.fit)
         self.weights_, self.lower_bound_ = fit.weights.copy(), fit.log_likelihood / fit.count
         variances = fit.covariances.diagonal(axis1=1, axis2=2)
         shaped = {"tied": fit.covariances[0], "diag": variances, "spherical": variances[:, 0]}
         self.covariances_ = shaped.get(self.covariance_type, fit.covariances).copy()
-        return outcome
+        return run
 
 
 class FuzzyCMeans(ClusterMixin, _MethodEstimator):
@@ -210,16 +215,16 @@ class FuzzyCMeans(ClusterMixin, _MethodEstimator):
         n_clusters: int = 8,
         *,
         m: float = 2.0,
-        init: Any = "split",
+        init: InitLike = "split",
         max_iter: int = 300,
         tol: float | None = None,
         exact: bool = False,
-        random_state: Any = None,
+        random_state: RandomState = None,
     ) -> None:
         self.n_clusters, self.m, self.init, self.max_iter = n_clusters, m, init, max_iter
         self.tol, self.exact, self.random_state = tol, exact, random_state
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The (n, K) memberships."""
         return self._memberships(X)
 
@@ -230,11 +235,10 @@ class FuzzyCMeans(ClusterMixin, _MethodEstimator):
         return fcm.FCM(self.m, self.init, self.max_iter, self.tol)
 
     def _fit(self, summary: Summary, seed: int) -> Run:
-        outcome = super()._fit(summary, seed)
-        fit: Any = outcome.fit
-        self.objective_ = outcome.history[-1].objective
-        self.partition_coefficient_ = fit.partition_coefficient
-        return outcome
+        run = super()._fit(summary, seed)
+        self.objective_ = run.history[-1].objective
+        self.partition_coefficient_ = cast("fcm.FuzzyFit", run.fit).partition_coefficient
+        return run
 
 
 class MeanShift(ClusterMixin, _MethodEstimator):
@@ -243,7 +247,7 @@ class MeanShift(ClusterMixin, _MethodEstimator):
     _k_option = None
 
     def __init__(
-        self, *, bandwidth: float | None = None, exact: bool = False, random_state: Any = None
+        self, *, bandwidth: float | None = None, exact: bool = False, random_state: RandomState = None
     ) -> None:
         self.bandwidth, self.exact, self.random_state = bandwidth, exact, random_state
 
@@ -251,7 +255,7 @@ class MeanShift(ClusterMixin, _MethodEstimator):
         return meanshift.MeanShift(self.bandwidth)
 
     def _fit(self, summary: Summary, seed: int) -> Run:
-        outcome = super()._fit(summary, seed)
-        fit: Any = outcome.fit
+        run = super()._fit(summary, seed)
+        fit = cast("meanshift.Modes", run.fit)
         self.bandwidth_, self.n_clusters_ = fit.bandwidth / summary.space.gain, len(fit.centers)
-        return outcome
+        return run

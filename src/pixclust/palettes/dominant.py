@@ -1,7 +1,6 @@
 """`palette`: the dominant colors of one image or many."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,46 +11,46 @@ from pixclust.color.display import picture_colors
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError
 from pixclust.image.blocks import to_working
-from pixclust.image.ignore import as_ignore
+from pixclust.image.ignore import IgnoreLike, as_ignore
 from pixclust.image.image import Image
 from pixclust.image.rasters import mapped
 from pixclust.image.scene import Scene
+from pixclust.io.arrays import ChannelAxis
 from pixclust.io.rereading import read_all
 from pixclust.limits import MAX_PALETTE_COLORS
 from pixclust.palettes.inks import Unblended, unblended
 from pixclust.palettes.palette import Palette
-from pixclust.pipeline.fitting import (
-    Fitted,
-    fit_and_label,
-    fit_summary,
-    label_scenes,
-    label_with,
-    summary_of,
-)
-from pixclust.pipeline.inputs.scenes import is_several, open_scenes
+from pixclust.pipeline.fitting import Clustering, fit_and_label, fit_summary, label_with, summary_of
+from pixclust.pipeline.inputs.scenes import Images, open_scenes, sources_of
+from pixclust.pipeline.inputs.units import FLOAT_OVERSHOOT
 from pixclust.pipeline.labeling import Labeler
+from pixclust.pipeline.options import (
+    Masks,
+    MethodName,
+    SpaceName,
+    class_count,
+)
 from pixclust.pipeline.pictures import open_picture, packed, unpacked
 from pixclust.runtime.threads import using_threads
-from pixclust.segmenting.segment import class_count
 from pixclust.summary.sample import Sample
 from pixclust.summary.sample import sample as draw_sample
 
 #: Artwork is looked for only if this many colors, at 5 bits a channel, hold half of the pixels.
 _FLAT_COLORS = 6
 
-#: That is judged on about this many pixels.
+#: About how many pixels are sampled to look for those colors.
 _PROBED = 1000
 
 
 def palette(
-    image_or_images: Any,
+    image_or_images: Images,
     colors: int = 6,
     *,
-    method: Method | str | None = None,
-    space: str = "auto",
-    mask: Any = None,
-    ignore: Any = None,
-    channel_axis: Any = "auto",
+    method: Method | MethodName | None = None,
+    space: SpaceName = "auto",
+    mask: Masks = None,
+    ignore: IgnoreLike | None = None,
+    channel_axis: ChannelAxis = "auto",
     exact: bool = False,
     seed: int = 0,
     threads: int | None = None,
@@ -62,28 +61,27 @@ def palette(
     transparent do not count. The other options are those of `segment`.
     """
     k = whole_number("colors", colors, 1, MAX_PALETTE_COLORS)
-    method, ignore, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
+    method, left_out, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
     class_count(k, method, "colors")
     with using_threads(threads):
-        sources = image_or_images if is_several(image_or_images) else [image_or_images]
+        sources = sources_of(image_or_images)
         pictures = read_all(sources, lambda source: replace(open_picture(source, channel_axis), picture=True))
-        space, scenes = open_scenes(pictures, space, mask, ignore, "auto")
+        name, scenes = open_scenes(pictures, space, mask, left_out, "auto")
         scenes = [_without_faint_pixels(scene) for scene in scenes]
-        fitted, labeled = fit_and_label(scenes, space, method, k, exact=exact, seed=seed)
-        counts = np.sum([part.counts for part in labeled], axis=0)
-        found, counts = _distinct(_class_colors(fitted, scenes[0].image), counts)
-        drawn = fitted.summary.sample if ignore is None and mask is None and not exact else None
+        clustering = fit_and_label(scenes, name, method, k, exact=exact, seed=seed)
+        found, counts = _distinct(_class_colors(clustering, scenes[0].image), clustering.counts)
+        drawn = clustering.summary.sample if left_out is None and mask is None and not exact else None
         artwork = unblended(scenes, seed) if _has_flat_colors(scenes, drawn, seed) else None
-        if artwork and (inks := _inks(artwork, k, space, method, seed, scenes[0].image)):
+        if artwork and (inks := _inks(artwork, k, name, method, seed, scenes[0].image)):
             found, counts = inks
         elif len(found) < k:
-            found, counts = _filled_up(found, counts, k, fitted, scenes)
+            found, counts = _filled_up(found, counts, k, clustering, scenes)
     order = np.argsort(-counts, kind="stable")
     return Palette(found[order], counts[order] / counts.sum())
 
 
 def _without_faint_pixels(scene: Scene) -> Scene:
-    """Shadows and soft edges have colors that no one sees. In a picture that is all faint, half as faint."""
+    """Leave out pixels under half the highest opacity, such as shadows: no one sees their colors."""
     image = scene.image
     if not image.alpha:
         return scene
@@ -97,15 +95,15 @@ def _without_faint_pixels(scene: Scene) -> Scene:
     return replace(scene, masks=(*scene.masks, solid))
 
 
-def _class_colors(fitted: Fitted, image: Image) -> np.ndarray:
+def _class_colors(clustering: Clustering, image: Image) -> np.ndarray:
     """Each class's center; but a color that makes up most of a class is not blended with its soft edges."""
-    sample, white = fitted.summary.sample, white_level(image.dtype)
-    if image.dtype.kind == "f" and fitted.values.max() > 2:
+    sample, white = clustering.summary.sample, white_level(image.dtype)
+    if image.dtype.kind == "f" and clustering.values.max() > 1 + FLOAT_OVERSHOOT:
         raise DataError(f"The colors of floats run from 0 to 1, but {image.name} goes far beyond. Scale it.")
-    colors = picture_colors(fitted.values, white)
-    keys = fitted.labels.astype(np.int64) << 32 | packed(picture_colors(sample.pixels, white))
+    colors = picture_colors(clustering.values, white)
+    keys = clustering.sample_labels.astype(np.int64) << 32 | packed(picture_colors(sample.pixels, white))
     keys, inverse = np.unique(keys, return_inverse=True)
-    most = keys[2 * np.bincount(inverse, sample.weights) > fitted.drawn[keys >> 32]]
+    most = keys[2 * np.bincount(inverse, sample.weights) > clustering.sample_counts[keys >> 32]]
     colors[most >> 32] = unpacked(most.astype(np.uint32))[:, :3]
     return colors
 
@@ -133,8 +131,8 @@ def _inks(
         scene = Scene.of(
             replace(image, data=pixels[None], alpha=False, nodata=None, valid=None, frames=False)
         )
-        fitted = label_with([scene], summary, fit_summary(summary, method, k, exact=True, seed=seed))[0]
-        inks, areas = _distinct(_class_colors(fitted, image), fitted.drawn)
+        clustering = label_with([scene], summary, fit_summary(summary, method, k, exact=True, seed=seed))
+        inks, areas = _distinct(_class_colors(clustering, image), clustering.sample_counts)
     elif len(inks) < k:
         # The most common other colors make up the number. Each holds only the pixels that have it exactly.
         others, sizes = _distinct(artwork.colors, artwork.weights)
@@ -151,10 +149,10 @@ def _distinct(colors: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _filled_up(
-    colors: np.ndarray, counts: np.ndarray, k: int, fitted: Fitted, scenes: list[Scene]
+    colors: np.ndarray, counts: np.ndarray, k: int, clustering: Clustering, scenes: list[Scene]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Make up for such classes with the most common colors that are missing, and count again."""
-    sample, image = fitted.summary.sample, scenes[0].image
+    """Replace the classes that `_distinct` dropped by the most common other colors, and count again."""
+    sample, image = clustering.summary.sample, scenes[0].image
     white = white_level(image.dtype)
     others, weights = _distinct(picture_colors(sample.pixels, white), sample.weights)
     others = others[np.argsort(-weights, kind="stable")]
@@ -163,8 +161,8 @@ def _filled_up(
     if len(others) <= k:  # A center may have rounded to a color that no pixel has.
         colors = colors[:0]
     others = others[~np.isin(packed(others), packed(colors))][: k - len(colors)]
-    colors, space = np.concatenate([colors, others]), fitted.summary.space
+    colors, space = np.concatenate([colors, others]), clustering.summary.space
     fit = Fit(to_working(colors[:, : image.n_bands] * (white / 255), space))
-    counts = label_scenes(scenes, Labeler(space, fit.classifier(space.scaling), len(colors)))[1].counts
+    counts = np.add.reduce([each.counts for each in Labeler.of(space, fit).label_scenes(scenes)])
     # A deep pixel may be nearer to another of these than to the one that it rounds to.
     return _distinct(colors, np.maximum(counts, 1))

@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, SupportsIndex, cast
 
 import numpy as np
 
 from pixclust.choose.probing import medians, quantile, spread_indices
+from pixclust.choose.rule import Rule
 from pixclust.cluster.method import Method
 from pixclust.color.spaces import Space, white_level
 from pixclust.image.blocks import to_groups
@@ -16,6 +17,7 @@ from pixclust.image.rasters import require_memory
 from pixclust.image.scene import Scene
 from pixclust.pipeline.fitting import summary_of
 from pixclust.pipeline.labeling import label_dtype
+from pixclust.pipeline.options import RuleName, SpaceName
 from pixclust.segmenting.segment import segment
 from pixclust.spatial import cues, joint_shift
 from pixclust.spatial.cells import enlarged, region_means, shrunk
@@ -24,6 +26,9 @@ from pixclust.spatial.graph import Graph, connect, crossings, merged
 from pixclust.spatial.small import without_small_regions
 from pixclust.spatial.smoothing import smoothed
 from pixclust.summary.sample import summarize
+
+if TYPE_CHECKING:
+    from pixclust.cluster.meanshift import MeanShift
 
 #: Regions are found on a grid of about this many cells, for pictures and for volumes. So one `detail` means
 #: the same at any resolution.
@@ -36,37 +41,58 @@ _DETAIL_PER_GRID = 8
 #: number of regions about proportional to it.
 _COST_PER_DETAIL = 0.9
 
-#: The classes that precede merging; the sigma, in cells, that they are smoothed with; and the smallest part,
-#: in cells of a full grid.
+#: The default number of classes before merging.
 _CLASSES = 16
+
+#: The sigma, in cells, with which those classes are smoothed.
 _SIGMA = 1.2
+
+#: The smallest part (connected piece of a class), in cells of a full grid.
 _SMALLEST_PART = 24
 
-#: Art, in which this share of the cells equal their neighbor, gets more classes, or its colors would mix.
-_FLAT_SHARE = 0.7
+#: The default number of classes for flat art, whose colors would otherwise mix.
 _FLAT_CLASSES = 64
 
-#: So does noisy art: cells this far apart differ at most this many times as much as neighbors. In photos it
-#: is about twice.
-_FAR_CELLS, _FLAT_RATIO = 6, 1.2
+#: An image is flat art if this share of its cells equal their neighbor.
+_FLAT_SHARE = 0.7
+
+#: An image is flat art with noise if distant cells differ at most this much more than neighbors do. In
+#: photos the ratio is about 2.
+_FLAT_RATIO = 1.2
+
+#: How many cells apart those distant cells are.
+_FAR_CELLS = 6
 
 #: Values are scaled to this deviation, a photo's in Lab, unless one level would then count for more than 1.
 _DEVIATION = 24
 
-#: Mean shift's defaults: its radius in cells, its bandwidth on that scale, and its smallest region in cells.
+#: Mean shift's default radius, in cells.
 _SHIFT_RADIUS = 8
+
+#: Mean shift's default bandwidth, for values scaled to `_DEVIATION`.
 _SHIFT_BANDWIDTH = 7
+
+#: Mean shift's default smallest region, in cells.
 _SHIFT_SMALLEST = 400
 
 #: In placing a border, differences under this share of the image's deviation are taken for noise.
 _NOISE = 0.1
 
-#: The most memory for each cell, apart from its bands and classes; and for each of those.
-_BYTES_PER_CELL, _BYTES_PER_VALUE = 200, 16
+#: The most memory for each cell, apart from its bands and classes.
+_BYTES_PER_CELL = 200
+
+#: The memory for each band of a cell, and for each 16 classes.
+_BYTES_PER_VALUE = 16
 
 
-class Grid(NamedTuple):
-    """A frame's cells, and how many times finer than usual they are."""
+class CoarseFrame(NamedTuple):
+    """A frame averaged down to a grid of cells.
+
+    Attributes:
+        factors: the pixels in a cell, along each axis.
+        spacing: a pixel's sides, where the shortest is 1.
+        zoom: how many times more cells than usual `detail` asks for.
+    """
 
     scene: Scene
     valid: np.ndarray
@@ -76,7 +102,7 @@ class Grid(NamedTuple):
 
     @property
     def fullness(self) -> float:
-        """The root of its cells over the usual number: the root, as noise does not shrink with an image."""
+        """Its valid cells as a share of the usual number, square-rooted as noise does not shrink with it."""
         return math.sqrt(np.count_nonzero(self.valid) / self.zoom / _GRID_CELLS[self.valid.ndim])
 
     @property
@@ -86,7 +112,7 @@ class Grid(NamedTuple):
 
     @property
     def smallest_part(self) -> int:
-        """In cells."""
+        """The fewest cells in a part."""
         return round(_SMALLEST_PART * min(1, 2 * self.fullness))
 
 
@@ -97,7 +123,7 @@ class Finder:
     space: str
     method: Method | None
     detail: float = 1.0
-    k: Any = None
+    k: SupportsIndex | Rule | RuleName | None = None
     smooth: float = 0
     min_region: int = 0
     exact: bool = False
@@ -129,12 +155,14 @@ class Finder:
         if self.smooth:
             labels = smoothed(labels, int(numbers.max()) + 1, [self.smooth / size for size in grid.spacing])
         # Pixels that chose another region than their neighbors did would each count as one.
-        crumb = int(min(grid.smallest_part, self._smallest_shifted(grid) if self.shifts else math.inf)) // 2
+        smallest = (
+            int(min(grid.smallest_part, self._smallest_shifted(grid) if self.shifts else math.inf)) // 2
+        )
         return components(
-            without_small_regions(labels, max(crumb * math.prod(grid.factors), self.min_region))
+            without_small_regions(labels, max(smallest * math.prod(grid.factors), self.min_region))
         )
 
-    def grid_of(self, scene: Scene) -> Grid:
+    def grid_of(self, scene: Scene) -> CoarseFrame:
         image = scene.image
         spacing, usual = _spacing(image), _GRID_CELLS[len(image.shape)]
         zoom = max(1, min(self.detail / _DETAIL_PER_GRID, image.size / usual))
@@ -148,15 +176,15 @@ class Finder:
         require_memory(image.size // math.prod(factors) * per_cell, "regions", "Ask for less detail.")
         pixels, valid = shrunk(scene, factors)
         small = Image(pixels, image.picture, name=image.name)
-        return Grid(Scene.of(small, None if valid.all() else valid), valid, factors, spacing, zoom)
+        return CoarseFrame(Scene.of(small, None if valid.all() else valid), valid, factors, spacing, zoom)
 
-    def parts_of(self, grid: Grid) -> tuple[np.ndarray, Graph]:
+    def parts_of(self, grid: CoarseFrame) -> tuple[np.ndarray, Graph]:
         """Small regions of one class, and their graph."""
         classes = segment(
             grid.scene.image,
             _usual_classes(grid) if self.k is None else self.k,
             method=self.method,
-            space="chroma" if self.space == "direction" else self.space,
+            space=cast("SpaceName", "chroma" if self.space == "direction" else self.space),
             mask=grid.valid if grid.scene.masks else None,
             exact=self.exact,
             seed=self.seed,
@@ -170,14 +198,14 @@ class Finder:
         )
         return parts, cues.cue_graph(parts, count, values, labels, classes.k)
 
-    def _clustered(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    def _clustered(self, grid: CoarseFrame) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's part, and each part's region."""
         parts, graph = self.parts_of(grid)
         cost = partial(cues.merge_costs, unit=grid.unit, n_axes=parts.ndim)
         return parts, merged(graph, cost, -_COST_PER_DETAIL * math.log(self.detail / grid.zoom))[0]
 
-    def _shifted(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-        method: Any = self.method
+    def _shifted(self, grid: CoarseFrame) -> tuple[np.ndarray, np.ndarray]:
+        method = cast("MeanShift", self.method)
         image, valid = grid.scene.image, grid.valid
         space = summary_of(summarize([grid.scene], 20_000, self.seed), self.space, image).space
         values, unit = _values(grid, space)
@@ -200,13 +228,13 @@ class Finder:
         cost = partial(_unlikeness, smallest=self._smallest_shifted(grid))
         return parts.astype(np.int32), merged(graph, cost, np.inf)[0]
 
-    def _smallest_shifted(self, grid: Grid) -> float:
+    def _smallest_shifted(self, grid: CoarseFrame) -> float:
         """The smallest region of mean shift, in cells."""
         usual = _SHIFT_SMALLEST * grid.fullness * grid.zoom / self.detail
         return self.min_region / math.prod(grid.factors) or usual
 
 
-def _usual_classes(grid: Grid) -> int:
+def _usual_classes(grid: CoarseFrame) -> int:
     pixels, valid = np.asarray(grid.scene.image.data).reshape(grid.valid.size, -1), grid.valid.reshape(-1)
     cells = np.flatnonzero(valid[:-_FAR_CELLS] & valid[1 : 1 - _FAR_CELLS] & valid[_FAR_CELLS:])
     if not len(cells := cells[spread_indices(len(cells), 4096)]):
@@ -223,7 +251,7 @@ def _spacing(image: Image) -> tuple[float, ...]:
     return tuple(side / min(sides) for side in sides)
 
 
-def _values(grid: Grid, space: Space) -> tuple[np.ndarray, float]:
+def _values(grid: CoarseFrame, space: Space) -> tuple[np.ndarray, float]:
     """(dimensions, *shape) local values around their mean, and the length that is like 1 in a photo's Lab."""
     image = grid.scene.image
     pixels = np.asarray(image.data)

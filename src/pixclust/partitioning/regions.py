@@ -1,56 +1,86 @@
 """`regions`: connected regions that follow the things in an image."""
 
+# The overloads overlap by design, and the first that matches is right: a str is a Sequence too.
+# mypy: disable-error-code="overload-overlap"
+
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import SupportsIndex, Unpack, overload
 
 import numpy as np
 
 from pixclust.checks import checked_seed, number
+from pixclust.choose.rule import Rule
 from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
 from pixclust.color.spaces import Space
 from pixclust.errors import DataError, OptionError
 from pixclust.image.blocks import to_working
-from pixclust.image.ignore import as_ignore
+from pixclust.image.ignore import IgnoreLike, as_ignore
 from pixclust.image.image import whole
 from pixclust.image.rasters import require_memory
 from pixclust.image.scene import Piece, Scene
+from pixclust.io.arrays import ChannelAxis
+from pixclust.io.types import ImageLike
 from pixclust.partitioning.finding import Finder
 from pixclust.pipeline.inputs.frames import frames_of
 from pixclust.pipeline.inputs.restating import Restated, converted
-from pixclust.pipeline.inputs.scenes import is_several, open_scenes
+from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes
 from pixclust.pipeline.inputs.units import settled_space, unless_lengths, with_working_lengths
 from pixclust.pipeline.labeling import label_dtype
+from pixclust.pipeline.options import (
+    FitOptions,
+    Masks,
+    MethodName,
+    RuleName,
+    SpaceName,
+    initial_centers,
+    with_initial_centers,
+)
 from pixclust.pipeline.tidying import Tidying
+from pixclust.results.label_image import OwnDataArray
 from pixclust.results.regions import Regions
 from pixclust.runtime.threads import parallel_map, using_threads
 from pixclust.spatial.cells import region_means
 from pixclust.summary.sample import sample
 
-#: What the last steps, which work on every pixel, hold for each.
+#: Memory for the last steps, which work on the image at full size.
 _BYTES_PER_PIXEL = 20
 
-#: The pixels from which the units of the bands are judged.
+#: The number of pixels from which the units of the bands are judged.
 _SAMPLE = 20_000
 
 
+class _Options(FitOptions, total=False):
+    detail: float
+    k: SupportsIndex | Rule | RuleName | None
+
+
+@overload
+def regions(image: OwnDataArray, **options: Unpack[_Options]) -> Regions[OwnDataArray]: ...
+@overload
+def regions(image: ImageLike, **options: Unpack[_Options]) -> Regions: ...
+@overload
+def regions(image: Sequence[OwnDataArray], **options: Unpack[_Options]) -> list[Regions[OwnDataArray]]: ...
+@overload
+def regions(image: Sequence[ImageLike], **options: Unpack[_Options]) -> list[Regions]: ...
 def regions(
-    image: Any,
+    image: Images,
     *,
-    method: Method | str | None = None,
+    method: Method | MethodName | None = None,
     detail: float = 1.0,
-    k: Any = None,
-    space: str = "auto",
-    mask: Any = None,
-    ignore: Any = None,
-    channel_axis: Any = "auto",
+    k: SupportsIndex | Rule | RuleName | None = None,
+    space: SpaceName = "auto",
+    mask: Masks = None,
+    ignore: IgnoreLike | None = None,
+    channel_axis: ChannelAxis = "auto",
     smooth: float = 0,
     min_region: int = 0,
     exact: bool = False,
     seed: int = 0,
     threads: int | None = None,
-) -> Any:
+) -> Regions[object] | Sequence[Regions[object]]:
     """Cut an image into connected regions, by clustering its pixels and merging neighbors that are alike.
 
     Args:
@@ -69,7 +99,9 @@ def regions(
     Tidying(smooth, min_region)
     chosen = None if method is None else as_method(method)
     detail, seed = number("detail", detail, above=True), checked_seed(seed)
-    finder = Finder(space, chosen, detail, _classes(k, chosen), smooth, min_region, exact, seed)
+    init = initial_centers(chosen)
+    classes = len(init) if k is None and init is not None else k
+    finder = Finder(space, chosen, detail, classes, smooth, min_region, exact, seed)
     if finder.shifts and (k is not None or exact):
         option = "exact" if k is None else f"k={k!r}"
         raise OptionError(
@@ -84,12 +116,7 @@ def regions(
         name, scenes = open_scenes(image, space, mask, as_ignore(ignore), channel_axis)
         finder = replace(finder, space=unless_lengths(name, chosen, finder.k))
         results = [_regions_of(each.given if isinstance(each, Restated) else each, finder) for each in scenes]
-    return results if is_several(image) else results[0]
-
-
-def _classes(k: Any, method: Method | None) -> Any:
-    init = getattr(method, "init", None)
-    return len(init) if k is None and isinstance(init, tuple) else k
+    return one_or_all(results, image)
 
 
 def _in_working_units(scene: Scene, finder: Finder) -> tuple[Scene, Finder]:
@@ -104,9 +131,9 @@ def _in_working_units(scene: Scene, finder: Finder) -> tuple[Scene, Finder]:
     space = Space.for_pixels(name, pixels)
     if not (space.band_map or (name, finder.space) == ("standard", "auto")):
         return scene, replace(finder, space=name)
-    method, k = (with_working_lengths(each, space) for each in (finder.method, finder.k))
-    if isinstance(init := getattr(method, "init", None), tuple) and len(init[0]) == image.n_bands:
-        method = replace(method, init=to_working(np.array(init), space))  # type: ignore[type-var]
+    method, k = with_working_lengths(finder.method, space), with_working_lengths(finder.k, space)
+    if method and (init := initial_centers(method)) is not None and len(init[0]) == image.n_bands:
+        method = with_initial_centers(method, to_working(init, space))
     working = converted(scene, partial(_working, space), np.dtype(np.float32))
     return working, replace(finder, space="raw", method=method, k=k)
 

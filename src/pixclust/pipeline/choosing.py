@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -12,22 +11,23 @@ from pixclust.cluster.method import Method, Run
 from pixclust.cluster.registry import as_method
 from pixclust.image.scene import Scene
 from pixclust.pipeline.fitting import (
-    Fitted,
-    Labeling,
+    Clustering,
     fit_and_label,
     fit_summary,
     label_checked,
     label_with,
     summary_of,
+    with_sample,
 )
 from pixclust.pipeline.inputs.units import settled_space, with_working_lengths
-from pixclust.summary.points import Points, Summary
+from pixclust.pipeline.options import with_initial_centers
+from pixclust.summary.points import Points
 from pixclust.summary.sample import summarize
 
 
 def choose_and_label(
     scenes: Sequence[Scene], space: str, rule: Rule, method: Method | None, *, exact: bool, seed: int
-) -> tuple[Fitted, list[Labeling], Choice]:
+) -> tuple[Clustering, Choice]:
     """Let `rule` make one model of the scenes, refit it if there is a `method`, and label them all.
 
     `exact` refits on every pixel, by k-means if no method is given.
@@ -36,44 +36,41 @@ def choose_and_label(
     sample = rule.sample(scenes, seed)
     space = settled_space(space, sample.pixels, scenes)
     summary = summary_of(sample, space, image)
-    outcome, choice = with_working_lengths(rule, summary.space).choose(
+    run, choice = with_working_lengths(rule, summary.space).choose(
         summary, [scene.image for scene in scenes], seed
     )
-    if len(outcome.fit.centers) < rule.k_min:
-        # The sample has too few values. A fit with K given also looks for those that it missed.
-        fitted, labeled = fit_and_label(scenes, space, as_method(method), rule.k_min, exact=exact, seed=seed)
-        if len(fitted.values) > choice.k:
+    if len(run.fit.centers) < rule.k_min:
+        # The sample has too few distinct values. A fit with K given also looks for rare ones.
+        found = fit_and_label(scenes, space, as_method(method), rule.k_min, exact=exact, seed=seed)
+        if len(found.values) > choice.k:
             choice = rule.choice(
-                len(fitted.values), choice.grounds, choice.k, choice.measure, choice.scores, choice.threshold
+                len(found.values), choice.grounds, choice.k, choice.measure, choice.scores, choice.threshold
             )
     elif method is None and not exact:
-        fitted, labeled = label_with(scenes, summary, outcome)
+        found = label_with(scenes, summary, run)
     else:
         if exact:
-            sample = summarize(scenes, None, seed)
-            # The rule's centers are the start, so they must keep their meaning.
-            kept = summary.space.band_map
-            summary = Summary(sample, summary.space) if kept else summary_of(sample, space, image)
-        refit = _Refit(with_working_lengths(as_method(method), summary.space), outcome.fit.centers)
+            summary = with_sample(summary, summarize(scenes, None, seed), image)
+        refit = _Refit(with_working_lengths(as_method(method), summary.space), run.fit.centers)
         k = len(refit.centers)
         fit = functools.partial(fit_summary, method=refit, k=k, exact=exact, seed=seed)
-        fitted, labeled = label_checked(scenes, summary, fit, k)
-    return fitted, labeled, replace(choice, k=len(fitted.values))
+        found = label_checked(scenes, summary, fit, k)
+    return found, replace(choice, k=len(found.values))
 
 
 @dataclass(frozen=True, eq=False)
 class _Refit(Method):
     """A method started from working centers, unless it was told to make starts of its own."""
 
-    method: Any
+    method: Method
     centers: np.ndarray
 
     def cell_tolerance(self, n_dims: int, complete: bool) -> float:
-        return float(self.method.cell_tolerance(n_dims, complete))
+        return self.method.cell_tolerance(n_dims, complete)
 
     def fit(self, points: Points, k: int, seed: int) -> Run:
         method = self.method
-        if method.init == type(method)().init and getattr(method, "n_init", 1) == 1:
-            method = replace(method, init=self.centers)
-        outcome: Run = method.fit(points, k, seed)
-        return outcome
+        has_default_init = getattr(method, "init", None) == getattr(type(method), "init", "")
+        if has_default_init and getattr(method, "n_init", 1) == 1:
+            method = with_initial_centers(method, self.centers)
+        return method.fit(points, k, seed)

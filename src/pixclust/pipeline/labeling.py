@@ -5,15 +5,18 @@ Squared distances are summed as integers, so the totals are the same for any blo
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from pixclust.cluster.method import Fit
 from pixclust.color.spaces import Conversion, Space
-from pixclust.image.blocks import Block, converting, read_group
+from pixclust.image.backends.storage import Spill, room_for
+from pixclust.image.blocks import Block, as_block, converting, read_group
 from pixclust.image.image import Raster
-from pixclust.image.scene import Piece, Scene, Validity, live_lanes
+from pixclust.image.scene import ALL_VALID, Piece, Scene, Validity, live_lanes, map_scenes
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -31,11 +34,16 @@ from pixclust.runtime.lanes import (
 )
 from pixclust.summary.sample import Sample, merge_samples, row_starts
 
-#: Distances up to this many times the mean are summed in fixed point, with `_LEVELS` steps. The few that are
-#: larger are summed exactly, as one integer for each exponent of float32.
+#: Squared distances up to this multiple of their mean are summed in fixed point.
 _FIXED_RANGE = 256
+
+#: The steps of that fixed point: as many as a float32 has digits for.
 _LEVELS = 1 << 24
+
+#: Larger distances are summed exactly, with one integer for each of the exponents of a float32.
 _EXPONENTS = 256
+
+#: What 1 is worth in each of those integers.
 _EXPONENT_VALUES = np.ldexp(1.0, np.maximum(np.arange(_EXPONENTS), 1) - 150)
 
 #: Up to this many classes, comparing a group with each is faster than counting pixel by pixel.
@@ -49,45 +57,60 @@ def label_dtype(k: int) -> np.dtype:
     return np.dtype(np.uint8 if k < 1 << 8 else np.uint16 if k < 1 << 16 else np.uint32)
 
 
-class Tally(NamedTuple):
-    """What a pass found.
+class Labeling(NamedTuple):
+    """The labels of one scene, and what was measured while making them.
 
     Attributes:
-        sums: the fixed-point sum of squares; the exact sums of the larger distances within reach, and of
-            those beyond it; and then the number of pixels in each class.
-        far: the pixels beyond reach.
+        counts: (K,), the pixels in each class.
+        inertia: their sum of squared distances from their centers, in the working space.
+        outliers: the pixels beyond `Labeler.outlier_distance`, if there are any.
+        outlier_inertia: their part of the inertia.
+    """
+
+    labels: Raster
+    counts: np.ndarray
+    inertia: float
+    outliers: Sample | None = None
+    outlier_inertia: float = 0.0
+
+
+class _Totals(NamedTuple):
+    """What some pieces of a scene add up to.
+
+    `sums` has the fixed-point sum of squares; the exact sums of the larger distances, first of other pixels
+    and then of outliers; and the number of pixels in each class.
     """
 
     sums: np.ndarray
-    far: Sample | None
-
-    @property
-    def counts(self) -> np.ndarray:
-        return self.sums[1 + 2 * _EXPONENTS :]
+    outliers: Sample | None
 
 
-def merge_tallies(parts: list[Tally]) -> Tally:
+def _merged(parts: list[_Totals]) -> _Totals:
     if len(parts) == 1:
         return parts[0]
-    far = [part.far for part in parts if part.far is not None]
-    return Tally(np.add.reduce([part.sums for part in parts]), merge_samples(far) if far else None)
+    found = [part.outliers for part in parts if part.outliers is not None]
+    return _Totals(np.add.reduce([part.sums for part in parts]), merge_samples(found) if found else None)
 
 
 @dataclass(frozen=True, eq=False)
 class Labeler:
-    """A model as the pass needs it.
+    """Gives pixels their classes. Distances are squared, and local to the space's `scaling`.
 
     Attributes:
         classifier: see `Fit.classifier`.
-        error: the mean local squared distance to expect, which sets the scale of the fixed-point sum.
-        reach: pixels at a larger local squared distance than this are collected.
+        error: the mean distance to expect, which sets the scale of the fixed-point sum.
+        outlier_distance: pixels farther than this from their centers are collected.
     """
 
     space: Space
-    classifier: tuple[Kernel, Any]
+    classifier: tuple[Kernel, object]
     k: int
     error: float = math.inf
-    reach: float = math.inf
+    outlier_distance: float = math.inf
+
+    @classmethod
+    def of(cls, space: Space, fit: Fit, error: float = math.inf, outlier_distance: float = math.inf) -> Self:
+        return cls(space, fit.classifier(space.scaling), len(fit.centers), error, outlier_distance)
 
     @property
     def dtype(self) -> np.dtype:
@@ -96,12 +119,14 @@ class Labeler:
     def label(
         self, block: Block, valid: np.ndarray, labels: np.ndarray, distances: np.ndarray = _NO_DISTANCES
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Fill flat `labels`, and `distances` if given. Return the sums, and the far pixels' indices."""
+        """Fill flat `labels`, and `distances` if given. Return the sums, and the outliers' indices."""
         sums = np.zeros(1 + 2 * _EXPONENTS + self.k, np.int64)
-        far = np.empty(block.size if self.reach < math.inf else 0, np.uint32)
+        far = np.empty(block.size if self.outlier_distance < math.inf else 0, np.uint32)
         group = np.empty((block.n_bands, LANES), np.float32)
         limits = _Limits(
-            np.float32(min(self._top, self.reach)), np.float32(self.reach), np.float32(_LEVELS / self._top)
+            np.float32(min(self._top, self.outlier_distance)),
+            np.float32(self.outlier_distance),
+            np.float32(_LEVELS / self._top),
         )
         block, conversion = converting(block, self.space)
         count = _label(
@@ -109,21 +134,54 @@ class Labeler:
         )
         return sums, far[:count].astype(np.int64)
 
-    def tally(
-        self, piece: Piece, validity: Validity, shape: tuple[int, ...], offset: int, out: Any = None
-    ) -> Tally:
+    def classify(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The labels of (n, bands) valid pixels, and their distances from their centers."""
+        labels, distances = np.empty(len(pixels), self.dtype), np.empty(len(pixels), np.float32)
+        self.label(as_block(pixels), ALL_VALID, labels, distances)
+        return labels, distances
+
+    def label_scenes(self, scenes: Sequence[Scene]) -> list[Labeling]:
+        """Label every pixel of every scene."""
+        return map_scenes(self.label_scene, scenes, "Labeling")
+
+    def label_scene(self, scene: Scene, offset: int = 0) -> Labeling:
+        """Label every pixel. `offset` is the number of pixels in the scenes before this one in a list."""
+        out = room_for(scene.image, self.dtype)
+        work = functools.partial(
+            self._label_piece, validity=scene.validity, shape=scene.image.shape, offset=offset, out=out
+        )
+        sums, outliers = scene.fold(work, _merged, "Labeling")
+        large, far = (
+            math.fsum(row[row != 0] * _EXPONENT_VALUES[row != 0])
+            for row in sums[1 : 1 + 2 * _EXPONENTS].reshape(2, -1)
+        )
+        error, scale = float(sums[0]) * self._top / _LEVELS + large + far, self.space.scaling.unit**2
+        lazy = functools.partial(self.labels, validity=scene.validity)
+        labels = scene.map(lazy, self.dtype) if out is None else out
+        return Labeling(labels, sums[1 + 2 * _EXPONENTS :], error * scale, outliers, far * scale)
+
+    def _label_piece(
+        self,
+        piece: Piece,
+        validity: Validity,
+        shape: tuple[int, ...],
+        offset: int,
+        out: np.ndarray | Spill | None,
+    ) -> _Totals:
         """Label a piece of an image of `shape`, into the image's array `out` if there is one."""
         block, valid = validity.block(piece.pixels, piece.mask)
         direct = type(out) is np.ndarray and out[piece.window].flags.c_contiguous
-        labels = out[piece.window] if direct else np.empty(piece.pixels.shape[:-1], self.dtype)
+        labels = (
+            out[piece.window] if out is not None and direct else np.empty(piece.pixels.shape[:-1], self.dtype)
+        )
         sums, far = self.label(block, valid, labels.reshape(-1))
         if out is not None and not direct:
             out[piece.window] = labels
         if not len(far):
-            return Tally(sums, None)
+            return _Totals(sums, None)
         starts, length = row_starts(piece.window, shape)
         keys = offset + starts[far // length] + far % length
-        return Tally(sums, Sample(block.pixels(far, block.n_bands), np.ones(len(far)), keys))
+        return _Totals(sums, Sample(block.pixels(far, block.n_bands), np.ones(len(far)), keys))
 
     def labels(self, piece: Piece, validity: Validity) -> np.ndarray:
         """The labels of a piece."""
@@ -131,27 +189,15 @@ class Labeler:
         self.label(*validity.block(piece.pixels, piece.mask), labels.reshape(-1))
         return labels
 
-    def lazily(self, scene: Scene) -> Raster:
-        """The labels of a scene, computed when they are asked for."""
-        return scene.map(functools.partial(self.labels, validity=scene.validity), self.dtype)
-
-    def errors(self, tally: Tally) -> tuple[float, float]:
-        """The local sum of squares of all the pixels, and of the far ones."""
-        large, far = (
-            math.fsum(row[row != 0] * _EXPONENT_VALUES[row != 0])
-            for row in tally.sums[1 : 1 + 2 * _EXPONENTS].reshape(2, -1)
-        )
-        return float(tally.sums[0]) * self._top / _LEVELS + large + far, far
-
     @property
     def _top(self) -> float:
-        """A power of two, so that scaling by it rounds nothing, and well inside the range of float32."""
+        """The largest distance in fixed point: a power of two, so that scaling by it rounds nothing."""
         return math.ldexp(1, math.frexp(min(max(_FIXED_RANGE * self.error, 2.0**-100), 2.0**126))[1])
 
 
 class _Limits(NamedTuple):
     fixed: np.float32
-    reach: np.float32
+    outlier: np.float32
     scale: np.float32
 
 
@@ -161,7 +207,7 @@ def _label(
     valid: np.ndarray,
     conversion: Conversion,
     classify: Kernel,
-    parameters: Any,
+    parameters: object,
     limits: _Limits,
     group: np.ndarray,
     labels: np.ndarray,
@@ -199,7 +245,7 @@ def _label(
         while lanes:
             lane = first_bit(lanes)
             lanes &= lanes - 1
-            bits, beyond = reinterpret(distance, np.int32)[lane], distance[lane] > limits.reach
+            bits, beyond = reinterpret(distance, np.int32)[lane], distance[lane] > limits.outlier
             sums[1 + beyond * _EXPONENTS + (bits >> 23)] += bits & 0x7FFFFF | (bits >> 23 > 0) << 23
             if beyond:
                 far[n_far] = start + lane

@@ -1,9 +1,9 @@
-"""A model: a fit, with all that is needed to label other images the same way."""
+"""The data of a model, and how it labels pixels. The public `Model` adds `apply` and `save` to it."""
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from pixclust.image.blocks import to_groups
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Calibration, Image
 from pixclust.image.matching import is_tagged
-from pixclust.io.files.atomic import Target
+from pixclust.pipeline.fitting import Clustering
 from pixclust.pipeline.labeling import Labeler
+from pixclust.pipeline.preparation import Preparation
 from pixclust.runtime.properties import cached_property
 
 #: The version of the file format in which a new fit is saved.
@@ -27,8 +28,10 @@ VERSION = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    """What `segment` learned. It also has the attributes of its `fit`, such as a mixture's `covariances`.
+class BaseModel:
+    """A fit, with all that is needed to label other images the same way.
+
+    It also has the attributes of its `fit`, such as a mixture's `covariances`.
 
     Attributes:
         space: the working space.
@@ -40,7 +43,7 @@ class Model:
         ignore: what was left out, and is left out again by `apply`.
         classes: after `merge`, the class of each cluster. Before it, each cluster is a class.
         names: after `merge`, the name of each class.
-        by_gray: color pictures are judged by their gray, as `binarize` does.
+        preparation: what is done to an image before it is labeled.
         band_names, calibration: what the fitted file called its bands, and their scales and offsets.
         version: of its file. A model of version 1 takes bands by number, values as stored, and no collar.
     """
@@ -56,10 +59,28 @@ class Model:
     ignore: Ignore | None = None
     classes: tuple[int, ...] | None = None
     names: tuple[str, ...] | None = None
-    by_gray: bool = False
+    preparation: Preparation = field(default_factory=Preparation)
     band_names: tuple[str, ...] | None = None
     calibration: tuple[Calibration, ...] | None = None
     version: int = VERSION
+
+    @classmethod
+    def of(cls, found: Clustering, image: Image, ignore: Ignore | None, preparation: Preparation) -> Self:
+        """The model of a clustering. `image` is one of those that it was fitted on."""
+        return cls(
+            found.summary.space,
+            found.run.fit,
+            found.values,
+            found.counts,
+            found.error,
+            image.dtype,
+            image.picture,
+            image.band_numbers,
+            ignore,
+            preparation=preparation,
+            band_names=image.band_names,
+            calibration=image.calibration if is_tagged(image.calibration) else None,
+        )
 
     @property
     def method(self) -> str:
@@ -98,26 +119,7 @@ class Model:
             f"<Model: {self.method}, {self.k} classes, {self.space.n_bands} bands, space {self.space.name}>"
         )
 
-    def apply(
-        self,
-        image: Any,
-        *,
-        mask: Any = None,
-        ignore: Any = None,
-        channel_axis: Any = "auto",
-        smooth: float = 0,
-        min_region: int = 0,
-        threads: int | None = None,
-    ) -> Any:
-        """Label an image, or each of a list, without fitting. The options are those of `segment`.
-
-        An `ignore` given here replaces the model's own.
-        """
-        from pixclust.segmenting.segment import apply_model
-
-        return apply_model(self, image, mask, ignore, channel_axis, smooth, min_region, threads)
-
-    def restated(self, image: Image, band_map: BandMap) -> "Model":
+    def restated(self, image: Image, band_map: BandMap) -> Self:
         """The same classes in the bands and units of `image`, which `band_map` turns into this model's."""
         changes = band_map.reorders or band_map.rescales
         return replace(
@@ -131,7 +133,7 @@ class Model:
             calibration=image.calibration if is_tagged(image.calibration) else None,
         )
 
-    def merge(self, groups: Mapping[str, Iterable[int] | int]) -> "Model":
+    def merge(self, groups: Mapping[str, Iterable[int] | int]) -> Self:
         """A model whose classes are named groups of this one's, in the order given.
 
         A class that no group lists follows them, as a class of its own.
@@ -161,12 +163,6 @@ class Model:
         return replace(
             self, classes=tuple(merged[old] for old in self.classes or range(self.k)), names=tuple(names)
         )
-
-    def save(self, target: Target) -> None:
-        """Write the model as versioned JSON, which `load_model` reads."""
-        from pixclust.pipeline.model_file import save_model
-
-        save_model(self, target)
 
     @cached_property
     def labeler(self) -> Labeler:

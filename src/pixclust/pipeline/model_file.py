@@ -5,7 +5,7 @@ import math
 import os
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,24 +19,28 @@ from pixclust.image.image import Calibration
 from pixclust.image.matching import is_tagged
 from pixclust.io.files.atomic import Target, replacing
 from pixclust.limits import MAX_CLASSES, MAX_MODEL_BYTES
-from pixclust.pipeline.model import VERSION, Model
+from pixclust.pipeline.model import VERSION, BaseModel
+from pixclust.pipeline.preparation import Preparation
+
+M = TypeVar("M", bound=BaseModel)
+_Json = dict[str, Any]
 
 FORMAT = "pixclust-model"
 
-#: No center of pixels of up to 32 bits is this large.
+#: Pixels of up to 32 bits stay far below this, so a larger center means that the file is damaged.
 _LARGEST_NARROW = 1e50
 
 
-def save_model(model: Model, target: Target) -> None:
+def write_model(model: BaseModel, target: Target) -> None:
     """Write `model`, one field a line. Floats are written in full, so labels do not change."""
     ignore = model.ignore or Ignore()
-    document: dict[str, Any] = {
+    document: _Json = {
         "format": FORMAT,
         "version": model.version,
         "method": model.method,
         "pixels": {"dtype": model.dtype.name, "picture": model.picture, "bands": model.band_numbers},
         "space": {"name": model.space.name, "offset": model.space.offset, "scale": model.space.scale},
-        "by_gray": model.by_gray,
+        "by_gray": model.preparation.by_gray,
         "ignore": None if ignore.value is None else {"value": ignore.value, "tolerance": ignore.tolerance},
         "classes": model.classes,
         "names": model.names,
@@ -58,8 +62,8 @@ def save_model(model: Model, target: Target) -> None:
         stream.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote."""
+def read_model(path: str | os.PathLike[str], model_type: type[M]) -> M:
+    """Read and check what `write_model` wrote."""
     name = os.fspath(path)
     try:
         with Path(path).open("rb") as stream:
@@ -84,7 +88,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         )
     try:
         _require(version in (1, VERSION), "version")
-        model = _model(document)
+        model = _model(document, model_type)
         return replace(model, version=1) if version == 1 else _with_version_2(model, document)
     except KeyError as error:
         raise DataError(f"The model {name} is damaged: it has no {error}.") from error
@@ -92,7 +96,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise DataError(f"The model {name} is damaged: {str(error).rstrip('.')}.") from error
 
 
-def _model(document: dict[str, Any]) -> Model:
+def _model(document: _Json, model_type: type[M]) -> M:
     space = _space(document["space"])
     values = _array(document, "values", (None, space.n_bands))
     k = len(values)
@@ -123,10 +127,12 @@ def _model(document: dict[str, Any]) -> Model:
     ignore = None if document["ignore"] is None else Ignore(**document["ignore"])
     fit = _fit(method_type(document["method"]).fit_type, document["fit"], {"K": k, "D": space.n_dims})
     bands, classes, names = (None if part is None else tuple(part) for part in (bands, classes, names))
-    return Model(space, fit, values, sizes, error, dtype, picture, bands, ignore, classes, names, by_gray)
+    return model_type(
+        space, fit, values, sizes, error, dtype, picture, bands, ignore, classes, names, Preparation(by_gray)
+    )
 
 
-def _with_version_2(model: Model, document: dict[str, Any]) -> Model:
+def _with_version_2(model: M, document: _Json) -> M:
     """The model with the fields that version 2 added."""
     pixels, n_bands = document["pixels"], model.space.n_bands
     names, calibration, band_map = pixels["names"], pixels["calibration"], document["space"]["band_map"]
@@ -156,7 +162,7 @@ def _check_narrow(space: Space, values: np.ndarray) -> None:
     _require(bool(abs(values).max() < _LARGEST_NARROW), "values")
 
 
-def _space(stored: dict[str, Any]) -> Space:
+def _space(stored: _Json) -> Space:
     name, offset = stored["name"], _array(stored, "offset", (None,))
     scale = _array(stored, "scale", offset.shape)
     n_bands = {"chroma": (3,)}.get(name, (1, 3)) if name in COLOR_SPACES else range(1, len(offset) + 1)
@@ -165,7 +171,7 @@ def _space(stored: dict[str, Any]) -> Space:
     return Space(name, tuple(offset.tolist()), tuple(scale.tolist()))
 
 
-def _fit(kind: type[Fit], stored: dict[str, Any], sizes: dict[str, int]) -> Fit:
+def _fit(kind: type[Fit], stored: _Json, sizes: dict[str, int]) -> Fit:
     arguments = {}
     for item in fields(kind):
         shape, value = item.metadata.get("shape"), stored[item.name]
@@ -182,7 +188,7 @@ def _fit(kind: type[Fit], stored: dict[str, Any], sizes: dict[str, int]) -> Fit:
     return fit
 
 
-def _array(parent: dict[str, Any], key: str, shape: tuple[int | None, ...]) -> np.ndarray:
+def _array(parent: _Json, key: str, shape: tuple[int | None, ...]) -> np.ndarray:
     """The finite numbers under `key`. None in `shape` stands for any length."""
     try:
         array = np.array(parent[key], float)

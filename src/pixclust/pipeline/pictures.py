@@ -4,7 +4,6 @@ A *packed* color is a uint32 whose bytes are red, green, blue and opacity. All t
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,8 @@ from pixclust.image.scene import Scene
 from pixclust.image.selection import band_numbers
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.reading import as_image
+from pixclust.io.types import ImageLike
+from pixclust.pipeline.inputs.units import FLOAT_OVERSHOOT
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, highest, load, splat, store, where
 from pixclust.runtime.threads import parallel_map
@@ -28,14 +29,11 @@ OPAQUE = np.uint32(0xFF00_0000)
 
 BLACK, WHITE = OPAQUE, np.uint32(0xFFFF_FFFF)
 
-#: Floats may stray this far from 0 to 1, as resampling makes them. Beyond it they are on another scale.
-_OVERSHOOT = 1.0
-
-#: A frame is held packed, as indices, and twice more while it is compressed.
+#: Memory for quantizing a frame: 4 bytes packed, 1 as indices, and 2 while those are compressed.
 _BYTES_PER_PIXEL = 7
 
 
-def open_picture(source: Any, channel_axis: ChannelAxis = "auto") -> Image:
+def open_picture(source: ImageLike, channel_axis: ChannelAxis = "auto") -> Image:
     """The image, if it has colors to reduce."""
     image = open_bands(source, channel_axis)
     if image.dtype.kind in "iu" and image.dtype.name not in ("uint8", "uint16"):
@@ -46,7 +44,7 @@ def open_picture(source: Any, channel_axis: ChannelAxis = "auto") -> Image:
     return image
 
 
-def open_bands(source: Any, channel_axis: ChannelAxis = "auto") -> Image:
+def open_bands(source: ImageLike, channel_axis: ChannelAxis = "auto") -> Image:
     """The image, if it has the shape of a picture. Its values may be on any scale."""
     image = as_image(source, channel_axis, fourth_is_alpha=True)
     if image.n_bands not in (1, 3):
@@ -117,7 +115,7 @@ def _packed_frame(scene: Scene, leading: Window) -> np.ndarray:
         is_whole_rows = window[1] == slice(0, frame.shape[1])
         out = frame[window] if is_whole_rows else np.empty_like(frame[window])
         reach = _pack(block, valid, scale, image.alpha, out.reshape(-1))
-        if reach > 255 * (0.5 + _OVERSHOOT) and not image.picture:
+        if reach > 255 * (0.5 + FLOAT_OVERSHOOT) and not image.picture:
             raise DataError(
                 f"The values of {image.name} are far outside 0 to 1, the range of a picture of floats. "
                 "Scale them, or quantize with stretch=True (--stretch)."

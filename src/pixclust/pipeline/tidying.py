@@ -3,22 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from pixclust.checks import number, whole_number
 from pixclust.image.backends.storage import stored
 from pixclust.image.image import Image, Raster
-from pixclust.image.rasters import WINDOW_PIXELS, is_dask, load, mapped, require_memory
+from pixclust.image.rasters import WINDOW_PIXELS, mapped, on_whole, require_memory
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.limits import MAX_SMOOTH
-from pixclust.pipeline.fitting import Labeling
-from pixclust.pipeline.model import Model
-from pixclust.segmenting.distributed import require_worker_memory
+from pixclust.pipeline.labeling import Labeling
+from pixclust.pipeline.model import BaseModel
 from pixclust.summary.sample import summarize
 
-#: Windows shrink so that their soft memberships take about this much.
+#: The most memory for the soft memberships of one window, in bytes.
 _MEMBERSHIP_BYTES = 16 << 20
 
 
@@ -40,23 +38,26 @@ class Tidying:
         from pixclust.spatial.small import BYTES_PER_PIXEL
 
         for scene in scenes:
-            require = require_worker_memory if is_dask(scene.image.data) else require_memory
-            require(scene.image.size * BYTES_PER_PIXEL, "min_region", "Use smooth instead.")
+            needed = scene.image.size * BYTES_PER_PIXEL
+            require_memory(needed, "min_region", "Use smooth instead.", where=scene.image.data)
 
-    def tidied(self, model: Model, scene: Scene, labeled: Labeling) -> Labeling:
+    def tidied(self, model: BaseModel, scene: Scene, labeling: Labeling) -> Labeling:
         """The labels after both steps, counted again."""
-        labels = labeled.labels
-        if not labeled.counts.any():
-            return labeled
+        labels = labeling.labels
+        if not labeling.counts.any():
+            return labeling
         if self.smooth:
             labels = self._smoothed(model, scene, labels)
         if self.min_region > 1:
-            labels = self._without_small(scene.image, labels)
-        if labels is labeled.labels:
-            return labeled
-        return Labeling(labels, class_counts(labels, model.k), labeled.inertia)
+            from pixclust.spatial.small import without_small_regions
 
-    def _smoothed(self, model: Model, scene: Scene, labels: Raster) -> Raster:
+            work = partial(without_small_regions, min_region=self.min_region, frames=scene.image.frames)
+            labels = on_whole(labels, work)
+        if labels is labeling.labels:
+            return labeling
+        return Labeling(labels, class_counts(labels, model.k), labeling.inertia)
+
+    def _smoothed(self, model: BaseModel, scene: Scene, labels: Raster) -> Raster:
         from pixclust.spatial.smoothing import reach
 
         image = scene.image
@@ -67,46 +68,35 @@ class Tidying:
             work = partial(_smooth_memberships, model=model, validity=scene.validity, sigmas=sigmas)
             size = min(size, _MEMBERSHIP_BYTES // (4 * len(model.values)))
         else:
-            scene = label_scene(labels)
+            scene = as_scene(labels)
         return stored(scene.map(work, labels.dtype, halo=reach(sigmas)), image, "Smoothing", size)
 
-    def _without_small(self, image: Image, labels: Any) -> Raster:
-        from pixclust.spatial.small import without_small_regions
 
-        work = partial(without_small_regions, min_region=self.min_region, frames=image.frames)
-        if is_dask(labels):
-            # Regions cross chunks, so one worker takes all the labels. Unless they are then kept, every
-            # window that is saved or shown would label the whole image again.
-            return labels.rechunk(-1).map_blocks(work, meta=labels._meta).rechunk(labels.chunks).persist()
-        return work(load(labels, len(image.shape)))
-
-
-def regrouped(labeled: Labeling, model: Model, merged: Model) -> Labeling:
+def regrouped(labeling: Labeling, model: BaseModel, merged: BaseModel) -> Labeling:
     """The labels of `model`, numbered as the classes of `merged`, which groups the same clusters further."""
     if not merged.classes:
-        return labeled
+        return labeling
     dtype = merged.labeler.dtype
     table = np.full(model.k + 1, np.iinfo(dtype).max, dtype)  # Any label past the classes is nodata.
     table[list(model.classes or range(model.k))] = merged.classes
-    scene = label_scene(labeled.labels)
+    scene = as_scene(labeling.labels)
     labels = stored(scene.map(partial(_look_up, table=table), dtype), scene.image, "Merging")
-    counts = np.bincount(table[:-1], labeled.counts, merged.k).astype(np.int64)
-    return Labeling(labels, counts, labeled.inertia)
+    counts = np.bincount(table[:-1], labeling.counts, merged.k).astype(np.int64)
+    return Labeling(labels, counts, labeling.inertia)
 
 
 def _look_up(piece: Piece, table: np.ndarray) -> np.ndarray:
     return table.take(piece.pixels[..., 0], mode="clip")
 
 
-def label_scene(labels: Any) -> Scene:
+def as_scene(labels: Raster) -> Scene:
     """Labels as an image of one band, to be worked on block by block."""
-    data = labels[..., None] if is_dask(labels) else mapped(labels, len(labels.shape), _with_channel)
-    return Scene.of(Image(data))
+    return Scene.of(Image(mapped(labels, len(labels.shape), _with_channel)))
 
 
 def class_counts(labels: Raster, k: int) -> np.ndarray:
     """The number of pixels in each class."""
-    census = summarize([label_scene(labels)], None, 0)
+    census = summarize([as_scene(labels)], None, 0)
     return np.bincount(census.pixels[:, 0], census.weights, k)[:k].astype(np.int64)
 
 
@@ -121,7 +111,7 @@ def _smooth_labels(piece: Piece, k: int, sigmas: tuple[float, ...]) -> np.ndarra
 
 
 def _smooth_memberships(
-    piece: Piece, model: Model, validity: Validity, sigmas: tuple[float, ...]
+    piece: Piece, model: BaseModel, validity: Validity, sigmas: tuple[float, ...]
 ) -> np.ndarray:
     from pixclust.spatial.smoothing import smoothed
 

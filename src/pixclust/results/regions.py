@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Literal, NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -10,69 +10,63 @@ from pixclust.checks import one_of
 from pixclust.color.display import distinct_colors, picture_colors
 from pixclust.color.names import hex_code
 from pixclust.color.spaces import white_level
-from pixclust.image import places
 from pixclust.image.areas import pixel_areas
 from pixclust.image.image import Image, Raster
 from pixclust.image.pages import has_gaps
-from pixclust.image.paint import paint
 from pixclust.image.rasters import load
-from pixclust.image.reducing import reduced
-from pixclust.image.scene import Piece, Scene
+from pixclust.image.scene import Piece
 from pixclust.io.files.atomic import Target
 from pixclust.io.writing import check_target, write_labels, write_picture
 from pixclust.results import rendering, sizes
-from pixclust.runtime.properties import cached_property
+from pixclust.results.label_image import Array, LabelImage
 from pixclust.summary.sample import summarize
 
+Style = Literal["mean", "outline"]
 STYLES = ("mean", "outline")
 
-#: Outlines are yellow, and a pixel wider for each this many pixels of the longer side.
+#: The color of outlines: yellow.
 _OUTLINE = (255, 230, 0)
+
+#: Outlines grow one pixel wider for every so many pixels of the image's longer side.
 _PIXELS_PER_WIDTH = 1000
 
-#: Regions of data that is not a picture repeat their colors after this many.
+#: The number of distinct colors for the regions of data that is not a picture. Further regions reuse them.
 _DISTINCT = 1021
 
-#: Under outlines, such data is shown as the mean of its bands, from black to white between these quantiles.
+#: Such data is shown under outlines as the mean of its bands, from black to white between these quantiles.
 _STRETCH = (0.01, 0.99)
 
 
+class RegionRow(TypedDict):
+    """A row of `Regions.table`."""
+
+    frame: NotRequired[int]
+    region: int
+    pixels: int
+    area: NotRequired[float]
+    unit: NotRequired[str]
+    color: str
+    mean: list[float]
+    bands: NotRequired[tuple[int, ...]]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Regions:
-    """An image's pixels, sorted into connected regions.
+class Regions(LabelImage[Array]):
+    """An image's pixels, sorted into connected regions, which are numbered in reading order.
 
     Attributes:
         sizes: (count,), the pixels in each region.
         means: (count, bands), in the image's units.
     """
 
-    scene: Scene
     raster: np.ndarray
     sizes: np.ndarray
     means: np.ndarray
-
-    @cached_property
-    def labels(self) -> Any:
-        """The image's shape without bands: 0 to `count - 1`, in reading order, or `nodata`."""
-        if not isinstance(self.image.place, places.Coordinates):
-            return self.raster
-        from pixclust.io.dataarrays import labels_like
-
-        return labels_like(self.raster, self.image, self.nodata)
-
-    @property
-    def image(self) -> Image:
-        return self.scene.image
 
     @property
     def count(self) -> int:
         """The number of regions."""
         return len(self.sizes)
-
-    @property
-    def nodata(self) -> int:
-        """The label of pixels that were left out."""
-        return int(np.iinfo(self.raster.dtype).max)
 
     @property
     def colors(self) -> np.ndarray:
@@ -81,7 +75,7 @@ class Regions:
             return picture_colors(self.means, white_level(self.image.dtype))
         return np.resize(distinct_colors(min(self.count, _DISTINCT)), (self.count, 3))
 
-    def render(self, style: str = "mean") -> np.ndarray:
+    def render(self, style: Style = "mean") -> np.ndarray:
         """Each pixel at its region's mean, as `Segmentation.render` has it; or "outline"s on 8-bit RGB."""
         if one_of("style", style, STYLES) == "outline":
             return load(self._outlined(), self.raster.ndim)
@@ -89,7 +83,7 @@ class Regions:
         pixels = load(pixels, self.raster.ndim)
         return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
 
-    def table(self) -> list[dict[str, Any]]:
+    def table(self) -> list[RegionRow]:
         """Rows: `region`, `pixels`, `color`, `mean`; if known, `frame`, `area`, `unit`, `bands`."""
         image, bands = self.image, self.image.band_numbers
         size = pixel_areas(image)
@@ -97,7 +91,7 @@ class Regions:
         frames = np.zeros(self.count + 1, int)
         for frame, labels in enumerate(self.raster if image.frames else (), 1):
             frames[np.minimum(labels, self.count, dtype=np.int64)] = frame
-        return [
+        rows = [
             ({"frame": int(frames[number])} if image.frames else {})
             | {"region": number, "pixels": int(self.sizes[number])}
             | ({"area": float(areas[number]), "unit": size.unit} if size else {})
@@ -105,8 +99,9 @@ class Regions:
             | ({"bands": bands} if bands else {})
             for number, (color, mean) in enumerate(zip(self.colors, self.means.tolist(), strict=True))
         ]
+        return cast("list[RegionRow]", rows)
 
-    def save(self, target: Target, *, render: bool | str = False, format: str | None = None) -> None:
+    def save(self, target: Target, *, render: bool | Style = False, format: str | None = None) -> None:
         """Write the labels exactly, replacing any file whole. More than 65,535 need TIFF, NIfTI or .npy.
 
         With `render`, which is "mean" (or True) or "outline", write that picture instead.
@@ -131,32 +126,28 @@ class Regions:
         write_picture(target, pixels, like=like, format=format)
 
     def __repr__(self) -> str:
-        shape = "x".join(map(str, self.image.shape))
-        return f"<Regions of {self.image.name} ({shape}): {self.count:,} region{'s' * (self.count > 1)}>"
+        return f"<{self._title}: {self.count:,} region{'s' * (self.count > 1)}>"
 
     def _repr_html_(self) -> str:
-        from pixclust.io.notebook import PREVIEW_SIDE, html_card
-
-        shape, colors = self.image.shape, self.colors
-        labels = reduced(self.raster, tuple(n // 2 for n in shape[:-2]), -(-max(shape[-2:]) // PREVIEW_SIDE))
-        largest, total = np.argsort(-self.sizes, kind="stable")[:8], self.sizes.sum()
+        colors, total = self.colors, self.sizes.sum()
+        largest = np.argsort(-self.sizes, kind="stable")[:8]
         rows = [(hex_code(colors[number]), number, f"{self.sizes[number] / total:.1%}") for number in largest]
-        return html_card(paint(labels, rendering.color_table(colors)), repr(self)[1:-1], rows)
+        return self._html(colors, rows)
 
     def _outlined(self) -> Raster:
         image = self.image
-        span: Any = (0, white_level(image.dtype))
+        span = [0, white_level(image.dtype)]
         if not image.picture:
             sample = summarize([self.scene], 20_000, 0)
             gray = sample.pixels.mean(axis=1, dtype=float)
-            span = np.quantile(gray, _STRETCH, weights=sample.weights, method="inverted_cdf")
+            span = np.quantile(gray, _STRETCH, weights=sample.weights, method="inverted_cdf").tolist()
         width = 1 + max(image.shape[-2:]) // _PIXELS_PER_WIDTH
         work = functools.partial(_outline, labels=self.raster, image=image, span=span, width=width)
         halo = (0,) * (self.raster.ndim - 2) + (width, width)
         return self.scene.map(work, np.uint8, (3 + image.alpha,), halo)
 
 
-def _outline(piece: Piece, labels: np.ndarray, image: Image, span: Any, width: int) -> np.ndarray:
+def _outline(piece: Piece, labels: np.ndarray, image: Image, span: list[float], width: int) -> np.ndarray:
     bands = piece.pixels[..., : image.n_bands]
     out = np.empty((*bands.shape[:-1], 3 + image.alpha), np.uint8)
     with np.errstate(all="ignore"):  # Pixels that were left out may hold anything.

@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from pixclust.color.spaces import white_level
-from pixclust.image.image import Image, Raster, Window
+from pixclust.image.image import Image, Raster
 from pixclust.image.paint import paint
-from pixclust.image.rasters import Lazy, is_dask, tile_shape_of
+from pixclust.image.rasters import mapped
 from pixclust.image.scene import Piece, Scene, Validity
-from pixclust.pipeline.model import Model
-from pixclust.pipeline.tidying import label_scene
+from pixclust.pipeline.model import BaseModel
+from pixclust.pipeline.tidying import as_scene
 
 #: The formats that hold only what a viewer can show.
 _PICTURE_FORMATS = ("png", "jpg", "webp", "gif")
@@ -28,13 +27,8 @@ def rendered(centers: np.ndarray, image: Image, labels: Raster, alpha: bool) -> 
     table = np.vstack([centers, gap])
     if alpha:
         table = np.column_stack([table, [white_level(dtype)] * len(centers) + [0]])
-    painted: Any = _painted(labels, table.astype(dtype))
-    if not (alpha and image.alpha):
-        return painted
-    if is_dask(painted):
-        return painted.map_blocks(_with_opacity, image.data.rechunk(painted.chunks), meta=painted._meta)  # type: ignore[attr-defined]
-    tiles = tile_shape_of(image.data, len(image.shape))
-    return Lazy(painted.shape, dtype, tiles, partial(_window_with_opacity, painted, image.data))
+    painted = _painted(labels, table.astype(dtype))
+    return mapped(painted, len(image.shape), _with_opacity, image.data) if alpha and image.alpha else painted
 
 
 def for_saving(
@@ -57,7 +51,7 @@ def color_table(colors: np.ndarray) -> np.ndarray:
     return table
 
 
-def memberships(model: Model, scene: Scene, labels: Raster) -> Raster:
+def memberships(model: BaseModel, scene: Scene, labels: Raster) -> Raster:
     """(*shape, K) float32. Those of a hard method follow the labels, smoothed or not."""
     if model.is_soft:
         return scene.map(partial(_soft, model=model, validity=scene.validity), np.float32, (model.k,))
@@ -65,22 +59,18 @@ def memberships(model: Model, scene: Scene, labels: Raster) -> Raster:
 
 
 def _painted(labels: Raster, table: np.ndarray) -> Raster:
-    return label_scene(labels).map(partial(_paint_piece, table=table), table.dtype, table.shape[1:])
+    return as_scene(labels).map(partial(_paint_piece, table=table), table.dtype, table.shape[1:])
 
 
 def _paint_piece(piece: Piece, table: np.ndarray) -> np.ndarray:
     return paint(piece.pixels[..., 0], table)
 
 
-def _soft(piece: Piece, model: Model, validity: Validity) -> np.ndarray:
+def _soft(piece: Piece, model: BaseModel, validity: Validity) -> np.ndarray:
     shares = model.memberships_of(piece.pixels)
     if len(valid := validity.block(piece.pixels, piece.mask)[1]):
         shares.reshape(-1, model.k)[valid == 0] = np.nan
     return shares
-
-
-def _window_with_opacity(painted: Raster, original: Raster, window: Window) -> np.ndarray:
-    return _with_opacity(painted[window], original[window])
 
 
 def _with_opacity(painted: np.ndarray, original: np.ndarray) -> np.ndarray:

@@ -1,8 +1,12 @@
-"""What `segment` returns."""
+"""What `segment` returns, and its model. They share a module because each makes the other."""
 
-from collections.abc import Iterable, Mapping
+# The overloads overlap by design, and the first that matches is right: a str is a Sequence too.
+# mypy: disable-error-code="overload-overlap"
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import NotRequired, Self, TypedDict, Unpack, cast, overload
 
 import numpy as np
 
@@ -11,72 +15,150 @@ from pixclust.choose.rule import Choice
 from pixclust.cluster.method import Run, Step
 from pixclust.color.names import hex_code
 from pixclust.errors import DataError, OptionError
-from pixclust.image import places
 from pixclust.image.areas import pixel_areas
-from pixclust.image.backends.storage import Spill
 from pixclust.image.checksum import checksum
+from pixclust.image.ignore import Ignore, IgnoreLike, as_ignore
 from pixclust.image.image import Image, Raster
 from pixclust.image.pages import has_gaps
-from pixclust.image.rasters import is_dask, load, n_bytes, require_memory
+from pixclust.image.rasters import for_user
 from pixclust.image.reducing import reduced
-from pixclust.image.scene import Scene
+from pixclust.image.scene import Scene, map_scenes
+from pixclust.io.arrays import ChannelAxis
 from pixclust.io.files.atomic import Target
+from pixclust.io.types import ImageLike
 from pixclust.io.writing import check_target, write_bands, write_labels, write_picture
-from pixclust.pipeline.fitting import label_scenes
-from pixclust.pipeline.model import Model
+from pixclust.pipeline.inputs.scenes import Images, one_or_all, scenes_for
+from pixclust.pipeline.labeling import Labeling
+from pixclust.pipeline.model import BaseModel
+from pixclust.pipeline.model_file import read_model, write_model
+from pixclust.pipeline.options import ApplyOptions, Masks
 from pixclust.pipeline.tidying import Tidying, class_counts, regrouped
 from pixclust.results import rendering, sizes
-from pixclust.runtime.properties import cached_property
+from pixclust.results.label_image import Array, LabelImage, OwnArray
+from pixclust.runtime.threads import using_threads
+
+#: A row of `Segmentation.table`.
+ClassRow = TypedDict(
+    "ClassRow",
+    {
+        "frame": NotRequired[int],
+        "class": int,
+        "name": NotRequired[str],
+        "pixels": int,
+        "share": float,
+        "area": NotRequired[float],
+        "unit": NotRequired[str],
+        "color": str,
+        "center": list[float],
+        "bands": NotRequired[tuple[int, ...]],
+    },
+)
+
+
+class Model(BaseModel):
+    """What `segment` learned. It also has the attributes of its `fit`, such as a mixture's `covariances`."""
+
+    @overload
+    def apply(self, image: OwnArray, **options: Unpack[ApplyOptions]) -> "Segmentation[OwnArray]": ...
+    @overload
+    def apply(self, image: ImageLike, **options: Unpack[ApplyOptions]) -> "Segmentation": ...
+    @overload
+    def apply(
+        self, image: Sequence[OwnArray], **options: Unpack[ApplyOptions]
+    ) -> "list[Segmentation[OwnArray]]": ...
+    @overload
+    def apply(self, image: Sequence[ImageLike], **options: Unpack[ApplyOptions]) -> "list[Segmentation]": ...
+    def apply(
+        self,
+        image: Images,
+        *,
+        mask: Masks = None,
+        ignore: IgnoreLike | None = None,
+        channel_axis: ChannelAxis = "auto",
+        smooth: float = 0,
+        min_region: int = 0,
+        threads: int | None = None,
+    ) -> "Segmentation[object] | Sequence[Segmentation[object]]":
+        """Label an image, or each of a list, without fitting. The options are those of `segment`.
+
+        An `ignore` given here replaces the model's own.
+        """
+        tidying = Tidying(smooth, min_region)
+        with using_threads(threads):
+            results = self._label(image, mask, as_ignore(ignore), channel_axis, tidying)
+        return one_or_all(results, image)
+
+    def save(self, target: Target) -> None:
+        """Write the model as versioned JSON, which `load_model` reads."""
+        write_model(self, target)
+
+    def _label(
+        self, image: Images, mask: Masks, ignore: Ignore | None, channel_axis: ChannelAxis, tidying: Tidying
+    ) -> "Sequence[Segmentation]":
+        pairs = scenes_for(self, image, mask, ignore, channel_axis)
+        tidying.check_memory(scene for _, scene in pairs)
+        prepared = [self.preparation.apply(scene) for _, scene in pairs]
+        labelers = {scene: model.labeler for scene, (model, _) in zip(prepared, pairs, strict=True)}
+        labelings = map_scenes(lambda scene, _: labelers[scene].label_scene(scene), prepared, "Labeling")
+        return [
+            Segmentation.of(model, scene, own, labeling, tidying)
+            for (model, scene), own, labeling in zip(pairs, prepared, labelings, strict=True)
+        ]
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote."""
+    return read_model(path, Model)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Segmentation:
-    """An image's pixels, sorted into classes.
+class Segmentation(LabelImage[Array]):
+    """An image's pixels, sorted into classes, darkest first.
 
     Attributes:
         model: labels other images the same way.
+        prepared: the scene as the model sees it, after its `preparation`.
         counts: (K,), the pixels in each class.
         inertia: the sum of squared distances of all valid pixels from their centers, in the working space
             and before any smoothing.
+        run: the iterations that made the model; None after `Model.apply`.
         choice: why K was chosen, if a rule chose it.
     """
 
     model: Model
-    scene: Scene
-    raster: Raster
+    prepared: Scene
     counts: np.ndarray
     inertia: float
-    outcome: Run | None = None
+    tidying: Tidying
+    run: Run | None = None
     choice: Choice | None = None
-    tidying: Tidying = field(default_factory=Tidying)
     _checksum: int | None = field(default=None, kw_only=True)
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        scene: Scene,
+        prepared: Scene,
+        labeling: Labeling,
+        tidying: Tidying,
+        run: Run | None = None,
+        choice: Choice | None = None,
+    ) -> Self:
+        """The result for a scene, from the model's labels of the `prepared` scene before `tidying`."""
+        labels, counts, inertia, *_ = tidying.tidied(model, prepared, labeling)
+        # The centers of a model of gray are gray, so its result describes the gray picture.
+        scene = prepared if model.preparation.by_gray else scene
+        return cls(scene, labels, model, prepared, counts, inertia, tidying, run, choice)
 
     def __post_init__(self) -> None:
         if self._checksum is None:
             object.__setattr__(self, "_checksum", self._current_checksum())
 
-    @cached_property
-    def labels(self) -> Any:
-        """The image's shape without bands: 0 to `k - 1`, darkest class first, or `nodata`.
-
-        A Dask array gives a lazy Dask array, a DataArray a DataArray, and a very large file a memory map.
-        """
-        labels = np.asarray(self.raster) if isinstance(self.raster, Spill) else self._computed(self.raster)
-        return self._placed(labels, self.nodata)
-
-    @property
-    def image(self) -> Image:
-        return self.scene.image
-
     @property
     def k(self) -> int:
         """The number of classes."""
         return self.model.k
-
-    @property
-    def nodata(self) -> int:
-        """The label of pixels that were left out."""
-        return int(np.iinfo(self.raster.dtype).max)
 
     @property
     def centers(self) -> np.ndarray:
@@ -101,28 +183,29 @@ class Segmentation:
     @property
     def history(self) -> tuple[Step, ...]:
         """`.centers` and `.objective` at the start and after each iteration; empty after `Model.apply`."""
-        return self.outcome.history if self.outcome else ()
+        return self.run.history if self.run else ()
 
     @property
     def converged(self) -> bool:
         """False if the fit was stopped by `max_iter`."""
-        return self.outcome.converged if self.outcome else True
+        return self.run.converged if self.run else True
 
-    def render(self) -> Any:
+    def render(self) -> Array:
         """The image with each pixel at its class's center, bands last and with any alpha that it had.
 
         Pixels that were left out are NaN in floats, and otherwise the image's nodata value or 0.
         """
         if self.image.alpha:
             self.check_unchanged()
-        pixels = self._computed(rendering.rendered(self.centers, self.image, self.raster, self.image.alpha))
+        painted = rendering.rendered(self.centers, self.image, self.raster, self.image.alpha)
+        pixels = cast("np.ndarray", for_user(painted, len(self.image.shape)))
         return self._placed(pixels[..., 0] if pixels.shape[-1] == 1 else pixels, None, "band")
 
-    def memberships(self) -> Any:
+    def memberships(self) -> Array:
         """(*shape, K) float32: how much each pixel belongs to each class; NaN where it was left out."""
-        return self._placed(self._computed(self._memberships()), None)
+        return self._placed(for_user(self._memberships(), len(self.image.shape)), None)
 
-    def table(self) -> list[dict[str, Any]]:
+    def table(self) -> list[ClassRow]:
         """Rows: `class`, `pixels`, `share`, `color`, `center`; if known, `name`, `area`, `unit`, `bands`.
 
         An image with frames has these rows for each, with its `frame` counting from 1.
@@ -133,7 +216,7 @@ class Segmentation:
         size = pixel_areas(image)
         areas = sizes.areas_of(self.raster, counts, size) if size else counts
         colors, centers = list(map(hex_code, self.colors)), self.centers.tolist()
-        return [
+        rows = [
             ({"frame": frame + 1} if image.frames else {})
             | {"class": number}
             | ({"name": self.names[number]} if self.names else {})
@@ -143,6 +226,7 @@ class Segmentation:
             | ({"bands": bands} if bands else {})
             for frame, number in np.ndindex(counts.shape)
         ]
+        return cast("list[ClassRow]", rows)
 
     def save(self, target: Target, *, render: bool = False, format: str | None = None) -> None:
         """Write the labels with their color table (PNG, TIFF, GIF, NIfTI, .npy), replacing any file whole.
@@ -172,11 +256,11 @@ class Segmentation:
         """Write `memberships()` as a float TIFF, NIfTI or .npy file, a window at a time."""
         write_bands(target, self._memberships(), like=self.image, names=self.names, format=format)
 
-    def merge(self, groups: Mapping[str, Iterable[int] | int]) -> "Segmentation":
+    def merge(self, groups: Mapping[str, Iterable[int] | int]) -> Self:
         """These labels, grouped and named as by `model.merge(groups)`. No pixel moves between groups."""
         return self._under(self.model.merge(groups))
 
-    def at(self, iteration: int) -> "Segmentation":
+    def at(self, iteration: int) -> Self:
         """This image under the fit of `history[iteration]`."""
         if not self.history:
             raise OptionError("This result has no history: it comes from applying a model.")
@@ -189,7 +273,7 @@ class Segmentation:
             replace(self.model, fit=fit, values=self.model.values if values is None else values)
         )
 
-    def preview(self, max_side: int = 1024) -> "Segmentation":
+    def preview(self, max_side: int = 1024) -> Self:
         """Every n-th row and column of the first frame or the middle slice, for display."""
         self.check_unchanged()
         image = self.image
@@ -205,7 +289,8 @@ class Segmentation:
         scene = Scene.of(small, labels != self.nodata)
         tidying = Tidying(self.tidying.smooth / step, self.tidying.min_region // step**2)
         counts = class_counts(labels, self.k)
-        return replace(self, scene=scene, raster=labels, counts=counts, tidying=tidying, _checksum=None)
+        result = replace(self, scene=scene, raster=labels, counts=counts, tidying=tidying, _checksum=None)
+        return replace(result, prepared=self.model.preparation.apply(scene))
 
     def check_unchanged(self) -> None:
         """Refuse to go back to the pixels if the array that holds them has been written to since."""
@@ -216,24 +301,13 @@ class Segmentation:
             )
 
     def __repr__(self) -> str:
-        shape = "x".join(map(str, self.image.shape))
         classes = f"{self.k} class{'es' * (self.k > 1)} by {self.model.method} in {self.model.space.name}"
-        return f"<Segmentation of {self.image.name} ({shape}): {classes}>"
+        return f"<{self._title}: {classes}>"
 
     def _repr_html_(self) -> str:
-        from pixclust.image.paint import paint
-        from pixclust.io.notebook import PREVIEW_SIDE, html_card
-
-        picture = paint(reduced(self.raster, *self._view(PREVIEW_SIDE)), rendering.color_table(self.colors))
         shares = (f"{share:.1%}" for share in self.shares)
         rows = list(zip(map(hex_code, self.colors), self.names or range(self.k), shares, strict=True))
-        return html_card(picture, repr(self)[1:-1] + (f". {self.choice.reason}" if self.choice else ""), rows)
-
-    def _view(self, max_side: int) -> tuple[tuple[int, ...], int]:
-        """The plane to show, and the step between the rows and columns that are shown."""
-        shape, frames = self.image.shape, self.image.frames
-        planes = tuple(0 if frames and axis == 0 else length // 2 for axis, length in enumerate(shape[:-2]))
-        return planes, -(-max(shape[-2:]) // max_side)
+        return self._html(self.colors, rows, f". {self.choice.reason}" if self.choice else "")
 
     def _current_checksum(self) -> int:
         # Soft memberships are computed from every pixel. Other results keep their labels, and a pass over
@@ -243,34 +317,18 @@ class Segmentation:
     def _memberships(self) -> Raster:
         if self.model.is_soft:
             self.check_unchanged()
-        return rendering.memberships(self.model, self.scene, self.raster)
+        return rendering.memberships(self.model, self.prepared, self.raster)
 
-    def _under(self, model: Model) -> "Segmentation":
+    def _under(self, model: Model) -> Self:
         """This image under another iteration's fit, or under another grouping of the same clusters."""
         self.check_unchanged()
-        labeled = label_scenes([self.scene], model.labeler)[0][0]
+        found = model.labeler.label_scene(self.prepared)
         if model.fit is self.model.fit:
-            labeled = regrouped(labeled._replace(labels=self.raster, counts=self.counts), self.model, model)
+            found = regrouped(Labeling(self.raster, self.counts, found.inertia), self.model, model)
         else:
             # The clusters were smoothed before any were merged.
             clusters = replace(model, classes=None, names=None)
-            apart = label_scenes([self.scene], clusters.labeler)[0][0] if model.classes else labeled
-            tidied = self.tidying.tidied(clusters, self.scene, apart)
-            labeled = regrouped(tidied._replace(inertia=labeled.inertia), clusters, model)
-        return replace(
-            self, model=model, raster=labeled.labels, counts=labeled.counts, inertia=labeled.inertia
-        )
-
-    def _placed(self, array: Any, nodata: int | None, last_dim: str = "class") -> Any:
-        """The array; for a DataArray, with its coordinates."""
-        if not isinstance(self.image.place, places.Coordinates):
-            return array
-        from pixclust.io.dataarrays import labels_like
-
-        return labels_like(array, self.image, nodata, last_dim)
-
-    def _computed(self, raster: Raster) -> Any:
-        if isinstance(raster, np.ndarray) or is_dask(raster):
-            return raster
-        require_memory(n_bytes(raster), "An array of the result", "Save it to a .tif file instead.")
-        return load(raster, len(self.image.shape))
+            apart = clusters.labeler.label_scene(self.prepared) if model.classes else found
+            tidied = self.tidying.tidied(clusters, self.prepared, apart)
+            found = regrouped(tidied._replace(inertia=found.inertia), clusters, model)
+        return replace(self, model=model, raster=found.labels, counts=found.counts, inertia=found.inertia)

@@ -7,7 +7,7 @@ import numpy as np
 from pixclust.image.areas import PixelAreas
 from pixclust.image.image import Raster
 from pixclust.image.scene import Piece
-from pixclust.pipeline.tidying import label_scene
+from pixclust.pipeline.tidying import as_scene
 
 #: Unequal areas are summed as whole multiples of this fraction of the largest pixel, so that the totals do
 #: not depend on threads or chunks.
@@ -20,7 +20,7 @@ def counts_of(labels: Raster, count: int, by_frame: bool, areas: PixelAreas | No
     Without `by_frame` there is one row for the whole image.
     """
     work = partial(_count_piece, count=count, by_frame=by_frame, areas=areas)
-    rows = label_scene(labels).fold(work, _added, "Measuring")
+    rows = as_scene(labels).fold(work, _added, "Measuring")
     return np.array([rows[frame] for frame in range(len(rows))])
 
 

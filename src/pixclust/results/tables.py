@@ -3,7 +3,7 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pixclust.errors import OptionError
@@ -11,7 +11,8 @@ from pixclust.io.files.atomic import Target, replacing
 from pixclust.results.regions import Regions
 from pixclust.results.segmentation import Segmentation
 
-Row = dict[str, Any]
+Row = Mapping[str, Any]
+_Result = Segmentation[object] | Regions[object]
 
 #: Those of these columns that any row has come first, in this order.
 _COLUMNS = ("input", "frame", "class", "region", "name", "pixels", "share", "area", "unit", "color")
@@ -23,9 +24,7 @@ _PER_BAND = ("center", "mean")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def save_table(
-    target: Target, results: Segmentation | Regions | Iterable[Segmentation | Regions | Row]
-) -> None:
+def save_table(target: Target, results: _Result | Iterable[_Result | Row]) -> None:
     """Write one CSV with the rows of each result's `table()`, or with such rows themselves."""
     rows = [_flat(row) for row in _rows(results)]
     present = dict.fromkeys(itertools.chain.from_iterable(rows))
@@ -58,6 +57,6 @@ def _flat(row: Row) -> Row:
     return cells
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     is_formula = isinstance(cell, str) and (cell.startswith(_FORMULA_STARTS) or cell.lstrip().startswith("="))
     return f"'{cell}" if is_formula else cell

@@ -1,21 +1,24 @@
 """Running on a Dask cluster."""
 
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from pixclust.errors import DataError, FileError, OptionError, require
+from pixclust.errors import FileError, OptionError, require
 from pixclust.image.image import Image
-from pixclust.image.rasters import require_memory
 
-#: How long a scheduler, and then its first worker, may take to answer.
+if TYPE_CHECKING:
+    from distributed import Client
+
+#: How long a scheduler may take to answer.
 _CONNECT_SECONDS = 5
+
+#: How long its first worker may take to start.
 _WORKER_SECONDS = 30
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Any]:
+def connect(address: str) -> Iterator["Client"]:
     """Inside the block, Dask arrays are computed by the scheduler at `address`. Gives its client."""
     distributed = require("distributed", "dask", "A scheduler")
     try:
@@ -36,22 +39,6 @@ def connect(address: str) -> Iterator[Any]:
                 f"The scheduler at {address} has no workers. Start one with: dask worker {address}"
             ) from error
         yield client
-
-
-def require_worker_memory(needed: int, job: str, remedy: str) -> None:
-    """Refuse a Dask task that holds `needed` bytes, if whoever may run it has fewer."""
-    limits = []
-    if distributed := sys.modules.get("distributed"):
-        with suppress(ValueError):  # There is no client.
-            workers = distributed.default_client().scheduler_info()["workers"].values()
-            limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
-    if not limits:
-        require_memory(needed, job, remedy)
-    elif needed > min(limits):
-        raise DataError(
-            f"{job} needs the whole image in the memory of one worker: {needed / 1e9:.1f} GB, "
-            f"but a worker has {min(limits) / 1e9:.1f}. {remedy}"
-        )
 
 
 def as_dask(image: Image) -> Image:

@@ -1,44 +1,70 @@
-"""`segment`, and the labeling of other images with its model."""
+"""`segment`: classes of pixels, by their values."""
 
+# The overloads overlap by design, and the first that matches is right: a str is a Sequence too.
+# mypy: disable-error-code="overload-overlap"
+
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import SupportsIndex, Unpack, overload
 
-from pixclust.checks import checked_seed, flag, whole_number
+from pixclust.checks import checked_seed, flag
 from pixclust.choose.registry import as_rule
 from pixclust.choose.rule import Rule
 from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
-from pixclust.errors import OptionError
-from pixclust.image.ignore import Ignore, as_ignore
-from pixclust.image.image import Image
-from pixclust.image.matching import is_tagged
-from pixclust.image.scene import Scene, map_scenes
-from pixclust.limits import MAX_CLASSES
-from pixclust.pipeline.fitting import Fitted, Labeling, fit_and_label, label_scenes
+from pixclust.image.ignore import IgnoreLike, as_ignore
+from pixclust.image.scene import Scene
+from pixclust.io.arrays import ChannelAxis
+from pixclust.io.types import ImageLike
+from pixclust.pipeline.fitting import fit_and_label
 from pixclust.pipeline.inputs.restating import Restated
-from pixclust.pipeline.inputs.scenes import is_several, open_scenes, scenes_for
+from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes
 from pixclust.pipeline.inputs.units import unless_lengths
-from pixclust.pipeline.model import Model
+from pixclust.pipeline.options import (
+    FitOptions,
+    Masks,
+    MethodName,
+    RuleName,
+    SpaceName,
+    class_count,
+    initial_centers,
+)
+from pixclust.pipeline.preparation import Preparation
 from pixclust.pipeline.tidying import Tidying
-from pixclust.results.segmentation import Segmentation
+from pixclust.results.label_image import OwnArray
+from pixclust.results.segmentation import Model, Segmentation
 from pixclust.runtime.threads import using_threads
 
+_K = SupportsIndex | Rule | RuleName
 
+
+@overload
+def segment(image: OwnArray, k: _K = "auto", **options: Unpack[FitOptions]) -> Segmentation[OwnArray]: ...
+@overload
+def segment(image: ImageLike, k: _K = "auto", **options: Unpack[FitOptions]) -> Segmentation: ...
+@overload
 def segment(
-    image: Any,
-    k: Any = "auto",
+    image: Sequence[OwnArray], k: _K = "auto", **options: Unpack[FitOptions]
+) -> list[Segmentation[OwnArray]]: ...
+@overload
+def segment(
+    image: Sequence[ImageLike], k: _K = "auto", **options: Unpack[FitOptions]
+) -> list[Segmentation]: ...
+def segment(
+    image: Images,
+    k: _K = "auto",
     *,
-    method: Method | str | None = None,
-    space: str = "auto",
-    mask: Any = None,
-    ignore: Any = None,
-    channel_axis: Any = "auto",
+    method: Method | MethodName | None = None,
+    space: SpaceName = "auto",
+    mask: Masks = None,
+    ignore: IgnoreLike | None = None,
+    channel_axis: ChannelAxis = "auto",
     smooth: float = 0,
     min_region: int = 0,
     exact: bool = False,
     seed: int = 0,
     threads: int | None = None,
-) -> Any:
+) -> Segmentation[object] | Sequence[Segmentation[object]]:
     """Sort the pixels of an image into classes by their values.
 
     Args:
@@ -59,102 +85,34 @@ def segment(
     Returns:
         A `Segmentation`, or a list of them for a list of images.
     """
-    fitter, ignore, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
-    rule, exact = _rule(k, fitter), flag("exact", exact)
-    k = None if rule else class_count(k, fitter)
-    tidying = Tidying(smooth, min_region)
+    fitter, left_out, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
+    # A method settles K itself if it finds its own number of classes, or was given centers to start from.
+    rule = as_rule(k) if fitter.takes_k and initial_centers(fitter) is None else None
+    count, exact = None if rule else class_count(k, fitter), flag("exact", exact)
+    preparation, tidying = Preparation(), Tidying(smooth, min_region)
     with using_threads(threads):
-        space, scenes = open_scenes(image, space, mask, ignore, channel_axis)
-        space = unless_lengths(space, fitter, rule)
+        name, scenes = open_scenes(image, space, mask, left_out, channel_axis)
+        name = unless_lengths(name, fitter, rule)
         tidying.check_memory(scenes)
+        prepared = [preparation.apply(scene) for scene in scenes]
         if rule:
             from pixclust.pipeline.choosing import choose_and_label
 
             refit = None if method is None else fitter
-            fitted, labeled, choice = choose_and_label(scenes, space, rule, refit, exact=exact, seed=seed)
+            found, choice = choose_and_label(prepared, name, rule, refit, exact=exact, seed=seed)
         else:
-            (fitted, labeled), choice = fit_and_label(scenes, space, fitter, k, exact=exact, seed=seed), None
-        model = model_of(fitted, labeled, scenes[0].image, ignore)
+            found, choice = fit_and_label(prepared, name, fitter, count, exact=exact, seed=seed), None
+        model = Model.of(found, prepared[0].image, left_out, preparation)
         results = [
-            _result(*_as_given(model, scene), part, tidying, outcome=fitted.outcome, choice=choice)
-            for scene, part in zip(scenes, labeled, strict=True)
+            Segmentation.of(*_as_given(model, scene, own), labeling, tidying, found.run, choice)
+            for scene, own, labeling in zip(scenes, prepared, found.labelings, strict=True)
         ]
-    return results if is_several(image) else results[0]
+    return one_or_all(results, image)
 
 
-def apply_model(
-    model: Model,
-    image: Any,
-    mask: Any,
-    ignore: Any,
-    channel_axis: Any,
-    smooth: float,
-    min_region: int,
-    threads: int | None,
-) -> Any:
-    """See `Model.apply`."""
-    tidying = Tidying(smooth, min_region)
-    with using_threads(threads):
-        pairs = scenes_for(model, image, mask, as_ignore(ignore), channel_axis)
-        scenes = [scene for _, scene in pairs]
-        tidying.check_memory(scenes)
-        models = {scene: own for own, scene in pairs}
-        labeled = map_scenes(
-            lambda scene, _: label_scenes([scene], models[scene].labeler)[0][0], scenes, "Labeling"
-        )
-        results = [_result(*pair, part, tidying) for pair, part in zip(pairs, labeled, strict=True)]
-    return results if is_several(image) else results[0]
-
-
-def model_of(fitted: Fitted, labeled: list[Labeling], image: Image, ignore: Ignore | None) -> Model:
-    """The model of a fit to images like `image`."""
-    space = fitted.summary.space
-    sizes: Any = sum(part.counts for part in labeled)
-    error = fitted.error * space.scaling.unit**2
-    return Model(
-        space,
-        fitted.outcome.fit,
-        fitted.values,
-        sizes,
-        error,
-        image.dtype,
-        image.picture,
-        image.band_numbers,
-        ignore,
-        band_names=image.band_names,
-        calibration=image.calibration if is_tagged(image.calibration) else None,
-    )
-
-
-def _as_given(model: Model, scene: Scene) -> tuple[Model, Scene]:
-    """The model and the scene in the image's own bands and units, if it was fitted in another's."""
+def _as_given(model: Model, scene: Scene, prepared: Scene) -> tuple[Model, Scene, Scene]:
+    """All three in the image's own bands and units, if it was fitted in those of another in its list."""
     if not isinstance(scene, Restated):
-        return model, scene
-    return replace(model.restated(scene.given.image, scene.band_map), ignore=scene.ignore), scene.given
-
-
-def _result(model: Model, scene: Scene, labeled: Labeling, tidying: Tidying, **found: Any) -> Segmentation:
-    return Segmentation(model, scene, *tidying.tidied(model, scene, labeled), tidying=tidying, **found)
-
-
-def _rule(k: Any, method: Method) -> Rule | None:
-    """The rule that `k` names. There is none if the method settles K itself, by its nature or its `init`."""
-    settled = not method.takes_k or isinstance(getattr(method, "init", None), tuple)
-    return None if settled else as_rule(k)
-
-
-def class_count(k: Any, method: Method, name: str = "k") -> int | None:
-    """Check the option `name`, which holds a number of classes, against the method."""
-    automatic = isinstance(k, str) and k == "auto"
-    if not method.takes_k:
-        if not automatic:
-            raise OptionError(
-                f"{name}={k!r} cannot apply: the method {method.fit_type.kind} finds its own number "
-                "of classes."
-            )
-        return None
-    if isinstance(init := getattr(method, "init", None), tuple):
-        if not automatic and k != len(init):
-            raise OptionError(f"{name}={k!r} contradicts init, which has {len(init)} centers.")
-        k = len(init)
-    return whole_number(name, k, 1, MAX_CLASSES)
+        return model, scene, prepared
+    model = replace(model.restated(scene.given.image, scene.band_map), ignore=scene.ignore)
+    return model, scene.given, model.preparation.apply(scene.given)

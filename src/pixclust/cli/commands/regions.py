@@ -1,6 +1,6 @@
 """`pixclust regions`."""
 
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -60,7 +60,7 @@ def command(render: bool, outline: bool, detail: float | None, **given: Any) -> 
     if render and outline:
         raise OptionError("--render and --outline are two different pictures. Choose one.")
     chosen = options.given(detail=detail) | take_fitting(given) | take_labeling(given)
-    style = "outline" if outline else render
+    style: Literal["outline"] | bool = "outline" if outline else render
     kind: Kind = "picture" if style else "labels"
     batch = Batch("regions", **given)
 

@@ -18,8 +18,7 @@ from pixclust.errors import OptionError, require
 from pixclust.image.image import Image
 from pixclust.io.files.atomic import Target
 from pixclust.io.writing import Kind, check_target, default_suffix
-from pixclust.pipeline.model import Model
-from pixclust.results.segmentation import Segmentation
+from pixclust.results.segmentation import Model, Segmentation
 from pixclust.segmenting.distributed import as_dask, connect
 from pixclust.segmenting.segment import segment
 
@@ -198,7 +197,7 @@ def _take_recipe(options: dict[str, Any]) -> Recipe:
     for name, classes in options.pop("merge"):
         groups[name] = groups.get(name, ()) + classes
     if model_file := options.pop("model"):
-        from pixclust.pipeline.model_file import load_model
+        from pixclust.results.segmentation import load_model
 
         refuse_fitting(options)
         model = load_model(model_file)

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,32 +17,41 @@ from pixclust.summary.sample import summarize
 #: An edge is plain if this share of it has one color. A portrait's shoulders leave more, and a sky less.
 _PLAIN_SHARE = 0.6
 
-#: The tolerance is this many median steps between neighbors on the edge, which is 4 deviations of noise,
+#: The default tolerance, in median differences between neighbors on the edge: 4 deviations of noise.
 _NOISE_STEPS = 4.2
-#: but in a picture at least this share of white, for the ripples of JPEG, and never more than this share of
-#: the image's range, or texture would pass for noise.
+
+#: The least default tolerance in a picture, as a share of white, which covers the ripples of JPEG.
 _LEAST_TOLERANCE = 8 / 255
+
+#: The largest default tolerance, as a share of the image's range. With more, texture would pass for noise.
 _MOST_TOLERANCE = 0.12
 
-#: The pixels of the edge that are averaged to tell noise from texture.
+#: The number of consecutive edge pixels that are averaged to tell noise from texture.
 _RUN = 16
 
-#: An island in the background is noise if it is within this many tolerances, and smaller than a JPEG block.
+#: A pixel differs only faintly from the background if it is within this multiple of the tolerance.
 _FAINT = 4
+
+#: A faint island in the background is noise if it has fewer pixels than this, which is one JPEG block.
 _SPECK_PIXELS = 64
 
-#: JPEG spreads ripples and color this many pixels from a strong edge. Faint parts of the subject are told
-#: from them by reaching farther, or by being over twice this thick.
+#: How far, in pixels, JPEG spreads ripples and color from a strong edge.
 _FRINGE_REACH = 8
+
+#: A faint area that survives an erosion by this many pixels is part of the subject, and no JPEG fringe.
 _FRINGE_THICKNESS = 2
 
-#: The background has ripples if this share of it beside the subject is off by this share of the tolerance.
+#: A background pixel is rippled if it is off by this share of the tolerance. The background is taken for
+#: JPEG's if the same share of its pixels beside the subject are rippled.
 _RIPPLED = 0.2
 
-#: How a pixel differs from the background, after 0 for not at all: within the tolerance, faintly, strongly.
-_CLOSE, _FAINTLY, _STRONGLY = 1, 2, 3
+#: Codes for how a pixel differs from the background. 0 is not at all, and 2 is faintly.
+_CLOSE, _STRONGLY = 1, 3
 
+#: Memory for the differences, the connected components and the masks.
 _BYTES_PER_PIXEL = 16
+
+#: The number of pixels that are sampled to find the image's range.
 _RANGE_SAMPLE = 20_000
 
 
@@ -135,7 +144,7 @@ def _background(
     return _Background(*(Validity.of(image, box) for box in boxes))
 
 
-def _share_within(pixels: np.ndarray, color: np.ndarray, margin: Any) -> float:
+def _share_within(pixels: np.ndarray, color: np.ndarray, margin: float | np.ndarray) -> float:
     return float((abs(pixels - color) <= margin).all(axis=1).mean())
 
 
@@ -186,7 +195,7 @@ def _without_specks(mask: np.ndarray, differences: np.ndarray, frames: bool) -> 
     faint = mask & (differences < _STRONGLY)
     if not faint.any():
         return mask
-    # Less one, the background is nodata.
+    # Subtracting 1 wraps the background to 255, which `components` skips as nodata.
     numbers, count = components(mask.view(np.uint8) - np.uint8(1), frames)
     kept = np.bincount(numbers[faint], minlength=count) >= _SPECK_PIXELS
     kept[numbers[mask & ~faint]] = True

@@ -7,13 +7,13 @@ A run is a start and a stop in a numbering of the pixels that leaves a gap after
 import math
 import warnings
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.errors import PixclustWarning
-from pixclust.image.image import Image, Raster, Window, whole
-from pixclust.image.rasters import Lazy, extent, is_dask, load
+from pixclust.image.image import Image, Raster, Window, extent, whole
+from pixclust.image.rasters import Lazy, any_window, is_sliceable, load
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.runtime.disjoint_sets import unite
 from pixclust.runtime.kernel import kernel
@@ -24,8 +24,11 @@ from pixclust.summary.sample import sample
 #: the whole of a file that is stored in strips.
 _PROBED_ROWS = 16
 
-#: The pixels that are sampled to judge the other values; and the most, if nearly all of those are zero.
-_SAMPLE, _LARGEST_SAMPLE = 1 << 14, 1 << 20
+#: The number of pixels that are sampled to judge the values other than zero.
+_SAMPLE = 1 << 14
+
+#: The size of a second sample, if nearly all of the first is zero.
+_LARGEST_SAMPLE = 1 << 20
 
 #: A raster with no more distinct values than this is a mask or a map of classes, in which 0 is a class.
 _FEW_VALUES = 16
@@ -33,9 +36,10 @@ _FEW_VALUES = 16
 #: This share of a band's lowest values may be dead pixels, and is not taken for its lower end.
 _STRAY = 0.001
 
-#: Zero is far below a band whose lower end is at least this share of its median, and this many of the
-#: steps between its distinct values.
+#: Zero is far below a band whose lower end is at least this share of its median.
 _GAP_IN_MEDIANS = 0.2
+
+#: That lower end must also be this multiple of the mean step between the band's distinct values.
 _GAP_IN_STEPS = 8
 
 
@@ -68,17 +72,15 @@ def collar_mask(scene: Scene) -> Raster | None:
 
 
 def _has_zero_on_edge(image: Image) -> bool:
-    data: Any = image.data
+    data = image.data
     *planes, rows, columns = whole(image.shape)
     ends = [slice(0, 1), slice(rows.stop - 1, rows.stop)]
     sides = [slice(0, 1), slice(columns.stop - 1, columns.stop)]
     heights = [rows]
-    if not (isinstance(data, np.ndarray) or is_dask(data)):
+    if not is_sliceable(data):
         heights = [slice(row, row + 1) for row in range(0, rows.stop, -(-rows.stop // _PROBED_ROWS))]
     edge = [(end, columns) for end in ends] + [(height, side) for height in heights for side in sides]
-    found = ((data[(*planes, *part)] == 0).all(axis=-1).any() for part in edge)
-    # Dask computes a sum at once, and so each chunk only once.
-    return bool(sum(found)) if is_dask(data) else any(found)
+    return any_window(data, [(*planes, *part) for part in edge], lambda pixels: (pixels == 0).all(axis=-1))
 
 
 def _is_far_above_zero(scene: Scene) -> bool:

@@ -1,9 +1,9 @@
 """From what users pass as images, masks and spaces to scenes that share one kind of pixel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -17,31 +17,50 @@ from pixclust.image.image import Image
 from pixclust.image.matching import by_meaning, by_name, is_tagged, kind_of, without_unshared
 from pixclust.image.places import ground_of
 from pixclust.image.scene import Scene
+from pixclust.io.arrays import ChannelAxis
+from pixclust.io.masks import read_mask
 from pixclust.io.reading import as_image
 from pixclust.io.rereading import read_all
-from pixclust.pipeline.inputs.gray import counted_pixels, gray_scene
+from pixclust.io.types import ImageLike, MaskLike
+from pixclust.pipeline.inputs.gray import counted_pixels
 from pixclust.pipeline.inputs.restating import restated, shared_dtype
-from pixclust.pipeline.model import Model
+from pixclust.pipeline.inputs.units import check_unit_range
+from pixclust.pipeline.model import BaseModel
+from pixclust.pipeline.options import Masks
 from pixclust.summary.sample import sample
 
-#: Resampling overshoots black and white a little, and is clipped. More than this is not sRGB from 0 to 1.
-_OVERSHOOT = 0.5
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
 
-#: Between 8 bits, 16 bits and floats, units differ by far more than this factor; two scenes by far less.
+#: Images whose levels differ by more than this factor are in different units. Between 8 bits, 16 bits and
+#: floats the factor is far larger, and between two scenes of one kind far smaller.
 _OTHER_UNITS = 12
+
+#: The number of pixels that are sampled to judge an image's level.
 _PROBE_PIXELS = 4096
 
+#: One image, or a list of them.
+Images = ImageLike | Sequence[ImageLike]
 
-def open_images(image: Any, channel_axis: Any) -> list[Image]:
-    """The one image, or each of a list, as they come."""
-    sources = image if is_several(image) else [image]
-    if not sources:
+
+def is_several(image: object) -> bool:
+    return isinstance(image, (list, tuple))
+
+
+def sources_of(image: Images) -> Sequence[ImageLike]:
+    """The list of images, or a list of the one."""
+    return cast("Sequence[ImageLike]", image if is_several(image) else [image])
+
+
+def one_or_all(results: Sequence[T], image: Images) -> T | Sequence[T]:
+    """The results for a list of images, or the only result for a single one."""
+    return results if is_several(image) else results[0]
+
+
+def _open_images(image: Images, channel_axis: ChannelAxis) -> list[Image]:
+    if not (sources := sources_of(image)):
         raise OptionError("The list of images is empty.")
     return read_all(sources, partial(as_image, channel_axis=channel_axis))
-
-
-def is_several(image: Any) -> bool:
-    return isinstance(image, (list, tuple))
 
 
 def space_for(space: str, image: Image) -> tuple[str, Image]:
@@ -68,13 +87,13 @@ def space_for(space: str, image: Image) -> tuple[str, Image]:
 
 
 def open_scenes(
-    image: Any, space: str, mask: Any, ignore: Ignore | None, channel_axis: Any
+    image: Images, space: str, mask: Masks, ignore: Ignore | None, channel_axis: ChannelAxis
 ) -> tuple[str, list[Scene]]:
     """The name of the working space, and the images to fit one model to, with the pixels that count.
 
     The name stays "auto" for bands that are no picture, since `settled_space` needs a sample of them.
     """
-    images = open_images(image, channel_axis)
+    images = _open_images(image, channel_axis)
     if space in COLOR_SPACES:
         images = [space_for(space, each)[1] for each in images]
     masks = _masks(mask, len(images))
@@ -120,7 +139,12 @@ def _matched_list(images: list[Image]) -> tuple[list[Image], Image, list[BandMap
 
 
 def _restated(
-    image: Image, mask: Any, ignore: Ignore | None, band_map: BandMap, reference: Image, dtype: np.dtype
+    image: Image,
+    mask: MaskLike | None,
+    ignore: Ignore | None,
+    band_map: BandMap,
+    reference: Image,
+    dtype: np.dtype,
 ) -> Scene:
     own = ignore and ignore.before(band_map, image.dtype, reference.dtype)
     scene = _scene(image, mask, own, _fill_value(ignore, band_map, image, reference.dtype))
@@ -128,13 +152,13 @@ def _restated(
 
 
 def scenes_for(
-    model: Model, image: Any, mask: Any, ignore: Ignore | None, channel_axis: Any
-) -> list[tuple[Model, Scene]]:
+    model: M, image: Images, mask: Masks, ignore: Ignore | None, channel_axis: ChannelAxis
+) -> list[tuple[M, Scene]]:
     """Each image to label, with the pixels that count; and the model, in that image's bands and units.
 
     An `ignore` is in the images' own units, and replaces the model's.
     """
-    images, pairs = open_images(image, channel_axis), []
+    images, pairs = _open_images(image, channel_axis), []
     for given, own_mask in zip(images, _masks(mask, len(images)), strict=True):
         each, band_map = _matched(given, model)
         own = model.restated(each, band_map) if band_map else model
@@ -147,18 +171,17 @@ def scenes_for(
         is_replaced = ignore and ignore.value is not None
         fill = None if is_replaced else _fill_value(model.ignore, band_map, each, model.dtype)
         left_out = replace(own.ignore or Ignore(), collar=False) if model.version == 1 else own.ignore
-        scene = _scene(each, own_mask, left_out, fill)
-        pairs.append((own, gray_scene(scene) if model.by_gray else scene))
+        pairs.append((own, _scene(each, own_mask, left_out, fill)))
     return pairs
 
 
-def _matched(image: Image, model: Model) -> tuple[Image, BandMap | None]:
+def _matched(image: Image, model: BaseModel) -> tuple[Image, BandMap | None]:
     """The bands of `image` that the model reads, and the map to the model's if they are stored otherwise."""
     n_bands, other = model.space.n_bands, "the model was fitted on"
     kind = PixelKind(
         n_bands, model.dtype, model.picture, model.band_numbers, model.band_names, model.calibration
     )
-    grayed = model.by_gray and image.picture and image.n_bands == 3
+    grayed = model.preparation.by_gray and image.picture and image.n_bands == 3
     named = None if grayed else by_name(image, kind, other)
     image, order = named or (image, tuple(range(n_bands)))
     if named:
@@ -200,16 +223,6 @@ def _fill_value(
     return ignore if is_fill else None
 
 
-def check_unit_range(pixels: np.ndarray, space: str, image: Image) -> None:
-    """Refuse float pixels that a color space would clip to black or white."""
-    low, high = pixels.min(initial=0), pixels.max(initial=0)
-    if low < -_OVERSHOOT or high > 1 + _OVERSHOOT:
-        raise DataError(
-            f"The space {space} takes floats from 0 to 1, but {image.name} reaches "
-            f"{high if high > 1 + _OVERSHOOT else low:g}. Scale it, or use the space raw."
-        )
-
-
 def _check_mixed_types(images: list[Image], ignore: Ignore | None) -> None:
     if not all(each.picture for each in images):
         first, level = images[0], _level(images[0])
@@ -243,9 +256,9 @@ def _probe(image: Image) -> np.ndarray:
     return sample([Scene.of(image)], _PROBE_PIXELS, 0, required=False).pixels
 
 
-def _masks(mask: Any, count: int) -> list[Any]:
+def _masks(mask: Masks, count: int) -> Sequence[MaskLike | None]:
     """A mask for each image, from one for all, or a list with one (or None) for each."""
-    masks = list(mask) if is_several(mask) else [mask] * count
+    masks = cast("Sequence[MaskLike | None]", mask if is_several(mask) else [mask] * count)
     if len(masks) != count:
         raise OptionError(
             f"A list of masks needs an array or file for each image: {count}, not {len(masks)}."
@@ -253,20 +266,17 @@ def _masks(mask: Any, count: int) -> list[Any]:
     return masks
 
 
-def _scene(image: Image, mask: Any, ignore: Ignore | None, fill: Ignore | None = None) -> Scene:
+def _scene(image: Image, mask: MaskLike | None, ignore: Ignore | None, fill: Ignore | None = None) -> Scene:
     """The image without what its mask, `ignore`, the second value `fill` and its collar leave out."""
-    if mask is not None:
-        from pixclust.io.masks import read_mask
-
-        mask = read_mask(mask, image)
+    kept = None if mask is None else read_mask(mask, image)
     ignore = ignore or Ignore()
     filled = counted_pixels(Scene.of(image, ignored=fill.box(image))) if fill else None
     if ignore.value == BORDER:
         from pixclust.pipeline.inputs.border import border_mask
 
-        scene = Scene.of(image, mask, border_mask(Scene.of(image, mask), ignore.tolerance))
+        scene = Scene.of(image, kept, border_mask(Scene.of(image, kept), ignore.tolerance))
     else:
-        scene = Scene.of(image, mask, filled, ignored=None if ignore.value is None else ignore.box(image))
+        scene = Scene.of(image, kept, filled, ignored=None if ignore.value is None else ignore.box(image))
     marks_gaps = image.nodata or image.alpha or image.valid is not None
     if not ignore.collar or marks_gaps or not ground_of(image) or ignore.value == 0:
         return scene

@@ -8,12 +8,17 @@ from typing import TypeVar
 import numpy as np
 
 from pixclust.color.spaces import Space
-from pixclust.errors import PixclustWarning
+from pixclust.errors import DataError, PixclustWarning
+from pixclust.image.image import Image
 from pixclust.image.places import Stack
 from pixclust.image.scene import Scene
 from pixclust.image.selection import band_numbers, probe_windows
 
 T = TypeVar("T")
+
+#: The floats of a picture may be this far below 0 or above 1, as resampling makes them, and are clipped.
+#: Beyond that they are on another scale.
+FLOAT_OVERSHOOT = 0.5
 
 #: The settings of methods and rules that the user gives with the raw values in mind.
 _LENGTHS = ("bandwidth", "tol", "floor")
@@ -21,27 +26,41 @@ _LENGTHS = ("bandwidth", "tol", "floor")
 #: More bands than this are a spectrum, whose weak bands are absorbed light and not other units.
 _MOST_LAYERS = 32
 
-#: The magnitude of a band is this quantile of the absolute values of this many pixels.
+#: The number of pixels from which the magnitudes of the bands are judged.
 _PROBES = 2048
+
+#: The magnitude of a band is this quantile of its absolute values, which hot pixels do not move.
 _HIGH = 0.99
 
 #: A band may be in other units if it is this many times smaller than the largest: about two orders.
 _ORDERS = 50
 
-#: Sorted by magnitude, bands in other units lie beyond a step of this factor, where a spectrum fades
-#: gradually. A band also has no say only if it varies this many times less than another.
+#: Bands in other units are smaller than the next larger band, and vary less than another, by at least this
+#: factor. The bands of a spectrum fade gradually.
 _STEP = 10
 
 #: Bands that all stay under this are shares of one full scale, such as reflectance.
 _FULL_SCALE = 2
 
-#: A band holds more than noise if neighboring pixels correlate by this much,
+#: A band holds more than noise if neighboring pixels correlate by more than this.
 _COHERENT = 0.3
-#: or if its values lie in groups: kurtosis less squared skewness is 1 for two values, 1.8 or more for noise.
+
+#: A band's values lie in groups if its kurtosis less its squared skewness is under this. That is 1 for two
+#: values, and 1.8 or more for noise.
 _GROUPED = 1.6
 
 #: Neighbors are compared in at most this many windows.
 _WINDOWS = 8
+
+
+def check_unit_range(pixels: np.ndarray, space: str, image: Image) -> None:
+    """Refuse float pixels that a color space would clip to black or white."""
+    low, high = pixels.min(initial=0), pixels.max(initial=0)
+    if low < -FLOAT_OVERSHOOT or high > 1 + FLOAT_OVERSHOOT:
+        raise DataError(
+            f"The space {space} takes floats from 0 to 1, but {image.name} reaches "
+            f"{high if high > 1 + FLOAT_OVERSHOOT else low:g}. Scale it, or use the space raw."
+        )
 
 
 def unless_lengths(space: str, *settings: object) -> str:
