@@ -47,6 +47,10 @@ def test_python_examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
-def test_commands(page):
+def test_commands(page, capsys):
     for words in commands(page):
         assert cli.run([*words, "--overwrite"]) == 0, shlex.join(words)
+        printed = capsys.readouterr().out
+        assert "photo.jpg" in printed
+        for output in re.findall(r"photo\.jpg -> (.+?): ", printed):
+            assert Path(output).stat().st_size > 0

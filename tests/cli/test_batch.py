@@ -231,4 +231,5 @@ def test_a_format_agrees_with_any_of_its_suffixes(cli):
 @pytest.mark.parametrize("command", ["segment -k 3", "quantize", "palette"])
 def test_a_device_takes_the_default_format(cli, command):
     make("a.png")
-    assert cli(*command.split(), "a.png", "-o", os.devnull).status == 0
+    ran = cli(*command.split(), "a.png", "-o", os.devnull)
+    assert ran.status == 0 and ran.out.startswith(f"a.png -> {os.devnull}: ")

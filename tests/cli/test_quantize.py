@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import pixclust
+from pixclust.io import rereading
 
 
 @pytest.fixture
@@ -131,3 +132,44 @@ def test_a_map_keeps_its_place(cli, photo):
     assert cli("quantize", "map.tif", "-o", "map.png").status == 0
     with rasterio.open("map.png") as saved:
         assert (saved.crs, saved.transform) == (place["crs"], place["transform"])
+
+
+def test_a_shared_palette_stretches_its_files_alike(cli, folder):
+    ramp = np.arange(64 * 64, dtype=np.uint16).reshape(64, 64)
+    names = ["dim.png", "bright.png"]
+    for name, values in zip(names, (ramp // 4, ramp), strict=True):
+        Image.fromarray(values).save(name)
+    cli("quantize", *names, "--stretch", "--shared-palette", "-o", "out")
+    for name, expected in zip(names, pixclust.quantize(names, stretch=True), strict=True):
+        assert (folder / "out" / name).read_bytes() == encoded(expected)
+    assert np.asarray(Image.open("out/dim.png").convert("L")).max() < 70
+
+
+def test_a_shared_palette_holds_nothing_of_files_past_the_budget(cli, folder, pictures, monkeypatch):
+    expected = [encoded(each) for each in pixclust.quantize(pictures, 16)]
+    monkeypatch.setattr(rereading, "_KEPT_BYTES", 0)
+    save, held = pixclust.Quantized.save, []
+
+    def watched(result, *arguments, **keywords):
+        held.append((isinstance(result.image.data, np.ndarray), result._held is not None))
+        return save(result, *arguments, **keywords)
+
+    monkeypatch.setattr(pixclust.Quantized, "save", watched)
+    cli("quantize", *pictures, "--shared-palette", "--colors", 16, "--in-place")
+    assert [(folder / name).read_bytes() for name in pictures] == expected
+    assert sorted(held) == [(False, False), (True, True)]
+
+
+def test_bad_files_are_left_out_of_a_shared_palette(cli, folder, pictures):
+    np.save("floats.npy", np.full((9, 9), 500.0))
+    (folder / "broken.png").write_bytes((folder / pictures[0]).read_bytes()[:200])
+    ran = cli("quantize", "floats.npy", *pictures, "broken.png", "--shared-palette", "-o", "out")
+    assert ran.status == 1 and len(ran.errors) == 2
+    assert (folder / "out/a.png").read_bytes() == encoded(pixclust.quantize(pictures)[0])
+
+
+@pytest.mark.parametrize("more", [(), ("--shared-palette",)])
+@pytest.mark.parametrize(("quality", "warns"), [("0-99", False), ("99", True)])
+def test_only_a_single_quality_warns_when_it_is_missed(cli, pictures, more, quality, warns):
+    ran = cli("quantize", pictures[0], "--colors", 2, "--quality", quality, *more)
+    assert ran.status == 0 and ("reaches quality" in ran.err) == warns

@@ -20,6 +20,14 @@ def test_pictures_and_the_settings_of_mean_shift(cli, flag, style):
     np.testing.assert_array_equal(Image.open("out.png"), expected.render(style))
 
 
-@pytest.mark.parametrize("flags", [("--render", "--outline"), ("--bandwidth", 3), ("--detail", 0)])
-def test_what_cannot_apply_is_wrong_usage(cli, flags):
-    assert cli("regions", "photo.jpg", *flags).status == 2
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--render", "--outline"), "two different pictures"),
+        (("--bandwidth", 3), "--bandwidth cannot apply to --method kmeans"),
+        (("--detail", 0), "detail must be"),
+    ],
+)
+def test_what_cannot_apply_is_wrong_usage(cli, flags, message):
+    ran = cli("regions", "photo.jpg", *flags)
+    assert message in ran.err and ran.status == 2

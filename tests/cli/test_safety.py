@@ -12,6 +12,7 @@ from PIL import Image
 
 import pixclust
 from pixclust.cli.batches.batch import Batch
+from pixclust.cli.groups import Files
 from pixclust.errors import FileError, OptionError
 
 rasterio = pytest.importorskip("rasterio")
@@ -223,14 +224,14 @@ def test_a_batch_that_stops_reports_the_files_that_were_done(cli, capsys, stop):
             third_started.set()
         return {}
 
-    batch = Batch("classes", inputs=["a", "b", "c"], stack=None)
+    batch = Batch("classes", Files(("a", "b", "c")))
     if stop is KeyboardInterrupt:  # It reaches the main thread alone, here while that reports a failure.
         stop, expected = ValueError, KeyboardInterrupt
         batch._report = lambda *_: signal.default_int_handler(signal.SIGINT, None)
     else:
         expected = stop
     with pytest.raises(expected):
-        batch.run(work, lambda record: record["input"], workers=2)
+        batch.run(work, lambda job, _: job.name, workers=2)
     assert "b" in capsys.readouterr().out.split()
 
 

@@ -82,4 +82,5 @@ def test_colors_are_typed_as_for_quantize(cli, indexed, typed, plain):
 
 
 def test_a_folder_is_no_example(cli, indexed):
-    assert cli("search", "flags", *INDEX).status == 2
+    ran = cli("search", "flags", *INDEX)
+    assert ran.status == 2 and "flags is a folder" in ran.err

@@ -234,3 +234,12 @@ def test_wrong_usage_is_one_line_and_writes_nothing(cli, line, cause):
     assert (ran.status, ran.out, len(ran.errors)) == (2, "", 1)
     assert cause in ran.errors[0]
     assert [path.name for path in Path().iterdir()] == ["photo.jpg"]
+
+
+@pytest.mark.parametrize("cleaning", [(), ("--smooth", 3), ("--min-region", 40)])
+def test_merging_a_saved_model_moves_no_pixel_between_groups(cli, cleaning):
+    cli("segment", "photo.jpg", "-k", 4, "--save-model", "model.json")
+    apply = "segment", "photo.jpg", "--model", "model.json", *cleaning
+    cli(*apply, "-o", "apart.npy")
+    cli(*apply, "--merge", "even=0,2", "--merge", "odd=1,3", "-o", "merged.npy")
+    np.testing.assert_array_equal(np.load("merged.npy"), np.load("apart.npy") % 2)

@@ -63,7 +63,8 @@ def test_host_and_origin_are_checked(server, client, headers, status):
 
 def test_no_other_file_is_served(server, client, tmp_path):
     for name in ("photo.jpg", "..%2Fserver.py", "%2E%2E/server.py", str(tmp_path / "photo.jpg")):
-        assert client.get(server.url + name).status_code == 404
+        response = client.get(server.url + name)
+        assert (response.status_code, response.text) == (404, "There is no such page.")
 
 
 def test_oversized_and_damaged_requests_are_refused(server, client, opened):

@@ -1,4 +1,4 @@
-"""The `pixclust` command. Each subcommand is one module of this package, which names it `command`."""
+"""The `pixclust` command. Each subcommand is a module of `commands`."""
 
 from pixclust.cli.app import main, run
 

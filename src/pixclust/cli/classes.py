@@ -1,19 +1,44 @@
 """A segmentation as a record for --json, and as a table for people."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NotRequired, TypedDict
 
-from pixclust.cli.text import Record, Swatch, counted, outcome, percent, plain, table
+from pixclust.cli.batches.job import Job
+from pixclust.cli.text import Swatch, counted, percent, plain, table
 from pixclust.results.segmentation import Segmentation
 
 #: A center with more bands than this is cut short in the table; --json and --csv have them all.
 _BANDS_SHOWN = 6
 
 
-def record_of(result: Segmentation) -> Record:
-    """What the command reports about one image."""
+class Sizes(TypedDict):
+    """Of each class, in an image or in one frame."""
+
+    pixels: list[int]
+    shares: list[float]
+    areas: NotRequired[list[float]]
+
+
+class ClassRecord(Sizes):
+    """What --json prints about one image. `_rows` are for --csv, and are not printed."""
+
+    k: int
+    centers: list[list[float]]
+    colors: list[str]
+    method: str
+    space: str
+    inertia: float
+    converged: bool
+    _rows: list[dict[str, Any]]
+    names: NotRequired[list[str]]
+    unit: NotRequired[str]
+    frames: NotRequired[list[Sizes]]
+    reason: NotRequired[str]
+
+
+def record_of(result: Segmentation) -> ClassRecord:
     rows = result.table()
-    record = {
+    record: ClassRecord = {
         "k": result.k,
         "centers": result.centers.tolist(),
         "shares": result.shares.tolist(),
@@ -32,29 +57,31 @@ def record_of(result: Segmentation) -> Record:
     if result.image.frames:
         record["frames"] = [_sizes(rows[start : start + result.k]) for start in range(0, len(rows), result.k)]
     else:
-        record |= _sizes(rows)
+        record.update(_sizes(rows))
     if result.choice:
         record["reason"] = result.choice.reason
     return record
 
 
-def _sizes(rows: Sequence[Mapping[str, object]]) -> Record:
-    keys = {"pixels": "pixels", "shares": "share", "areas": "area"}
-    return {plural: [row[key] for row in rows] for plural, key in keys.items() if key in rows[0]}
+def _sizes(rows: list[dict[str, Any]]) -> Sizes:
+    sizes: Sizes = {"pixels": [row["pixels"] for row in rows], "shares": [row["share"] for row in rows]}
+    if "area" in rows[0]:
+        sizes["areas"] = [row["area"] for row in rows]
+    return sizes
 
 
-def headline(record: Record) -> str:
+def headline(job: Job, record: ClassRecord) -> str:
     """One line: the input, the output and the number of classes."""
     classes = counted(record["k"], "class", "classes")
-    return outcome(record, f"{classes} ({record['method']}, {record['space']})")
+    return job.outcome(f"{classes} ({record['method']}, {record['space']})")
 
 
-def class_table(record: Record) -> str:
+def class_table(job: Job, record: ClassRecord) -> str:
     """The headline, why K was chosen, and a row for each class. Frames that have areas each get their own."""
     by_frame = "frames" in record and "unit" in record
-    parts = record["frames"] if by_frame else [record]
+    parts: list[Sizes] = record["frames"] if by_frame else [record]
     numbers = range(record["k"])
-    columns: dict[str, Any] = {}
+    columns: dict[str, Iterable[object]] = {}
     if by_frame:
         columns[">frame"] = [frame + 1 for frame in range(len(parts)) for _ in numbers]
     columns[">class"] = [*numbers] * len(parts)
@@ -69,7 +96,9 @@ def class_table(record: Record) -> str:
         ]
     columns["center"] = _centers(record["centers"]) * len(parts)
     reason = [plain(record["reason"])] if "reason" in record else []
-    return "\n".join([headline(record), *reason, table(list(columns), zip(*columns.values(), strict=True))])
+    return "\n".join(
+        [headline(job, record), *reason, table(list(columns), zip(*columns.values(), strict=True))]
+    )
 
 
 def _centers(centers: list[list[float]]) -> list[str]:

@@ -1,62 +1,86 @@
-"""From the options that `segment`, `binarize`, `regions` and `palette` share to the library's arguments.
-
-Each `take` function removes its options from the command's, and leaves the rest for `Batch`.
-"""
+"""From the flags that `segment`, `binarize`, `regions` and `palette` share to the library's arguments."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Literal, TypedDict, cast
 
 from pixclust.choose.registry import rule_type
+from pixclust.choose.rule import Rule
 from pixclust.cli import settings
-from pixclust.cli.options import given, number, numbers
+from pixclust.cli.groups import Fitting, Labeling
+from pixclust.cli.options import number, numbers
+from pixclust.cluster.method import Method
 from pixclust.cluster.registry import method_type
 from pixclust.errors import OptionError
 from pixclust.image.ignore import Ignore
 
-_FITTING = ("k", "method", "space", "exact", "seed")
+if TYPE_CHECKING:
+    from pixclust.quantizing.options import SpaceName
+
+K = int | Rule | Literal["auto"]
 
 
-def take_labeling(options: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that apply to a saved model too."""
-    ignore = _ignore(options.pop("ignore"), options.pop("ignore_tolerance"))
-    if options.pop("keep_collar"):
+class FitArguments(TypedDict):
+    """The keywords that every function which fits a model takes."""
+
+    method: Method | None
+    space: "SpaceName"
+    exact: bool
+    seed: int
+
+
+class LabelArguments(TypedDict):
+    """The keywords that `Model.apply` takes too."""
+
+    ignore: Ignore | None
+    smooth: float
+    min_region: int
+
+
+def label_arguments(labeling: Labeling) -> LabelArguments:
+    ignore = _ignore(labeling.ignore, labeling.ignore_tolerance)
+    if labeling.keep_collar:
         ignore = replace(ignore or Ignore(), collar=False)
-    return given(ignore=ignore, **_take(options, ("smooth", "min_region")))
+    return {"ignore": ignore, "smooth": labeling.smooth, "min_region": labeling.min_region}
 
 
-def take_fitting(options: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of a fit. A flag goes to the method if that has the setting, and else to the rule."""
-    chosen, flagged = _take(options, _FITTING), _take(options, settings.FLAGS)
-    spec, n_flags = chosen.get("method", "kmeans"), len(flagged)
-    method = settings.configured(spec, method_type, flagged)
-    # With no method asked for, a rule's own fit stands.
-    if "method" in chosen or len(flagged) < n_flags:
-        chosen["method"] = method
-    meant_for = f"--method {spec}" + (f" with -k {chosen['k']}" if "k" in chosen else "")
-    if "k" in chosen or flagged:
-        chosen["k"] = _k(chosen.get("k", "auto").strip(), flagged if method.takes_k else {})
-    settings.refuse_unused(flagged, meant_for)
-    return chosen
+def fit_arguments(fitting: Fitting) -> tuple[K | None, FitArguments]:
+    """`k`, if a flag sets it, and the rest. A setting goes to the method if that has it, else the rule."""
+    unused = _settings(fitting)
+    spec = "kmeans" if fitting.method is None else fitting.method
+    method = settings.configured(spec, method_type, unused)
+    # Without a method, a rule keeps the fit that it made while choosing K.
+    has_method = fitting.method is not None or len(unused) < len(fitting.settings)
+    k = None
+    if fitting.k is not None or unused:
+        k = _k("auto" if fitting.k is None else fitting.k.strip(), unused if method.takes_k else {})
+    settings.refuse_unused(unused, f"--method {spec}" + f" with -k {fitting.k}" * (fitting.k is not None))
+    return k, {
+        "method": method if has_method else None,
+        "space": "auto" if fitting.space is None else fitting.space,
+        "exact": bool(fitting.exact),
+        "seed": fitting.seed or 0,
+    }
 
 
-def refuse_fitting(options: dict[str, Any]) -> None:
-    """In place of `take_fitting`, where nothing is fitted."""
-    settings.refuse_unused(_take(options, (*_FITTING, *settings.FLAGS)), "a saved model")
+def refuse_fitting(fitting: Fitting) -> None:
+    """Refuse every flag of a fit, as a saved model is used instead."""
+    flags = [name for name, value in fitting._asdict().items() if value is not None and name != "settings"]
+    settings.refuse_unused([*flags, *_settings(fitting)], "a saved model")
 
 
-def _take(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    return given(**{name: options.pop(name, None) for name in names})
+def _settings(fitting: Fitting) -> dict[str, str]:
+    """In the order of the help, in which messages list them."""
+    return {name: fitting.settings[name] for name in settings.FLAGS if name in fitting.settings}
 
 
-def _k(text: str, flagged: dict[str, str]) -> Any:
+def _k(text: str, flagged: dict[str, str]) -> K:
     if text.lower() == "auto" and not flagged:
         return "auto"  # Unlike the rule of that name, this also suits a method that finds its own K.
     if not text[:1].isalpha():
         with suppress(ValueError):
-            return number(text)
+            return cast(int, number(text))  # The library refuses a fraction, and names the range.
     return settings.configured(text, rule_type, flagged)
 
 
@@ -65,7 +89,7 @@ def _ignore(text: str | None, tolerance: float | None) -> Ignore | None:
         if tolerance is not None:
             raise OptionError("--ignore-tolerance cannot apply without --ignore.")
         return None
-    if re.fullmatch(r"0\d{5}", text):  # No one pads a number so: it is a hex code that lost its #.
+    if re.fullmatch(r"0\d{5}", text):  # Six digits with a leading zero are a hex code without its #.
         return Ignore(f"#{text}", tolerance)
     try:
         values = numbers(text)

@@ -1,22 +1,28 @@
-"""What the command says: results, and on stderr errors, warnings and progress. Any thread may speak."""
+"""What the command says: results, and on stderr errors, warnings and progress. All is thread-safe."""
 
 import os
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import click
 
-from pixclust.cli.text import Record, plain
+from pixclust.cli.text import plain
 from pixclust.errors import OptionError, PixclustError, PixclustWarning
 from pixclust.runtime.progress import COMPILING, listening
 
-#: Work that ends sooner than this shows no progress. A log gets a line this rarely.
-_TERMINAL_DELAY, _TERMINAL_INTERVAL, _LOG_INTERVAL = 0.5, 0.1, 5.0
+#: Seconds before a terminal shows a progress bar, so that quick work shows none.
+_TERMINAL_DELAY = 0.5
+
+#: Seconds between redraws of the bar.
+_TERMINAL_INTERVAL = 0.1
+
+#: Seconds between lines of progress when stderr is no terminal, so that a log stays short.
+_LOG_INTERVAL = 5.0
+
 _BAR_WIDTH = 24
 
 
@@ -84,13 +90,8 @@ def note(message: str) -> None:
         _say(plain(message))
 
 
-def record(found: Record, show: Callable[[Record], str]) -> None:
-    """Print a result: as JSON, or as the text that `show` makes of it."""
-    records([found], lambda _: show(found))
-
-
-def records(found: list[Record], show: Callable[[list[Record]], str]) -> None:
-    """Print results: a line of JSON for each, or the text that `show` makes of them all."""
+def records(found: Sequence[Mapping[str, object]], text: Callable[[], str]) -> None:
+    """Print results: a line of JSON for each, without the keys that start with "_"; or else `text()`."""
     if _screen.as_json:
         import json
 
@@ -98,7 +99,7 @@ def records(found: list[Record], show: Callable[[list[Record]], str]) -> None:
             public = {key: value for key, value in each.items() if not key.startswith("_")}
             result(json.dumps(public, default=lambda array: array.tolist()))
     elif not _screen.quiet:
-        result(show(found), to_stderr=_screen.stdout_is_taken)
+        result(text(), to_stderr=_screen.stdout_is_taken)
 
 
 def result(text: str, *, to_stderr: bool = False) -> None:
@@ -124,7 +125,7 @@ def describe(error: BaseException) -> str:
 
 
 def is_closed_pipe(error: BaseException) -> bool:
-    """Whether `error` only means that the program which reads our output has had enough."""
+    """Whether `error` only means that the program which reads our output has closed it."""
     return isinstance(error, BrokenPipeError) or isinstance(error.__cause__, BrokenPipeError)
 
 
@@ -141,7 +142,7 @@ def progress(stage: str, done: int, total: int) -> None:
                 if can_keep_kernels()
                 else "Compiling for this processor. To keep it, set NUMBA_CACHE_DIR to a writable folder."
             )
-        _screen.postpone()  # The wait has been explained, and says nothing of how long the work is.
+        _screen.postpone()  # Time spent compiling does not count toward showing a progress bar.
         return
     with _screen.lock:
         if done >= total:
@@ -156,7 +157,7 @@ def progress(stage: str, done: int, total: int) -> None:
                 _say(f"{stage}: {done / total:.0%}")
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     # A file may be read twice, and so warn twice.
     if _is_new(text := " ".join(str(message).split())):
         warning(text)

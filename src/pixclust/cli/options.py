@@ -1,25 +1,28 @@
 """The options that commands share, and the layout of their help. Nothing here imports NumPy."""
 
+import inspect
 import re
 from collections.abc import Callable
-from typing import Any
 
 import click
 
 from pixclust.cli import messages
 
-Decorator = Callable[[Any], Any]
+Function = Callable[..., None]
+Decorator = Callable[[Function], Function]
 
 
 class _Command(click.Command):
     """A command that obeys the `run_options`, and whose help has its options in sections, then examples."""
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> None:
         from pixclust.runtime.threads import using_threads
 
         messages.configure(ctx.params.pop("quiet", False), ctx.params.pop("as_json", False))
         with using_threads(ctx.params.pop("threads")):
-            return super().invoke(ctx)
+            assert self.callback
+            ctx.params |= _take_groups(self.callback, ctx.params)
+            super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -36,7 +39,17 @@ class _Command(click.Command):
                 formatter.write(f"  {line}\n")
 
 
-def subcommand(*examples: str) -> Callable[[Any], click.Command]:
+def _take_groups(receiver: Callable[..., object], values: dict[str, object]) -> dict[str, object]:
+    """Fill each parameter of `receiver` that is a type of `groups.py`, removing its flags from `values`."""
+    groups = {}
+    for name, group in inspect.get_annotations(receiver).items():
+        if hasattr(group, "_fields"):
+            flags = {field: values.pop(field) for field in group._fields if field in values}
+            groups[name] = group(**flags, **_take_groups(group, values))
+    return groups
+
+
+def subcommand(*examples: str) -> Callable[[Function], click.Command]:
     """Make a function a command. Its docstring is its help, which ends with `examples`, a line each."""
     return click.command(cls=_Command, epilog="\n".join(examples), no_args_is_help=True)
 
@@ -44,10 +57,10 @@ def subcommand(*examples: str) -> Callable[[Any], click.Command]:
 def section(title: str, *options: Decorator) -> Decorator:
     """Several options as one decorator, under a heading in the help."""
 
-    def decorate(function: Any) -> Any:
+    def decorate(function: Function) -> Function:
         for option in reversed(options):
             function = option(function)
-            function.__click_params__[-1].section = title
+            vars(function)["__click_params__"][-1].section = title
         return function
 
     return decorate
@@ -73,7 +86,7 @@ def whole_numbers(text: str) -> tuple[int, ...]:
     """Such as "1,3,5-8"."""
     found: list[int] = []
     for part in _items(text):
-        # Five digits cover every band and class, and keep a slip from asking for billions.
+        # Five digits cover every band and class, and keep a typing error from making a list of billions.
         if span := re.fullmatch(r"(\d{1,5})-(\d{1,5})", part):
             first, last = map(int, span.groups())
             step = 1 if first <= last else -1
@@ -89,9 +102,9 @@ def _items(text: str) -> list[str]:
     return re.split(r"\s*,\s*|\s+", text.strip(" ,()[]"))
 
 
-def color_list(texts: tuple[str, ...]) -> list[Any]:
+def color_list(texts: tuple[str, ...]) -> list[str | tuple[int, ...]]:
     """Colors as they are typed: `red`, `255,0,0`, or several names and codes with commas between."""
-    colors: list[Any] = []
+    colors: list[str | tuple[int, ...]] = []
     for text in texts:
         if re.fullmatch(r"\d{1,3}( *, *\d{1,3}){3}", text):
             colors.append(whole_numbers(text))
@@ -109,7 +122,6 @@ def _channel_axis(text: str) -> int | str | None:
     return text if text == "auto" else int(text)
 
 
-#: The arguments of `Batch`, in groups. A command passes on those that it has, as keywords.
 inputs = click.argument("inputs", metavar="IN...", nargs=-1, required=True)
 
 output_options = section(
@@ -126,7 +138,7 @@ threads_option = click.option(
     "--threads", type=int, metavar="N", help="The most threads to use. Default: one a core."
 )
 
-#: The command's function does not receive these.
+#: `_Command` applies these itself, so a command's function does not receive them.
 run_options = section(
     "Options",
     click.option("--json", "as_json", is_flag=True, help="Print results for programs, one object a line."),
@@ -162,7 +174,6 @@ reading_options = section(
     ),
 )
 
-#: `Batch` takes --mask and --mask-values; `fitting.take_labeling` takes the others.
 mask_options = section(
     "Leaving pixels out",
     click.option(
@@ -212,8 +223,3 @@ cleaning_options = section(
         "--min-region", type=int, default=0, metavar="PX", help="Join smaller regions to a neighbor."
     ),
 )
-
-
-def given(**options: Any) -> dict[str, Any]:
-    """The options that the user set, so that the library's defaults hold for the rest."""
-    return {name: value for name, value in options.items() if value is not None}

@@ -6,15 +6,17 @@ also have flags.
 
 import dataclasses
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import Any
+from typing import TypeVar
 
 import click
 
 from pixclust.checks import one_of
 from pixclust.cli.options import Decorator, number, numbers
 from pixclust.errors import OptionError
+
+T = TypeVar("T")
 
 #: Each field that has a flag, with the flag's metavar and help.
 FLAGS = {
@@ -33,18 +35,27 @@ _WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 
 
 def flags(*fields: str) -> list[Decorator]:
-    """The options that set these fields. Their values go to `configured` as they were typed."""
-    return [click.option(_flag(name), metavar=FLAGS[name][0], help=FLAGS[name][1]) for name in fields]
+    """The options that set these fields. Their values are collected, as typed, in `Fitting.settings`."""
+    return [
+        click.option(_flag(name), metavar=metavar, help=text, callback=_collect, expose_value=False)
+        for name in fields
+        for metavar, text in [FLAGS[name]]
+    ]
 
 
-def configured(spec: str, type_of: Callable[[str], Any], flagged: dict[str, str]) -> Any:
+def _collect(context: click.Context, flag: click.Parameter, text: str | None) -> None:
+    if text is not None:
+        context.params.setdefault("settings", {})[flag.name] = text
+
+
+def configured(spec: str, type_of: Callable[[str], type[T]], flagged: dict[str, str]) -> T:
     """The dataclass that `spec` names, with its settings, and with each of `flagged` that is a field of it.
 
     Those are removed from `flagged`.
     """
     name, _, listed = spec.partition(":")
     kind = type_of(name := name.strip().lower())
-    fields = {field.name: field for field in dataclasses.fields(kind) if field.init}
+    fields = {field.name: field for field in dataclasses.fields(kind) if field.init}  # type: ignore[arg-type]
     texts = {field: flagged.pop(field) for field in list(flagged) if field in fields}
     for setting in re.split(r",(?=\s*[a-z][\w-]*\s*=)", listed) if listed.strip() else ():
         key, equals, text = (part.strip() for part in setting.partition("="))
@@ -56,7 +67,7 @@ def configured(spec: str, type_of: Callable[[str], Any], flagged: dict[str, str]
     return kind(**{key: _value(fields[key], text) for key, text in texts.items()})
 
 
-def refuse_unused(flagged: dict[str, str], to: str) -> None:
+def refuse_unused(flagged: Collection[str], to: str) -> None:
     """Refuse the flags that nothing took. `to` is what they were meant for, such as "kmeans"."""
     if flagged:
         raise OptionError(f"{' and '.join(map(_flag, flagged))} cannot apply to {to}.")
@@ -66,12 +77,12 @@ def _flag(field: str) -> str:
     return "-k" if field == "k" else "--" + field.replace("_", "-")
 
 
-def _value(field: dataclasses.Field, text: str) -> Any:
+def _value(field: dataclasses.Field, text: str) -> object:
     """What `text` spells. The dataclass checks its range."""
     if ";" in text or "," in text:
         rows = [_row(part.strip()) for part in text.split(";") if part.strip()]
         return rows if ";" in text else list(rows[0])
-    value: Any = _WORDS.get(text.lower(), text.lower())
+    value: object = _WORDS.get(text.lower(), text.lower())
     with suppress(ValueError):
         value = number(text)
     declared = field.type.__name__ if isinstance(field.type, type) else str(field.type)

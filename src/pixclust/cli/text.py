@@ -3,16 +3,13 @@
 import os
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
 #: Control characters, halves of surrogate pairs (bytes of a name that are not UTF-8), and line separators.
 _ESCAPED_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 _SWATCH_WIDTH = 4
-
-#: A result, as --json prints it. Keys that start with "_" are for the command itself, and not printed.
-Record = dict[str, Any]
 
 
 class Swatch(NamedTuple):
@@ -38,13 +35,12 @@ def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def outcome(record: Record, found: str) -> str:
+def outcome(source: str, output: str | None, found: str) -> str:
     """One line: the input, any output, and what was `found`."""
-    saved = f" -> {record['output']}" if "output" in record else ""
-    return plain(f"{record['input']}{saved}: {found}")
+    return plain(f"{source} -> {output}: {found}" if output else f"{source}: {found}")
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns of `Swatch`es and text. A heading that starts with ">" aligns its column right."""
     lines = [[click.style(plain(heading.lstrip(">")), bold=True) for heading in headings]]
     lines += [[_swatch(cell) if isinstance(cell, Swatch) else plain(cell) for cell in row] for row in rows]
@@ -57,9 +53,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def _swatch(swatch: Swatch) -> str:
-    color: Any = tuple(bytes.fromhex(swatch.code[1:7]))
+    red, green, blue = bytes.fromhex(swatch.code[1:7])
+    color: int | tuple[int, int, int] = red, green, blue
     if os.environ.get("TERM_PROGRAM") == "Apple_Terminal":  # It has only the 256-color cube.
-        red, green, blue = (max(0, round((channel - 55) / 40)) for channel in color)
+        red, green, blue = (max(0, round((channel - 55) / 40)) for channel in (red, green, blue))
         color = 16 + 36 * red + 6 * green + blue
     return f"{swatch.code} {click.style(' ' * _SWATCH_WIDTH, bg=color)}"
 

@@ -1,11 +1,15 @@
 """The interactive explorer: one front end (`static/`) and one `Session`, behind a server or a widget."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pixclust.errors import require
 
+if TYPE_CHECKING:
+    from pixclust.explorer.widget import Explorer
+    from pixclust.io.types import ImageLike
 
-def explore(image: Any = None, **settings: Any) -> Any:
+
+def explore(image: "ImageLike | None" = None, **settings: Any) -> "Explorer":
     """A notebook widget in which to try methods and settings on an image.
 
     Args:

@@ -1,24 +1,29 @@
 """The histogram, the scatter and the objective of a segmentation, as numbers for the front end."""
 
-from typing import Any
-
 import numpy as np
 
+from pixclust.explorer.messages import Json
 from pixclust.plot.cloud import Cloud, draw_sample
 from pixclust.plot.evidence import objective_name
 from pixclust.results.segmentation import Segmentation
 
-#: The pixels that are sampled, the dots that are drawn of them, and the most bins.
-_SAMPLE, _DOTS, _BINS = 20_000, 4000, 64
+#: Pixels sampled for the charts: enough for a smooth histogram.
+_SAMPLE = 20_000
 
-#: Places in a chart are whole numbers from 0 to this, which are short to send and finer than any screen.
+#: Dots in the scatter: few enough for a browser to redraw while a slider moves.
+_DOTS = 4000
+
+#: The most bins of the histogram, which is only a few hundred pixels wide.
+_BINS = 64
+
+#: Chart coordinates are sent as whole numbers up to this, which is compact and finer than any screen.
 _SCALE = 4000
 
 #: With more classes than this, the charts are too crowded to read and slow to draw.
 _MOST_CLASSES = 256
 
 
-def charts(seg: Segmentation, iteration: int | None) -> dict[str, Any] | None:
+def charts(seg: Segmentation, iteration: int | None) -> dict[str, Json] | None:
     """The charts of `seg`, which is the fit at `iteration` or the finished one."""
     if seg.k > _MOST_CLASSES:
         return None
@@ -35,7 +40,7 @@ def charts(seg: Segmentation, iteration: int | None) -> dict[str, Any] | None:
     }
 
 
-def _histogram(cloud: Cloud) -> dict[str, Any]:
+def _histogram(cloud: Cloud) -> dict[str, Json]:
     edges, shares = found = cloud.histogram(_BINS)
     span, heights = edges[[0, -1]], np.array([0, 1.1 * found.ceiling])
     curves = cloud.curves(np.linspace(edges[0], edges[-1], 2 * _BINS), edges[1] - edges[0])
@@ -47,21 +52,22 @@ def _histogram(cloud: Cloud) -> dict[str, Any]:
     }
 
 
-def _scatter(cloud: Cloud, iteration: int | None) -> dict[str, Any]:
+def _scatter(cloud: Cloud, iteration: int | None) -> dict[str, Json]:
     labels, bounds = cloud.labels_and_bounds()
     paths = cloud.paths()
-    trails: Any = [] if paths is None else cloud.lifted(paths[: None if iteration is None else iteration + 1])
+    if paths is not None:
+        paths = cloud.lifted(paths[: None if iteration is None else iteration + 1])
     has_rings = len(cloud.projection.names) > 1 and cloud.gaussians() is not None
     return {
         "axes": [{"label": label, "span": span} for label, span in zip(labels, bounds.tolist(), strict=True)],
         "dots": _placed(cloud.dots(_DOTS), bounds),
         "classes": cloud.labels[:_DOTS].tolist(),
         "centers": _placed(cloud.lifted(cloud.centers()), bounds),
-        "trails": [] if paths is None else _placed(np.swapaxes(trails, 0, 1), bounds),
+        "trails": [] if paths is None else _placed(np.swapaxes(paths, 0, 1), bounds),
         "rings": _placed(cloud.ellipses(), bounds) if has_rings else [],
     }
 
 
-def _placed(values: np.ndarray, bounds: np.ndarray) -> list[Any]:
+def _placed(values: np.ndarray, bounds: np.ndarray) -> Json:
     shares = (values - bounds[..., 0]) / (bounds[..., 1] - bounds[..., 0])
     return np.rint(np.nan_to_num(shares).clip(-10, 10) * _SCALE).astype(int).tolist()

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from pixclust.checks import number, one_of, whole_number
 from pixclust.cluster.seeding import STARTS
 from pixclust.color.spaces import SPACES
 from pixclust.errors import OptionError
+
+#: The value of a control.
+Setting = bool | int | float | str
 
 
 @dataclass(frozen=True)
@@ -23,19 +25,20 @@ class Control:
 
     name: str
     label: str
-    default: Any
+    default: Setting
     choices: Mapping[str, str] | None = None
     span: tuple[float, float, float] | None = None
     when: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
-    def checked(self, value: Any) -> Any:
+    def checked(self, value: object) -> Setting:
         if self.choices:
             return one_of(self.name, value, self.choices)
         if self.span:
             least, _, step = self.span
             if isinstance(step, int):
                 return whole_number(self.name, value, int(least))
-            return int(value) if number(self.name, value, least).is_integer() else float(value)
+            real = float(number(self.name, value, least))
+            return int(real) if real.is_integer() else real
         if not isinstance(value, bool):
             raise OptionError(f"{self.name} must be True or False, not {value!r}.")
         return value
@@ -101,10 +104,10 @@ VIEWS: dict[str, tuple[Control, ...]] = {
 }
 
 
-def applicable(view: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+def applicable(view: str, settings: Mapping[str, object]) -> dict[str, Setting]:
     """The checked values of the view's controls that apply. Those that `settings` lacks have defaults."""
     controls = {control.name: control for control in VIEWS[one_of("view", view, VIEWS)]}
-    values = {name: control.default for name, control in controls.items()}
+    values: dict[str, object] = {name: control.default for name, control in controls.items()}
     values |= {one_of(f"A setting of {view}", name, controls): value for name, value in settings.items()}
     return {
         name: control.checked(values[name])
@@ -113,7 +116,7 @@ def applicable(view: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def from_keywords(view: str, keywords: Mapping[str, Any]) -> dict[str, Any]:
+def from_keywords(view: str, keywords: Mapping[str, object]) -> dict[str, Setting]:
     """The settings for keywords as the library takes them, where `k` is a number or the name of a rule."""
     settings = dict(keywords)
     if isinstance(settings.get("k"), str):

@@ -10,8 +10,8 @@ import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
-#: The file is removed after this long even if no browser has come, in seconds.
-_PATIENCE = 60.0
+#: The redirecting file is removed after this time even if no browser has opened it.
+_TIMEOUT_SECONDS = 60.0
 
 #: On Windows Ctrl-C does not end a wait for an event, so the wait wakes up after this many seconds.
 _WAKE_SECONDS = 0.1
@@ -39,6 +39,6 @@ def open_browser(url: str, visited: threading.Event) -> None:
 
         # Some launchers return only when the browser is closed.
         threading.Thread(target=launch, daemon=True).start()
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not visited.wait(_WAKE_SECONDS) and time.monotonic() < deadline:
             pass

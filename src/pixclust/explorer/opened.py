@@ -5,29 +5,32 @@ import io
 import math
 import secrets
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 
 from pixclust.checks import whole_number
 from pixclust.errors import FileError, OptionError
+from pixclust.explorer.messages import Json
 from pixclust.explorer.patch import Patch
-from pixclust.explorer.recipe import Origin, Recipe
+from pixclust.explorer.recipe import Origin, Recipe, Result
 from pixclust.image.image import Image
 from pixclust.image.scene import Piece, Scene
 from pixclust.io.reading import read
 from pixclust.plot.cloud import draw_sample
 from pixclust.plot.tones import Tones
+from pixclust.quantizing.result import Quantized
 from pixclust.quantizing.saving import png_original
 from pixclust.results.segmentation import Segmentation
 
 #: Results are kept for what is on the screen and for what is about to replace it.
 _KEPT_RESULTS = 2
 
-#: GDAL takes a file with this mark near its start for a list of other files to open.
-_VIRTUAL_MARK, _HEAD_BYTES = b"<VRTDataset", 1 << 15
+#: GDAL treats a file with this text near its start as a list of other files to open.
+_VIRTUAL_MARK = b"<VRTDataset"
+
+#: How far into an upload that text is searched for.
+_HEAD_BYTES = 1 << 15
 
 
 class Opened:
@@ -47,7 +50,7 @@ class Opened:
         png = png_original(upload or origin.file, image)
         fitted = keep(functools.partial(_fit, image, png))
         #: The library's result for a recipe, at full size.
-        self.result: Callable[[Recipe], Any] = keep(functools.partial(_at_iteration, fitted))
+        self.result: Callable[[Recipe], Result] = keep(functools.partial(_at_iteration, fitted))
 
     @classmethod
     def from_upload(cls, name: str, content: bytes) -> "Opened":
@@ -64,7 +67,7 @@ class Opened:
         valid = None if image.valid is None else patch.cut(image.valid)
         return self._tones.rgba(image, Piece(patch.window, patch.cut(image.data), valid))
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, Json]:
         image = self.image
         *leading, height, width = image.shape
         middle = [0 if image.frames and axis == 0 else length // 2 for axis, length in enumerate(leading)]
@@ -81,15 +84,12 @@ class Opened:
         }
 
 
-def _fit(image: Image, png: bytes | None, recipe: Recipe) -> Any:
+def _fit(image: Image, png: bytes | None, recipe: Recipe) -> Result:
     result = recipe.fit(image)
-    # A picture that already fits its palette is saved no larger than its file, if quantize is given that.
-    if recipe.view == "quantize" and png and result.fits:
-        return replace(recipe.fit(png), image=result.image)
-    return result
+    return result.no_larger_than(png) if isinstance(result, Quantized) else result
 
 
-def _at_iteration(fitted: Callable[[Recipe], Any], recipe: Recipe) -> Any:
+def _at_iteration(fitted: Callable[[Recipe], Result], recipe: Recipe) -> Result:
     result = fitted(recipe._replace(iteration=None))
     if recipe.iteration is None:
         return result

@@ -1,16 +1,15 @@
 """The part of a raster that a screen shows."""
 
 import math
-from collections.abc import Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.checks import whole_number
 from pixclust.errors import OptionError
+from pixclust.explorer.messages import Request
 from pixclust.image.image import Raster, Window
-from pixclust.image.rasters import Lazy, extent, is_dask, tile_shape_of
+from pixclust.image.rasters import cropped
 from pixclust.image.reducing import reduced
 from pixclust.limits import MAX_SHOWN_PIXELS
 from pixclust.runtime.progress import without_stages
@@ -23,7 +22,7 @@ class Patch(NamedTuple):
     step: int
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], asked: Mapping[str, Any]) -> "Patch":
+    def of(cls, shape: tuple[int, ...], asked: Request) -> "Patch":
         """From a plane's number, a corner, a size and a step."""
         *leading, height, width = shape
         plane = whole_number("plane", asked.get("plane"), 0, math.prod(leading) - 1)
@@ -36,17 +35,7 @@ class Patch(NamedTuple):
             raise OptionError(f"The explorer shows at most {MAX_SHOWN_PIXELS:,} pixels at once.")
         return cls(tuple(window[-len(shape) :]), step)
 
-    def cut(self, raster: Any) -> np.ndarray:
+    def cut(self, raster: Raster) -> np.ndarray:
         """The patch of a raster, as (rows, columns, ...)."""
-        if isinstance(raster, np.ndarray) or is_dask(raster):
-            cropped = raster[self.window]
-        else:
-            n_axes = len(self.window)
-            shape = extent(self.window) + raster.shape[n_axes:]
-            cropped = Lazy(shape, raster.dtype, tile_shape_of(raster, n_axes), partial(self._fetch, raster))
         with without_stages():  # Or the terminal would say that a file is being written.
-            return reduced(cropped, (0,) * (len(self.window) - 2), self.step)
-
-    def _fetch(self, raster: Raster, part: Window) -> np.ndarray:
-        pairs = zip(self.window, part, strict=True)
-        return raster[tuple(slice(own.start + inner.start, own.start + inner.stop) for own, inner in pairs)]
+            return reduced(cropped(raster, self.window), (0,) * (len(self.window) - 2), self.step)

@@ -8,7 +8,7 @@ import secrets
 import socket
 import threading
 from importlib.resources import files
-from typing import Any, Self
+from typing import Self
 
 import uvicorn
 from starlette.applications import Starlette
@@ -20,8 +20,9 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from pixclust.errors import FileError
+from pixclust.explorer.messages import Reply
 from pixclust.explorer.opened import Opened
-from pixclust.explorer.session import Reply, Session
+from pixclust.explorer.session import Session
 from pixclust.limits import MAX_UPLOAD_BYTES
 
 _HOST = "127.0.0.1"
@@ -67,8 +68,15 @@ class Server:
         self._static = {item.name: item for item in (files(__package__) / "static").iterdir()}
         routes = [Route(f"{self._prefix}api", self._api, methods=["POST"])]
         self._app = Starlette(routes=[*routes, Route(self._prefix + "{name:path}", self._file)])
-        quiet: dict[str, Any] = {"log_config": None, "log_level": "error", "server_header": False}
-        config = uvicorn.Config(self._guarded, interface="asgi3", ws="none", lifespan="off", **quiet)
+        config = uvicorn.Config(
+            self._guarded,
+            interface="asgi3",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            server_header=False,
+        )
         self._uvicorn = uvicorn.Server(config)
         # The context holds the caller's limit on threads, and its listener for progress.
         serve = functools.partial(contextvars.copy_context().run, self._uvicorn.run, [self._socket])
@@ -125,7 +133,7 @@ class Server:
 
 
 def _response(reply: Reply, status: int = 200) -> Response:
-    sizes = [memoryview(buffer).nbytes for buffer in reply.buffers]
+    sizes = [buffer.nbytes for buffer in reply.buffers]
     head = json.dumps({"content": reply.content, "sizes": sizes}, separators=(",", ":")).encode()
     body = b"".join([len(head).to_bytes(_LENGTH_BYTES), head, *reply.buffers])
     return Response(body, status, _HEADERS, "application/octet-stream")

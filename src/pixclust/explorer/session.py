@@ -5,33 +5,25 @@ A request names its image and its settings in full, so its answer depends on no 
 
 import io
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import cast
 
 from pixclust.checks import one_of
 from pixclust.errors import DataError, OptionError, PixclustError, PixclustWarning
 from pixclust.explorer import views
 from pixclust.explorer.charts import charts
 from pixclust.explorer.controls import VIEWS
+from pixclust.explorer.messages import Json, Reply, Request
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
 from pixclust.explorer.recipe import Recipe
 from pixclust.results.segmentation import Segmentation
 from pixclust.runtime.process import fork_safe_lock
 
-Request = Mapping[str, Any]
-
 #: Python's filters of warnings belong to the process, so one request at a time may change them.
-_LISTENING = fork_safe_lock()
-
-
-class Reply(NamedTuple):
-    """What JSON can hold, and arrays or bytes beside it."""
-
-    content: dict[str, Any]
-    buffers: Sequence[Any] = ()
+_WARNINGS_LOCK = fork_safe_lock()
 
 
 class Session:
@@ -45,7 +37,7 @@ class Session:
         self.opened, self.most_upload = opened, most_upload
         self.recipe = recipe or Recipe.of("segment", {})
 
-    def answer(self, request: Any, upload: bytes = b"") -> Reply:
+    def answer(self, request: Json, upload: bytes = b"") -> Reply:
         """Whatever goes wrong comes back as one line under "error", and changes nothing."""
         try:
             if not isinstance(request, Mapping):
@@ -88,7 +80,7 @@ class Session:
     def _describe(self) -> Reply:
         return Reply(
             {
-                "image": self.opened and self.opened.describe(),
+                "image": self.opened.describe() if self.opened else None,
                 "views": {
                     view: [asdict(control) for control in controls] for view, controls in VIEWS.items()
                 },
@@ -103,17 +95,22 @@ class Session:
 def _noting() -> Iterator[list[str]]:
     """Afterwards, the list holds what pixclust warned of, such as a band that it left out."""
     notes: list[str] = []
-    with _LISTENING, warnings.catch_warnings(record=True, action="always") as caught:
+    with _WARNINGS_LOCK, warnings.catch_warnings(record=True, action="always") as caught:
         yield notes
     notes.extend(dict.fromkeys(str(each.message) for each in caught if each.category is PixclustWarning))
 
 
 def _recipe(request: Request) -> Recipe:
-    return Recipe.of(request["view"], request["settings"], request.get("iteration"))
+    """The values are checked where they are used, and `Session.answer` reports any of a wrong type."""
+    return Recipe.of(
+        cast(str, request["view"]),
+        cast(Request, request["settings"]),
+        cast(int | None, request.get("iteration")),
+    )
 
 
 def _patch(opened: Opened, request: Request) -> Patch:
-    return Patch.of(opened.image.shape, request["patch"])
+    return Patch.of(opened.image.shape, cast(Request, request["patch"]))
 
 
 def _original(opened: Opened, request: Request) -> Reply:
@@ -122,14 +119,14 @@ def _original(opened: Opened, request: Request) -> Reply:
 
 def _indices(opened: Opened, request: Request) -> Reply:
     recipe = _recipe(request)
-    indexed = views.Indexed.of(recipe.view, opened.result(recipe))
+    indexed = views.Indexed.of(opened.result(recipe))
     return Reply({}, [_patch(opened, request).cut(indexed.raster)])
 
 
 def _result(opened: Opened, request: Request) -> Reply:
     recipe = _recipe(request)
     result, suffix = opened.result(recipe), views.suffix_of(recipe, opened)
-    indexed = views.Indexed.of(recipe.view, result)
+    indexed = views.Indexed.of(result)
     content = views.caption(recipe, result) | {
         "charts": charts(result, recipe.iteration) if isinstance(result, Segmentation) else None,
         "python": recipe.python(opened.origin, suffix),
@@ -140,7 +137,7 @@ def _result(opened: Opened, request: Request) -> Reply:
 
 def _probe(opened: Opened, request: Request) -> Reply:
     recipe = _recipe(request)
-    return Reply(views.probe(recipe.view, opened.result(recipe), opened, _patch(opened, request)))
+    return Reply(views.probe(opened.result(recipe), opened, _patch(opened, request)))
 
 
 def _download(opened: Opened, request: Request) -> Reply:

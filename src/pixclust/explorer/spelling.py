@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 #: What cmd or PowerShell acts on even between double quotes: variables, escapes, and quotes of any shape.
 _ACTIVE_ON_WINDOWS = re.compile(r'%[\w()]+[%:]|\$[\w{(?^$:]|[`"\u201c-\u201e\x00-\x1f]')
@@ -16,19 +16,19 @@ class Code(NamedTuple):
     text: str
 
 
-def call(function: str, arguments: list[str], keywords: Mapping[str, Any]) -> str:
+def call(function: str, arguments: list[str], keywords: Mapping[str, object]) -> str:
     listed = [*arguments, *(f"{name}={literal(value)}" for name, value in keywords.items())]
     return f"pixclust.{function}({', '.join(listed)})"
 
 
-def literal(value: Any) -> str:
+def literal(value: object) -> str:
     if isinstance(value, Code):
         return value.text
     has_no_quotes = isinstance(value, str) and not {'"', "'"} & set(value)
     return f'"{repr(value)[1:-1]}"' if has_no_quotes else repr(value)
 
 
-def flag(name: str, value: Any) -> list[str]:
+def flag(name: str, value: object) -> list[str]:
     word = name.replace("_", "-")
     if isinstance(value, bool):
         return [f"--{word}" if value else f"--no-{word}"]

@@ -1,33 +1,44 @@
 """The library's results as the front end draws them: indices, a color table, and a few words."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.binarizing.documents import DocumentModel
+from pixclust.binarizing.result import Binarization
 from pixclust.color.names import hex_code
+from pixclust.explorer.messages import Json
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
-from pixclust.explorer.recipe import Recipe
+from pixclust.explorer.recipe import Recipe, Result
+from pixclust.image.image import Raster
 from pixclust.io.writing import default_suffix
 from pixclust.plot import style
 from pixclust.plot.projection import axis_names
+from pixclust.quantizing.result import Quantized
 from pixclust.quantizing.saving import rgba
+from pixclust.results.regions import Regions
 from pixclust.results.segmentation import Segmentation
 
-#: The most rows in the list of classes, and the most bands and memberships that are given for a pixel.
-_MOST_LISTED, _MOST_BANDS, _MOST_MEMBERSHIPS = 256, 12, 4
+#: The most classes in the legend; a longer list is slow to lay out.
+_MOST_LISTED = 256
+
+#: The most bands whose values fit in a pixel's tooltip.
+_MOST_BANDS = 12
+
+#: A pixel's tooltip shows only its largest memberships.
+_MOST_MEMBERSHIPS = 4
 
 
 class Indexed(NamedTuple):
     """A raster of indices and their (n, 4) uint8 colors. An index past the last is a pixel left out."""
 
-    raster: Any
+    raster: Raster
     colors: np.ndarray
 
     @classmethod
-    def of(cls, view: str, result: Any) -> "Indexed":
-        if view == "quantize":
+    def of(cls, result: Result) -> "Indexed":
+        if isinstance(result, Quantized):
             return cls(result.indices, rgba(result.palette))
         return cls(result.raster, rgba(result.colors))
 
@@ -38,21 +49,22 @@ def suffix_of(recipe: Recipe, opened: Opened) -> str:
         return f".{recipe.format}"
     suffix = default_suffix(opened.image, "labels")
     # PNG holds 16 bits, and there may be more regions than that.
-    return ".tif" if suffix == ".png" and opened.result(recipe).raster.dtype.itemsize > 2 else suffix
+    return (
+        ".tif" if suffix == ".png" and Indexed.of(opened.result(recipe)).raster.dtype.itemsize > 2 else suffix
+    )
 
 
-def caption(recipe: Recipe, result: Any) -> dict[str, Any]:
+def caption(recipe: Recipe, result: Result) -> dict[str, Json]:
     """A headline, a remark, and the rows of the legend."""
-    view = recipe.view
-    if view == "regions":
+    if isinstance(result, Regions):
         return {"headline": f"{result.count:,} region{'s' * (result.count != 1)}", "remark": "", "legend": []}
-    if view == "quantize":
+    if isinstance(result, Quantized):
         legend = [{"color": hex_code(color)} for color in result.palette]
         headline = f"{len(legend)} color{'s' * (len(legend) > 1)}"
         return {"headline": headline, "remark": f"Quality {int(result.quality)} of 100", "legend": legend}
     rows = zip(result.colors[:_MOST_LISTED], result.shares.tolist(), strict=False)
     remark = f"Why {result.k}: {result.choice.grounds}" if result.choice else ""
-    if view == "binarize" and recipe.iteration is None and result.threshold is not None:
+    if isinstance(result, Binarization) and recipe.iteration is None and result.threshold is not None:
         is_local = isinstance(result.model, DocumentModel)
         remark = f"Dark up to {result.threshold:g}{' where the paper has its usual brightness' * is_local}"
     return {
@@ -63,13 +75,13 @@ def caption(recipe: Recipe, result: Any) -> dict[str, Any]:
     }
 
 
-def probe(view: str, result: Any, opened: Opened, patch: Patch) -> dict[str, Any]:
+def probe(result: Result, opened: Opened, patch: Patch) -> dict[str, Json]:
     """One pixel's values, its class and its largest memberships."""
-    image, indexed = opened.image, Indexed.of(view, result)
+    image, indexed = opened.image, Indexed.of(result)
     index = int(patch.cut(indexed.raster)[0, 0])
     values = patch.cut(image.data)[0, 0, : image.n_bands]
     names = axis_names(image, "raw")
-    found: dict[str, Any] = {
+    found: dict[str, Json] = {
         "values": [
             [name, f"{value:.6g}" if values.dtype.kind == "f" else str(int(value))]
             for name, value in zip(names[:_MOST_BANDS], values, strict=False)

@@ -2,7 +2,6 @@
 
 import os
 from importlib.resources import files
-from typing import Any
 
 import anywidget
 import traitlets
@@ -10,10 +9,13 @@ import traitlets
 from pixclust.errors import DataError
 from pixclust.explorer import views
 from pixclust.explorer.controls import from_keywords
+from pixclust.explorer.messages import Request
 from pixclust.explorer.opened import Opened
-from pixclust.explorer.recipe import Origin, Recipe
+from pixclust.explorer.recipe import Origin, Recipe, Result
 from pixclust.explorer.session import Session
+from pixclust.io.arrays import ChannelAxis
 from pixclust.io.reading import as_image
+from pixclust.io.types import ImageLike
 from pixclust.limits import MAX_WIDGET_UPLOAD_BYTES
 
 _SOURCES = {
@@ -35,7 +37,11 @@ class Explorer(anywidget.AnyWidget):
     code = traitlets.Unicode(read_only=True)
 
     def __init__(
-        self, image: Any = None, view: str = "segment", channel_axis: Any = "auto", **settings: Any
+        self,
+        image: ImageLike | None = None,
+        view: str = "segment",
+        channel_axis: ChannelAxis = "auto",
+        **settings: object,
     ) -> None:
         recipe = Recipe.of(view, from_keywords(view, settings))
         opened = None if image is None else _opened(image, view, channel_axis)
@@ -47,7 +53,7 @@ class Explorer(anywidget.AnyWidget):
         self.on_msg(self._answer)
 
     @property
-    def result(self) -> Any:
+    def result(self) -> Result:
         """The `Segmentation`, `Regions` or `Quantized` that is shown, at full size."""
         if self._session.opened is None:
             raise DataError("The explorer has no image yet. Drop a file on it, or pass one to explore.")
@@ -57,7 +63,7 @@ class Explorer(anywidget.AnyWidget):
         opened = self._session.opened
         return f"<Explorer: {self._session.recipe.view} of {opened.image.name if opened else 'no image'}>"
 
-    def _answer(self, _: Any, message: dict[str, Any], buffers: list[Any]) -> None:
+    def _answer(self, _: object, message: Request, buffers: list[memoryview]) -> None:
         reply = self._session.answer(message["request"], b"".join(buffers))
         flat = [memoryview(buffer).cast("B") for buffer in reply.buffers]
         self.send({"id": message["id"], "content": reply.content}, flat)
@@ -65,10 +71,10 @@ class Explorer(anywidget.AnyWidget):
             self.set_trait("code", reply.content["python"])
 
 
-def _opened(source: Any, view: str, channel_axis: Any) -> Opened:
+def _opened(source: ImageLike, view: str, channel_axis: ChannelAxis) -> Opened:
     """The source as the view's function takes it, with code that reads it so for the other views too."""
     image = as_image(source, channel_axis, fourth_is_alpha=view == "quantize")
-    reading = {} if channel_axis == "auto" else {"channel_axis": channel_axis}
+    reading: dict[str, object] = {} if channel_axis == "auto" else {"channel_axis": channel_axis}
     if image.alpha and hasattr(source, "dtype"):
         reading["alpha"] = True
     return Opened(

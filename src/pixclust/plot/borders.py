@@ -7,13 +7,17 @@ import numpy as np
 from pixclust.color.spaces import Space
 from pixclust.plot.cloud import Cloud, classes_of
 
-#: The cells along each side of the grid on which classes vote, and the deviation in cells of a vote's blur:
-#: for a plane that is classified cell by cell, and for one that only the sample fills.
+#: Cells along each side of the grid on which borders are traced: a few screen pixels each.
 _GRID = 240
-_EXACT_BLUR, _SAMPLE_BLUR = 1.4, 4.0
 
-#: Where the blurred votes come to fewer pixels than this, no class is said to lead.
-_QUORUM = 3
+#: The Gaussian blur, in cells, that smooths the steps of a grid whose every cell was classified.
+_EXACT_BLUR = 1.4
+
+#: The Gaussian blur, in cells, that fills the gaps of a grid which holds only sampled pixels.
+_SAMPLE_BLUR = 4.0
+
+#: No border is drawn where the blurred count of the leading class is lower, as it would follow noise.
+_MIN_VOTES = 3
 
 
 def border_lines(cloud: Cloud, bounds: np.ndarray) -> list[np.ndarray]:
@@ -48,4 +52,4 @@ def leads(cloud: Cloud, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, "np
     votes = spread @ votes @ spread
     second, first = np.partition(votes, -2, axis=0)[-2:]
     ahead = votes[:-1] - np.where(votes[:-1] == first, second, first)
-    return x, y, np.ma.array(ahead, mask=np.tile(first < _QUORUM, (len(ahead), 1, 1)))
+    return x, y, np.ma.array(ahead, mask=np.tile(first < _MIN_VOTES, (len(ahead), 1, 1)))

@@ -1,7 +1,7 @@
 """A sample of an image's pixels along some axes, and the geometry of their classes."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,21 +12,32 @@ from pixclust.plot.projection import Along, Projection, is_gray
 from pixclust.results.segmentation import Segmentation
 from pixclust.summary.sample import Sample, sample
 
-#: Enough pixels for a smooth histogram. A sample holds at most `_MOST_VALUES` values, whatever its bands.
+#: Enough pixels for a smooth histogram.
 SAMPLE_SIZE = 40_000
+
+#: The limit on a sample's pixels times bands, which keeps hyperspectral plots quick.
 _MOST_VALUES = 1_000_000
 
-#: An axis ends at the last pixel, unless that is this many ranges beyond all but `_STRAY` percent of them.
-_STRAY, _STRAY_RANGES = 0.05, 0.15
+#: The percentage of pixels at each end of an axis that may be left off it as outliers.
+_STRAY = 0.05
 
-#: A bin this many times as high as the third highest is a spike, unless so few are filled that all are.
-_SPIKE, _FEW_BINS = 8, 16
+#: Outliers are left off only if they reach beyond the other pixels by this fraction of their range.
+_STRAY_RANGES = 0.15
+
+#: A bin is a spike, and is cut off, if it is at least this multiple of the third highest.
+_SPIKE = 8
+
+#: With fewer filled bins, as in flat art, uneven heights are normal and no bin is cut off.
+_FEW_BINS = 16
 
 #: Steps of the search for thresholds, which is then repeated within each step that has one.
 _THRESHOLD_STEPS = 2048
 
-#: Ellipses are drawn this many deviations from their center, with this many corners.
-_DEVIATIONS, _CORNERS = 2, 64
+#: The radius of an ellipse in standard deviations, which encloses most of its class.
+_DEVIATIONS = 2
+
+#: Enough corners for an ellipse to look smooth.
+_CORNERS = 64
 
 
 def draw_sample(scene: Scene, size: int = SAMPLE_SIZE) -> Sample:
@@ -96,7 +107,7 @@ class Cloud:
         return None if spots is None else spots.reshape(*centers.shape[:2], -1)
 
     def bounds(self, margin: float = 0.04) -> np.ndarray:
-        """(axes, 2), the range to show: every center, and every pixel but those far astray."""
+        """(axes, 2), the range to show: every center, and every pixel but far outliers."""
         low, high = np.percentile(self.spots, (_STRAY, 100 - _STRAY), axis=0)
         reach = _STRAY_RANGES * (high - low)
         least, most, centers = self.spots.min(axis=0), self.spots.max(axis=0), self.centers()
@@ -116,7 +127,7 @@ class Cloud:
         """Where the first `count` pixels lie in a scatter."""
         return self.lifted(self.spots[:count], 100 * self.sample.keys[:count] / self.seg.image.size)
 
-    def lifted(self, spots: np.ndarray, places: Any = 50) -> np.ndarray:
+    def lifted(self, spots: np.ndarray, places: np.ndarray | float = 50) -> np.ndarray:
         """(..., axes) spots as a scatter draws them: those of one band at `places` on its second axis."""
         if spots.shape[-1] > 1:
             return spots
@@ -168,7 +179,8 @@ class Cloud:
             return None
         steps = _roots(covariances).transpose(0, 2, 1)
         ends = model.fit.centers[:, None] + np.array([steps, -steps])
-        spots: Any = self.projection.of_working(ends.reshape(-1, ends.shape[-1]))
+        spots = self.projection.of_working(ends.reshape(-1, ends.shape[-1]))
+        assert spots is not None
         halves = np.subtract(*spots.reshape(*ends.shape[:3], -1)) / 2
         return means, halves.transpose(0, 2, 1) @ halves
 

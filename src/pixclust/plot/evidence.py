@@ -1,7 +1,9 @@
 """Figures of how a model came about: `trajectory` and `choice`."""
 
+from __future__ import annotations
+
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,11 +16,15 @@ from pixclust.plot.projection import Along, axis_names
 from pixclust.plot.values import draw_dots
 from pixclust.results.segmentation import Segmentation
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 _OBJECTIVES = {"gmm": "log-likelihood", "fcm": "fuzzy sum of squares"}
 
 _ACCENT = "#2a7de1"
 
-#: A spectrum has a dot for each band, up to this many.
+#: The most bands for which a spectrum has a dot and a tick for each; more would overlap.
 _MOST_MARKED_BANDS = 16
 
 
@@ -27,7 +33,7 @@ def objective_name(seg: Segmentation) -> str:
     return _OBJECTIVES.get(seg.model.method, "sum of squares")
 
 
-def trajectory(seg: Segmentation, space: str | None = None, along: Along = None) -> Any:
+def trajectory(seg: Segmentation, space: str | None = None, along: Along = None) -> Figure:
     """The centers' paths from the start, and the objective at each iteration. Axes are as in `scatter`."""
     if not style.checked(seg).history:
         raise DataError("There are no iterations to draw: these labels did not come straight from a fit.")
@@ -61,7 +67,7 @@ def trajectory(seg: Segmentation, space: str | None = None, along: Along = None)
     return figure
 
 
-def choice(seg: Segmentation) -> Any:
+def choice(seg: Segmentation) -> Figure:
     """The evidence for K, if a rule chose it, and each class's values band by band."""
     cloud = Cloud.of(style.checked(seg), "raw", band_numbers(seg.image)[0], (1,))
     if seg.choice and seg.choice.scores:
@@ -77,7 +83,7 @@ def choice(seg: Segmentation) -> Any:
     return figure
 
 
-def _draw_paths(ax: Any, paths: np.ndarray, colors: np.ndarray) -> None:
+def _draw_paths(ax: Axes, paths: np.ndarray, colors: np.ndarray) -> None:
     """A line through each cluster's (iterations, clusters, 2) places; for a few, with a dot at each."""
     effects = style.outlined(1.4)
     style.draw_lines(ax, paths.transpose(1, 0, 2), colors=colors, linewidths=1.4, path_effects=effects)
@@ -86,7 +92,7 @@ def _draw_paths(ax: Any, paths: np.ndarray, colors: np.ndarray) -> None:
         ax.scatter(*paths.reshape(-1, 2).T, s=14, c=fills, edgecolors=style.ink(), linewidths=0.5, zorder=3)
 
 
-def _draw_evidence(ax: Any, found: Choice) -> None:
+def _draw_evidence(ax: Axes, found: Choice) -> None:
     ax.plot(*zip(*sorted(found.scores.items()), strict=True), "o-", color=_ACCENT, markersize=4)
     ax.axvline(found.k, color=style.ink(), linewidth=1, label=f"K = {found.k}")
     if found.threshold is not None:
@@ -97,7 +103,7 @@ def _draw_evidence(ax: Any, found: Choice) -> None:
     style.title(ax, f'The evidence for k="{found.rule}"')
 
 
-def _draw_spectra(ax: Any, cloud: Cloud) -> None:
+def _draw_spectra(ax: Axes, cloud: Cloud) -> None:
     """Each class's center, within the range of the middle half of its pixels."""
     seg = cloud.seg
     bands, colors, names = np.array(band_numbers(seg.image)), seg.colors / 255, style.class_names(seg)
@@ -129,5 +135,5 @@ def _draw_spectra(ax: Any, cloud: Cloud) -> None:
     style.title(ax, "Each class's center, and the middle half of its pixels")
 
 
-def _whole_ticks(ax: Any) -> None:
+def _whole_ticks(ax: Axes) -> None:
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)

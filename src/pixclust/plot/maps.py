@@ -1,8 +1,10 @@
 """Figures of the image plane: `summary` and `memberships`."""
 
+from __future__ import annotations
+
 import functools
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,17 +17,28 @@ from pixclust.plot.tones import Tones, opacity
 from pixclust.results.rendering import color_table
 from pixclust.results.segmentation import Segmentation
 
-#: The longest side, in pixels, of the view of a large map and of a small one.
-_LARGE_SIDE, _SMALL_SIDE = 800, 400
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.image import AxesImage
 
-#: `memberships` shows the largest classes, up to this many, in rows of up to this many maps.
-_MOST_MAPS, _MOST_COLUMNS = 15, 4
+#: The longest side of the maps of `summary`, in pixels: about what the figure can show.
+_LARGE_SIDE = 800
 
-#: The memberships that are held at once for a view: its pixels times K.
+#: The longest side of the smaller maps of `memberships`, in pixels.
+_SMALL_SIDE = 400
+
+#: `memberships` shows only the largest classes, so that with the map of doubt they fill a 4 x 4 grid.
+_MOST_MAPS = 15
+
+#: The most maps in a row, so that the figure fits a page.
+_MOST_COLUMNS = 4
+
+#: The limit on a map's pixels times K, which bounds the memory of its memberships.
 _MOST_MEMBERSHIPS = 1 << 24
 
 
-def summary(seg: Segmentation) -> Any:
+def summary(seg: Segmentation) -> Figure:
     """The image, its classes and their shares. Of a volume, the middle slice; of frames, the first."""
     small = style.checked(seg).preview(_LARGE_SIDE)
     width, height = _map_size(small, 4.4)
@@ -37,7 +50,7 @@ def summary(seg: Segmentation) -> Any:
     return figure
 
 
-def memberships(seg: Segmentation) -> Any:
+def memberships(seg: Segmentation) -> Figure:
     """How much each pixel belongs to each class, and where the model is unsure.
 
     A hard method's memberships are 0 or 1. It is unsure where a second center is nearly as close.
@@ -53,11 +66,11 @@ def memberships(seg: Segmentation) -> Any:
     panels = [figure.add_subplot(n_rows, n_columns, place + 1) for place in range(len(shown) + 1)]
     for ax, number in zip(panels, shown, strict=False):
         heading = f"     {'Class ' * (not seg.names)}{names[number]}, {seg.shares[number]:.1%}"
-        _show(ax, values[..., number], heading, cmap="magma", vmin=0, vmax=1)
+        _show(ax, values[..., number], heading, is_share=True)
         swatch = {"facecolor": seg.colors[number] / 255, "edgecolor": style.ink(), "linewidth": 0.5, "pad": 1}
         ax.annotate("   ", (0, 1), (2, 7), "axes fraction", "offset points", size=8, bbox=swatch)
     doubt, meaning = _doubt(small, values)
-    image = _show(panels[-1], doubt, f"Unsure: {meaning}", cmap="magma", vmin=0, vmax=1)
+    image = _show(panels[-1], doubt, f"Unsure: {meaning}", is_share=True)
     figure.colorbar(image, ax=panels, fraction=0.03, pad=0.015, aspect=12 * n_rows).outline.set_visible(False)
     return figure
 
@@ -74,9 +87,9 @@ def _doubt(small: Segmentation, values: np.ndarray) -> tuple[np.ndarray, str]:
         second, first = np.partition(values[is_valid], -2, axis=1)[:, -2:].T
         doubt[is_valid] = second / first
         return doubt, meaning
-    frame = model.space.scaling
-    bands = frame.local(to_working(np.asarray(small.image.data)[is_valid], model.space)).T.copy()
-    centers, classes = frame.local(model.fit.centers), np.array(model.classes or range(small.k))
+    scaling = model.space.scaling
+    bands = scaling.local(to_working(np.asarray(small.image.data)[is_valid], model.space)).T.copy()
+    centers, classes = scaling.local(model.fit.centers), np.array(model.classes or range(small.k))
     first, second = np.full((2, bands.shape[1]), np.inf, np.float32)
     for number in range(small.k):
         offsets = (bands - center[:, None] for center in centers[classes == number])
@@ -109,15 +122,15 @@ def _classes(small: Segmentation) -> np.ndarray:
     return picture
 
 
-def _show(ax: Any, picture: np.ndarray, heading: str, **options: Any) -> Any:
+def _show(ax: Axes, picture: np.ndarray, heading: str, is_share: bool = False) -> AxesImage:
     ax.set_axis_off()
     ax.set_anchor("NW")
     ax.set(xticks=[], yticks=[])
     style.title(ax, heading, y=1)  # Left to place it, Matplotlib measures the hidden axes again and again.
-    return ax.imshow(picture, **options)
+    return ax.imshow(picture, cmap="magma", vmin=0, vmax=1) if is_share else ax.imshow(picture)
 
 
-def _draw_shares(ax: Any, seg: Segmentation) -> None:
+def _draw_shares(ax: Axes, seg: Segmentation) -> None:
     shown = style.largest(seg)
     shares, rows = seg.shares[shown], np.arange(len(shown))
     bars = ax.barh(rows, shares, 0.78, color=seg.colors[shown] / 255, edgecolor=style.ink(), linewidth=0.5)

@@ -1,11 +1,16 @@
 """Figures as files."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from pixclust.errors import require
 from pixclust.io.files.atomic import Target, replacing
 from pixclust.io.files.suffixes import output_format
 from pixclust.runtime.process import fork_safe_lock
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 #: Each format, with the metadata that leaves out the date: the same figure gives the same bytes.
 _FORMATS: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -19,7 +24,7 @@ def check_target(target: Target, format: str | None = None) -> str:
     return output_format(target, format, "a figure", list(_FORMATS), "png")
 
 
-def save(figure: Any, target: Target, *, format: str | None = None, dpi: float = 150) -> None:
+def save(figure: Figure, target: Target, *, format: str | None = None, dpi: float = 150) -> None:
     """Write a figure as PNG, SVG or PDF, replacing any file whole."""
     format = check_target(target, format)
     matplotlib = require("matplotlib", "plot", "Saving a figure")

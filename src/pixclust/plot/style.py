@@ -1,20 +1,29 @@
-"""What the figures share. Their ink and paper follow Matplotlib's style, so dark styles work too."""
+"""What the figures share. Text and background colors follow Matplotlib's style, so dark styles work too."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pixclust.errors import OptionError, require
 from pixclust.results.segmentation import Segmentation
 
-#: Classes are numbered in a figure, and get lines of their own, up to this many.
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.patheffects import AbstractPathEffect
+
+#: The most classes that a figure numbers and draws lines for; more would be unreadable.
 MOST_NAMED = 24
 
 _METHODS = {"kmeans": "k-means", "gmm": "Gaussian mixture", "fcm": "fuzzy c-means", "meanshift": "mean shift"}
 _SPACES = {"lab": "Lab", "oklab": "Oklab", "ycbcr": "YCbCr", "raw": "raw values", "direction": "chroma"}
 
 
-def checked(seg: Any) -> Segmentation:
+def checked(seg: object) -> Segmentation:
     """`seg`, if there is something to draw of it."""
     if not isinstance(seg, Segmentation):
         hint = " Pass one of them." if isinstance(seg, list) else ""
@@ -24,7 +33,7 @@ def checked(seg: Any) -> Segmentation:
     return seg
 
 
-def new_figure(width: float, height: float) -> Any:
+def new_figure(width: float, height: float) -> Figure:
     """An empty figure of this size in inches."""
     from pixclust.plot.figure import Plot
 
@@ -33,18 +42,16 @@ def new_figure(width: float, height: float) -> Any:
 
 def ink() -> str:
     """The color of text."""
-    return _setting("text.color")
+    from matplotlib import rcParams
+
+    return rcParams["text.color"]
 
 
 def paper() -> str:
     """The color of the background."""
-    return _setting("figure.facecolor")
+    from matplotlib import rcParams
 
-
-def _setting(name: Any) -> Any:
-    import matplotlib
-
-    return matplotlib.rcParams[name]
+    return rcParams["figure.facecolor"]
 
 
 def describe(seg: Segmentation) -> str:
@@ -68,12 +75,12 @@ def as_text(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text).replace("$", r"\$")
 
 
-def title(ax: Any, text: str, **options: Any) -> None:
-    ax.set_title(text, loc="left", fontsize=10.5, **options)
+def title(ax: Axes, text: str, y: float | None = None) -> None:
+    ax.set_title(text, loc="left", fontsize=10.5, y=y)
 
 
-def tidy(ax: Any, x: str = "", y: str = "") -> None:
-    """Quiet axes, on a ground against which both black and white classes show."""
+def tidy(ax: Axes, x: str = "", y: str = "") -> None:
+    """Label the axes, remove their frame, and give them a background against which black and white show."""
     from matplotlib.colors import to_rgb
 
     background = np.array(to_rgb(paper()))
@@ -86,7 +93,7 @@ def tidy(ax: Any, x: str = "", y: str = "") -> None:
     ax.set_axisbelow(True)
 
 
-def outlined(width: float) -> list[Any]:
+def outlined(width: float) -> list[AbstractPathEffect]:
     """Path effects that keep a line of any color visible on anything."""
     from matplotlib import patheffects
 
@@ -97,11 +104,11 @@ def outlined(width: float) -> list[Any]:
     ]
 
 
-def draw_lines(ax: Any, lines: Any, **options: Any) -> None:
+def draw_lines(ax: Axes, lines: Sequence[np.ndarray] | np.ndarray, **options: Any) -> None:
     """Draw many (corners, 2) lines as one artist. An artist for each would take milliseconds apiece."""
     from matplotlib.collections import LineCollection
 
-    ax.add_collection(LineCollection(lines, joinstyle="round", **options))
+    ax.add_collection(LineCollection(list(lines), joinstyle="round", **options))
 
 
 def cluster_colors(seg: Segmentation) -> np.ndarray:
@@ -109,7 +116,7 @@ def cluster_colors(seg: Segmentation) -> np.ndarray:
     return seg.colors[list(seg.model.classes or range(seg.k))] / 255
 
 
-def mark_centers(ax: Any, seg: Segmentation, spots: np.ndarray) -> None:
+def mark_centers(ax: Axes, seg: Segmentation, spots: np.ndarray) -> None:
     """Draw each class's (K, axes) center as a disc in its color, with its number."""
     is_named = seg.k <= MOST_NAMED
     options = {"depthshade": False} if spots.shape[1] == 3 else {}

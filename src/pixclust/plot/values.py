@@ -1,6 +1,8 @@
 """Figures of the pixels' values: `histogram` and `scatter`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -13,22 +15,31 @@ from pixclust.plot.projection import Along
 from pixclust.plot.tones import Tones
 from pixclust.results.segmentation import Segmentation
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 #: More dots than this only hide each other.
 _MOST_DOTS = 12_000
 
-#: Each class's border is traced on a grid of its own, so they are left out past this many classes.
+#: The most classes whose borders are drawn, as each is traced on a grid of its own.
 _MOST_BORDERS = 64
 
-#: A Gaussian is drawn down to this share of its peak, so that tails do not pile up along the axis.
+#: A Gaussian is drawn only above this fraction of its peak, so that tails do not pile up along the axis.
 _FAINT_TAIL = 1 / 300
 
-#: Thresholds are labeled up to this many; more would overlap.
+#: The most thresholds that get a label; more would overlap.
 _MOST_THRESHOLDS = 11
 
 
 def histogram(
-    seg: Segmentation, space: str | None = None, along: Along = None, *, bins: int = 128, ax: Any = None
-) -> Any:
+    seg: Segmentation,
+    space: str | None = None,
+    along: Along = None,
+    *,
+    bins: int = 128,
+    ax: Axes | None = None,
+) -> Figure:
     """The pixels' values stacked by class, with the thresholds of one band and the Gaussians of a mixture.
 
     Args:
@@ -52,7 +63,7 @@ def histogram(
     style.mark_centers(ax, seg, cloud.lifted(cloud.centers(), 0.93 * height))
     style.tidy(ax, cloud.projection.labels[0], "% of pixels")
     style.title(ax, style.describe(seg))
-    return ax.figure
+    return cast("Figure", ax.figure)
 
 
 def scatter(
@@ -63,8 +74,8 @@ def scatter(
     by_class: bool | None = None,
     borders: bool | None = None,
     ellipses: bool | None = None,
-    ax: Any = None,
-) -> Any:
+    ax: Axes | None = None,
+) -> Figure:
     """A sample of the pixels as dots, with the centers. One band is drawn against its place in the image.
 
     Args:
@@ -105,10 +116,10 @@ def scatter(
         ax.plot(*corners, color=style.ink(), linewidth=0.9, zorder=5)
     style.mark_centers(ax, seg, cloud.lifted(cloud.centers()))
     style.title(ax, style.describe(seg))
-    return ax.figure
+    return cast("Figure", ax.figure)
 
 
-def draw_dots(ax: Any, cloud: Cloud, by_class: bool | None = None, alpha: float = 0.7) -> np.ndarray:
+def draw_dots(ax: Axes, cloud: Cloud, by_class: bool | None = None, alpha: float = 0.7) -> np.ndarray:
     """Draw the pixels on labeled axes, and return the axes' bounds."""
     seg, (names, bounds) = cloud.seg, cloud.labels_and_bounds()
     spots, pixels = cloud.dots(_MOST_DOTS), cloud.sample.pixels[:_MOST_DOTS]
@@ -129,7 +140,7 @@ def draw_dots(ax: Any, cloud: Cloud, by_class: bool | None = None, alpha: float 
     return bounds
 
 
-def _draw_stacks(ax: Any, edges: np.ndarray, heights: np.ndarray, colors: np.ndarray) -> None:
+def _draw_stacks(ax: Axes, edges: np.ndarray, heights: np.ndarray, colors: np.ndarray) -> None:
     """Stack the (K, bins) heights. Each class is one outline, from its first bin to its last."""
     from matplotlib.collections import PolyCollection
 
@@ -143,7 +154,7 @@ def _draw_stacks(ax: Any, edges: np.ndarray, heights: np.ndarray, colors: np.nda
     ax.add_collection(PolyCollection(outlines, facecolors=colors[shown], linewidths=0))
 
 
-def _draw_gaussians(ax: Any, cloud: Cloud, edges: np.ndarray) -> None:
+def _draw_gaussians(ax: Axes, cloud: Cloud, edges: np.ndarray) -> None:
     values = np.linspace(edges[0], edges[-1], 512)
     if (curves := cloud.curves(values, edges[1] - edges[0])) is None:
         return
@@ -153,7 +164,7 @@ def _draw_gaussians(ax: Any, cloud: Cloud, edges: np.ndarray) -> None:
     ax.plot(values, 100 * curves.sum(axis=0), "--", color=style.ink(), linewidth=1)
 
 
-def _draw_thresholds(ax: Any, cloud: Cloud) -> None:
+def _draw_thresholds(ax: Axes, cloud: Cloud) -> None:
     thresholds = cloud.thresholds()
     ax.vlines(thresholds, 0, 1, style.ink(), ":", linewidth=1, transform=ax.get_xaxis_transform())
     if 0 < len(thresholds) <= _MOST_THRESHOLDS:

@@ -1,41 +1,73 @@
 """`quantize`: a picture, an animation or several pictures, in few colors."""
 
 import functools
-import itertools
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, TypedDict, Unpack, cast, overload
 
+from pixclust.checks import flag
 from pixclust.errors import OptionError
 from pixclust.image.image import Image
+from pixclust.image.rasters import Lazy
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.color.gamut import as_stored, in_gamut, widest, without_stale_pixels
 from pixclust.io.rereading import read_all
-from pixclust.pipeline.pictures import open_bands, open_picture
+from pixclust.io.types import ImageLike
+from pixclust.pipeline.pictures import count_frames, open_bands, open_picture, packed_frames
 from pixclust.quantizing.fidelity import own_table, recolored
 from pixclust.quantizing.measurements import refuse_measurements, stretched
-from pixclust.quantizing.options import Options
-from pixclust.quantizing.planning import Plan, make_plan
+from pixclust.quantizing.options import Colors, Dither, Options, PaletteLike, SpaceName
+from pixclust.quantizing.planning import make_plan
 from pixclust.quantizing.result import Quantized, QuantizedList
-from pixclust.quantizing.saving import png_original
-from pixclust.quantizing.survey import Survey, merge_surveys, survey_image
-from pixclust.runtime.threads import parallel_map, using_threads
+from pixclust.quantizing.survey import merge_surveys, survey_image
+from pixclust.runtime.threads import parallel_map, parallel_stream, using_threads
 
 
+class PaletteKeywords(TypedDict, total=False):
+    """The keywords of `quantize` that `Options.of` checks."""
+
+    dither: Dither
+    strength: float | None
+    palette: "PaletteLike | None"
+    keep: Colors
+    quality: float | None
+    bits: int | Sequence[int]
+    space: SpaceName
+    stretch: bool
+
+
+class Keywords(PaletteKeywords, total=False):
+    """All its keywords, for the overloads."""
+
+    srgb: bool
+    channel_axis: ChannelAxis
+    threads: int | None
+
+
+@overload
 def quantize(
-    image: Any,
-    colors: int | str | None = None,
+    image: ImageLike, colors: int | Literal["auto"] | None = None, **keywords: Unpack[Keywords]
+) -> Quantized: ...
+@overload
+def quantize(
+    image: Sequence[ImageLike], colors: int | Literal["auto"] | None = None, **keywords: Unpack[Keywords]
+) -> QuantizedList: ...
+def quantize(  # type: ignore[misc]
+    image: ImageLike | Sequence[ImageLike],
+    colors: int | Literal["auto"] | None = None,
     *,
-    dither: str = "diffusion",
+    dither: Dither = "diffusion",
     strength: float | None = None,
-    palette: Any = None,
-    keep: Any = (),
+    palette: "PaletteLike | None" = None,
+    keep: Colors = (),
     quality: float | None = None,
     bits: int | Sequence[int] = 8,
-    space: str = "auto",
+    space: SpaceName = "auto",
     stretch: bool = False,
+    srgb: bool = False,
     channel_axis: ChannelAxis = "auto",
     threads: int | None = None,
-) -> Any:
+) -> Quantized | QuantizedList:
     """Reduce a picture to a palette. One that already fits is unchanged, and a wide gamut is kept.
 
     Args:
@@ -50,6 +82,7 @@ def quantize(
         space: where colors are compared. "auto" looks best and "raw" has the least RGB error;
             also "lab", "oklab" and "ycbcr".
         stretch: spread the values from black to white first, as measurements such as 12-bit data need.
+        srgb: fit the palette in sRGB even if the picture's gamut is wider, as suits GIF and BMP.
         channel_axis: the axis of an array that holds its channels.
         threads: the most threads to use. The result does not depend on it.
 
@@ -68,56 +101,66 @@ def quantize(
         stretch=stretch,
     )
     with using_threads(threads):
-        open_one = functools.partial(_open, options=options, channel_axis=channel_axis)
+        open_one = functools.partial(
+            _open, options=options, channel_axis=channel_axis, srgb=flag("srgb", srgb)
+        )
         if not isinstance(image, list | tuple):
-            return quantize_one(prepared([open_one(image)], options)[0], options, image)
+            [opened] = _stretched_if_asked([open_one(cast(ImageLike, image))], options)
+            return _quantize_one(opened, options).no_larger_than(image)
         if not image:
             raise OptionError("The list of images is empty.")
-        images = prepared(read_all(image, open_one), options)
+        images = _stretched_if_asked(read_all(image, open_one), options)
         profile = widest(each.profile for each in images)
         images = [in_gamut(each, profile) for each in images]
-        surveys = parallel_map(lambda opened: survey_image(opened, len(images)), images)
-        plan = shared_plan(surveys, options, profile)
-        assert plan is not None
-        return QuantizedList(parallel_map(lambda opened: Quantized.of(opened, plan), images, "Quantizing"))
+        n_pixels = max(each.size // count_frames(each) for each in images)
+        surveys = parallel_stream(lambda each: survey_image(each, len(images)), iter(images), n_pixels)
+        plan = make_plan(merge_surveys(surveys), options, "the set of images", profile)
+
+        def result(index: int) -> Quantized:
+            # An `Image` that leaves its pixels in its file is mapped as it is saved, so memory stays bounded.
+            if isinstance(image[index], Image) and isinstance(image[index].data, Lazy):
+                return Quantized(images[index], plan)
+            return Quantized.of(images[index], plan)
+
+        return QuantizedList(parallel_map(result, range(len(images)), "Quantizing"))
 
 
-def _open(source: Any, options: Options, channel_axis: ChannelAxis) -> Image:
-    is_read = isinstance(source, Image)
-    return opened_for(without_stale_pixels(source) if is_read else source, options, channel_axis)
+def check_picture(image: Image, options: Options) -> None:
+    """Raise whatever `quantize` would for this picture, so that a caller can leave it out of a list."""
+    [picture] = _stretched_if_asked([_open(image, options)], options)
+    for _ in packed_frames(picture):
+        pass
 
 
-def opened_for(
-    source: Any, options: Options, channel_axis: ChannelAxis = "auto", srgb: bool = False
+def _open(
+    source: ImageLike, options: Options, channel_axis: ChannelAxis = "auto", srgb: bool = False
 ) -> Image:
     """The picture to quantize: in its own gamut, unless the options or `srgb` rule that out."""
     if options.stretch:
         return open_bands(source, channel_axis)
+    keeps_gamut, profile = options.keeps_gamut and not srgb, None
+    if isinstance(source, Image):
+        source = without_stale_pixels(source)
+        if keeps_gamut and (profile := source.profile):  # Opening would convert it to sRGB.
+            source = replace(source, profile=None)
     image = open_picture(source, channel_axis)
     refuse_measurements(image)
-    return as_stored(image) if options.keeps_gamut and not srgb else image
+    if profile:
+        return replace(image, profile=profile)
+    return as_stored(image) if keeps_gamut else image
 
 
-def prepared(images: list[Image], options: Options) -> list[Image]:
-    """What `opened_for` gave, stretched alike if that was asked for."""
+def _stretched_if_asked(images: list[Image], options: Options) -> list[Image]:
     return stretched(images) if options.stretch else images
 
 
-def quantize_one(image: Image, options: Options, source: Any = None) -> Quantized:
-    """Quantize a picture by itself. `source` is what it was opened from."""
+def _quantize_one(image: Image, options: Options) -> Quantized:
     plan = make_plan(survey_image(image), options, image.name, image.profile)
-    original = png_original(source, image) if plan.fits and options.is_free and not options.stretch else None
     table = own_table(image, plan.palette, options.colors) if plan.fits and options.keeps_gamut else None
     if table is None:
-        return Quantized.of(image, plan, original)
-    # The plan's mapper is for the fitted palette, but is never used, since the indices are given.
-    plan = plan._replace(palette=table.colors, shown=recolored(table.colors, image.profile, None))
-    return Quantized(image, plan, table.indices, original)
-
-
-def shared_plan(surveys: Iterable[Survey], options: Options, profile: bytes | None) -> Plan | None:
-    """One palette for many pictures, which were surveyed in `profile`; None if there are none."""
-    surveys = iter(surveys)
-    if (first := next(surveys, None)) is None:
-        return None
-    return make_plan(merge_surveys(itertools.chain([first], surveys)), options, "the set of images", profile)
+        result = Quantized.of(image, plan)
+    else:
+        # The plan's mapper is for the fitted palette, but is never used, since the indices are given.
+        plan = plan._replace(palette=table.colors, shown=recolored(table.colors, image.profile, None))
+        result = Quantized(image, plan, table.indices)
+    return replace(result, _is_unchanged=plan.fits and options.is_free and not options.stretch)

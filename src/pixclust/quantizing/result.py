@@ -1,8 +1,8 @@
 """What `quantize` returns."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
 
@@ -18,8 +18,12 @@ from pixclust.io.writing import timing_of
 from pixclust.pipeline.pictures import packed_frames
 from pixclust.quantizing import saving
 from pixclust.quantizing.animation import mapped_frames
+from pixclust.quantizing.options import Colors
 from pixclust.quantizing.planning import Plan
 from pixclust.runtime.properties import cached_property
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 #: An animation file with more pixels than this is mapped as it is saved, a frame at a time.
 _HELD_PIXELS = 8 << 20
@@ -35,23 +39,35 @@ class Quantized:
 
     image: Image
     _plan: Plan
-    _held: np.ndarray | None
-    _original: bytes | None
+    #: The indices, or None if the pixels are mapped whenever they are needed.
+    _held: np.ndarray | None = None
+    #: No pixel changed and no palette was prescribed, so the input file may stand for the result.
+    _is_unchanged: bool = False
+    #: That file, if it is a PNG.
+    _original: bytes | None = None
 
     @classmethod
-    def of(cls, image: Image, plan: Plan, original: bytes | None = None) -> "Quantized":
-        """Map `image`. `original` is a PNG with the very same pixels, which no saved PNG will exceed."""
-        held = None
-        if not image.frames:
-            held = plan.mapper.indices(next(packed_frames(image)))
-        elif isinstance(image.data, np.ndarray) or image.size <= _HELD_PIXELS:
-            held = _stacked(image, mapped_frames(image, plan.mapper))
-        return cls(image, plan, held, original)
+    def of(cls, image: Image, plan: Plan) -> "Quantized":
+        """Map `image` now, unless it is a long animation in a file."""
+        lazy = cls(image, plan)
+        is_held = not image.frames or isinstance(image.data, np.ndarray) or image.size <= _HELD_PIXELS
+        return cls(image, plan, lazy.indices) if is_held else lazy
+
+    def no_larger_than(self, source: object) -> "Quantized":
+        """This result, saving no larger a PNG than `source`: the path or bytes that it was read from.
+
+        That holds only for a PNG that already fits. `quantize` does this itself when it is given the file.
+        """
+        return (
+            replace(self, _original=saving.png_original(source, self.image)) if self._is_unchanged else self
+        )
 
     @cached_property
     def indices(self) -> np.ndarray:
         """uint8, (height, width) or (frames, height, width)."""
-        return _stacked(self.image, self.frames()) if self._held is None else self._held
+        if self._held is not None:
+            return self._held
+        return _stacked(self.image, self.frames()) if self.image.frames else next(self.frames())
 
     @cached_property
     def palette(self) -> np.ndarray:
@@ -86,15 +102,17 @@ class Quantized:
 
     def frames(self) -> Iterator[np.ndarray]:
         """Yield the (height, width) indices of each frame, without holding them all."""
-        if self._held is None:
+        if self._held is not None:
+            return iter(self._held.reshape(-1, *self._held.shape[-2:]))
+        if self.image.frames:
             return mapped_frames(self.image, self._plan.mapper)
-        return iter(self._held.reshape(-1, *self._held.shape[-2:]))
+        return map(self._plan.mapper.indices, packed_frames(self.image))
 
     def render(self) -> np.ndarray:
         """Each pixel in its entry's color: `palette[indices]`."""
         return paint(self.indices, self.palette)
 
-    def to_pil(self) -> Any:
+    def to_pil(self) -> "PIL.Image.Image | list[PIL.Image.Image]":
         """A Pillow image of mode "P"; for an animation, a list of them with `info["duration"]` set."""
         pictures = [saving.as_pillow(frame, saving.rgba(self.stored_palette)) for frame in self.frames()]
         known = {"icc_profile": self.profile, "dpi": self.image.dpi}
@@ -111,9 +129,9 @@ class Quantized:
         path: Target,
         format: str | None = None,
         *,
-        matte: Any = None,
+        matte: Colors | None = None,
         level: int | None = None,
-        duration: Any = None,
+        duration: float | Iterable[float] | None = None,
         plays: int | None = None,
         max_bytes: int | None = None,
     ) -> int:
@@ -158,6 +176,16 @@ class Quantized:
         )
 
 
+class SaveKeywords(TypedDict, total=False):
+    """The keywords of `Quantized.save`."""
+
+    matte: Colors | None
+    level: int | None
+    duration: float | Iterable[float] | None
+    plays: int | None
+    max_bytes: int | None
+
+
 class QuantizedList(list[Quantized]):
     """Pictures that share one palette. If they are of one size, they are also the frames of an animation."""
 
@@ -174,7 +202,7 @@ class QuantizedList(list[Quantized]):
         """`palette[indices]`."""
         return self._animation().render()
 
-    def save(self, path: Target, format: str | None = None, **options: Any) -> int:
+    def save(self, path: Target, format: str | None = None, **options: Unpack[SaveKeywords]) -> int:
         """Write them as the frames of an animation. The options are those of `Quantized.save`."""
         return self._animation().save(path, format, **options)
 
@@ -182,7 +210,7 @@ class QuantizedList(list[Quantized]):
         if any(each._plan is not self[0]._plan for each in self):
             raise DataError("The frames of an animation must have been quantized together.")
         frames = read([each.image for each in self], stack="frames")
-        return Quantized(frames, self[0]._plan, None, None)
+        return Quantized(frames, self[0]._plan)
 
 
 def _stacked(image: Image, frames: Iterator[np.ndarray]) -> np.ndarray:

@@ -1,19 +1,20 @@
 """The runner that the commands share: it makes a job of each input, and spreads their work over threads.
 
-def command(colors, **shared):
+def command(files: Files, colors: int):
     def work(job):
-        quantize(job.read(), colors).save(job.output(".png"), format=job.format)
+        target = job.output(".png")
+        quantize(job.read(), colors).save(target, format=job.format)
         return {"colors": colors}
 
-    Batch("quantized", **shared).run(work, show=lambda record: outcome(record, f"{colors} colors"))
+    Batch("quantized", files).run(work, show=lambda job, record: job.outcome(f"{record['colors']} colors"))
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
 from contextvars import copy_context
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pixclust.cli import messages
 from pixclust.cli.batches.guard import INPUT, Guard
@@ -22,7 +23,7 @@ from pixclust.cli.batches.job import Job, Reader
 from pixclust.cli.batches.masks import Masks
 from pixclust.cli.batches.naming import Naming
 from pixclust.cli.batches.workers import in_order
-from pixclust.cli.text import Record
+from pixclust.cli.groups import Files
 from pixclust.errors import OptionError
 from pixclust.image.image import Image
 from pixclust.io.files.atomic import Target
@@ -31,6 +32,7 @@ from pixclust.runtime.progress import report, without_stages
 from pixclust.runtime.threads import thread_count, using_threads
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Mapping[str, object])
 
 
 class Batch:
@@ -41,26 +43,19 @@ class Batch:
         also: another file that the command reads, and what messages call it, such as "the model".
         other_outputs: the options that go to `Job.other_output`.
         suffix_of: the suffix of an input's result, if its name tells. Otherwise equal stems clash.
-        The rest are the options of `options.py`; `reading` goes to `pixclust.read`.
     """
 
     def __init__(
         self,
         tag: str | None,
+        files: Files,
         *,
-        inputs: Sequence[str],
         also: tuple[str | None, str] = (None, ""),
         other_outputs: Sequence[str | None] = (),
         suffix_of: Callable[[str], str] = lambda _: "",
-        output: str | None = None,
-        format: str | None = None,
-        overwrite: bool = False,
-        in_place: bool = False,
-        mask: str | None = None,
-        mask_values: Sequence[int] | None = None,
-        **reading: Any,
     ) -> None:
-        is_stack, is_piped = reading["stack"] is not None, PIPE in inputs
+        inputs, output, in_place = files.inputs, files.output, files.in_place
+        is_stack, is_piped = files.reading.stack is not None, PIPE in inputs
         if is_piped and len(inputs) > 1:
             raise OptionError("- (standard input) must be the only input.")
         if in_place and (is_stack or is_piped):
@@ -69,17 +64,19 @@ class Batch:
             )
         if tag and is_piped and output is None:
             output = PIPE
-        self.several = are_several(inputs, reading["stack"])
-        self.naming = Naming(tag, output, format and format.lower().lstrip("."), in_place, self.several)
-        self.reader, self.guard = Reader(**reading), Guard(overwrite)
+        self.several = are_several(files)
+        self.naming = Naming(
+            tag, output, files.format and files.format.lower().lstrip("."), in_place, self.several
+        )
+        self.reader, self.guard = Reader(files.reading), Guard(files.overwrite)
 
         # A file named as output stays among the inputs, where the guard sees it.
         folders = [path for path in (output, *other_outputs) if path and names_a_folder(path)]
-        excluded = [path for path in (*folders, mask, also[0]) if path]
+        excluded = [path for path in (*folders, files.mask, also[0]) if path]
         items = [find_stack(inputs, excluded)] if is_stack else find_inputs(inputs, excluded)
         self.guard.protect((file for item in items for file in item.files), INPUT)
         self.guard.protect([also[0]], also[1])
-        masks = Masks(mask, mask_values, self.guard)
+        masks = Masks(files.mask, files.mask_values, self.guard)
         items = self.naming.without_clashes(without_links(items) if in_place else items, suffix_of)
         self.jobs = [Job(item, self.reader, masks, self.naming, self.guard) for item in items]
 
@@ -91,33 +88,36 @@ class Batch:
         return self.guard.claim(path)
 
     def run(
-        self, work: Callable[[Job], Record], show: Callable[[Record], str], workers: int | None = None
-    ) -> list[Record]:
-        """Do `work` for each input, and print its record, to which `input` and `output` are added."""
-        records: list[Record] = []
-        unreported: dict[Job, Record] = {}
+        self, work: Callable[[Job], R], show: Callable[[Job, R], str], workers: int | None = None
+    ) -> dict[Job, R]:
+        """Do `work` for each input, and print its record: by `show`, or as JSON with `input` and `output`."""
+        records: dict[Job, R] = {}
+        unreported: dict[Job, R] = {}
 
         def finish(job: Job) -> None:
             found = work(job)
             job.restore_links()
+            unreported[job] = found
+
+        def print_record(job: Job) -> None:
+            records[job] = found = unreported.pop(job)
             output = {"output": job.saved_as} if self.naming.tag else {}
-            unreported[job] = {"input": job.name, **output, **found}
+            messages.records([{"input": job.name, **output, **found}], lambda: show(job, found))
 
         try:
             for job, _ in self.map(finish, workers):
-                records.append(unreported.pop(job))
-                messages.record(records[-1], show)
+                print_record(job)
         except KeyboardInterrupt:
             # Files that were done ahead of their turn have been saved too.
-            for record in list(unreported.values()):
-                messages.record(record, show)
+            for job in list(unreported):
+                print_record(job)
             raise
         return records
 
     def map(self, work: Callable[[Job], T], workers: int | None = None) -> Iterator[tuple[Job, T]]:
         """Yield each job with its `work`, in order. One that fails is reported, and leaves `jobs`.
 
-        Wrong usage would befall every job, so no more are started. It is raised after those under way.
+        An `OptionError` would recur in every job, so no more are started. It is raised after those under way.
         """
         jobs, threads, succeeded = self.jobs, thread_count(), []
         workers = max(1, min(workers or threads, len(jobs)))
@@ -136,7 +136,7 @@ class Batch:
             for done, (job, outcome) in enumerate(zip(jobs, outcomes, strict=True), 1):
                 if isinstance(outcome, OptionError):
                     wrong_usage.append(outcome)
-                elif not isinstance(outcome, Exception):
+                elif not isinstance(outcome, BaseException):
                     succeeded.append(job)
                     yield job, outcome
                 elif not (wrong_usage and isinstance(outcome, CancelledError)):
@@ -154,7 +154,7 @@ class Batch:
         budget = Budget()
         return dict(self.map(lambda job: budget.within(job.read(), job.source, self.reader.read)))
 
-    def _report(self, job: Job, error: Exception) -> None:
+    def _report(self, job: Job, error: BaseException) -> None:
         """Give a failure one line that names its file. A closed pipe ends the batch."""
         if messages.is_closed_pipe(error):
             raise error
@@ -164,6 +164,6 @@ class Batch:
         messages.error(f"{job.name}: {message}" if self.several and job.name not in message else message)
 
 
-def are_several(inputs: Sequence[str], stack: str | None) -> bool:
+def are_several(files: Files) -> bool:
     """Whether the IN arguments may stand for more than one image."""
-    return stack is None and (len(inputs) > 1 or names_a_folder(inputs[0]))
+    return files.reading.stack is None and (len(files.inputs) > 1 or names_a_folder(files.inputs[0]))

@@ -95,7 +95,7 @@ class Guard:
         """What a file is, if the command reads it for anything but the input that is being `replaced`."""
         with self._lock:
             uses = self._uses.get(identity_of(path), [])
-        # The last says most: masks and models are protected after inputs.
+        # Prefer the most specific role: masks and models are protected after inputs.
         return next((use.role for use in reversed(uses) if not replaced or use.input != replaced), None)
 
     @cached_property

@@ -7,35 +7,39 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from pixclust.cli.batches.guard import Guard
 from pixclust.cli.batches.in_place import refuse_loss
 from pixclust.cli.batches.inputs import PIPE, Identity, Input, identity_of, piped
 from pixclust.cli.batches.masks import Masks, open_mask
 from pixclust.cli.batches.naming import Naming
+from pixclust.cli.groups import Reading
+from pixclust.cli.text import outcome
 from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image
 from pixclust.image.places import ground_of
 from pixclust.io.files.atomic import Target, relink
 from pixclust.io.reading import read
 from pixclust.io.source import TooManyPixelsError
+from pixclust.io.types import MaskLike
 from pixclust.io.writing import Kind, check_target, default_suffix
 from pixclust.limits import MAX_PIXELS
 from pixclust.runtime.properties import cached_property
 from pixclust.runtime.threads import thread_count, using_threads
 
-#: Smaller images are worked on side by side. Of larger ones, one at a time is in memory, on every thread.
+#: Images with more pixels are processed one at a time, on all threads, to bound memory.
 _LARGE_PIXELS = 1 << 25
 
 
 class Reader:
     """`pixclust.read`, with the command's reading options."""
 
-    def __init__(self, max_pixels: int | None = None, **options: Any) -> None:
-        self._max_pixels = max_pixels or MAX_PIXELS
+    def __init__(self, reading: Reading) -> None:
+        self._max_pixels = reading.max_pixels or MAX_PIXELS
         self._large, self._threads = threading.Lock(), thread_count()
-        self.read: Callable[..., Image] = partial(read, max_pixels=self._max_pixels, **options)
+        self.read: Callable[..., Image] = partial(
+            read, **reading._replace(max_pixels=self._max_pixels)._asdict()
+        )
 
     def read_in_turn(self, path: str, resources: ExitStack) -> Image:
         """Read one file of several. A large one waits its turn, and keeps it until `resources` closes."""
@@ -84,7 +88,7 @@ class Job:
         return self.naming.format
 
     @cached_property
-    def source(self) -> Any:
+    def source(self) -> str | list[str] | bytes:
         """What `pixclust.read` takes: a path, the list of a stack, or the bytes that came through a pipe."""
         first, *others = self.input.files
         if others:
@@ -97,14 +101,18 @@ class Job:
             image = self.reader.read_in_turn(self.name, self.resources)
         else:
             image = self.reader.read(self.source)
-        # An image that is claimed before reading is a quantized one. The others go through `image_output`.
-        self._check_output(image, keeps_grays=True)
+        # Only `quantize` claims an image output before reading, and its result keeps gray levels.
+        self.check_output(image, keeps_grays=True)
         return image
+
+    def outcome(self, found: str) -> str:
+        """One line: the input, any output, and what was `found`."""
+        return outcome(self.name, self.saved_as, found)
 
     def mask_path(self) -> str | None:
         return self.masks.path_for(self.input.stem)
 
-    def mask(self, image: Image) -> Any:
+    def mask(self, image: Image) -> MaskLike | None:
         """The library's `mask` for this input's image, or None."""
         return open_mask(self.mask_path(), image, self.masks.values)
 
@@ -119,7 +127,7 @@ class Job:
     def image_output(self, image: Image, kind: Kind) -> Target:
         """Claim the main output, in a format that can hold this kind of result for `image`."""
         target = self.output(default_suffix(image, kind))
-        self._check_output(image, keeps_grays=False)
+        self.check_output(image, keeps_grays=False)
         try:
             check_target(target, kind, image, self.format)
         except OptionError as error:
@@ -146,8 +154,8 @@ class Job:
         for link in self.input.hard_links if self.has_replaced_input else ():
             relink(os.path.realpath(self.name), link)
 
-    def _check_output(self, image: Image, keeps_grays: bool) -> None:
-        """Refuse the main output, if that has been claimed, for what only the image tells."""
+    def check_output(self, image: Image, keeps_grays: bool) -> None:
+        """Refuse a claimed main output that would replace measurements or remove a needed sidecar."""
         if self._original:
             refuse_loss(self.name, image, keeps_grays)
         if self.saved_as:

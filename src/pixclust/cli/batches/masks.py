@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePath
-from typing import Any
 
 from pixclust.cli.batches.guard import Guard
 from pixclust.cli.batches.inputs import find_inputs
 from pixclust.errors import FileError, MissingFileError, OptionError
 from pixclust.image.image import Image
+from pixclust.io.types import MaskLike
 
 
 class Masks:
@@ -42,7 +42,7 @@ class Masks:
         return matches[0]
 
 
-def open_mask(path: str | None, image: Image, values: Sequence[int] | None) -> Any:
+def open_mask(path: str | Path | None, image: Image, values: Sequence[int] | None) -> MaskLike | None:
     """The library's `mask` for `image`."""
     if path is None:
         return None

@@ -14,7 +14,7 @@ from pixclust.errors import FileError, OptionError
 from pixclust.io.files.suffixes import format_of, split_suffix
 from pixclust.io.formats.table import SUFFIXES
 
-#: A name that ends so is meant for a file, and says what its format is.
+#: An output with one of these suffixes is a file of that format, and not a folder.
 _FILE_SUFFIXES = (*SUFFIXES, ".svg", ".pdf", ".json", ".gpl", ".ase", ".css", ".hex", ".txt")
 
 #: The usual file systems of macOS and Windows ignore case.

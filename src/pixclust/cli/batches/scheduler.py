@@ -6,13 +6,18 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from pixclust.errors import PixclustWarning
-from pixclust.image.image import Image
+from pixclust.image.image import Image, Raster
 from pixclust.runtime.threads import using_threads
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+T = TypeVar("T")
 
 #: Files in flight for each of the cluster's threads, so that none waits on the round trip for its next.
 _FILES_PER_THREAD = 2
@@ -21,7 +26,7 @@ _warned: ContextVar[list[str] | None] = ContextVar("warned", default=None)
 
 
 class _Answer(NamedTuple):
-    value: Any
+    value: object
     warned: list[str]
 
 
@@ -30,19 +35,19 @@ class _Outline(NamedTuple):
     dtype: np.dtype
 
 
-class Cluster:
+class Workers:
     """Calls functions on the workers of a Dask client, which must see the same files at the same paths."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: "Client") -> None:
         self._client = client
         self.capacity = _FILES_PER_THREAD * sum(client.nthreads().values())
 
-    def read(self, read: Callable[[str], Image], name: str) -> tuple[Any, Image]:
+    def read(self, read: Callable[[str], Image], name: str) -> tuple["Future", Image]:
         """A handle on the image that a worker reads, and an image like it that holds no pixels."""
         handle = self._client.submit(_answer, read, str(Path(name).absolute()), pure=False)
         return handle, self.call(_without_pixels, handle)
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def call(self, function: Callable[..., T], *arguments: object) -> T:
         """`function(*arguments)` on a worker, where a handle stands for its image. Its warnings come here."""
         answer = self._client.submit(_answer, function, *arguments, pure=False).result()
         for message in answer.warned:
@@ -50,7 +55,7 @@ class Cluster:
         return answer.value
 
 
-def _answer(function: Callable[..., Any], *arguments: Any) -> _Answer:
+def _answer(function: Callable[..., object], *arguments: object) -> _Answer:
     _collect_warnings()
     warned = [message for each in arguments if isinstance(each, _Answer) for message in each.warned]
     token = _warned.set(warned)
@@ -67,9 +72,9 @@ def _collect_warnings() -> None:
     """Route each task's warnings to its own list, which `catch_warnings` cannot do among threads."""
     show = warnings.showwarning
 
-    def collect(message: Any, category: Any, *rest: Any, **more: Any) -> None:
+    def collect(message: Warning | str, *rest: Any, **more: Any) -> None:
         if (warned := _warned.get()) is None:
-            show(message, category, *rest, **more)
+            show(message, *rest, **more)
         else:
             warned.append(str(message))
 
@@ -78,5 +83,5 @@ def _collect_warnings() -> None:
 
 
 def _without_pixels(image: Image) -> Image:
-    outline: Any = _Outline(tuple(image.data.shape), image.dtype)
+    outline = cast(Raster, _Outline(tuple(image.data.shape), image.dtype))
     return replace(image, data=outline, valid=None)

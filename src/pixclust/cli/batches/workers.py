@@ -4,19 +4,21 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import Any
+from typing import TypeVar
 
 from pixclust.runtime.threads import wait_for
 
-#: Results wait their turn to be printed. This many for each worker keeps all busy past a slow file.
+T = TypeVar("T")
+
+#: Tasks started ahead of the next result, per worker, so that one slow file does not leave the others idle.
 _AHEAD = 16
 
 
-def in_order(tasks: Sequence[Callable[[], Any]], workers: int) -> Generator[Any, None, None]:
+def in_order(tasks: Sequence[Callable[[], T]], workers: int) -> Generator[T | BaseException, None, None]:
     """Yield what each task returns, or the exception that it raises. Closing starts no further task."""
     pool = ThreadPoolExecutor(workers, thread_name_prefix="pixclust-file")
     waiting = iter(tasks)
-    started: deque[Future] = deque()
+    started: deque[Future[T]] = deque()
     try:
         for _ in tasks:
             started.extend(map(pool.submit, islice(waiting, _AHEAD * workers - len(started))))

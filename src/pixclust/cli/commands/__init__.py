@@ -1,1 +1,1 @@
-"""One module for each subcommand, which names it `command`, and what carries it out."""
+"""A module for each subcommand, which defines `command`. Longer work is in a module beside it."""

@@ -1,12 +1,10 @@
 """`pixclust binarize`."""
 
-from typing import Any
-
 import click
 
 from pixclust.cli import options, settings
+from pixclust.cli.groups import Files, Fitting, Labeling
 from pixclust.cli.options import section
-from pixclust.cli.text import Record, outcome
 
 
 @options.subcommand(
@@ -34,7 +32,7 @@ from pixclust.cli.text import Record, outcome
 @section("Settings of methods", *settings.flags("init", "n_init", "max_iter", "tol", "trim", "covariance"))
 @options.reading_options
 @options.run_options
-def command(render: bool, document: bool, **given: Any) -> None:
+def command(files: Files, fitting: Fitting, labeling: Labeling, render: bool, document: bool) -> None:
     """Make each image black and white, and report the threshold.
 
     IN is files, folders, or - for standard input. A PNG or TIFF result has one bit a pixel. Without -o it is
@@ -43,29 +41,26 @@ def command(render: bool, document: bool, **given: Any) -> None:
     from pixclust.binarizing.binarize import binarize
     from pixclust.cli.batches.batch import Batch
     from pixclust.cli.batches.job import Job
-    from pixclust.cli.classes import record_of
-    from pixclust.cli.fitting import take_fitting, take_labeling
-    from pixclust.io.writing import Kind
+    from pixclust.cli.classes import ClassRecord, record_of
+    from pixclust.cli.fitting import fit_arguments, label_arguments
 
-    chosen = take_fitting(given) | take_labeling(given)
-    kind: Kind = "picture" if render else "labels"
-    batch = Batch("binary", **given)
+    class ThresholdRecord(ClassRecord):
+        threshold: float | None
 
-    def work(job: Job) -> Record:
+    (_, fit), label = fit_arguments(fitting), label_arguments(labeling)
+
+    def work(job: Job) -> ThresholdRecord:
         image = job.read()
-        target = job.image_output(image, kind)
-        result = binarize(image, document=document, mask=job.mask(image), **chosen)
+        target = job.image_output(image, "picture" if render else "labels")
+        result = binarize(image, document=document, mask=job.mask(image), **fit, **label)
         result.save(target, render=render, format=job.format)
         return {"threshold": result.threshold, **record_of(result)}
 
-    batch.run(work, _line)
-
-
-def _line(record: Record) -> str:
-    dark, light = record["pixels"]
-    if not (dark and light):
-        found = f"all {'dark' if dark else 'light'}"
-    else:
+    def show(job: Job, record: ThresholdRecord) -> str:
+        dark, light = record["pixels"]
+        if not (dark and light):
+            return job.outcome(f"all {'dark' if dark else 'light'}")
         threshold = "" if record["threshold"] is None else f"threshold {record['threshold']:g}, "
-        found = f"{threshold}{record['shares'][0]:.1%} dark"
-    return outcome(record, found)
+        return job.outcome(f"{threshold}{record['shares'][0]:.1%} dark")
+
+    Batch("binary", files).run(work, show)

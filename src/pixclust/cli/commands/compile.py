@@ -33,10 +33,8 @@ def command(jobs: tuple[str, ...]) -> None:
     if not can_keep_kernels():
         raise FileError(f"Cannot keep compiled code in {folder()}. Set NUMBA_CACHE_DIR to a folder of yours.")
     count = run_jobs(jobs or list(JOBS))
-    messages.record(
-        {"compiled": count, "cache": str(folder())},
-        lambda found: f"Compiled {found['compiled']} new kernels. The cache is {found['cache']}",
-    )
+    text = f"Compiled {count} new kernels. The cache is {folder()}"
+    messages.records([{"compiled": count, "cache": str(folder())}], lambda: text)
 
 
 # Unlike the other commands, this one has work to do without arguments.

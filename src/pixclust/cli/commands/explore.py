@@ -1,11 +1,11 @@
 """`pixclust explore`."""
 
 from contextlib import suppress
-from typing import Any
 
 import click
 
 from pixclust.cli import messages, options
+from pixclust.cli.groups import Reading
 from pixclust.errors import OptionError, require
 
 
@@ -20,27 +20,32 @@ from pixclust.errors import OptionError, require
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any free one.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @options.threads_option
-def command(inputs: tuple[str, ...], port: int, no_browser: bool, **reading: Any) -> None:
+def command(inputs: tuple[str, ...], port: int, no_browser: bool, reading: Reading) -> None:
     """Try methods and settings on an image, in your browser.
 
     The page is served to this machine only, at the address that is printed. Ctrl-C stops it.
     """
-    reading = options.given(**reading) | {"channel_axis": reading["channel_axis"]}
-    if reading["channel_axis"] == "auto":
-        del reading["channel_axis"]
-    if reading and not inputs:
-        raise OptionError(f"--{next(iter(reading)).replace('_', '-')} cannot apply without an input.")
-    if len(inputs) > 1 and "stack" not in reading:
+    given = {
+        name: value for name, value in reading._asdict().items() if value != Reading._field_defaults[name]
+    }
+    if given and not inputs:
+        raise OptionError(f"--{next(iter(given)).replace('_', '-')} cannot apply without an input.")
+    if len(inputs) > 1 and reading.stack is None:
         raise OptionError("The explorer shows one image. Name one, or join them with --stack.")
     for module in ("starlette", "uvicorn"):
         require(module, "explore", "pixclust explore")
+    from pixclust.cli.batches.inputs import PIPE, piped
+    from pixclust.cli.batches.job import Reader
     from pixclust.explorer.launching import open_browser
+    from pixclust.explorer.opened import Opened
+    from pixclust.explorer.recipe import Origin
     from pixclust.explorer.server import Server
 
-    with (
-        Server(_opened(inputs, reading) if inputs else None, port) as server,
-        suppress(KeyboardInterrupt),
-    ):
+    opened = None
+    if inputs:
+        source = list(inputs) if len(inputs) > 1 else inputs[0]
+        opened = Opened(Reader(reading).read(piped() if source == PIPE else source), Origin(inputs, given))
+    with Server(opened, port) as server, suppress(KeyboardInterrupt):
         messages.result(server.url)
         messages.note("The explorer is at that address. Press Ctrl-C to stop it.")
         if not no_browser:
@@ -49,13 +54,3 @@ def command(inputs: tuple[str, ...], port: int, no_browser: bool, **reading: Any
 
 
 command.no_args_is_help = False
-
-
-def _opened(inputs: tuple[str, ...], reading: dict[str, Any]) -> Any:
-    from pixclust.cli.batches.inputs import PIPE, piped
-    from pixclust.explorer.opened import Opened
-    from pixclust.explorer.recipe import Origin
-    from pixclust.io.reading import read
-
-    source: Any = list(inputs) if len(inputs) > 1 else inputs[0]
-    return Opened(read(piped() if source == PIPE else source, **reading), Origin(inputs, reading))

@@ -6,7 +6,7 @@ import click
 
 from pixclust.cli import messages, options
 from pixclust.cli.options import section
-from pixclust.cli.text import Record, counted, plain
+from pixclust.cli.text import counted, outcome
 from pixclust.errors import OptionError
 
 
@@ -51,9 +51,6 @@ def command(paths: tuple[str, ...], file: str, prune: bool, remove: tuple[str, .
             kept = counted(count, "picture")
             messages.warning(f"Kept {kept} of {root}, which may be unplugged. To forget it, pass --remove.")
     changes = {**added._asdict(), "failed": len(added.failed), "removed": removed}
-    messages.record({"index": file, "pictures": len(index), **changes}, lambda record: _show(record, changes))
-
-
-def _show(record: Record, changes: dict[str, int]) -> str:
     listed = ", ".join(f"{count:,} {what}" for what, count in changes.items() if count) or "no change"
-    return plain(f"{record['index']}: {counted(record['pictures'], 'picture')} ({listed})")
+    text = outcome(file, None, f"{counted(len(index), 'picture')} ({listed})")
+    messages.records([{"index": file, "pictures": len(index), **changes}], lambda: text)

@@ -1,10 +1,9 @@
 """`pixclust palette`."""
 
-from typing import Any
-
 import click
 
 from pixclust.cli import options
+from pixclust.cli.groups import Files, Fitting, Labeling
 from pixclust.cli.options import section
 
 
@@ -18,7 +17,7 @@ from pixclust.cli.options import section
 @options.inputs
 @section(
     "Colors",
-    click.option("--colors", type=int, metavar="N", help="How many colors. Default: 6."),
+    click.option("--colors", default=6, metavar="N", help="How many colors. Default: 6."),
     click.option("--each", is_flag=True, help="Find a palette for each input, as -o FOLDER does."),
     click.option("--method", metavar="NAME", help="How to fit: kmeans (the default), gmm or fcm."),
     options.space_option,
@@ -36,7 +35,7 @@ from pixclust.cli.options import section
 @options.mask_options
 @options.reading_options
 @options.run_options
-def command(**given: Any) -> None:
+def command(files: Files, fitting: Fitting, labeling: Labeling, colors: int, each: bool) -> None:
     """Show or save the dominant colors of images, largest share first.
 
     IN is files, folders, or - for standard input. Several images give one palette for all of them, unless
@@ -44,4 +43,4 @@ def command(**given: Any) -> None:
     """
     from pixclust.cli.commands.palette_batch import find_palettes
 
-    find_palettes(**given)
+    find_palettes(files, fitting, labeling, colors, each)

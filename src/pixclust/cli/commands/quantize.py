@@ -1,11 +1,11 @@
 """`pixclust quantize`."""
 
 import re
-from typing import Any
 
 import click
 
 from pixclust.cli import options
+from pixclust.cli.groups import Files, Quantizing, Writing
 from pixclust.cli.options import section
 
 
@@ -43,9 +43,12 @@ def _quality(text: str) -> tuple[float | None, float]:
     click.option("--palette", metavar="FILE", help="Use this palette; with --colors, its best entries."),
     click.option("--shared-palette", is_flag=True, help="Fit one palette to all the inputs."),
     click.option("--keep", multiple=True, metavar="COLOR", help="A color to hold exactly. May be repeated."),
-    click.option("--bits", type=options.whole_numbers, metavar="N|R,G,B[,A]", help="Bits per channel."),
+    click.option(
+        "--bits", type=options.whole_numbers, default="8", metavar="N|R,G,B[,A]", help="Bits per channel."
+    ),
     click.option(
         "--space",
+        default="auto",
         metavar="NAME",
         help="Where colors are compared: auto, raw (least RGB error), lab, oklab, ycbcr.",
     ),
@@ -55,7 +58,9 @@ def _quality(text: str) -> tuple[float | None, float]:
 )
 @section(
     "Dithering",
-    click.option("--dither", metavar="KIND", help="diffusion (the default), ordered or none."),
+    click.option(
+        "--dither", default="diffusion", metavar="KIND", help="diffusion (the default), ordered or none."
+    ),
     click.option(
         "--strength", type=float, metavar="X", help="From 0 to 1. Default: 0.78 to 0.9, by the palette."
     ),
@@ -75,7 +80,7 @@ def _quality(text: str) -> tuple[float | None, float]:
 )
 @options.reading_options
 @options.run_options
-def command(**given: Any) -> None:
+def command(files: Files, quantizing: Quantizing, writing: Writing) -> None:
     """Reduce pictures and animations to a palette, and save them as PNG, GIF, WebP or BMP.
 
     IN is files, folders, or - for standard input. A GIF or a stack of frames becomes a GIF, and anything else
@@ -83,4 +88,4 @@ def command(**given: Any) -> None:
     """
     from pixclust.cli.commands.quantize_batch import quantize_files
 
-    quantize_files(**given)
+    quantize_files(files, quantizing, writing)

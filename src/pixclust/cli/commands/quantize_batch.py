@@ -1,133 +1,144 @@
 """What `pixclust quantize` does with its options."""
 
-from dataclasses import replace
-from itertools import chain
+import warnings
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, TypeVar
 
 from pixclust.cli import messages
 from pixclust.cli.batches.batch import Batch
 from pixclust.cli.batches.guard import is_stdout
 from pixclust.cli.batches.job import Job
-from pixclust.cli.options import color_list, given
-from pixclust.cli.text import Record, counted, outcome, plain
+from pixclust.cli.groups import Files, Quantizing, Writing
+from pixclust.cli.options import color_list
+from pixclust.cli.text import counted
 from pixclust.color.names import hex_code
-from pixclust.errors import DataError, OptionError
+from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image.image import Image
-from pixclust.io.color.gamut import in_gamut, widest
+from pixclust.io.color.gamut import as_stored
 from pixclust.io.files.atomic import Target, is_stream
 from pixclust.io.files.suffixes import format_of
+from pixclust.io.rereading import Budget
 from pixclust.quantizing.options import Options
-from pixclust.quantizing.planning import Plan
-from pixclust.quantizing.quantize import opened_for, prepared, quantize_one, shared_plan
+from pixclust.quantizing.quantize import PaletteKeywords, check_picture, quantize
 from pixclust.quantizing.result import Quantized
 from pixclust.quantizing.saving import FORMATS, WITH_PROFILE, Encoding, TooLargeError, holds_exactly
-from pixclust.quantizing.survey import Survey, merge_surveys, survey_image
+
+T = TypeVar("T")
 
 
-def quantize_files(
-    *,
-    quality: tuple[float | None, float] | None,
-    shared_palette: bool,
-    skip_if_larger: bool,
-    matte: str | None,
-    level: int | None,
-    duration: tuple[float, ...] | None,
-    plays: int | None,
-    **options: Any,
-) -> None:
+class FileRecord(TypedDict):
+    """What --json prints about one file."""
+
+    colors: int
+    quality: float
+    lossless: bool
+    input_bytes: int
+    output_bytes: int
+    palette: list[str]
+
+
+def quantize_files(files: Files, quantizing: Quantizing, writing: Writing) -> None:
     """Carry out the command."""
-    palette_file = options["palette"]
-    least, aim = quality or (None, None)
-    wanted = _take_wanted(options, aim)
-    if least is not None:
-        wanted = replace(wanted, insists=False)
-    encoding: dict[str, Any] = {"matte": matte and color_list((matte,)), "level": level}
-    timing = {"duration": _one_or_all(duration), "plays": plays}
+    least, aim = quantizing.quality or (None, None)
+    arguments: PaletteKeywords = {
+        "dither": quantizing.dither,
+        "strength": quantizing.strength,
+        "palette": quantizing.palette,
+        "keep": color_list(quantizing.keep),
+        "quality": aim,
+        "bits": _one_or_all(quantizing.bits),
+        "space": quantizing.space,
+        "stretch": quantizing.stretch,
+    }
+    # This refuses wrong usage before any input is read, and reads a palette file once for all of them.
+    options = Options.of(quantizing.colors, **arguments)
+    arguments["palette"] = options.palette
+    if least is not None:  # Anything in a range is what was asked for, and less is an error.
+        warnings.filterwarnings("ignore", r"(?s)With \d+ colors, .* reaches quality", PixclustWarning)
+    matte = color_list((writing.matte,)) if writing.matte is not None else None
 
     def suffix_of(name: str) -> str:
-        is_gif = name.lower().endswith(".gif") or options["stack"] == "frames"
-        return f".{options['format'] or ('gif' if is_gif else 'png')}"
+        is_gif = name.lower().endswith(".gif") or files.reading.stack == "frames"
+        return f".{files.format or ('gif' if is_gif else 'png')}"
 
-    def work(job: Job) -> Record:
-        target, format = _claim(job, suffix_of(job.name), encoding)
-        if plan:
-            result = Quantized.of(_in_profile(job, wanted, plan.profile), plan)
+    def work(job: Job) -> FileRecord:
+        target, format = _claim(job, suffix_of(job.name))
+        format = Encoding.of(target, format, matte, writing.level).format
+        if result := shared.pop(job, None):
+            job.check_output(images.pop(job), keeps_grays=True)
         else:
-            result = quantize_one(_open(job, wanted, format not in WITH_PROFILE), wanted, job.source)
+            srgb = format not in WITH_PROFILE
+            image = job.read() if srgb else _in_own_gamut(job.read(), options)
+            result = quantize(image, quantizing.colors, srgb=srgb, **arguments).no_larger_than(job.source)
         if least is not None and result.quality < least:
             raise DataError(f"{job.name} reaches only quality {int(result.quality)}, so it was not saved.")
-        return _save(job, result, target, skip_if_larger, format=format, **encoding, **timing)
+        before = _bytes_of(job.source)
+        try:
+            after = result.save(
+                target,
+                format,
+                matte=matte,
+                level=writing.level,
+                duration=_one_or_all(writing.duration) if writing.duration else None,
+                plays=writing.plays,
+                max_bytes=before - 1 if writing.skip_if_larger else None,
+            )
+        except TooLargeError:
+            job.saved_as, after = None, before
+        return _record(result, format, before, after)
 
-    batch = Batch("quantized", also=(palette_file, "the palette"), suffix_of=suffix_of, **options)
-    if skip_if_larger and is_stdout(batch.naming.output):
+    batch = Batch("quantized", files, also=(quantizing.palette, "the palette"), suffix_of=suffix_of)
+    if writing.skip_if_larger and is_stdout(batch.naming.output):
         raise OptionError("--skip-if-larger cannot apply to standard output, whose reader expects a picture.")
-    plan = _shared_plan(batch, wanted) if shared_palette else None
+    images = _read_all(batch, options) if quantizing.shared_palette else {}
+    shared = (
+        dict(zip(images, quantize(list(images.values()), quantizing.colors, **arguments), strict=True))
+        if images
+        else {}
+    )
     records = batch.run(work, _show)
     if len(records) > 1:
-        messages.note(_total(records))
+        messages.note(_total(records.values()))
 
 
-def _take_wanted(options: dict[str, Any], quality: float | None) -> Options:
-    """Remove from the command's options those that say which colors to use."""
-    asked = {name: options.pop(name) for name in ("palette", "space", "dither", "strength", "stretch")}
-    bits, keep = _one_or_all(options.pop("bits")), color_list(options.pop("keep"))
-    return Options.of(options.pop("colors"), **given(quality=quality, bits=bits, keep=keep, **asked))
+def _one_or_all(values: tuple[T, ...]) -> T | tuple[T, ...]:
+    return values[0] if len(values) == 1 else values
 
 
-def _one_or_all(values: tuple[Any, ...] | None) -> Any:
-    return values[0] if values and len(values) == 1 else values
-
-
-def _claim(job: Job, suffix: str, encoding: dict[str, Any]) -> tuple[Target, str]:
-    """The job's output, and its format."""
+def _claim(job: Job, suffix: str) -> tuple[Target, str | None]:
+    """The job's output, and its format unless the name gives that."""
     if job.naming.keeps_names and format_of(Path(job.name).suffix) not in FORMATS:
         raise DataError(
             f"{job.name} cannot be replaced in place, as its format has no palette. Name an output."
         )
     target = job.output(suffix)
     is_nameless = is_stream(target) and not Path(str(job.saved_as)).suffix
-    return target, Encoding.of(target, suffix if is_nameless else job.format, **encoding).format
+    return target, suffix if is_nameless else job.format
 
 
-def _open(job: Job, wanted: Options, srgb: bool = False) -> Image:
-    return prepared([opened_for(job.read(), wanted, srgb=srgb)], wanted)[0]
+def _in_own_gamut(image: Image, options: Options) -> Image:
+    """The pixels that `quantize` will use. Only these need be held, and it need not check them for edits."""
+    return as_stored(image) if options.keeps_gamut and not options.stretch else image
 
 
-def _in_profile(job: Job, wanted: Options, profile: bytes | None) -> Image:
-    return in_gamut(_open(job, wanted), profile)
+def _read_all(batch: Batch, options: Options) -> dict[Job, Image]:
+    """The inputs that can be quantized; the others are reported. Past a budget, they hold no pixels."""
+    budget = Budget()
+
+    def read(job: Job) -> Image:
+        image = _in_own_gamut(job.read(), options)
+        check_picture(image, options)
+        return budget.within(image, job.source, lambda path: _in_own_gamut(batch.reader.read(path), options))
+
+    return dict(batch.map(read))
 
 
-def _shared_plan(batch: Batch, wanted: Options) -> Plan | None:
-    """One palette in the widest gamut. Only if the inputs' gamuts differ are they surveyed twice."""
-    n_images = len(batch.jobs)
-    profiles: set[bytes | None] = set()
-
-    def survey_as_stored(job: Job) -> Survey:
-        image = _open(job, wanted)
-        profiles.add(image.profile)
-        return survey_image(image, n_images)
-
-    surveys = (survey for _, survey in batch.map(survey_as_stored))
-    if (first := next(surveys, None)) is None:
-        return None
-    merged, profile = merge_surveys(chain([first], surveys)), widest(profiles)
-    if len(profiles) <= 1:
-        return shared_plan([merged], wanted, profile)
-    again = batch.map(lambda job: survey_image(_in_profile(job, wanted, profile), n_images))
-    return shared_plan((survey for _, survey in again), wanted, profile)
-
-
-def _save(job: Job, result: Quantized, target: Target, only_smaller: bool, **saving: Any) -> Record:
-    before = _bytes_of(job.source)
-    try:
-        after = result.save(target, max_bytes=before - 1 if only_smaller else None, **saving)
-    except TooLargeError:
-        job.saved_as, after = None, before
+def _record(result: Quantized, format: str, before: int, after: int) -> FileRecord:
     return {
         "colors": len(result.palette),
         "quality": round(result.quality, 1),
-        "lossless": result.quality == 100 and holds_exactly(saving["format"], result.palette, result.profile),
+        "lossless": result.quality == 100 and holds_exactly(format, result.palette, result.profile),
         "input_bytes": before,
         "output_bytes": after,
         "palette": list(map(hex_code, result.palette.tolist())),
@@ -140,16 +151,17 @@ def _bytes_of(source: bytes | str | list[str]) -> int:
     return len(source) if isinstance(source, bytes) else Path(source).stat().st_size
 
 
-def _show(record: Record) -> str:
-    if record["output"] is None:
-        return plain(f"{record['input']}: skipped, as the result is no smaller")
+def _show(job: Job, record: FileRecord) -> str:
+    if job.saved_as is None:
+        return job.outcome("skipped, as the result is no smaller")
     quality = "lossless" if record["lossless"] else f"quality {int(record['quality'])}"
     sizes = _change(record["input_bytes"], record["output_bytes"])
-    return outcome(record, f"{counted(record['colors'], 'color')}, {quality}, {sizes}")
+    return job.outcome(f"{counted(record['colors'], 'color')}, {quality}, {sizes}")
 
 
-def _total(records: list[Record]) -> str:
-    before, after = (sum(record[key] for record in records) for key in ("input_bytes", "output_bytes"))
+def _total(records: Collection[FileRecord]) -> str:
+    before = sum(record["input_bytes"] for record in records)
+    after = sum(record["output_bytes"] for record in records)
     saved = f"{_size(before - after)} saved" if after <= before else f"{_size(after - before)} more"
     return f"{counted(len(records), 'file')}: {_change(before, after)}, {saved}."
 

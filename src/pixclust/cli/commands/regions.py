@@ -1,12 +1,25 @@
 """`pixclust regions`."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 import click
 
 from pixclust.cli import options, settings
+from pixclust.cli.groups import Files, Fitting, Labeling
 from pixclust.cli.options import section
-from pixclust.cli.text import Record, counted, outcome
+from pixclust.cli.text import counted
+from pixclust.errors import OptionError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+class RegionRecord(TypedDict):
+    """What --json prints about one image."""
+
+    count: int
+    pixels: "np.ndarray"
+    means: "np.ndarray"
 
 
 @options.subcommand(
@@ -18,7 +31,7 @@ from pixclust.cli.text import Record, counted, outcome
 @options.inputs
 @section(
     "Regions",
-    click.option("--detail", type=float, metavar="X", help="Above 1 for more regions, below 1 for fewer."),
+    click.option("--detail", default=1.0, metavar="X", help="Above 1 for more regions, below 1 for fewer."),
     click.option(
         "--method",
         metavar="NAME",
@@ -44,7 +57,9 @@ from pixclust.cli.text import Record, counted, outcome
 )
 @options.reading_options
 @options.run_options
-def command(render: bool, outline: bool, detail: float | None, **given: Any) -> None:
+def command(
+    files: Files, fitting: Fitting, labeling: Labeling, render: bool, outline: bool, detail: float
+) -> None:
     """Cut each image into connected regions that follow the things in it.
 
     IN is files, folders, or - for standard input. The result holds each pixel's region number, with the mean
@@ -52,23 +67,19 @@ def command(render: bool, outline: bool, detail: float | None, **given: Any) -> 
     """
     from pixclust.cli.batches.batch import Batch
     from pixclust.cli.batches.job import Job
-    from pixclust.cli.fitting import take_fitting, take_labeling
-    from pixclust.errors import OptionError
-    from pixclust.io.writing import Kind
+    from pixclust.cli.fitting import fit_arguments, label_arguments
     from pixclust.partitioning.regions import regions
 
     if render and outline:
         raise OptionError("--render and --outline are two different pictures. Choose one.")
-    chosen = options.given(detail=detail) | take_fitting(given) | take_labeling(given)
-    style: Literal["outline"] | bool = "outline" if outline else render
-    kind: Kind = "picture" if style else "labels"
-    batch = Batch("regions", **given)
+    (k, fit), label = fit_arguments(fitting), label_arguments(labeling)
+    style: bool | Literal["outline"] = "outline" if outline else render
 
-    def work(job: Job) -> Record:
+    def work(job: Job) -> RegionRecord:
         image = job.read()
-        target = job.image_output(image, kind)
-        result = regions(image, mask=job.mask(image), **chosen)
+        target = job.image_output(image, "picture" if style else "labels")
+        result = regions(image, mask=job.mask(image), detail=detail, k=k, **fit, **label)
         result.save(target, render=style, format=job.format)
         return {"count": result.count, "pixels": result.sizes, "means": result.means}
 
-    batch.run(work, lambda record: outcome(record, counted(record["count"], "region")))
+    Batch("regions", files).run(work, lambda job, record: job.outcome(counted(record["count"], "region")))

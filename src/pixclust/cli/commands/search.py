@@ -1,13 +1,18 @@
 """`pixclust search`."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from pixclust.cli import messages, options
 from pixclust.cli.options import section
-from pixclust.cli.text import Record, Swatch, table
+from pixclust.cli.text import Swatch, table
 from pixclust.errors import OptionError
+
+if TYPE_CHECKING:
+    from pixclust.search.matches import Match
 
 _N_SWATCHES = 3
 
@@ -69,15 +74,15 @@ def command(
         messages.note(f"{file} holds no pictures.")
     elif not is_stdout(output):
         records = [{"path": str(each.path), "score": each.score, "colors": each.colors} for each in matches]
-        messages.records(records, _show)
+        messages.records(records, lambda: _table(matches))
 
 
-def _show(records: list[Record]) -> str:
+def _table(matches: Iterable["Match"]) -> str:
     here, rows = Path.cwd(), []
-    for record in records:
-        path = Path(record["path"])
-        swatches = [Swatch(code) for code in record["colors"]][:_N_SWATCHES]
+    for match in matches:
+        path = Path(match.path)
+        swatches = [Swatch(code) for code in match.colors][:_N_SWATCHES]
         blanks = [""] * (_N_SWATCHES - len(swatches))
         shown = path.relative_to(here) if path.is_relative_to(here) else path
-        rows.append([f"{record['score']:.3f}", *swatches, *blanks, shown])
+        rows.append([f"{match.score:.3f}", *swatches, *blanks, shown])
     return table([">score", "main colors", *[""] * (_N_SWATCHES - 1), "path"], rows)

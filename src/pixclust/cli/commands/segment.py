@@ -1,10 +1,9 @@
 """`pixclust segment`."""
 
-from typing import Any
-
 import click
 
 from pixclust.cli import options, settings
+from pixclust.cli.groups import Files, Fitting, Labeling, Models, Saving
 from pixclust.cli.options import section
 
 _FIGURES = ("summary", "histogram", "scatter", "trajectory", "memberships", "choice")
@@ -80,7 +79,9 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
 @options.reading_options
 @options.run_options
 @click.option("--scheduler", metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://127.0.0.1:8786.")
-def command(**given: Any) -> None:
+def command(
+    files: Files, fitting: Fitting, labeling: Labeling, models: Models, saving: Saving, scheduler: str | None
+) -> None:
     """Sort the pixels of each image into classes by color or value.
 
     IN is files, folders, or - for standard input. The result holds each pixel's class number, darkest first,
@@ -91,4 +92,4 @@ def command(**given: Any) -> None:
     """
     from pixclust.cli.commands.segment_batch import segment_files
 
-    segment_files(**given)
+    segment_files(files, fitting, labeling, models, saving, scheduler)
