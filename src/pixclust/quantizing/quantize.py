@@ -45,14 +45,14 @@ class Keywords(PaletteKeywords, total=False):
 
 
 @overload
-def quantize(
+def quantize(  # type: ignore[overload-overlap]  # A str is a path, though also a sequence.
     image: ImageLike, colors: int | Literal["auto"] | None = None, **keywords: Unpack[Keywords]
 ) -> Quantized: ...
 @overload
 def quantize(
     image: Sequence[ImageLike], colors: int | Literal["auto"] | None = None, **keywords: Unpack[Keywords]
 ) -> QuantizedList: ...
-def quantize(  # type: ignore[misc]
+def quantize(
     image: ImageLike | Sequence[ImageLike],
     colors: int | Literal["auto"] | None = None,
     *,

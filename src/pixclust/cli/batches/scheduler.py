@@ -52,7 +52,7 @@ class Workers:
         answer = self._client.submit(_answer, function, *arguments, pure=False).result()
         for message in answer.warned:
             warnings.warn(message, PixclustWarning, stacklevel=2)
-        return answer.value
+        return cast(T, answer.value)
 
 
 def _answer(function: Callable[..., object], *arguments: object) -> _Answer:

@@ -27,7 +27,7 @@ class PaletteRecord(TypedDict):
 
     colors: np.ndarray
     hex: Sequence[str]
-    shares: np.ndarray
+    shares: np.ndarray | None
     names: Sequence[str]
 
 
