@@ -1,11 +1,11 @@
 """A segmentation as a record for --json, and as a table for people."""
 
 from collections.abc import Iterable
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 from pixclust.cli.batches.job import Job
 from pixclust.cli.text import Swatch, counted, percent, plain, table
-from pixclust.results.segmentation import Segmentation
+from pixclust.results.segmentation import ClassRow, Segmentation
 
 #: A center with more bands than this is cut short in the table; --json and --csv have them all.
 _BANDS_SHOWN = 6
@@ -29,7 +29,7 @@ class ClassRecord(Sizes):
     space: str
     inertia: float
     converged: bool
-    _rows: list[dict[str, Any]]
+    _rows: list[ClassRow]
     names: NotRequired[list[str]]
     unit: NotRequired[str]
     frames: NotRequired[list[Sizes]]
@@ -63,7 +63,7 @@ def record_of(result: Segmentation) -> ClassRecord:
     return record
 
 
-def _sizes(rows: list[dict[str, Any]]) -> Sizes:
+def _sizes(rows: list[ClassRow]) -> Sizes:
     sizes: Sizes = {"pixels": [row["pixels"] for row in rows], "shares": [row["share"] for row in rows]}
     if "area" in rows[0]:
         sizes["areas"] = [row["area"] for row in rows]

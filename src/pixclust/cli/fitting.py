@@ -16,7 +16,7 @@ from pixclust.errors import OptionError
 from pixclust.image.ignore import Ignore
 
 if TYPE_CHECKING:
-    from pixclust.quantizing.options import SpaceName
+    from pixclust.pipeline.options import SpaceName
 
 K = int | Rule | Literal["auto"]
 

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from pixclust.io.arrays import ChannelAxis
-    from pixclust.quantizing.options import Dither, SpaceName
+    from pixclust.pipeline.options import SpaceName
+    from pixclust.quantizing.options import Dither
+    from pixclust.quantizing.options import SpaceName as PaletteSpaceName
 
 
 class Reading(NamedTuple):
@@ -87,7 +89,7 @@ class Quantizing(NamedTuple):
     shared_palette: bool
     keep: tuple[str, ...]
     bits: tuple[int, ...]
-    space: "SpaceName"
+    space: "PaletteSpaceName"
     stretch: bool
     dither: "Dither"
     strength: float | None

@@ -3,15 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
 Json: TypeAlias = bool | int | float | str | Sequence["Json"] | Mapping[str, "Json"] | None
 
 Request: TypeAlias = Mapping[str, Json]
 
 
 class Reply(NamedTuple):
-    """A JSON object, and the arrays or bytes that are sent beside it."""
+    """A JSON object, and the bytes of the arrays or files that are sent beside it."""
 
     content: dict[str, Json]
-    buffers: Sequence[np.ndarray | memoryview] = ()
+    buffers: Sequence[memoryview] = ()

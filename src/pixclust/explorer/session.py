@@ -114,13 +114,13 @@ def _patch(opened: Opened, request: Request) -> Patch:
 
 
 def _original(opened: Opened, request: Request) -> Reply:
-    return Reply({}, [opened.rgba(_patch(opened, request))])
+    return Reply({}, [opened.rgba(_patch(opened, request)).data])
 
 
 def _indices(opened: Opened, request: Request) -> Reply:
     recipe = _recipe(request)
     indexed = views.Indexed.of(opened.result(recipe))
-    return Reply({}, [_patch(opened, request).cut(indexed.raster)])
+    return Reply({}, [_patch(opened, request).cut(indexed.raster).data])
 
 
 def _result(opened: Opened, request: Request) -> Reply:
@@ -132,7 +132,7 @@ def _result(opened: Opened, request: Request) -> Reply:
         "python": recipe.python(opened.origin, suffix),
         "command": recipe.command(opened.origin, suffix),
     }
-    return Reply(content, [_patch(opened, request).cut(indexed.raster), indexed.colors])
+    return Reply(content, [_patch(opened, request).cut(indexed.raster).data, indexed.colors.data])
 
 
 def _probe(opened: Opened, request: Request) -> Reply:

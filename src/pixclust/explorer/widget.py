@@ -65,7 +65,7 @@ class Explorer(anywidget.AnyWidget):
 
     def _answer(self, _: object, message: Request, buffers: list[memoryview]) -> None:
         reply = self._session.answer(message["request"], b"".join(buffers))
-        flat = [memoryview(buffer).cast("B") for buffer in reply.buffers]
+        flat = [buffer.cast("B") for buffer in reply.buffers]
         self.send({"id": message["id"], "content": reply.content}, flat)
         if "python" in reply.content:
             self.set_trait("code", reply.content["python"])

@@ -89,7 +89,8 @@ def _draw_paths(ax: Axes, paths: np.ndarray, colors: np.ndarray) -> None:
     style.draw_lines(ax, paths.transpose(1, 0, 2), colors=colors, linewidths=1.4, path_effects=effects)
     if len(colors) <= style.MOST_NAMED:
         fills = np.tile(colors, (len(paths), 1))
-        ax.scatter(*paths.reshape(-1, 2).T, s=14, c=fills, edgecolors=style.ink(), linewidths=0.5, zorder=3)
+        x, y = paths.reshape(-1, 2).T
+        ax.scatter(x, y, s=14, c=fills, edgecolors=style.ink(), linewidths=0.5, zorder=3)
 
 
 def _draw_evidence(ax: Axes, found: Choice) -> None:
@@ -136,4 +137,4 @@ def _draw_spectra(ax: Axes, cloud: Cloud) -> None:
 
 
 def _whole_ticks(ax: Axes) -> None:
-    ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+    ax.locator_params("x", integer=True, min_n_ticks=1)

@@ -119,12 +119,14 @@ def cluster_colors(seg: Segmentation) -> np.ndarray:
 def mark_centers(ax: Axes, seg: Segmentation, spots: np.ndarray) -> None:
     """Draw each class's (K, axes) center as a disc in its color, with its number."""
     is_named = seg.k <= MOST_NAMED
-    options = {"depthshade": False} if spots.shape[1] == 3 else {}
+    options: dict[str, Any] = {"depthshade": False} if spots.shape[1] == 3 else {}
     for size, colors, edge in ((290, paper(), "none"), (190, seg.colors / 255, ink())):
         size = size if is_named else size // 5
-        ax.scatter(*spots.T, s=size, facecolors=colors, edgecolors=edge, linewidths=0.9, zorder=6, **options)
+        options |= {"s": size, "facecolors": colors, "edgecolors": edge, "linewidths": 0.9, "zorder": 6}
+        ax.scatter(*spots.T, **options)
     if not is_named:
         return
     for number, (spot, color) in enumerate(zip(spots, seg.colors, strict=True)):
         contrast = "black" if color @ (0.3, 0.59, 0.11) > 130 else "white"
-        ax.text(*spot, str(number), color=contrast, size=8, ha="center", va="center_baseline", zorder=7)
+        arguments = (*spot, str(number))  # Three-dimensional axes take one more.
+        ax.text(*arguments, color=contrast, size=8, ha="center", va="center_baseline", zorder=7)

@@ -18,6 +18,7 @@ from pixclust.results.segmentation import Segmentation
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from mpl_toolkits.mplot3d import Axes3D
 
 #: More dots than this only hide each other.
 _MOST_DOTS = 12_000
@@ -56,8 +57,10 @@ def histogram(
     _draw_gaussians(ax, cloud, edges)
     height = 122 * found.ceiling
     if (peak := totals.max()) > height:
-        spike = {"rotation": 90, "size": 8.5, "va": "top", "xytext": (4, 0), "textcoords": "offset points"}
-        ax.annotate(f"reaches {peak:.0f}%", (edges[totals.argmax() + 1], 0.85 * height), **spike)
+        top = edges[totals.argmax() + 1], 0.85 * height
+        ax.annotate(
+            f"reaches {peak:.0f}%", top, (4, 0), textcoords="offset points", rotation=90, size=8.5, va="top"
+        )
     ax.set(xlim=_padded(edges[0], edges[-1]), ylim=(0, height))
     _draw_thresholds(ax, cloud)
     style.mark_centers(ax, seg, cloud.lifted(cloud.centers(), 0.93 * height))
@@ -129,10 +132,11 @@ def draw_dots(ax: Axes, cloud: Cloud, by_class: bool | None = None, alpha: float
     options = {"s": 5, "c": colors / 255, "alpha": alpha, "linewidths": 0, "rasterized": True}
     ax.set(**{f"{axis}lim": tuple(span) for axis, span in zip("xyz", bounds, strict=False)})
     if len(names) == 3:
-        ax.computed_zorder = False
+        space = cast("Axes3D", ax)
+        space.computed_zorder = False
         ax.scatter(*spots.T, depthshade=False, **options)
         ax.set(xlabel=names[0], ylabel=names[1], zlabel=names[2])
-        ax.set_box_aspect(None, zoom=0.9)
+        space.set_box_aspect(None, zoom=0.9)
         ax.tick_params(labelsize=8)
     else:
         ax.scatter(*spots.T, **options)

@@ -27,7 +27,7 @@ class PaletteRecord(TypedDict):
 
     colors: np.ndarray
     hex: Sequence[str]
-    shares: np.ndarray | None
+    shares: np.ndarray
     names: Sequence[str]
 
 
@@ -87,6 +87,7 @@ def _for_all(batch: Batch, find: Callable[..., Palette]) -> None:
 
 
 def _record(found: Palette) -> PaletteRecord:
+    assert found.shares is not None  # Only a palette from a file may lack them.
     return {"colors": found.colors, "hex": found.hex, "shares": found.shares, "names": found.names}
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +12,7 @@ from pixclust.cli.batches.guard import is_stdout
 from pixclust.cli.batches.job import Job
 from pixclust.cli.batches.masks import open_mask
 from pixclust.cli.classes import ClassRecord, class_table, headline, record_of
-from pixclust.cli.fitting import fit_arguments, label_arguments, refuse_fitting
+from pixclust.cli.fitting import K, fit_arguments, label_arguments, refuse_fitting
 from pixclust.cli.groups import Files, Fitting, Labeling, Models, Saving
 from pixclust.errors import OptionError, require
 from pixclust.image.image import Image
@@ -41,7 +40,7 @@ class Segmenter:
         model: the saved model, if there is one, with its classes merged.
     """
 
-    label: Callable[..., Sequence[Segmentation]]
+    label: Callable[[list[Image], list[MaskLike | None]], Sequence[Segmentation]]
     groups: dict[str, tuple[int, ...]]
     model: Model | None = None
 
@@ -53,18 +52,21 @@ class Segmenter:
             groups[name] = groups.get(name, ()) + classes
         if not models.model:
             k, fit = fit_arguments(fitting)
-            return cls(partial(segment, k="auto" if k is None else k, **fit, **label), groups)
+            classes_or_rule: K = "auto" if k is None else k
+            return cls(
+                lambda images, masks: segment(images, classes_or_rule, mask=masks, **fit, **label), groups
+            )
         refuse_fitting(fitting)
         model = load_model(models.model)
         merged = model.merge(groups) if groups else model
         if (
             labeling.smooth or labeling.min_region
         ):  # Cleaning merged classes would move pixels between groups.
-            return cls(partial(model.apply, **label), groups, merged)
-        return cls(partial(merged.apply, **label), {}, merged)
+            return cls(lambda images, masks: model.apply(images, mask=masks, **label), groups, merged)
+        return cls(lambda images, masks: merged.apply(images, mask=masks, **label), {}, merged)
 
     def segment(self, images: list[Image], masks: list[MaskLike | None]) -> list[Segmentation]:
-        results = self.label(images, mask=masks)
+        results = self.label(images, masks)
         return [result.merge(self.groups) if self.groups else result for result in results]
 
 
