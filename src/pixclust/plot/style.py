@@ -128,5 +128,5 @@ def mark_centers(ax: Axes, seg: Segmentation, spots: np.ndarray) -> None:
         return
     for number, (spot, color) in enumerate(zip(spots, seg.colors, strict=True)):
         contrast = "black" if color @ (0.3, 0.59, 0.11) > 130 else "white"
-        arguments = (*spot, str(number))  # Three-dimensional axes take one more.
+        arguments: list[Any] = [*spot, str(number)]  # With a z on three-dimensional axes.
         ax.text(*arguments, color=contrast, size=8, ha="center", va="center_baseline", zorder=7)
