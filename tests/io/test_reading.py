@@ -328,7 +328,7 @@ def test_a_small_npy_is_loaded_and_a_large_one_pickles_as_its_path(tmp_path, mon
     cube = noise(6, 50, 50)
     np.save(path := tmp_path / "cube.npy", cube)
     assert not isinstance(read(path, channel_axis=0).data, np.memmap)
-    monkeypatch.setattr("pixclust.io.arrays.IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("pixclust.io.formats.npy.IN_MEMORY_BYTES", 0)
     monkeypatch.setattr("pixclust.io.reading.IN_MEMORY_BYTES", 0)
     packed = pickle.dumps(read(path, channel_axis=0))
     assert len(packed) < 2000

@@ -98,6 +98,7 @@ class Image:
         converted: the values differ from the file's, as they were converted from its profile or from CMYK.
         stored: the pixels before that conversion, if it clipped a wide gamut.
         profile: the ICC profile of `data`. None is sRGB, which `read` always gives.
+        x_last: the source says that the last two axes are rows and columns, which a bare array does not.
         color_table: for an indexed picture, a function that gives its indices and colors.
     """
 
@@ -124,6 +125,7 @@ class Image:
     stored: Stored | None = None
     profile: bytes | None = None
     color_table: Callable[[], ColorTable] | None = None
+    x_last: bool = False
 
     def __post_init__(self) -> None:
         # A copy with other data, such as fewer bands, must neither use the stored pixels nor hold them.

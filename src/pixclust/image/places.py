@@ -9,11 +9,12 @@ import numpy as np
 from pixclust.errors import DataError
 from pixclust.image.image import Image
 
-#: Grids that differ by less than this share of a pixel differ by rounding.
+#: Grids whose corners are closer than this fraction of a pixel are the same, but for rounding.
 _ROUNDING = 0.01
 
-#: The length of each unit of OME, in micrometers.
-MICROMETERS = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+#: The length of each unit that files name, in micrometers.
+MICROMETERS = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "km": 1e9}
+MICROMETERS |= {"inch": 25_400.0, "foot": 304_800.0}
 
 
 @dataclass(frozen=True, eq=False)

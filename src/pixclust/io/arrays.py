@@ -2,21 +2,16 @@
 
 import numbers
 import operator
-from dataclasses import replace
-from functools import partial, reduce
-from pathlib import Path
-from typing import Literal, cast
+from functools import reduce
+from typing import cast
 
 import numpy as np
 
 from pixclust.errors import DataError, OptionError
 from pixclust.image.backends.arrays import Arrays
-from pixclust.image.image import Image, Window
-from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, backend_of
-from pixclust.io.source import Source
-
-#: The axis of the bands; None if there is none.
-ChannelAxis = int | Literal["auto"] | None
+from pixclust.image.image import Image
+from pixclust.image.rasters import backend_of
+from pixclust.io.source import ChannelAxis
 
 #: A last axis up to this long is taken for channels: gray or RGB, with or without alpha.
 _MOST_CHANNELS = 4
@@ -30,7 +25,7 @@ def from_array(array: np.ndarray, channel_axis: ChannelAxis, name: str = "the im
         )
     if 0 in array.shape:
         raise DataError(f"{name} is empty: its shape is {array.shape}.")
-    data = _channels_last(array, channel_axis, name)
+    data = channels_last(array, channel_axis, name)
     data, masked = cast(Arrays, backend_of(data)).unmasked(data)
     valid = None if masked is None else ~_in_any_band(masked)
     n_channels = data.shape[-1]
@@ -45,7 +40,7 @@ def _in_any_band(flags: np.ndarray) -> np.ndarray:
     return reduce(operator.or_, (flags[..., band] for band in range(flags.shape[-1])))
 
 
-def _channels_last(array: np.ndarray, channel_axis: ChannelAxis, name: str) -> np.ndarray:
+def channels_last(array: np.ndarray, channel_axis: ChannelAxis, name: str) -> np.ndarray:
     shape = array.shape
     if isinstance(channel_axis, str) and channel_axis == "auto":
         if len(shape) > 3 or (len(shape) == 3 and shape[-1] > _MOST_CHANNELS):
@@ -68,22 +63,3 @@ def _channels_last(array: np.ndarray, channel_axis: ChannelAxis, name: str) -> n
 def refuse_channel_axis(channel_axis: ChannelAxis, name: str) -> None:
     if channel_axis != "auto":
         raise OptionError(f"channel_axis is for arrays and .npy files: {name} says what its axes are.")
-
-
-def read_npy(source: Source, channel_axis: ChannelAxis) -> Image:
-    """A small file is read whole: touching the map of a file that was since rewritten kills the process.
-
-    A large one is mapped anew for each window, so that neither the process nor a pickle comes to hold it.
-    """
-    if isinstance(source.file, bytes):
-        return from_array(np.load(source.open()), channel_axis, source.name)
-    mapped = np.load(source.file, mmap_mode="r")  # Fails if the file is shorter than it declares.
-    if mapped.nbytes <= IN_MEMORY_BYTES:
-        return from_array(np.load(source.file), channel_axis, source.name)
-    image = from_array(mapped, channel_axis, source.name)
-    fetch = partial(_copy_window, source.file, channel_axis)
-    return replace(image, data=Lazy(image.data.shape, image.dtype, None, fetch))
-
-
-def _copy_window(path: Path, channel_axis: ChannelAxis, window: Window) -> np.ndarray:
-    return np.array(_channels_last(np.load(path, mmap_mode="r"), channel_axis, path.name)[window])

@@ -14,5 +14,5 @@ def xyz_axes(image: Image) -> tuple[int, ...]:
         dims = [str(dim).lower() for dim in image.place.dims[image.frames :]]
         if set(dims) <= set("xyz"):
             return tuple(sorted(axes, key=dims.__getitem__))
-    is_array = image.name in (Image.name, "the mask") or image.name.lower().endswith(".npy")
-    return axes if isinstance(image.place, Scanner) or (is_array and not image.spacing) else axes[::-1]
+    is_reversed = (image.x_last or image.spacing) and not isinstance(image.place, Scanner)
+    return axes[::-1] if is_reversed else axes

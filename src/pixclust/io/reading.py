@@ -17,7 +17,7 @@ from pixclust.image import selection
 from pixclust.image.image import Image
 from pixclust.image.rasters import IN_MEMORY_BYTES, is_sliceable, load, n_bytes
 from pixclust.io.arrays import ChannelAxis, from_array, refuse_channel_axis
-from pixclust.io.formats.table import read_file
+from pixclust.io.opening import read_file
 from pixclust.io.source import Source, decoding
 from pixclust.io.types import ImageLike
 from pixclust.limits import MAX_PIXELS
@@ -103,7 +103,7 @@ def open_image(source: Any, channel_axis: ChannelAxis = "auto", fourth: str = "a
     `fourth` says what the fourth channel of a bare uint8 array is: "alpha", "band", or "ask".
     """
     if isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "read"):
-        image, is_bare = read_file(_source(source, options), channel_axis)
+        image, is_bare = read_file(_source(source, options | {"channel_axis": channel_axis}))
     else:
         image, is_bare = _from_memory(source, channel_axis)
         image = selection.take_page(image, options.get("page"))
@@ -132,7 +132,7 @@ def _from_memory(source: Any, channel_axis: ChannelAxis) -> tuple[Image, bool]:
 
         refuse_channel_axis(channel_axis, "a Pillow image")
         with decoding(getattr(source, "filename", "") or "The Pillow image"):
-            return from_pillow(source), False
+            return replace(from_pillow(source), x_last=True), False
     if hasattr(source, "dims") and hasattr(source, "coords"):
         from pixclust.io.dataarrays import from_xarray
 

@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 from pixclust.errors import DataError, FileError, MissingFileError, PixclustError, PixclustWarning
 from pixclust.image.selection import page_index
 from pixclust.limits import MAX_PIXELS
+
+#: The axis of the bands; None if there is none.
+ChannelAxis = int | Literal["auto"] | None
 
 #: The largest animation whose file is kept in memory.
 _HELD_BYTES = 8 << 20
@@ -37,6 +40,7 @@ class Source:
 
     name: str
     file: Path | bytes
+    channel_axis: ChannelAxis = "auto"
     page: int | None = None
     max_pixels: int | None = MAX_PIXELS
     all_bands: bool = False

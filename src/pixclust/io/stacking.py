@@ -188,6 +188,7 @@ def _as_planes(first: Image, sources: list[Any], open_one: Opener, frames: bool)
         valid=Lazy(shape, np.dtype(bool), tiles, partial(fetch, _plane_valid)) if any(masked) else None,
         alpha=any(alphas),
         frames=frames,
+        x_last=True,
         spacing=first.spacing if frames else _with_depth(first.spacing),
         place=ground_of(first) if isinstance(first.place, Coordinates) else first.place,
     )

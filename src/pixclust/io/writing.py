@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 
@@ -13,29 +13,23 @@ from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, PixclustWarning
 from pixclust.image.image import Image, Raster, Timing
 from pixclust.image.places import Scanner, Stack, ground_of
-from pixclust.image.rasters import load, mapped, n_bytes, require_memory, slabs, take_plane
+from pixclust.image.rasters import load, mapped, n_bytes, require_memory, take_plane
 from pixclust.io.files.atomic import Target, is_stream, replacing, target_name
 from pixclust.io.files.sidecars import replacing_raster
 from pixclust.io.files.suffixes import output_format
-from pixclust.io.formats import png_chunks
+from pixclust.io.formats.table import FORMATS, Data, Format, Picture
 
 #: What is being saved: class numbers, rendered pixels, or floats such as memberships.
 Kind = Literal["labels", "picture", "bands"]
 
 _TIFF = ("tif", "ome.tif")
-_FOR_ANY_DATA = (*_TIFF, "npy", "nii", "nii.gz")
 _ALLOWED = {
-    "labels": ("png", "gif", *_FOR_ANY_DATA),
-    "picture": ("png", "jpg", "webp", "gif", *_FOR_ANY_DATA),
-    "bands": _FOR_ANY_DATA,
+    "labels": [name for name, format in FORMATS.items() if format.write_data or format.most_labels],
+    "picture": [name for name, format in FORMATS.items() if format.write_data or format.write_pixels],
+    "bands": [name for name, format in FORMATS.items() if format.write_data],
 }
 _CALLED = {"labels": "labels", "picture": "a picture", "bands": "planes of floats"}
 _NOT_LOSSY = " JPEG and WebP hold only the picture of the classes, which --render saves."
-
-#: The formats that GDAL opens, and puts on a map if the notes beside them say where.
-_PLACED_BY_NOTES = ("png", "jpg", "gif", "webp", "bmp")
-
-_LONGEST_SIDE = {"jpg": 65_500, "webp": 16_383, "gif": 65_535}
 
 #: How long frames are shown that came with no timing, such as the pages of a TIFF.
 DEFAULT_FRAME_MS = 100
@@ -62,21 +56,29 @@ def check_target(target: Target, kind: Kind, like: Image, format: str | None = N
     """
     advice = _NOT_LOSSY if kind == "labels" else ""
     found = output_format(target, format, _CALLED[kind], _ALLOWED[kind], default_suffix(like, kind), advice)
-    if found not in _FOR_ANY_DATA:
-        if len(like.shape) > 2 + like.frames:
-            raise DataError(
-                f"{like.name} is a volume, which .{found} cannot hold. Save as .tif, .nii or .npy."
-            )
-        if like.frames and found == "jpg":
-            raise DataError(
-                f"{like.name} has {like.shape[0]} frames, but JPEG holds one. Save as .png or .tif."
-            )
-        if max(like.shape[-2:]) > (longest := _LONGEST_SIDE.get(found, 2**31 - 1)):
-            raise DataError(f".{found} holds at most {longest:,} pixels a side. Save as .png or .tif.")
-        _require_room(math.prod(like.shape[-2:]))
-    elif found.startswith("nii"):
-        _require_room(like.size)
+    check_limits(FORMATS[found], like)
     return found
+
+
+def check_limits(format: Format, like: Image) -> None:
+    """Refuse an image whose shape `format` cannot hold."""
+    if format.write_data:
+        if format.name.startswith("nii"):
+            _require_room(like.size)
+        return
+    if len(like.shape) > 2 + like.frames:
+        raise DataError(
+            f"{like.name} is a volume, which .{format.name} cannot hold. Save as .tif, .nii or .npy."
+        )
+    if like.frames and not format.animated:
+        title = (format.synonym or format.name).upper()
+        other = ".gif or .png" if format.write_indexed else ".png or .tif"
+        raise DataError(f"{like.name} has {like.shape[0]} frames, but {title} holds one. Save as {other}.")
+    if max(like.shape[-2:]) > format.longest_side:
+        raise DataError(
+            f".{format.name} holds at most {format.longest_side:,} pixels a side. Save as .png or .tif."
+        )
+    _require_room(math.prod(like.shape[-2:]))
 
 
 def _require_room(n_held: int) -> None:
@@ -98,60 +100,50 @@ def write_labels(
 
     `nodata` is the label of the pixels left out, or None if there are none.
     """
-    format = check_target(target, "labels", like, format)
+    found = FORMATS[check_target(target, "labels", like, format)]
     nodata = None if nodata is None else int(nodata)
     n_values = max(len(colors), (nodata or 0) + 1)
-    most = {"gif": 1 << 8, "png": 1 << 16}.get(format, n_values)
-    if n_values > most:
-        raise DataError(f".{format} cannot hold {len(colors):,} labels of type {labels.dtype}. Save as .tif.")
-    resolution = png_chunks.resolution_chunk(like.dpi)
-    with saving(target, format, like, names) as stream:
-        if format in _FOR_ANY_DATA:
-            _write_data(stream, format, labels, like, colors=colors, nodata=nodata, names=names)
-        elif format == "png" and (n_values > 256 or len(colors) > 255):
-            frames = (frame.astype(np.uint16)[..., None] for frame in _frames(labels, like))
-            key = b"" if nodata is None else png_chunks.chunk(b"tRNS", nodata.to_bytes(2))
-            _write_png(stream, frames, 16, png_chunks.GRAY, resolution + key, timing_of(like))
-        else:
+    if not found.write_data and n_values > found.most_labels:
+        raise DataError(
+            f".{found.name} cannot hold {len(colors):,} labels of type {labels.dtype}. Save as .tif."
+        )
+    picture = Picture(_frames(labels, like), timing_of(like), like.dpi, level=_PNG_LEVEL)
+    with saving(target, found.name, like, names) as stream:
+        if found.write_data:
+            found.write_data(stream, Data(labels, like, colors, nodata, names))
+        elif found.write_pixels and found.deep and (n_values > 256 or len(colors) > 255):
+            frames = (frame.astype(np.uint16)[..., None] for frame in picture.frames)
+            found.write_pixels(stream, picture._replace(frames=frames, clear=nodata))
+        elif found.write_indexed:
             palette = np.full((n_values, 4), (0, 0, 0, 255), np.uint8)
             palette[: len(colors), :3] = colors
             if nodata is not None:
                 palette[nodata] = 0
-            frames = (frame.astype(np.uint8, copy=False) for frame in _frames(labels, like))
-            _write_indexed(stream, format, frames, palette, resolution, timing_of(like))
+            frames = (frame.astype(np.uint8, copy=False) for frame in picture.frames)
+            found.write_indexed(stream, picture._replace(frames=frames), palette)
 
 
 def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | None = None) -> None:
     """Save (*shape, channels) `pixels`, in the units of `like`. A channel beyond its bands is alpha."""
-    format = check_target(target, "picture", like, format)
+    found = FORMATS[check_target(target, "picture", like, format)]
     if len(pixels.shape) == len(like.shape):
         pixels = mapped(pixels, len(like.shape), lambda gray: gray[..., None])
     n_channels = pixels.shape[-1]
     alpha = n_channels == like.n_bands + 1 or (like.picture and n_channels in (2, 4))
     is_shown = n_channels - alpha in (1, 3) and (like.picture or pixels.dtype in (np.uint8, np.uint16))
-    if format not in _FOR_ANY_DATA and not is_shown:
+    if not found.write_data and not is_shown:
         raise DataError(
             f"{like.name} is not a picture ({like.n_bands} bands of {like.dtype}), "
-            f"so .{format} cannot hold it. Save as .tif or .npy."
+            f"so .{found.name} cannot hold it. Save as .tif or .npy."
         )
-    with saving(target, format, like) as stream:
-        if format == "npy" and n_channels == 1:
-            _write_npy(stream, mapped(pixels, len(like.shape), lambda gray: gray[..., 0]), len(like.shape))
-        elif format in _FOR_ANY_DATA:
-            rgb = like.picture and n_channels - alpha == 3
+    with saving(target, found.name, like) as stream:
+        if found.write_data:
             nodata = like.nodata[0] if like.nodata and len(set(like.nodata)) == 1 else None
-            _write_data(stream, format, pixels, like, rgb=rgb, alpha=alpha, nodata=nodata)
-        elif format == "png":
-            dtype = np.dtype(np.uint8 if pixels.dtype.itemsize == 1 else np.uint16)
+            found.write_data(stream, Data(pixels, like, nodata=nodata, rendered=True, alpha=alpha))
+        elif found.write_pixels:
+            dtype = np.dtype(np.uint16 if found.deep and pixels.dtype.itemsize > 1 else np.uint8)
             frames = (_rescaled(frame, dtype) for frame in _frames(pixels, like))
-            color_type = (png_chunks.RGB if n_channels > 2 else png_chunks.GRAY) + png_chunks.ALPHA * alpha
-            resolution = png_chunks.resolution_chunk(like.dpi)
-            _write_png(stream, frames, 8 * dtype.itemsize, color_type, resolution, timing_of(like))
-        else:
-            from pixclust.io.formats.pillow_writer import write_with_pillow
-
-            frames = (_rescaled(frame, np.dtype(np.uint8)) for frame in _frames(pixels, like))
-            write_with_pillow(stream, format, frames, timing_of(like), like.dpi)
+            found.write_pixels(stream, Picture(frames, timing_of(like), like.dpi, level=_PNG_LEVEL))
 
 
 def write_bands(
@@ -163,9 +155,10 @@ def write_bands(
     format: str | None = None,
 ) -> None:
     """Save (*shape, bands) float32 `values`, such as memberships. NaN is tagged as nodata."""
-    format = check_target(target, "bands", like, format)
-    with saving(target, format, like) as stream:
-        _write_data(stream, format, values, like, nodata=float("nan"), names=names)
+    found = FORMATS[check_target(target, "bands", like, format)]
+    assert found.write_data
+    with saving(target, found.name, like) as stream:
+        found.write_data(stream, Data(values, like, nodata=math.nan, names=names))
 
 
 def timing_of(image: Image) -> Timing | None:
@@ -179,17 +172,17 @@ def saving(
     """`replacing`, for an image. What a GIS needs and `format` has no room for goes in a file beside it."""
     ground = ground_of(like)
     if not isinstance(target, str | os.PathLike) or is_stream(target):
-        warn_of_lost_place(target, format, like)
+        _warn_of_lost_place(target, format, like)
         return replacing(target)
-    if ground and format in _PLACED_BY_NOTES:
+    if ground and FORMATS[format].sidecars:
         return replacing_raster(target, ground, class_names)
     if ground and format in _TIFF:
         return replacing_raster(target, ground, class_names, is_geotiff=True)
-    warn_of_lost_place(target, format, like)
+    _warn_of_lost_place(target, format, like)
     return replacing_raster(target, None, None)
 
 
-def warn_of_lost_place(target: Target, format: str, like: Image) -> None:
+def _warn_of_lost_place(target: Target, format: str, like: Image) -> None:
     """Say so if `format` has no room for where `like` lies."""
     if ground_of(like) and format not in _TIFF:
         lost, suffix = "map coordinates", ".tif"
@@ -214,58 +207,3 @@ def _rescaled(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
     top = white_level(dtype)
     scaled = np.nan_to_num(pixels * np.float32(top / white_level(pixels.dtype)))
     return scaled.round().clip(0, top).astype(dtype)
-
-
-def _write_indexed(
-    stream: BinaryIO,
-    format: str,
-    frames: Iterator[np.ndarray],
-    palette: np.ndarray,
-    chunks: bytes,
-    timing: Timing | None,
-) -> None:
-    if format == "gif":
-        from pixclust.io.formats.gif import write_gif
-
-        write_gif(stream, frames, palette, timing)
-    else:
-        from pixclust.io.formats.indexed_png import write_indexed_png
-
-        write_indexed_png(stream, frames, palette, timing, level=_PNG_LEVEL, chunks=chunks)
-
-
-def _write_png(
-    stream: BinaryIO,
-    frames: Iterator[np.ndarray],
-    depth: int,
-    color_type: int,
-    chunks: bytes,
-    timing: Timing | None,
-) -> None:
-    def compress(frame: np.ndarray) -> png_chunks.Frame:
-        height, width, _ = frame.shape
-        rows = np.ascontiguousarray(frame, frame.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
-        return png_chunks.Frame(png_chunks.compress_rows(rows, _PNG_LEVEL), width, height)
-
-    png_chunks.write_frames(stream, map(compress, frames), depth, color_type, chunks, timing)
-
-
-def _write_data(stream: BinaryIO, format: str, raster: Raster, like: Image, **tags: Any) -> None:
-    """Write one of the formats that hold any shape and type. `tags` are those of `write_tiff`."""
-    if format == "npy":
-        _write_npy(stream, raster, len(like.shape))
-    elif format.startswith("nii"):
-        from pixclust.io.formats.nifti import write_nifti
-
-        write_nifti(stream, raster, like, compress=format == "nii.gz")
-    else:
-        from pixclust.io.formats.tiff.writer import write_tiff
-
-        write_tiff(stream, raster, like, ome=format == "ome.tif", **tags)
-
-
-def _write_npy(stream: BinaryIO, raster: Raster, n_axes: int) -> None:
-    header = {"descr": raster.dtype.str, "fortran_order": False, "shape": tuple(map(int, raster.shape))}
-    np.lib.format.write_array_header_1_0(stream, header)
-    for slab in slabs(raster, n_axes):
-        stream.write(np.ascontiguousarray(slab).data)

@@ -9,8 +9,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from pixclust.io.files.sidecars import existing, sidecars_of
-from pixclust.io.formats.table import ENVI_SUFFIXES
+from pixclust.io.files.neighbors import ENVI_SUFFIXES, HEADER_SUFFIXES, VOXEL_SUFFIXES, existing
+from pixclust.io.files.sidecars import sidecars_of
 
 #: How the XML of OME names the files that hold its other planes, or its metadata.
 _OME_FILE = re.compile(r"""\b(?:FileName|MetadataFile)=(["'])(.+?)\1""")
@@ -21,10 +21,10 @@ def companions_of(path: str) -> list[str]:
     whole = re.sub(r"\.gz$", "", path, flags=re.IGNORECASE)
     stem, suffix = os.path.splitext(whole)  # noqa: PTH122
     # A cube of ENVI and a pair of NIfTI are named by their header as often as by their pixels.
-    found = existing(stem, (".hdr", ".hdr.gz", ".prj")) + existing(whole, (".hdr",))
+    found = existing(stem, (*HEADER_SUFFIXES, ".prj")) + existing(whole, (".hdr",))
     match suffix.lower():
         case ".hdr":
-            found += existing(stem, (*ENVI_SUFFIXES, ".img.gz"))
+            found += existing(stem, dict.fromkeys(ENVI_SUFFIXES + VOXEL_SUFFIXES))
         case ".vrt":
             found += _mosaic_parts(path)
         case ".tif" | ".tiff" | ".btf" | ".ome":

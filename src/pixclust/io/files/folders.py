@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pixclust.errors import FileError
+from pixclust.io.files.neighbors import ENVI_SUFFIXES, VOXEL_SUFFIXES
 from pixclust.io.files.numbering import by_number
 from pixclust.io.files.suffixes import split_suffix
-from pixclust.io.formats.table import ENVI_SUFFIXES, SUFFIXES
+from pixclust.io.formats.table import SUFFIXES
 
 #: A result that a command saves beside its input is called STEM.TAG.SUFFIX, with one of these tags.
 TAGS = ("classes", "binary", "regions", "quantized", "palette", "memberships", "plot")
 
 #: A NIfTI or Analyze pair is listed once, by its voxels, which may be compressed.
-_IMAGE_SUFFIXES = (*SUFFIXES, ".img.gz")
+_IMAGE_SUFFIXES = (*SUFFIXES, *VOXEL_SUFFIXES)
 
 
 class Listing(NamedTuple):
@@ -87,7 +88,7 @@ def in_numeric_order(listing: Listing, names: list[str]) -> list[str]:
 def _is_image(name: str, neighbors: dict[str, os.DirEntry]) -> bool:
     if name.lower().endswith(_IMAGE_SUFFIXES):
         return True
-    # The pixels of an ENVI cube have no suffix of their own, but its header gives them away.
+    # The pixels of an ENVI cube have no suffix of their own, but they have a header beside them.
     stem, suffix = split_suffix(name)
     headers = (f"{start}.{end}" for start in (stem, name) for end in ("hdr", "HDR"))
     return suffix.lower() in ENVI_SUFFIXES and any(header in neighbors for header in headers)

@@ -9,7 +9,7 @@ GDAL trusts them over the raster, however old they are, so those that are untrue
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -17,16 +17,12 @@ from typing import BinaryIO
 from pixclust.errors import FileError
 from pixclust.image.places import Ground
 from pixclust.io.files.atomic import is_too_long, replacing
-
-NOTES = ".aux.xml"
+from pixclust.io.files.neighbors import NOTES, PLACE_NOTES, SENSOR_ENDINGS, existing, world_endings
 
 #: What is added to a raster's whole name.
 _ENDINGS = (NOTES, ".ovr", ".ovr.aux.xml", ".msk", ".msk.aux.xml", ".msk.ovr", ".vat.dbf", ".vat.cpg")
 
-#: What takes the place of a raster's suffix in the name of a file of its sensor's coefficients (RPCs).
-_SENSOR_ENDINGS = (".rpb", "_rpc.txt")
-
-#: The rasters for which GDAL looks for such a file.
+#: The rasters for which GDAL looks for a file of RPCs.
 _WITH_SENSOR_FILE = (".tif", ".tiff", ".jpg", ".jpeg", ".jp2", ".ntf")
 
 #: The rasters for which GDAL looks for a world file.
@@ -69,12 +65,6 @@ def replacing_raster(
             _remove(sidecar)
 
 
-def existing(start: str, endings: Iterable[str]) -> list[str]:
-    """The files that are named `start` with one of these endings, in lower or upper case."""
-    names = (start + case for ending in endings for case in (ending, ending.upper()))
-    return [name for name in names if os.path.isfile(name)]
-
-
 def sidecars_of(path: str) -> list[str]:
     """The sidecars that GDAL would apply to a raster at `path`, or at the end of that link."""
     names = [path, os.path.realpath(path)] if os.path.islink(path) else [path]  # noqa: PTH114
@@ -97,7 +87,7 @@ def outdated_sidecars(path: str, ground: Ground | None) -> list[str]:
 def tells_place(sidecar: str) -> bool:
     """Whether this sidecar puts its raster on a map."""
     if sidecar.lower().endswith(NOTES):
-        return bool(re.search(rb'<GeoTransform|<GCPList|domain="RPC"', Path(sidecar).read_bytes()))
+        return bool(PLACE_NOTES.search(Path(sidecar).read_bytes()))
     return not sidecar.lower().endswith(_ENDINGS)
 
 
@@ -105,8 +95,8 @@ def _placing_files(path: str) -> list[str]:
     """World files and sensor files. Rasters whose names differ only in their suffix may share them."""
     stem, suffix = os.path.splitext(path)
     suffix = suffix.lower()
-    world = (f"{suffix[:2]}{suffix[-1]}w", f"{suffix}w", ".wld") if suffix in _WITH_WORLD_FILE else ()
-    return existing(stem, (*world, *(_SENSOR_ENDINGS if suffix in _WITH_SENSOR_FILE else ())))
+    world = world_endings(suffix) if suffix in _WITH_WORLD_FILE else ()
+    return existing(stem, (*world, *(SENSOR_ENDINGS if suffix in _WITH_SENSOR_FILE else ())))
 
 
 def _agrees(sidecar: str, ground: Ground) -> bool:
@@ -117,7 +107,7 @@ def _agrees(sidecar: str, ground: Ground) -> bool:
     if name.endswith(_ENDINGS):
         return False
     numbers = _numbers(Path(sidecar).read_text("latin-1"))
-    if name.endswith(_SENSOR_ENDINGS):
+    if name.endswith(SENSOR_ENDINGS):
         rpcs = ground.rpcs
         return bool(rpcs) and {rpcs.lat_off, rpcs.long_off, rpcs.line_off, rpcs.samp_off} <= set(numbers)
     grid = ground.transform

@@ -6,9 +6,10 @@ from pathlib import PurePath
 
 from pixclust.errors import OptionError
 from pixclust.io.files.atomic import Target, is_stream, target_name
+from pixclust.io.formats.table import FORMATS
 
 _DOUBLE_SUFFIXES = (".nii.gz", ".img.gz", ".hdr.gz", ".ome.tif", ".ome.tiff")
-_SYNONYMS = {"apng": "png", "jpeg": "jpg", "tiff": "tif", "ome.tiff": "ome.tif"}
+_SYNONYMS = {format.synonym: name for name, format in FORMATS.items() if format.synonym}
 
 
 def split_suffix(name: str) -> tuple[str, str]:

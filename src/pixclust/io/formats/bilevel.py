@@ -31,7 +31,8 @@ def write_bits(target: Target, labels: Raster, like: Image, format: str) -> None
     with saving(target, format, like) as stream:
         if format == "png":
             frames = (
-                png_chunks.Frame(png_chunks.compress_rows(page, _LEVEL), width, height) for page in pages
+                png_chunks.CompressedFrame(png_chunks.compress_rows(page, _LEVEL), width, height)
+                for page in pages
             )
             resolution = png_chunks.resolution_chunk(like.dpi)
             png_chunks.write_frames(stream, frames, 1, png_chunks.GRAY, resolution, timing_of(like))

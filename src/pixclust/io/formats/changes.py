@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.image.image import Window, whole
+from pixclust.limits import MAX_COLORS
 
 
 class Patch(NamedTuple):
@@ -32,6 +33,13 @@ class Patch(NamedTuple):
 def transparent_entry(palette: np.ndarray) -> int | None:
     """The first entry of an RGBA palette whose alpha is 0."""
     return None if palette[:, 3].all() else int(palette[:, 3].argmin())
+
+
+def with_spare_entry(palette: np.ndarray) -> np.ndarray:
+    """Add a transparent entry for the pixels that do not change, if there is none and there is room."""
+    if palette[:, 3].all() and len(palette) < MAX_COLORS:
+        return np.concatenate([palette, np.zeros((1, 4), np.uint8)])
+    return palette
 
 
 def bounding_box(flags: np.ndarray) -> Window | None:

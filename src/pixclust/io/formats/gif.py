@@ -8,9 +8,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pixclust.errors import DataError, PixclustWarning
+from pixclust.errors import PixclustWarning
 from pixclust.image.image import Timing
-from pixclust.io.formats.changes import Patch, patches, transparent_entry
+from pixclust.io.formats.changes import Patch, patches, transparent_entry, with_spare_entry
+from pixclust.io.formats.table import Picture
 
 #: Sizes, delays and repeats are 16-bit numbers.
 _MOST = 0xFFFF
@@ -18,25 +19,17 @@ _MOST = 0xFFFF
 #: What becomes of a frame's area before the next frame.
 _KEEP, _CLEAR = 1, 2
 
-#: Browsers show a frame of one GIF tick or less for a tenth of a second. These are milliseconds.
+#: GIF's unit of time, in milliseconds. Browsers show a frame this short, or shorter, for 100 ms.
 _TICK = 10
 
 
-def write_gif(
-    stream: BinaryIO,
-    frames: Iterable[np.ndarray],
-    palette: np.ndarray,
-    timing: Timing | None = None,
-    *,
-    changes_only: bool = False,
-) -> None:
-    """Write (height, width) uint8 `frames`, one at a time, as indices into a (K, 4) uint8 RGBA `palette`.
-
-    Without `timing` there must be one frame. The first entry with alpha 0 is transparent, the rest opaque.
-    With `changes_only`, a frame stores only what differs from the one before.
-    """
+def write_gif(stream: BinaryIO, picture: Picture, palette: np.ndarray) -> None:
+    """The palette's first entry with alpha 0 is transparent, and the rest are opaque."""
+    frames: Iterable[np.ndarray] = picture.frames
+    timing, changes_only = picture.timing, picture.changes_only
     if timing:
         frames, timing = _playable(frames, timing)
+        palette = with_spare_entry(palette) if changes_only else palette
     depth = max(1, (len(palette) - 1).bit_length())
     transparent = transparent_entry(palette)
     # Rounding the running time, not each delay, keeps the total right in GIF's hundredths of a second.
@@ -98,8 +91,6 @@ def _header(
     shape: tuple[int, ...], palette: np.ndarray, depth: int, transparent: int | None, timing: Timing | None
 ) -> bytes:
     height, width = shape
-    if max(shape) > _MOST:
-        raise DataError(f"GIF holds at most {_MOST:,} pixels a side, not {width}x{height}. Save as .png.")
     header = b"GIF89a" + struct.pack("<2H2Bx", width, height, 0xF0 | depth - 1, transparent or 0)
     header += palette[:, :3].tobytes().ljust(3 << depth, b"\0")
     if timing and timing.plays != 1:

@@ -10,18 +10,16 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from pixclust.errors import DataError, require
-from pixclust.image.image import Image, Raster
+from pixclust.image.image import Image
 from pixclust.image.places import MICROMETERS, Scanner
 from pixclust.image.rasters import load, n_bytes, require_memory
 from pixclust.io.axis_order import xyz_axes
 from pixclust.io.files.neighbors import nifti_pair
 from pixclust.io.files.suffixes import split_suffix
+from pixclust.io.formats.table import Data
 from pixclust.io.source import Source
 
 _UNITS = {"meter": "m", "mm": "mm", "micron": "µm"}
-
-#: The length of other units that files name, in micrometers.
-_LENGTHS = MICROMETERS | {"inch": 25_400.0, "foot": 304_800.0, "km": 1e9}
 
 #: How much is read at a time, to reach the end of a file.
 _DRAINED_BYTES = 1 << 20
@@ -91,9 +89,10 @@ def _volume(source: Source, file: Any) -> Image:
     )
 
 
-def write_nifti(stream: BinaryIO, raster: Raster, like: Image, *, compress: bool) -> None:
+def write_nifti(stream: BinaryIO, data: Data, *, compress: bool = False) -> None:
     """Write (*shape) labels or (*shape, bands) values. Frames and bands follow the three axes of space."""
     nibabel = require("nibabel", "nifti", "Saving as NIfTI")
+    raster, like = data.raster, data.like
     n_spatial = len(like.shape) - like.frames
     if n_spatial > 3:
         raise DataError(f"{like.name} has {n_spatial} axes in space, but NIfTI holds three. Save as .npy.")
@@ -130,7 +129,7 @@ def write_nifti(stream: BinaryIO, raster: Raster, like: Image, *, compress: bool
 
 def _nifti_unit(unit: str | None) -> tuple[str | None, float]:
     """The largest of NIfTI's three units that is no longer than `unit`, or else microns, and the factor."""
-    if not (length := _LENGTHS.get(unit or "")):
+    if not (length := MICROMETERS.get(unit or "")):
         return None, 1.0
-    name = next((name for name, short in _UNITS.items() if _LENGTHS[short] <= length), "micron")
-    return name, length / _LENGTHS[_UNITS[name]]
+    name = next((name for name, short in _UNITS.items() if MICROMETERS[short] <= length), "micron")
+    return name, length / MICROMETERS[_UNITS[name]]

@@ -31,7 +31,7 @@ _AVERAGE_FILTER = 3
 _CHUNK_BYTES = 1 << 30
 
 
-class Frame(NamedTuple):
+class CompressedFrame(NamedTuple):
     """A rectangle of compressed rows."""
 
     data: bytes
@@ -100,7 +100,7 @@ def compress_rows(rows: np.ndarray, level: int, averaged: bool = False) -> bytes
 
 def write_frames(
     stream: BinaryIO,
-    frames: Iterable[Frame],
+    frames: Iterable[CompressedFrame],
     depth: int,
     color_type: int,
     chunks: bytes,

@@ -1,143 +1,146 @@
-"""Which reader a file goes to. Its first bytes decide, and its suffix only for formats that have none."""
+"""Every image format: how its files are recognized, what reads and writes them, and what they can hold."""
 
-import gzip
-from dataclasses import replace
-from pathlib import Path
+import importlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, BinaryIO, NamedTuple
 
-from pixclust.errors import FileError
-from pixclust.image.image import Image
-from pixclust.image.places import ground_of
-from pixclust.image.selection import take_page
-from pixclust.io.arrays import ChannelAxis, read_npy, refuse_channel_axis
-from pixclust.io.files import neighbors
-from pixclust.io.files.stamps import stamped
-from pixclust.io.source import Source, decoding
+import numpy as np
 
-_RAW_SUFFIXES = (".img", ".bsq", ".bil", ".bip")
+from pixclust.image.image import Image, Raster, Timing
+from pixclust.io.source import Source
 
-#: What the pixels of an ENVI cube may be called, beside their header.
-ENVI_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin")
+
+class Data(NamedTuple):
+    """(*shape) or (*shape, channels) values to write, with what `like` knows of their place and axes.
+
+    Attributes:
+        colors: the (K, 3) color table of labels.
+        names: those of the classes if there are `colors`, or else of the channels.
+        rendered: the values are in the units of `like`, and keep its band names and calibration.
+    """
+
+    raster: Raster
+    like: Image
+    colors: np.ndarray | None = None
+    nodata: float | None = None
+    names: Sequence[str] | None = None
+    rendered: bool = False
+    alpha: bool = False
+
+
+class Picture(NamedTuple):
+    """Frames to write, one at a time. Without `timing` there is one.
+
+    Attributes:
+        frames: (height, width, channels) pixels, or (height, width) uint8 indices into an RGBA palette.
+        level: the compression level of a PNG; None chooses one by the size.
+        changes_only: a frame may store only what differs from the one before.
+        clear: the value of gray pixels that is transparent.
+    """
+
+    frames: Iterator[np.ndarray]
+    timing: Timing | None = None
+    dpi: tuple[float, float] | None = None
+    profile: bytes | None = None
+    level: int | None = None
+    changes_only: bool = False
+    clear: int | None = None
+
+
+class Format(NamedTuple):
+    """One row of the table.
+
+    Attributes:
+        name: the suffix that it is saved with, without the dot. `synonym` is another.
+        suffixes: those of the files that count as images in a folder.
+        signatures: what a file may start with, by position. With none, the suffix decides.
+        paged: the reader applies `Source.page` itself.
+        arrays: the reader applies `Source.channel_axis`.
+        write_data: writes any shape and type. The limits below are for the other two writers.
+        most_labels: how many labels it stores exactly.
+        deep: it holds 16 bits a channel.
+        opacities: the only ones that it stores; None for all.
+        profile: it is written with an ICC profile.
+        sidecars: GDAL opens it, and takes its place on a map from the files beside it.
+    """
+
+    name: str
+    suffixes: tuple[str, ...] = ()
+    signatures: dict[int, tuple[bytes, ...]] | None = None
+    read: Callable[[Source], Image] | None = None
+    paged: bool = False
+    arrays: bool = False
+    synonym: str | None = None
+    write_data: Callable[[BinaryIO, Data], None] | None = None
+    write_pixels: Callable[[BinaryIO, Picture], None] | None = None
+    write_indexed: Callable[[BinaryIO, Picture, np.ndarray], None] | None = None
+    most_labels: int = 0
+    longest_side: int = 2**31 - 1
+    animated: bool = False
+    deep: bool = False
+    opacities: frozenset[int] | None = None
+    profile: bool = False
+    sidecars: bool = False
+
+
+def _lazy(module: str, function: str, **options: object) -> Callable[..., Any]:
+    """A function in this package, whose module is imported at the first call to keep start-up short."""
+    return lambda *args: getattr(importlib.import_module(f"{__package__}.{module}"), function)(
+        *args, **options
+    )
+
+
+def _pillow(plugin: str) -> Callable[[Source], Image]:
+    return _lazy("pillow", "read_with_pillow", format=plugin)
+
+
+#: The suffixes that only ENVI's pixels have. Those files have no signature, and need a header beside them.
+RAW_SUFFIXES = (".img", ".bsq", ".bil", ".bip")
+
+# fmt: off
+_ROWS = (
+    Format("png", (".png", ".apng"), {0: (b"\x89PNG",)}, _lazy("png", "read_png"), synonym="apng",
+           write_pixels=_lazy("png_writer", "write_png"),
+           write_indexed=_lazy("png_writer", "write_indexed_png"),
+           most_labels=1 << 16, animated=True, deep=True, profile=True, sidecars=True),
+    Format("jpg", (".jpg", ".jpeg", ".jpe", ".jfif"), {0: (b"\xff\xd8\xff",)}, _lazy("jpeg", "read_jpeg"),
+           synonym="jpeg", write_pixels=_lazy("pillow_writer", "write_jpeg"),
+           longest_side=65_500, sidecars=True),
+    Format("gif", (".gif",), {0: (b"GIF87a", b"GIF89a")}, _pillow("Gif"),
+           write_pixels=_lazy("pillow_writer", "write_exact_gif"), write_indexed=_lazy("gif", "write_gif"),
+           most_labels=1 << 8, longest_side=65_535, animated=True, opacities=frozenset({0, 255}),
+           sidecars=True),
+    Format("webp", (".webp",), {8: (b"WEBP",)}, _pillow("WebP"),
+           write_pixels=_lazy("pillow_writer", "write_webp"),
+           write_indexed=_lazy("pillow_writer", "write_indexed_webp"),
+           longest_side=16_383, animated=True, profile=True, sidecars=True),
+    Format("tif", (".tif", ".tiff", ".btf"), {0: (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")},
+           _lazy("tiff.reader", "read_tiff"), paged=True, arrays=True,
+           synonym="tiff", write_data=_lazy("tiff.writer", "write_tiff")),
+    Format("ome.tif", synonym="ome.tiff", write_data=_lazy("tiff.writer", "write_tiff", ome=True)),
+    Format("npy", (".npy",), {0: (b"\x93NUMPY",)}, _lazy("npy", "read_npy"), arrays=True,
+           write_data=_lazy("npy", "write_npy")),
+    Format("avif", (".avif",), {4: (b"ftypavif", b"ftypavis")}, _pillow("Avif")),
+    Format("heif", (".heic", ".heif", ".hif"), {4: (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")},
+           _lazy("heif", "read_heif"), paged=True),
+    Format("geo", (".jp2", ".vrt", *RAW_SUFFIXES),
+           {0: (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51", b"<VRTDataset", b"EHFA_HEADER_TAG")},
+           _lazy("gdal.maps", "read_geo"), paged=True),
+    Format("nii", (".nii",), {344: (b"n+1\0",), 4: (b"n+2\0",)}, _lazy("nifti", "read_nifti"),
+           write_data=_lazy("nifti", "write_nifti")),
+    Format("nii.gz", (".nii.gz",), write_data=_lazy("nifti", "write_nifti", compress=True)),
+    Format("qoi", (".qoi",), {0: (b"qoif",)}, _pillow("Qoi")),
+    # These two signatures are so short that they come last.
+    Format("bmp", (".bmp",), {0: (b"BM",)}, _pillow("Bmp"), write_indexed=_lazy("pillow_writer", "write_bmp"),
+           opacities=frozenset({255}), sidecars=True),
+    Format("pnm", (".pbm", ".pgm", ".ppm", ".pnm"),
+           {0: tuple(b"P%d%c" % (kind, space) for kind in range(1, 7) for space in b" \t\r\n")},
+           _pillow("Ppm"), sidecars=True),
+    Format("tga", (".tga",), read=_pillow("Tga"), sidecars=True),
+)
+# fmt: on
+
+FORMATS = {format.name: format for format in _ROWS}
 
 #: The suffixes of the files that count as images in a folder.
-SUFFIXES = (
-    *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".gif", ".webp", ".avif", ".heic", ".heif", ".hif"),
-    *(".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".qoi", ".tga", ".tif", ".tiff", ".btf", ".npy"),
-    *(".jp2", ".vrt", *_RAW_SUFFIXES, ".nii", ".nii.gz"),
-)
-
-#: Each format, with a position and the bytes that may stand there. Capitals mark a plugin of Pillow.
-_SIGNATURES: tuple[tuple[str, int, tuple[bytes, ...]], ...] = (
-    ("png", 0, (b"\x89PNG",)),
-    ("jpeg", 0, (b"\xff\xd8\xff",)),
-    ("tiff", 0, (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")),
-    ("npy", 0, (b"\x93NUMPY",)),
-    ("Gif", 0, (b"GIF87a", b"GIF89a")),
-    ("WebP", 8, (b"WEBP",)),
-    ("Avif", 4, (b"ftypavif", b"ftypavis")),
-    ("heif", 4, (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")),
-    ("geo", 0, (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51", b"<VRTDataset", b"EHFA_HEADER_TAG")),
-    ("nifti", 344, (b"n+1\0",)),
-    ("nifti", 4, (b"n+2\0",)),
-    ("Qoi", 0, (b"qoif",)),
-    ("Bmp", 0, (b"BM",)),
-    ("Ppm", 0, tuple(b"P%d%c" % (kind, space) for kind in range(1, 7) for space in b" \t\r\n")),
-)
-_BY_SUFFIX = {".tga": "Tga", ".vrt": "geo", ".hdr": "geo"}
-_KNOWN_TO_GDAL = ("png", "jpeg", "Gif", "WebP", "Bmp", "Ppm", "Tga")
-_HEAD_BYTES = 352
-
-
-def read_file(source: Source, channel_axis: ChannelAxis = "auto") -> tuple[Image, bool]:
-    """Read a file. Also say whether it is a bare array, which does not tell what its channels are."""
-    with decoding(source.name):
-        format = _identify(source)
-        if not isinstance(path := source.file, Path):
-            return _read_as(format, source, channel_axis)
-        if format == "geo":
-            source = replace(source, file=(path := neighbors.envi_data(path, source.name, ENVI_SUFFIXES)))
-        elif format == "tiff" and neighbors.is_placed(path, tiff=True):
-            format = "geo"
-        image, is_bare = _read_as(format, source, channel_axis)
-        if not source.min_side and _is_annotated(path, format, image):
-            from pixclust.io.formats.gdal.annotated import with_annotations
-
-            image = with_annotations(image, source, format)
-        # The frames of a short animation come from memory, and outlive its file.
-        return image if image.timing else stamped(image, path), is_bare
-
-
-def _is_annotated(path: Path, format: str, image: Image) -> bool:
-    """Whether GDAL knows more about this file than the reader that gave `image`."""
-    if format == "tiff":
-        return not ground_of(image) and neighbors.is_annotated(path)
-    return format in _KNOWN_TO_GDAL and (neighbors.is_placed(path) or neighbors.is_annotated(path))
-
-
-def _read_as(format: str, source: Source, channel_axis: ChannelAxis) -> tuple[Image, bool]:
-    if format == "npy":
-        return take_page(read_npy(source, channel_axis), source.page), True
-    if format == "tiff":
-        from pixclust.io.formats.tiff.reader import read_tiff
-
-        return read_tiff(source, channel_axis)
-    refuse_channel_axis(channel_axis, source.name)
-    if format == "geo":
-        from pixclust.io.formats.gdal.maps import read_geo
-
-        return read_geo(source), False
-    if format == "heif":
-        from pixclust.io.formats.heif import read_heif
-
-        return read_heif(source), False
-    return take_page(_read_whole(source, format), source.page), False
-
-
-def _read_whole(source: Source, format: str) -> Image:
-    """Read the formats that have no pages, or only frames. Each reader is imported when it is needed."""
-    if format == "png":
-        from pixclust.io.formats.png import read_png
-
-        return read_png(source)
-    if format == "jpeg":
-        from pixclust.io.formats.jpeg import read_jpeg
-
-        return read_jpeg(source)
-    if format == "nifti":
-        from pixclust.io.formats.nifti import read_nifti
-
-        return read_nifti(source)
-    from pixclust.io.formats.pillow import read_with_pillow
-
-    return read_with_pillow(source, format)
-
-
-def _identify(source: Source) -> str:
-    with source.open() as stream:
-        head = stream.read(_HEAD_BYTES)
-    if not head:
-        raise FileError(f"{source.name} is empty.")
-    if isinstance(source.file, Path) and neighbors.nifti_pair(source.file, source.name):
-        return "nifti"
-    if head.startswith(b"\x1f\x8b"):
-        with source.open() as stream, gzip.open(stream) as unpacked:
-            format = _by_signature(unpacked.read(_HEAD_BYTES))
-        if format == "nifti":
-            return format
-    format = _by_signature(head)
-    if format == "heif" and b"avif" in head[16:32]:
-        format = "Avif"
-    if isinstance(path := source.file, Path):
-        if format in (None, "Bmp", "Ppm") and neighbors.has_envi_header(
-            path
-        ):  # Raw pixels may start with anything.
-            return "geo"
-        format = format or _BY_SUFFIX.get(path.suffix.lower())
-        if format is None and path.suffix.lower() in _RAW_SUFFIXES:
-            raise FileError(f"{source.name} has no header. Raw pixels need {path.stem}.hdr beside them.")
-    if format is None:
-        raise FileError(f"{source.name} is not an image, or not in a format that pixclust reads.")
-    return format
-
-
-def _by_signature(head: bytes) -> str | None:
-    return next((format for format, start, marks in _SIGNATURES if head.startswith(marks, start)), None)
+SUFFIXES = tuple(suffix for format in _ROWS for suffix in format.suffixes)

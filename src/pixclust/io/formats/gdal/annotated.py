@@ -9,6 +9,7 @@ from pixclust.image.rasters import load
 from pixclust.io.formats import png_chunks
 from pixclust.io.formats.gdal import maps
 from pixclust.io.formats.orientation import ORIENTATION_TAG, exif_orientation, upright
+from pixclust.io.formats.resolution import upright_dpi
 from pixclust.io.source import Source
 
 #: The two quarter turns undo each other. Every other orientation undoes itself.
@@ -40,8 +41,8 @@ def with_annotations(image: Image, source: Source, format: str) -> Image:
 def _turned(image: Image, orientation: int) -> Image:
     if not 2 <= orientation <= 8:
         return image
-    dpi = image.dpi and orientation >= 5 and (image.dpi[1], image.dpi[0])
-    return replace(image, data=upright(load(image.data, len(image.shape)), orientation), dpi=dpi or image.dpi)
+    dpi = upright_dpi(image.dpi, orientation)
+    return replace(image, data=upright(load(image.data, len(image.shape)), orientation), dpi=dpi)
 
 
 def _turned_mask(valid: Raster, orientation: int) -> np.ndarray:
@@ -50,18 +51,18 @@ def _turned_mask(valid: Raster, orientation: int) -> np.ndarray:
 
 def _orientation(source: Source, format: str) -> int:
     with source.open() as stream:
-        if format == "tiff":
+        if format == "tif":
             import tifffile
 
             with tifffile.TiffFile(stream) as file:
                 return int(file.pages.first.tags.valueof(ORIENTATION_TAG, 1))
         if format == "png":
             return exif_orientation(dict(png_chunks.split(stream, (b"IDAT", b"fdAT"))).get(b"eXIf"))
-        if format == "jpeg":
+        if format == "jpg":
             from PIL.JpegImagePlugin import JpegImageFile
 
             return exif_orientation(JpegImageFile(stream).info.get("exif"))
-        if format == "WebP":
+        if format == "webp":
             from PIL.WebPImagePlugin import WebPImageFile
 
             return exif_orientation(WebPImageFile(stream).info.get("exif"))

@@ -34,14 +34,14 @@ _FEW_PAGES = 16
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def read_tiff(source: Source, channel_axis: ChannelAxis) -> tuple[Image, bool]:
-    """Read the file. Also say whether it was taken as a bare array."""
+def read_tiff(source: Source) -> Image:
+    channel_axis = source.channel_axis
     with parts.open_tiff(source) as file:
         if _is_for_gdal(file):
             from pixclust.io.formats.gdal.maps import read_geo
 
             refuse_channel_axis(channel_axis, source.name)
-            return replace(read_geo(source), dpi=dpi_of(file.pages.first)), False
+            return replace(read_geo(source), dpi=dpi_of(file.pages.first))
         _check_complete(file)
         is_stack = parts.is_stack(file)
         if not is_stack and parts.has_axes_across_pages(file):
@@ -49,7 +49,7 @@ def read_tiff(source: Source, channel_axis: ChannelAxis) -> tuple[Image, bool]:
         image = _read_image(source, file)
         if is_stack or image.pages or not image.frames or image.data.shape[-1] > 1:
             refuse_channel_axis(channel_axis, source.name)
-            return image, False
+            return image
         # tifffile and scikit-image save a (height, width, bands) array as pages, one for each row.
         is_array = file.is_shaped and len(file.series) == 1 and "Q" in file.series[0].axes
         shape = file.series[0].shape if is_array else image.shape
@@ -60,10 +60,10 @@ def read_tiff(source: Source, channel_axis: ChannelAxis) -> tuple[Image, bool]:
                 "If so, pass channel_axis=-1 (--channel-axis -1). Pass None if it is a volume, "
                 'and also stack="frames" (--stack frames) if it is a series.'
             )
-        return image, False
+        return image
     require_memory(n_bytes(image.data), f"Reading {source.name} with channel_axis", "Save it as .npy.")
     cube = from_array(load(image.data, 3).reshape(shape), channel_axis, source.name)
-    return replace(cube, nodata=image.nodata and image.nodata * cube.n_bands), True
+    return replace(cube, nodata=image.nodata and image.nodata * cube.n_bands)
 
 
 def _may_end_in_bands(shape: tuple[int, ...]) -> bool:
@@ -123,16 +123,16 @@ def _kind(page: Any) -> tuple[Any, ...]:
     return *samples, page.photometric, orientation_of(page), table, page.iccprofile
 
 
-def _read_by_axes(source: Source, series: Any, channel_axis: ChannelAxis) -> tuple[Image, bool]:
+def _read_by_axes(source: Source, series: Any, channel_axis: ChannelAxis) -> Image:
     """Read whole an array whose named axes do not end in the rows and columns of its pages."""
     source.check_size(*(series.sizes[name] for name in ("height", "width")))
     require_memory(series.nbytes, f"Reading {source.name}, whose axes are {series.axes},", "Save it as .npy.")
     if channel_axis != "auto":
-        return take_page(from_array(series.asarray(), channel_axis, source.name), source.page), True
+        return take_page(from_array(series.asarray(), channel_axis, source.name), source.page)
     data, letters = arranged(series.asarray().reshape(series.shape), series.axes)
     image = replace(from_array(data, -1, source.name), frames=letters[0] == "T")
     image = with_resolution(_with_band_tags(image, series.keyframe), series.keyframe)
-    return take_page(image, source.page, slices=True), False
+    return take_page(image, source.page, slices=True)
 
 
 def _read_part(source: Source, file: Any, part: Part, lazy: bool = False) -> Image:

@@ -6,14 +6,10 @@ from typing import Any
 from pixclust.image.image import Image
 from pixclust.image.places import MICROMETERS
 from pixclust.io.formats.orientation import ORIENTATION_TAG
-
-#: XResolution and YResolution.
-_RESOLUTION_TAGS = (282, 283)
-
-_MICROMETERS_PER_INCH = 25_400
+from pixclust.io.formats.resolution import X_RESOLUTION, Y_RESOLUTION, Dpi, upright_dpi
 
 #: For each ResolutionUnit that is a length (inch, cm, mm, µm), how many of it make an inch.
-_PER_INCH = {2: 1, 3: 2.54, 4: 25.4, 5: _MICROMETERS_PER_INCH}
+_PER_INCH = {2: 1, 3: 2.54, 4: 25.4, 5: MICROMETERS["inch"]}
 
 #: What scanners are set to, and what cameras and editors write whatever the picture shows.
 _CUSTOMARY_DPI = (72, 75, 96, 150, *range(100, 9601, 100))
@@ -36,20 +32,19 @@ def orientation_of(page: Any) -> int:
 
 def resolution_of(page: Any) -> tuple[float, float] | None:
     """A page's stored pixels per unit, across and down; None if it has no sound tags for that."""
-    fractions = [page.tags.valueof(tag) for tag in _RESOLUTION_TAGS]
+    fractions = [page.tags.valueof(tag) for tag in (X_RESOLUTION, Y_RESOLUTION)]
     if not all(isinstance(pair, tuple) and len(pair) == 2 and min(pair) > 0 for pair in fractions):
         return None
     across, down = (numerator / denominator for numerator, denominator in fractions)
     return across, down
 
 
-def dpi_of(page: Any) -> tuple[float, float] | None:
+def dpi_of(page: Any) -> Dpi | None:
     """Dots per inch across and down the upright page. Writers that know none put 1 by 1."""
     resolution, per_inch = resolution_of(page), _PER_INCH.get(page.resolutionunit)
     if not resolution or not per_inch or (resolution == (1, 1) and per_inch < _PER_INCH[4]):
         return None
-    across, down = (count * per_inch for count in resolution)
-    return (down, across) if 5 <= orientation_of(page) <= 8 else (across, down)
+    return upright_dpi((resolution[0] * per_inch, resolution[1] * per_inch), orientation_of(page))
 
 
 def with_resolution(image: Image, page: Any) -> Image:
@@ -75,7 +70,7 @@ def tags_hold_spacing(image: Image) -> bool:
     )
 
 
-def resolution_tags(like: Image, dpi: tuple[float, float] | None) -> dict[str, Any]:
+def resolution_tags(like: Image, dpi: Dpi | None) -> dict[str, Any]:
     """The arguments with which tifffile writes the pixel size of `like`, or else `dpi`."""
     resolution, unit = dpi, "INCH"
     if like.spacing and like.unit in MICROMETERS:
@@ -88,6 +83,6 @@ def resolution_tags(like: Image, dpi: tuple[float, float] | None) -> dict[str, A
     return {"resolution": resolution, "resolutionunit": unit}
 
 
-def _spacing_at(dpi: tuple[float, float]) -> tuple[float, ...]:
+def _spacing_at(dpi: Dpi) -> tuple[float, ...]:
     """A pixel's height and width in micrometers, without the rounding error of going through inches."""
-    return tuple(float(f"{_MICROMETERS_PER_INCH / count:.12g}") for count in reversed(dpi))
+    return tuple(float(f"{MICROMETERS['inch'] / count:.12g}") for count in reversed(dpi))

@@ -13,9 +13,8 @@ from pixclust.io.formats.tiff.resolution import dpi_of, orientation_of, resoluti
 _SPELLINGS = {
     **dict.fromkeys(("um", "μm", "\\u00b5m", "\\u03bcm", "micron", "microns", "micrometer"), "µm"),
     **dict.fromkeys(("\\u00c5", "\\u212b", "å", "angstrom"), "Å"),
-    **{"nanometer": "nm", "millimeter": "mm", "centimeter": "cm", "meter": "m", "in": "inch"},
+    **{"nanometer": "nm", "millimeter": "mm", "centimeter": "cm", "meter": "m", "in": "inch", "ft": "foot"},
 }
-_LENGTHS = MICROMETERS | {"inch": 25_400.0}
 
 #: The seconds in each unit of time, as OME and ImageJ spell them.
 _SECONDS = {
@@ -92,11 +91,9 @@ def _with_sizes(image: Image, sizes: _Sizes, turned: bool) -> Image:
 
     def converted(size: float, own: str | None) -> float:
         own = _spelled(own)
-        return (
-            size * _LENGTHS[own] / _LENGTHS[unit]
-            if own != unit and own in _LENGTHS and unit in _LENGTHS
-            else size
-        )
+        if own == unit or own not in MICROMETERS or unit not in MICROMETERS:
+            return size
+        return size * MICROMETERS[own] / MICROMETERS[unit]
 
     return replace(image, spacing=tuple(float(converted(*sizes[axis]) or across) for axis in axes), unit=unit)
 

@@ -17,6 +17,7 @@ from pixclust.image.pages import cut_frame
 from pixclust.image.places import MICROMETERS, Scanner, Stack, ground_of
 from pixclust.image.rasters import Lazy, n_bytes, slabs, tile_shape_of
 from pixclust.image.selection import take_page
+from pixclust.io.formats.table import Data
 from pixclust.io.formats.tiff.gdal_metadata import gdal_metadata
 from pixclust.io.formats.tiff.reader import METADATA_TAG, NODATA_TAG
 from pixclust.io.formats.tiff.resolution import resolution_tags, tags_hold_spacing
@@ -34,41 +35,24 @@ _LEVEL = 1
 _BIGTIFF_BYTES = 2_800_000_000
 
 
-def write_tiff(
-    stream: BinaryIO,
-    raster: Raster,
-    like: Image,
-    *,
-    ome: bool = False,
-    colors: np.ndarray | None = None,
-    nodata: float | None = None,
-    names: Sequence[str] | None = None,
-    rgb: bool | None = None,
-    alpha: bool = False,
-) -> None:
-    """Write (*shape) or (*shape, channels) `raster`, with what `like` knows of its place and axes.
-
-    `colors` makes it labels with that color table; `names` are those of the classes, or else of the channels.
-    `rgb` is given only for pixels in the units of `like`, which keep its band names and calibration.
-    """
+def write_tiff(stream: BinaryIO, data: Data, *, ome: bool = False) -> None:
+    raster, like, colors, nodata, names, rendered, alpha = data
     ground = ground_of(like)
     if isinstance(like.place, Scanner):
         raster, like = _with_x_last(raster, like)
     n_axes = len(like.shape)
     n_channels = math.prod(raster.shape[n_axes:])
+    rgb = rendered and like.picture and n_channels - alpha == 3
     band_names, class_names = ((), names or ()) if colors is not None else (names or (), ())
     calibration: tuple[Calibration, ...] = ()
-    if rgb is not None and len(like.band_names or ()) == n_channels - alpha:
+    if rendered and len(like.band_names or ()) == n_channels - alpha:
         band_names = (*(like.band_names or ()), *[""] * alpha)
-    if rgb is not None and len(like.calibration or ()) == n_channels - alpha:
+    if rendered and len(like.calibration or ()) == n_channels - alpha:
         calibration = (*(like.calibration or ()), *[Calibration()] * alpha)
     if ground and n_axes > 2:
         n_planes = math.prod(like.shape[:-2])
-        raster, n_channels, calibration = (
-            _planes_as_bands(raster, n_axes),
-            n_channels * n_planes,
-            calibration * n_planes,
-        )
+        raster = _planes_as_bands(raster, n_axes)
+        n_channels, calibration = n_channels * n_planes, calibration * n_planes
         colors, band_names, class_names, rgb, alpha = None, (), (), False, False
     page: dict[str, Any] = {
         "dtype": raster.dtype.newbyteorder("="),
@@ -82,7 +66,7 @@ def write_tiff(
         table[:, : len(colors)] = colors.T.astype(np.uint16) * 257
         page |= {"photometric": "palette", "colormap": table}
     bigtiff = n_bytes(raster) > _BIGTIFF_BYTES
-    dialect = None if ground else _dialect(like, raster.dtype, ome, bool(rgb), bigtiff)
+    dialect = None if ground else _dialect(like, raster.dtype, ome, rgb, bigtiff)
     apart = dialect is not None and not rgb
     if n_channels > 1 and not apart:
         n_extra = n_channels - (3 if rgb else 1)
@@ -167,7 +151,7 @@ def _axes(like: Image, apart: bool, n_channels: int) -> tuple[str, dict[str, flo
 def _ome_metadata(like: Image, apart: bool, n_channels: int, names: Sequence[str]) -> dict[str, Any]:
     axes, sizes = _axes(like, apart, n_channels)
     metadata: dict[str, Any] = {"axes": axes}
-    unit = like.unit if like.unit in MICROMETERS else "in" if like.unit == "inch" else "pixel"
+    unit = {"inch": "in", "foot": "ft"}.get(like.unit, like.unit) if like.unit in MICROMETERS else "pixel"
     for axis, size in sizes.items():
         metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit}
     if like.frame_interval:
@@ -188,13 +172,8 @@ def _imagej_tags(
         metadata |= {"cf": 0, "c0": calibration[0].offset, "c1": calibration[0].scale, "vunit": "value"}
     if not sizes:
         return {"metadata": metadata}
-    unit = (
-        (like.unit or "pixel")
-        .replace("µ", "u")
-        .replace("Å", "\\u00C5")
-        .encode("ascii", "backslashreplace")
-        .decode()
-    )
+    unit = (like.unit or "pixel").replace("µ", "u").replace("Å", "\\u00C5")
+    unit = unit.encode("ascii", "backslashreplace").decode()
     metadata |= {"unit": unit} | ({"spacing": sizes["Z"]} if "Z" in sizes else {})
     resolution_unit = {"inch": "INCH", "cm": "CENTIMETER"}.get(unit, "NONE")
     return {
