@@ -1,15 +1,20 @@
 """The area or volume that pixels cover. On a map that is ground area, which differs from place to place."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pixclust.image.image import Image, Window
 from pixclust.image.places import Coordinates, Ground, ground_of, pixel_area
+
+if TYPE_CHECKING:
+    from rasterio.crs import CRS
 
 #: A grid whose pixels are all this close to their size on the map is given that size, so that areas in UTM
 #: and in equal-area projections agree with a GIS's. The price is an error of at most this fraction.
@@ -183,14 +188,14 @@ def _locate_on_map(ground: Ground) -> tuple[_Locate, _Ellipsoid] | None:
         options = (
             {"RPC_PIXEL_ERROR_THRESHOLD": 1e-6, "RPC_MAX_ITERATIONS": 50} if model is ground.rpcs else {}
         )
-        height = ground.rpcs.height_off if options else 0
+        height = ground.rpcs.height_off if ground.rpcs and options else 0
         points = np.array(rasterio.transform.xy(model, rows, columns, height, offset="ul", **options))
         return _reprojected(points, crs, geographic) * geographic.units_factor[1]
 
     return locate, _radii(ellipsoid)
 
 
-def _reprojected(points: np.ndarray, crs: Any, target: Any) -> np.ndarray:
+def _reprojected(points: np.ndarray, crs: CRS, target: CRS) -> np.ndarray:
     """(2, n) points in the `target` CRS, and not finite where they are off the planet."""
     from rasterio._err import CPLE_BaseError
     from rasterio.warp import transform

@@ -84,8 +84,13 @@ def _converted(image: Image, dtype: np.dtype, factor: float, copies: int) -> Ima
 
 
 def _convert(pixels: np.ndarray, channels: list[int], dtype: np.dtype, factor: float) -> np.ndarray:
+    return rescaled(pixels, dtype, factor)[..., channels]
+
+
+def rescaled(pixels: np.ndarray, dtype: np.dtype, factor: float) -> np.ndarray:
+    """The pixels times `factor`, as `dtype`. Integers are rounded, and clipped to black and white."""
     if factor != 1:
         pixels = pixels * np.float32(factor)
         if dtype.kind != "f":
             pixels = np.nan_to_num(pixels).round().clip(0, white_level(dtype))
-    return pixels.astype(dtype)[..., channels]
+    return pixels.astype(dtype, copy=False)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from pixclust.image.places import Place
+
 #: One slice, with an explicit start and stop, for each axis of an image but its bands.
 Window = tuple[slice, ...]
 
@@ -112,7 +114,7 @@ class Image:
     unit: str | None = None
     timing: Timing | None = None
     band_numbers: tuple[int, ...] | None = None
-    place: Any = None
+    place: Place | None = None
     name: str = "the image"
     dropped: tuple[int, ...] = ()
     band_names: tuple[str, ...] | None = None
@@ -151,7 +153,7 @@ class Image:
         """The number of channels, not counting alpha."""
         return self.data.shape[-1] - self.alpha
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         """Every pixel, with alpha if there is any; gray has no channel axis."""
         pixels = np.array(self.data[whole(self.shape)], dtype=dtype, copy=copy)
         return pixels[..., 0] if pixels.shape[-1] == 1 else pixels

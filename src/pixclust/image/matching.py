@@ -15,7 +15,7 @@ from pixclust.image.selection import band_numbers, drop_bands, select_bands
 #: An error lists at most this many of an image's band names.
 _MOST_LISTED = 16
 
-#: A scale or offset beyond this, or a scale under its reverse, is a damaged tag.
+#: A tag is damaged if its scale or offset exceeds this, or its scale is below 1 over this.
 _LARGEST_TAG = 1e30
 
 

@@ -29,7 +29,7 @@ def joined(pages: Sequence[Image]) -> Image:
     rasters = [page.data for page in pages]
     if picture:
         rasters = [
-            mapped(page.data, 2, partial(_as_picture, page.n_bands, n_bands, alpha, dtype)) for page in pages
+            mapped(page.data, 2, partial(as_picture, page.n_bands, n_bands, alpha, dtype)) for page in pages
         ]
     shapes = [page.shape for page in pages]
     shape = (len(pages), *map(max, zip(*shapes, strict=True)))
@@ -76,7 +76,7 @@ def cut_frame(raster: Raster, like: Image, index: int) -> Raster:
     return plane[whole(shape)]
 
 
-def _as_picture(had: int, n_bands: int, alpha: bool, dtype: np.dtype, pixels: np.ndarray) -> np.ndarray:
+def as_picture(had: int, n_bands: int, alpha: bool, dtype: np.dtype, pixels: np.ndarray) -> np.ndarray:
     """Give the pixels of a picture with `had` bands this many, with any alpha, in this type."""
     top = white_level(dtype)
     if pixels.dtype != dtype:

@@ -1,16 +1,27 @@
 """Where an image's pixels lie: the kinds of `Image.place`, and what follows from them."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from pixclust.errors import DataError
-from pixclust.image.image import Image
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable, Mapping
+
+    from affine import Affine
+    from rasterio.control import GroundControlPoint
+    from rasterio.crs import CRS
+    from rasterio.rpc import RPC
+    from xarray import Variable
+
 
 #: Grids whose corners are closer than this fraction of a pixel are the same, but for rounding.
-_ROUNDING = 0.01
+GRID_TOLERANCE = 0.01
 
 #: The length of each unit that files name, in micrometers.
 MICROMETERS = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "km": 1e9}
@@ -21,10 +32,10 @@ MICROMETERS |= {"inch": 25_400.0, "foot": 304_800.0}
 class Ground:
     """A place on a map, in rasterio's terms. A scene that is not rectified has `gcps` or `rpcs` instead."""
 
-    crs: Any
-    transform: Any
-    gcps: Any = None
-    rpcs: Any = None
+    crs: CRS | None
+    transform: Affine | None
+    gcps: list[GroundControlPoint] | None = None
+    rpcs: RPC | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,36 +57,54 @@ class Stack:
 class Coordinates:
     """The dimensions and coordinates of a DataArray, without its bands, and its place on a map."""
 
-    dims: tuple[Any, ...]
-    coords: Any
-    grid_mapping: str | None
+    dims: tuple[Hashable, ...]
+    coords: Mapping[Hashable, Variable]
+    grid_mapping: Hashable | None
     ground: Ground | None
 
-    def without_first(self) -> "Coordinates":
+    def without_first(self) -> Coordinates:
         """The place of one entry of the first dimension."""
         coords = {key: coord for key, coord in self.coords.items() if self.dims[0] not in coord.dims}
         return replace(self, dims=self.dims[1:], coords=coords)
 
 
-def ground_of(image: Image) -> Ground | None:
+Place = Ground | Scanner | Stack | Coordinates
+
+
+class Placed(Protocol):
+    """What this module needs of `Image`, which imports it."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def place(self) -> Place | None: ...
+    @property
+    def spacing(self) -> tuple[float, ...] | None: ...
+    @property
+    def unit(self) -> str | None: ...
+
+
+def ground_of(image: Placed) -> Ground | None:
     place = image.place.ground if isinstance(image.place, Coordinates) else image.place
     return place if isinstance(place, Ground) else None
 
 
-def pixel_area(image: Image) -> tuple[float, str] | None:
+def pixel_area(image: Placed) -> tuple[float, str] | None:
     """A pixel's area, or a voxel's volume, and its unit, such as (900.0, "m^2"); None if it is not known."""
     if not image.spacing:
         return None
     ground = ground_of(image)
-    flat = ground and ground.transform and len(image.spacing) == 2
-    area = abs(ground.transform.determinant) if ground and flat else math.prod(image.spacing)
+    grid = ground.transform if ground and len(image.spacing) == 2 else None
+    area = abs(grid.determinant) if grid else math.prod(image.spacing)
     return area, f"{image.unit or 'unit'}^{len(image.spacing)}"
 
 
-def check_same_ground(image: Image, other: Image) -> None:
+def check_same_ground(image: Placed, other: Placed) -> None:
     """Refuse two images that both say where they lie, and disagree. Their pixels may differ in size."""
     if isinstance(image.place, Scanner) and isinstance(other.place, Scanner):
-        tolerance = _ROUNDING * min(image.spacing or (1,))
+        tolerance = GRID_TOLERANCE * min(image.spacing or (1,))
         if not np.allclose(image.place.affine, other.place.affine, rtol=0, atol=tolerance):
             raise DataError(
                 f"{other.name} and {image.name} have different affines. Resample one to the other."
@@ -96,7 +125,7 @@ def check_same_ground(image: Image, other: Image) -> None:
     size, other_size = np.array(image.shape[:-3:-1]), np.array(other.shape[:-3:-1])
     offsets = (corners * other_size) @ to_pixels[:2, :2].T + to_pixels[:2, 2] - corners * size
     # Landsat lines up the centers of its corner pixels, so the edges differ by half the change in size.
-    slack = np.abs(to_pixels.diagonal()[:2] - 1) / 2 + _ROUNDING
+    slack = np.abs(to_pixels.diagonal()[:2] - 1) / 2 + GRID_TOLERANCE
     if (np.abs(offsets) > slack).any():
         raise DataError(
             f"{problem}: their corners are up to {round(np.abs(offsets).max(), 2):,g} pixels apart. "
@@ -112,7 +141,7 @@ def _check_same_coordinates(place: Coordinates, other: Coordinates, names: str) 
             continue
         ours, theirs = place.coords[dim].values, other.coords[dim].values
         if ours.shape == theirs.shape and ours.dtype.kind == "f" and len(ours) > 1:
-            same = np.allclose(ours, theirs, rtol=0, atol=_ROUNDING * np.abs(np.diff(ours)).min())
+            same = np.allclose(ours, theirs, rtol=0, atol=GRID_TOLERANCE * np.abs(np.diff(ours)).min())
         else:
             same = np.array_equal(ours, theirs)
         if not same:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-#: A block is large enough to hide the Python around its kernels, and small enough to stay in the cache.
+#: The size of a block: large enough that Python's overhead is small, and small enough to stay in the cache.
 BLOCK_BYTES = 3 << 20
 
 #: Waking a thread for fewer bytes than this costs more than it saves.

@@ -1,32 +1,40 @@
 """Where a DataArray lies on a map, and what rioxarray left behind in the file that it opened."""
 
+from __future__ import annotations
+
 import json
 import os
 import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pixclust.errors import PixclustWarning
 from pixclust.image.image import Image, Raster, Window
-from pixclust.image.places import Ground
+from pixclust.image.places import GRID_TOLERANCE, Ground
 from pixclust.image.rasters import Lazy, load
 from pixclust.image.selection import nodata_values
 from pixclust.io.files.stamps import Stamp, Stamped
 from pixclust.io.formats.gdal import maps
 from pixclust.io.source import Source
 
-_NORTH_DIMS = {"y", "lat", "latitude"}
+if TYPE_CHECKING:
+    from collections.abc import Hashable
+    from types import ModuleType
 
-#: Coordinates that stray from a grid by less than this share of a pixel differ by rounding.
-_ROUNDING = 0.01
+    from affine import Affine
+    from rasterio.control import GroundControlPoint
+    from rasterio.io import DatasetReader
+    from xarray import DataArray, Variable
+
+_NORTH_DIMS = {"y", "lat", "latitude"}
 
 
 def on_map(
-    image: Image, array: Any, bands: list[Any], attrs: dict[str, Any], sizes: dict[Any, int]
+    image: Image, array: DataArray, bands: list, attrs: dict[str, Any], sizes: dict[Hashable, int]
 ) -> tuple[Image, Ground | None]:
     """The image with its pixel size and masks, and its place if it has one."""
     coords = {key: coord.variable for key, coord in array.coords.items()}
@@ -40,7 +48,9 @@ def on_map(
     return maps.on_ground(image, ground) if len(image.shape) - image.frames == 2 else image, ground
 
 
-def _ground(attrs: dict[str, Any], sizes: dict[Any, int], coords: dict[Any, Any], name: str) -> Ground:
+def _ground(
+    attrs: dict[str, Any], sizes: dict[Hashable, int], coords: dict[Hashable, Variable], name: str
+) -> Ground:
     """The place that a grid mapping's `attrs` give to the two dimensions in `sizes`."""
     rasterio = maps.import_rasterio(name)
     wkt = attrs.get("crs_wkt") or attrs.get("spatial_ref")
@@ -53,13 +63,15 @@ def _ground(attrs: dict[str, Any], sizes: dict[Any, int], coords: dict[Any, Any]
     return Ground(crs, _grid(rasterio, stored, sizes, coords))
 
 
-def _control_point(rasterio: Any, feature: dict[str, Any]) -> Any:
+def _control_point(rasterio: ModuleType, feature: dict[str, Any]) -> GroundControlPoint:
     about = feature["properties"]
     position = feature["geometry"]["coordinates"]
     return rasterio.control.GroundControlPoint(about["row"], about["col"], *position, id=about["id"])
 
 
-def _grid(rasterio: Any, stored: Any, sizes: dict[Any, int], coords: dict[Any, Any]) -> Any:
+def _grid(
+    rasterio: ModuleType, stored: Affine | None, sizes: dict[Hashable, int], coords: dict[Hashable, Variable]
+) -> Affine | None:
     """The coordinates decide the grid, since slicing an array leaves its stored transform behind."""
     dims = list(sizes)
     is_turned = str(dims[1]).lower() in _NORTH_DIMS
@@ -73,7 +85,7 @@ def _grid(rasterio: Any, stored: Any, sizes: dict[Any, int], coords: dict[Any, A
     for axis, line in enumerate([np.array([x[:, 0], y[:, 0]], float), np.array([x[0], y[0]], float)]):
         if line.shape[1] > 1:
             step = (line[:, -1] - first) / (line.shape[1] - 1)
-            if np.abs(np.diff(line) - step[:, None]).max() >= _ROUNDING * np.hypot(*step):
+            if np.abs(np.diff(line) - step[:, None]).max() >= GRID_TOLERANCE * np.hypot(*step):
                 return None
         elif stored is None:
             return None
@@ -85,7 +97,7 @@ def _grid(rasterio: Any, stored: Any, sizes: dict[Any, int], coords: dict[Any, A
     return rasterio.Affine(*np.column_stack([across, down, corner]).ravel().tolist())
 
 
-def _with_source_file(image: Image, ground: Ground, array: Any, bands: list[Any]) -> tuple[Image, Ground]:
+def _with_source_file(image: Image, ground: Ground, array: DataArray, bands: list) -> tuple[Image, Ground]:
     """Add each band's nodata, the mask and the sensor's model, none of which rioxarray passes on."""
     path = array.encoding.get("source", "")
     if "rasterio_dtype" not in array.encoding or not os.path.isfile(path):  # noqa: PTH113  It may be a URL.
@@ -120,13 +132,13 @@ def _with_source_file(image: Image, ground: Ground, array: Any, bands: list[Any]
     return image, ground
 
 
-def _lines_in(file: Any, ground: Ground, shape: tuple[int, ...]) -> list[np.ndarray] | None:
+def _lines_in(file: DatasetReader, ground: Ground, shape: tuple[int, ...]) -> list[np.ndarray] | None:
     """The rows and columns of the file that the array holds, or None if it was resampled or transposed."""
     if ground.transform is None:
         return [np.arange(length) for length in shape] if ground.gcps and shape == file.shape else None
     grids = (np.reshape(grid[:], (3, 3)) for grid in (file.transform, ground.transform))
     (across, skew, left), (shear, down, top), _ = np.linalg.solve(*grids)
-    if (file.crs and file.crs != ground.crs) or max(abs(skew), abs(shear)) * max(shape) > _ROUNDING:
+    if (file.crs and file.crs != ground.crs) or max(abs(skew), abs(shear)) * max(shape) > GRID_TOLERANCE:
         return None
     exact = [
         top + down * (np.arange(shape[0]) + 0.5) - 0.5,
@@ -134,7 +146,7 @@ def _lines_in(file: Any, ground: Ground, shape: tuple[int, ...]) -> list[np.ndar
     ]
     lines = [line.round().astype(int) for line in exact]
     fits = (
-        np.abs(line - position).max() < _ROUNDING and line.min() >= 0 and line.max() < length
+        np.abs(line - position).max() < GRID_TOLERANCE and line.min() >= 0 and line.max() < length
         for line, position, length in zip(lines, exact, file.shape, strict=True)
     )
     return lines if all(fits) else None

@@ -1,7 +1,10 @@
 """xarray in and out, with its coordinates and CRS."""
 
+from __future__ import annotations
+
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +16,9 @@ from pixclust.image.selection import nodata_values, probes
 from pixclust.io.arrays import ChannelAxis, from_array
 from pixclust.io.band_tags import band_names, calibration
 
+if TYPE_CHECKING:
+    from xarray import DataArray, Variable
+
 _BAND_DIMS = {"band", "bands", "c", "channel", "channels", "rgb", "variable", "wavelength"}
 _FRAME_DIMS = {"frame", "frames", "t", "time"}
 _SPACE_DIMS = {"x", "lon", "longitude", "y", "lat", "latitude", "z", "depth"}
@@ -21,7 +27,7 @@ _SPACE_DIMS = {"x", "lon", "longitude", "y", "lat", "latitude", "z", "depth"}
 _NODATA_ATTRS = ("_FillValue", "nodata", "missing_value", "nodatavals")
 
 
-def from_xarray(array: Any, channel_axis: ChannelAxis) -> Image:
+def from_xarray(array: DataArray, channel_axis: ChannelAxis) -> Image:
     """View a DataArray as an image. The names of its dimensions say which are bands and frames."""
     if not hasattr(array, "dtype"):
         raise OptionError('A Dataset is not one image. Pass one variable, or dataset.to_dataarray("band").')
@@ -37,7 +43,7 @@ def from_xarray(array: Any, channel_axis: ChannelAxis) -> Image:
     image = from_array(array.data if is_sliceable(array.data) else array.values, channel_axis, name)
 
     dims = list(array.dims)
-    band_dim = "band"  # Selecting one band leaves this coordinate behind, with one value.
+    band_dim: Hashable = "band"  # Selecting one band leaves this coordinate behind, with one value.
     if len(dims) > len(image.shape):
         band_dim = dims.pop(channel_axis if isinstance(channel_axis, int) else -1)
     bands = np.ravel(array.coords[band_dim].values).tolist() if band_dim in array.coords else []
@@ -85,12 +91,12 @@ def labels_like(labels: Raster, image: Image, nodata: float | None, last_dim: st
     return result
 
 
-def _with_band_tags(image: Image, array: Any, bands: list[Any]) -> Image:
+def _with_band_tags(image: Image, array: DataArray, bands: list) -> Image:
     """Set the names and calibration. `bands` are the values of the bands' coordinate, if there is one."""
     attrs, n_bands = array.attrs, image.n_bands
     names = bands
     if not (bands and all(isinstance(band, str) for band in bands)):
-        long_name = attrs.get("long_name")
+        long_name = attrs.get("long_name", "")
         names = _for_each_band(long_name, bands, n_bands) if np.ndim(long_name) or n_bands == 1 else []
     scales = _for_each_band(attrs.get("scales", attrs.get("scale_factor", 1)), bands, n_bands)
     offsets = _for_each_band(attrs.get("offsets", attrs.get("add_offset", 0)), bands, n_bands)
@@ -102,7 +108,7 @@ def _with_band_tags(image: Image, array: Any, bands: list[Any]) -> Image:
     )
 
 
-def _for_each_band(attribute: Any, bands: list[Any], n_bands: int) -> list[Any]:
+def _for_each_band(attribute: Any, bands: list, n_bands: int) -> list[Any]:
     """An attribute's value for each band, or [] if that is not known.
 
     Selecting bands leaves the attributes as they were, but the coordinate keeps the file's band numbers.
@@ -114,7 +120,7 @@ def _for_each_band(attribute: Any, bands: list[Any], n_bands: int) -> list[Any]:
     return list(attribute) if len(attribute) == n_bands else []
 
 
-def _is_as_stored(image: Image, array: Any) -> bool:
+def _is_as_stored(image: Image, array: DataArray) -> bool:
     """Arithmetic may keep the attributes, but it drops the encoding, and a scale leaves fractions."""
     if image.dtype.kind != "f" or "source" in array.encoding:
         return True
@@ -122,7 +128,7 @@ def _is_as_stored(image: Image, array: Any) -> bool:
     return not np.any(next((values % 1 for values in samples if values.size), 0))
 
 
-def _step(coord: Any) -> float:
+def _step(coord: Variable | None) -> float:
     """The distance between evenly spaced coordinates, or 0 if they are not that."""
     if coord is None or coord.dtype.kind not in "iuf" or coord.size < 2:
         return 0.0

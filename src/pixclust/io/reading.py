@@ -60,7 +60,7 @@ def read(
         "alpha": alpha,
         "all_bands": bands is not None,
     }
-    open_one: Callable[[Any], Image] = partial(
+    open_one: Callable[[object], Image] = partial(
         open_image, channel_axis=channel_axis, fourth=fourth, **options
     )
     if stack is None:
@@ -80,7 +80,7 @@ def read(
     return _settled(image)
 
 
-def as_image(source: Any, channel_axis: ChannelAxis = "auto", *, fourth_is_alpha: bool = False) -> Image:
+def as_image(source: object, channel_axis: ChannelAxis = "auto", *, fourth_is_alpha: bool = False) -> Image:
     """What every public function makes of its `image` argument. An array is viewed, never copied."""
     if isinstance(source, Image):
         refuse_channel_axis(channel_axis, source.name)
@@ -97,7 +97,9 @@ def read_reduced(path: str | os.PathLike[str], min_side: int) -> Image:
     return _settled(open_image(path, fourth="alpha", page=1, min_side=min_side))
 
 
-def open_image(source: Any, channel_axis: ChannelAxis = "auto", fourth: str = "ask", **options: Any) -> Image:
+def open_image(
+    source: object, channel_axis: ChannelAxis = "auto", fourth: str = "ask", **options: Any
+) -> Image:
     """One image, as lazy as its format allows. `options` are the fields of `Source`.
 
     `fourth` says what the fourth channel of a bare uint8 array is: "alpha", "band", or "ask".

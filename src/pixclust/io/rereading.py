@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,7 @@ class Budget:
     def __init__(self) -> None:
         self._held, self._lock = 0, fork_safe_lock()
 
-    def within(self, image: Image, source: Any, read: Callable[[Any], Image]) -> Image:
+    def within(self, image: Image, source: object, read: Callable[..., Image]) -> Image:
         """The image that `read(source)` gave; past the budget, one that reads the file again instead."""
         data = image.data
         if not (
@@ -40,7 +39,7 @@ class Budget:
         return replace(image, data=Reread(data.shape, data.dtype, image.shape, fetch))
 
 
-def read_all(sources: Sequence[Any], read: Callable[[Any], Image]) -> list[Image]:
+def read_all(sources: Sequence[object], read: Callable[..., Image]) -> list[Image]:
     """`read` each source, on every thread and within one budget."""
     if len(sources) == 1:
         return [read(sources[0])]
@@ -48,5 +47,5 @@ def read_all(sources: Sequence[Any], read: Callable[[Any], Image]) -> list[Image
     return parallel_map(lambda source: budget.within(read(source), source, read), sources, "Opening")
 
 
-def _decode(read: Callable[[Any], Image], stamp: Stamp, window: Window) -> np.ndarray:
+def _decode(read: Callable[..., Image], stamp: Stamp, window: Window) -> np.ndarray:
     return np.asarray(stamp.reading(partial(read, stamp.path)).data[window])

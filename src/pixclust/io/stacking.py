@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pixclust.checks import one_of
-from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError, PixclustWarning
 from pixclust.image.image import Calibration, Image, Raster, Window, whole
+from pixclust.image.pages import as_picture
 from pixclust.image.places import Coordinates, check_same_ground, ground_of
 from pixclust.image.rasters import (
     IN_MEMORY_BYTES,
@@ -36,18 +36,19 @@ from pixclust.image.selection import (
 from pixclust.io import band_tags
 from pixclust.io.files.folders import Listing, in_numeric_order
 from pixclust.io.files.stamps import Stamp
+from pixclust.io.types import ImageLike
 from pixclust.runtime.threads import parallel_map
 
 T = TypeVar("T")
 
 #: Opens one source. It pickles.
-Opener = Callable[[Any], Image]
+Opener = Callable[[ImageLike], Image]
 
 
-def stacked(source: Any, stack: str, open_one: Opener) -> Image:
+def stacked(source: ImageLike | Sequence[ImageLike], stack: str, open_one: Opener) -> Image:
     """Join a list of sources, the images in a folder, or the pages of one file."""
     one_of("stack", stack, ("bands", "z", "frames"))
-    sources = list(source) if isinstance(source, list | tuple) else [source]
+    sources: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     if not sources:
         raise OptionError("There are no images to stack.")
     name = None
@@ -149,18 +150,20 @@ def _join_masks(masks: list[Raster], window: Window) -> np.ndarray:
     return np.logical_and.reduce([np.asarray(mask[window]) for mask in masks])
 
 
-def _as_planes(first: Image, sources: list[Any], open_one: Opener, frames: bool) -> Image:
+def _as_planes(first: Image, sources: Sequence[ImageLike], open_one: Opener, frames: bool) -> Image:
     """Check every source. Decoded ones are kept if all fit in memory, and else decoded again when needed."""
     keep = len(sources) * n_bytes(first.data) <= IN_MEMORY_BYTES
 
     if first.band_names:
         open_one = partial(_open_in_order, open_one, first.band_names)
 
-    def survey(index: int) -> tuple[Any, Image, bool, bool]:
+    def survey(index: int) -> tuple[ImageLike | Stamp, Image, bool, bool]:
         part = open_one(sources[index]) if index else first
         _check_plane(part, index, first, frames)
         is_read_once = not isinstance(sources[index], str | os.PathLike | bytes)
-        kept = part if keep or is_read_once or not isinstance(part.data, np.ndarray) else sources[index]
+        kept: ImageLike | Stamp = (
+            part if keep or is_read_once or not isinstance(part.data, np.ndarray) else sources[index]
+        )
         if isinstance(kept, str | os.PathLike):
             kept = Stamp.of(Path(kept))
         tags = replace(part, data=np.empty((0, part.data.shape[-1])), valid=None)
@@ -194,7 +197,7 @@ def _as_planes(first: Image, sources: list[Any], open_one: Opener, frames: bool)
     )
 
 
-def _open_in_order(open_one: Opener, names: tuple[str, ...], source: Any) -> Image:
+def _open_in_order(open_one: Opener, names: tuple[str, ...], source: ImageLike) -> Image:
     """Open a source, and put its bands in the order of `names` if it has the same ones in another."""
     part = open_one(source)
     own = part.band_names or names
@@ -232,7 +235,10 @@ def _check_plane(part: Image, index: int, first: Image, frames: bool) -> None:
 
 
 def _join_planes(
-    planes: Sequence[Any], open_one: Opener, take: Callable[[Image, Window], np.ndarray], window: Window
+    planes: Sequence[Image | Stamp | bytes],
+    open_one: Opener,
+    take: Callable[[Image, Window], np.ndarray],
+    window: Window,
 ) -> np.ndarray:
     parts = (_opened_again(plane, open_one) for plane in planes[window[0]])
     return np.stack([take(part, window[1:] or whole(part.shape)) for part in parts])
@@ -246,13 +252,7 @@ def _opened_again(plane: Image | Stamp | bytes, open_one: Opener) -> Image:
 
 def _plane_pixels(n_bands: int, alpha: bool, part: Image, window: Window) -> np.ndarray:
     """Gray frames among colored ones become RGB, and opaque ones among transparent ones gain alpha."""
-    pixels = np.asarray(part.data[window])
-    if (part.n_bands, part.alpha) == (n_bands, alpha):
-        return pixels
-    result = np.empty((*pixels.shape[:-1], n_bands + alpha), pixels.dtype)
-    result[..., :n_bands] = pixels[..., : part.n_bands]
-    result[..., n_bands:] = pixels[..., -1:] if part.alpha else white_level(pixels.dtype)
-    return result
+    return as_picture(part.n_bands, n_bands, alpha, part.dtype, np.asarray(part.data[window]))
 
 
 def _calibrated(

@@ -11,6 +11,7 @@ import numpy as np
 
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, PixclustWarning
+from pixclust.image.conforming import rescaled
 from pixclust.image.image import Image, Raster, Timing
 from pixclust.image.places import Scanner, Stack, ground_of
 from pixclust.image.rasters import load, mapped, n_bytes, require_memory, take_plane
@@ -142,7 +143,8 @@ def write_picture(target: Target, pixels: Raster, *, like: Image, format: str | 
             found.write_data(stream, Data(pixels, like, nodata=nodata, rendered=True, alpha=alpha))
         elif found.write_pixels:
             dtype = np.dtype(np.uint16 if found.deep and pixels.dtype.itemsize > 1 else np.uint8)
-            frames = (_rescaled(frame, dtype) for frame in _frames(pixels, like))
+            factor = white_level(dtype) / white_level(pixels.dtype)
+            frames = (rescaled(frame, dtype, factor) for frame in _frames(pixels, like))
             found.write_pixels(stream, Picture(frames, timing_of(like), like.dpi, level=_PNG_LEVEL))
 
 
@@ -199,11 +201,3 @@ def _frames(raster: Raster, like: Image) -> Iterator[np.ndarray]:
     _require_room(n_bytes(raster) // count)
     for index in range(count):
         yield load(take_plane(raster, index, 3) if like.frames else raster, 2)
-
-
-def _rescaled(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    if pixels.dtype == dtype:
-        return pixels
-    top = white_level(dtype)
-    scaled = np.nan_to_num(pixels * np.float32(top / white_level(pixels.dtype)))
-    return scaled.round().clip(0, top).astype(dtype)

@@ -23,7 +23,7 @@ R = TypeVar("R", bound=Raster)
 #: A file up to this size when decoded is read once and kept. A larger one is read again at each pass.
 IN_MEMORY_BYTES = 128 << 20
 
-#: Enough pixels to hide the cost of asking for them, and few enough to give every thread some.
+#: The pixels in a window: enough that a read's overhead is small, and few enough to share among threads.
 WINDOW_PIXELS = 1 << 19
 
 #: Partial results are merged whenever this many wait, so memory does not grow with the image.

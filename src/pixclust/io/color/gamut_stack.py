@@ -1,9 +1,8 @@
 """Frames in a wide gamut that are read from several files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,11 @@ from pixclust.image.rasters import Lazy, tile_shape_of
 from pixclust.io.color.gamut import as_stored, in_gamut, widest
 from pixclust.io.color.icc import from_icc
 from pixclust.io.stacking import Opener, stacked
+from pixclust.io.types import ImageLike
 from pixclust.runtime.properties import cached_property
 
 
-def stacked_frames(source: Any, open_one: Opener) -> Image:
+def stacked_frames(source: ImageLike | Sequence[ImageLike], open_one: Opener) -> Image:
     """`stacked` as frames, with `stored` pixels in their widest gamut, which are read on first use."""
     found: dict[bytes | None, bool] = {}
     image = stacked(source, "frames", partial(_noting, open_one, found))
@@ -32,7 +32,7 @@ def stacked_frames(source: Any, open_one: Opener) -> Image:
     return replace(image, stored=Stored(data, profile, conversion, image.data, len(found) > 1))
 
 
-def _noting(open_one: Opener, found: dict[bytes | None, bool], source: Any) -> Image:
+def _noting(open_one: Opener, found: dict[bytes | None, bool], source: ImageLike) -> Image:
     """Open a frame, and record its wide profile, if any, with whether its values were converted."""
     image = open_one(source)
     profile = image.stored.profile if image.stored else None
@@ -40,7 +40,7 @@ def _noting(open_one: Opener, found: dict[bytes | None, bool], source: Any) -> I
     return image
 
 
-def _in_profile(open_one: Opener, profile: bytes, source: Any) -> Image:
+def _in_profile(open_one: Opener, profile: bytes, source: ImageLike) -> Image:
     return in_gamut(as_stored(open_one(source)), profile)
 
 

@@ -103,7 +103,7 @@ def _transform(profile: bytes, pixels: np.ndarray, precise: bool = False) -> np.
 
 
 def _as_tables(profile: bytes, dtype: np.dtype) -> Conversion:
-    """The conversion that holds if the profile's three lights simply add, as those of displays do."""
+    """The conversion for a profile whose channels add up in linear light, as those of displays do."""
     top = int(white_level(dtype))
     primaries = np.eye(3, dtype=np.float32)
     ramps = np.linspace(0, 1, top + 1, dtype=np.float32)[None, :, None] * primaries[:, None, :]

@@ -32,16 +32,16 @@ _BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0
 #: The luminance of diffuse white in HDR pictures, in cd/m2 (ITU-R BT.2408).
 _HDR_WHITE = 203.0
 
-#: HDR light is kept up to this share of white, and rolls off smoothly above it.
+#: HDR values up to this fraction of white are unchanged. Brighter ones are compressed smoothly.
 _KNEE = 0.5
 
-#: Little CMS takes 2 ms to build a transform, which a piece of this many pixels hides.
+#: Pixels converted per call: enough that the 2 ms which Little CMS takes to start do not matter.
 _PIECE_PIXELS = 1 << 20
 
 #: A primary whose linear sRGB falls this far below 0 is outside that gamut, beyond a profile's rounding.
 _OUTSIDE_SRGB = 0.01
 
-#: If the middle value shows outside this range of sRGB, the curve (a linear one, say) suits 8 bits badly.
+#: The sRGB range in which a profile's middle gray must lie. Other curves, such as linear, band in 8 bits.
 _MIDDLE_GRAY = (0.4, 0.6)
 
 #: The entries in the tone curve of a profile that is made here: one for each 8-bit level.

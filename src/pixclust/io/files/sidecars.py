@@ -109,10 +109,12 @@ def _agrees(sidecar: str, ground: Ground) -> bool:
     numbers = _numbers(Path(sidecar).read_text("latin-1"))
     if name.endswith(SENSOR_ENDINGS):
         rpcs = ground.rpcs
-        return bool(rpcs) and {rpcs.lat_off, rpcs.long_off, rpcs.line_off, rpcs.samp_off} <= set(numbers)
+        return rpcs is not None and {rpcs.lat_off, rpcs.long_off, rpcs.line_off, rpcs.samp_off} <= set(
+            numbers
+        )
     grid = ground.transform
     # A world file ends with the center of the first pixel, where a transform has its corner.
-    return bool(grid) and _are_close(numbers, (grid.a, grid.d, grid.b, grid.e, *(grid * (0.5, 0.5))))
+    return grid is not None and _are_close(numbers, (grid.a, grid.d, grid.b, grid.e, *(grid * (0.5, 0.5))))
 
 
 def _notes_agree(notes: str, ground: Ground) -> bool:

@@ -1,7 +1,6 @@
 """Animations, decoded a frame at a time so that memory does not grow with their length."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -49,7 +48,7 @@ class Frames:
         self._player: Iterator[tuple[np.ndarray, float]] = iter(())
         self._next = shape[0]
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Frames, (self._name, self._play, self.shape, self.dtype, {})
 
     def __getitem__(self, window: Window) -> np.ndarray:

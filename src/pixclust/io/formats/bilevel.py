@@ -1,7 +1,5 @@
 """Black and white at one bit a pixel, as PNG or TIFF."""
 
-from typing import Any
-
 import numpy as np
 
 from pixclust.image.image import Image, Raster
@@ -9,7 +7,7 @@ from pixclust.image.pages import cut_frame, has_gaps, pages_in
 from pixclust.image.rasters import slabs
 from pixclust.io.files.atomic import Target
 from pixclust.io.formats import png_chunks
-from pixclust.io.formats.tiff.resolution import resolution_tags, tags_hold_spacing
+from pixclust.io.formats.tiff.resolution import Tags, resolution_tags, tags_hold_spacing
 from pixclust.io.writing import saving, timing_of
 
 #: There is an eighth as much to compress as in other labels, so a thorough level costs little.
@@ -42,7 +40,7 @@ def write_bits(target: Target, labels: Raster, like: Image, format: str) -> None
 
         with tifffile.TiffWriter(tifffile.FileHandle(stream, "wb", name="output.tif")) as file:
             strips = (bytes(imagecodecs.deflate_encode(page.tobytes(), level=_LEVEL)) for page in pages)
-            tags: dict[str, Any] = {
+            tags: Tags = {
                 "compression": "zlib",
                 "photometric": "minisblack",
                 "software": "pixclust",

@@ -11,7 +11,7 @@ from pixclust.image.image import Image
 from pixclust.image.selection import one_of_many
 from pixclust.io.color import profiles
 from pixclust.io.color.icc import from_icc
-from pixclust.io.formats.orientation import exif_orientation, upright
+from pixclust.io.formats.orientation import directory_entries, exif_orientation, upright
 from pixclust.io.formats.resolution import jpeg_dpi, upright_dpi
 from pixclust.io.source import Source
 
@@ -58,13 +58,10 @@ def read_jpeg(source: Source) -> Image:
 
 def _count_pictures(index: bytes) -> int:
     """The pictures that an MPO index lists, such as the two of a stereo pair. A damaged one lists one."""
-    order = "<" if index.startswith(b"II") else ">"
     with suppress(struct.error):
-        (start,) = struct.unpack_from(order + "I", index, 4)
-        (count,) = struct.unpack_from(order + "H", index, start)
-        for offset in range(start + 2, start + 2 + 12 * count, 12):
-            tag, _, size, first = struct.unpack_from(order + "2H2I", index, offset)
+        for order, tag, _, offset in directory_entries(index):
             if tag == _MP_ENTRIES:
+                size, first = struct.unpack_from(order + "2I", index, offset + 4)
                 entries = struct.iter_unpack(order + "I12x", index[first : first + size])
                 return sum(flags >> 16 & 0xFF not in _MP_AUXILIARY for (flags,) in entries)
     return 1

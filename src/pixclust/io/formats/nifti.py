@@ -5,6 +5,7 @@ import math
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -50,7 +51,7 @@ def _unpacked(source: Source, stack: ExitStack, is_raw: bool) -> BinaryIO | gzip
     return stack.enter_context(gzip.GzipFile(fileobj=stream)) if is_packed else stream
 
 
-def _load(nibabel: Any, streams: list[Any], header_path: Path | None) -> Any:
+def _load(nibabel: ModuleType, streams: list[Any], header_path: Path | None) -> Any:
     head = streams[0].read(348)
     streams[0].seek(0)
     files = {"header": streams[0], "image": streams[-1]}

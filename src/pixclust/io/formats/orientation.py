@@ -1,6 +1,7 @@
 """Turning a stored picture upright."""
 
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -14,7 +15,7 @@ ORIENTATION_TAG = 274
 #: The EXIF types of a 32-bit number, and of the position of a fraction of two.
 _LONG, _RATIONAL = 4, 5
 
-#: A patch this size stays in the cache while it is transposed.
+#: The height and width of the blocks that are turned at once, small enough to stay in the cache.
 _ROWS, _COLUMNS = 256, 64
 
 
@@ -26,13 +27,9 @@ def exif_orientation(exif: bytes | None) -> int:
 def exif_tags(exif: bytes | None) -> dict[int, float]:
     """The numbers in the first directory of an EXIF block, by tag. Damaged entries are left out."""
     block = (exif or b"").removeprefix(b"Exif\0\0")
-    order = "<" if block.startswith(b"II") else ">"
     tags: dict[int, float] = {}
     with suppress(struct.error):
-        (start,) = struct.unpack_from(order + "I", block, 4)
-        (count,) = struct.unpack_from(order + "H", block, start)
-        for offset in range(start + 2, start + 2 + 12 * count, 12):
-            tag, kind = struct.unpack_from(order + "HH", block, offset)
+        for order, tag, kind, offset in directory_entries(block):
             (value,) = struct.unpack_from(
                 order + ("I" if kind in (_LONG, _RATIONAL) else "H"), block, offset + 8
             )
@@ -42,6 +39,16 @@ def exif_tags(exif: bytes | None) -> dict[int, float]:
                     value = numerator / denominator
                 tags.setdefault(tag, value)
     return tags
+
+
+def directory_entries(block: bytes) -> Iterator[tuple[str, int, int, int]]:
+    """The byte order, tag, type and position of each entry in the first directory of an EXIF or MPO block."""
+    order = "<" if block.startswith(b"II") else ">"
+    (start,) = struct.unpack_from(order + "I", block, 4)
+    (count,) = struct.unpack_from(order + "H", block, start)
+    for offset in range(start + 2, start + 2 + 12 * count, 12):
+        tag, kind = struct.unpack_from(order + "HH", block, offset)
+        yield order, tag, kind, offset
 
 
 def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Pillow images, and the formats that are read through Pillow."""
 
+from __future__ import annotations
+
 import importlib
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -18,6 +20,10 @@ from pixclust.io.formats.orientation import exif_orientation, upright
 from pixclust.io.formats.resolution import INCH, METER, Dpi, exif_dpi, jpeg_dpi, to_dpi, upright_dpi
 from pixclust.io.source import Source
 
+if TYPE_CHECKING:
+    from PIL.Image import Image as PillowImage
+    from PIL.ImageFile import ImageFile
+
 #: The modes that NumPy takes as they are. The rest are converted to RGB or RGBA.
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "CMYK", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
@@ -28,9 +34,9 @@ def read_with_pillow(source: Source, format: str) -> Image:
         return _read(source, _open(stream, format), format)
 
 
-def _read(source: Source, picture: Any, format: str) -> Image:
+def _read(source: Source, picture: ImageFile, format: str) -> Image:
     source.check_size(*picture.size)
-    if format in ("Gif", "WebP", "Avif") and picture.is_animated:
+    if format in ("Gif", "WebP", "Avif") and getattr(picture, "is_animated", False):
         loop = picture.info.get("loop")
         # GIF counts the repeats after the first play, and has no count if there are none.
         plays = 1 if loop is None and format == "Gif" else (loop + (format == "Gif") if loop else 0)
@@ -50,7 +56,7 @@ def _read(source: Source, picture: Any, format: str) -> Image:
     return _shown(picture, source.name)
 
 
-def from_pillow(picture: Any) -> Image:
+def from_pillow(picture: PillowImage) -> Image:
     """The current frame of a Pillow image, upright and in sRGB."""
     name = getattr(picture, "filename", "") or "the image"
     if getattr(picture, "is_animated", False) and picture.tell() == 0 and picture.format != "MPO":
@@ -65,7 +71,7 @@ def _open(stream: BinaryIO, format: str) -> Any:
     return getattr(plugin, f"{format}ImageFile")(stream)
 
 
-def _shown(picture: Any, name: str) -> Image:
+def _shown(picture: PillowImage, name: str) -> Image:
     pixels, alpha = _pixels(picture)
     orientation = exif_orientation(picture.info.get("exif"))
     image = Image(upright(pixels, orientation), alpha=alpha, name=name, dpi=_dpi(picture))
@@ -76,7 +82,7 @@ def _shown(picture: Any, name: str) -> Image:
     return profiles.to_srgb(replace(image, picture=True, color_table=table), conversion)
 
 
-def _color_table(picture: Any, orientation: int) -> ColorTable:
+def _color_table(picture: PillowImage, orientation: int) -> ColorTable:
     indices = upright(np.asarray(picture)[..., None], orientation)[..., 0]
     n_entries = max(len(picture.getpalette() or ()) // 3, int(indices.max()) + 1)
     # A row of every index, so that Pillow applies whichever form of transparency the picture has.
@@ -85,7 +91,7 @@ def _color_table(picture: Any, orientation: int) -> ColorTable:
     return ColorTable(indices, np.asarray(entries.convert("RGBA"))[0])
 
 
-def _dpi(picture: Any) -> Dpi | None:
+def _dpi(picture: PillowImage) -> Dpi | None:
     info = picture.info
     across, down = map(float, info.get("dpi") or (0, 0))
     if picture.format in ("JPEG", "MPO"):  # Pillow makes up 72 dpi, and ignores EXIF's vertical resolution.
@@ -100,7 +106,7 @@ def _dpi(picture: Any) -> Dpi | None:
     return upright_dpi(dpi, exif_orientation(info.get("exif")))
 
 
-def _pixels(picture: Any) -> tuple[np.ndarray, bool]:
+def _pixels(picture: PillowImage) -> tuple[np.ndarray, bool]:
     picture.load()
     alpha = picture.has_transparency_data
     if picture.mode.startswith("I;16") and alpha:
@@ -111,7 +117,7 @@ def _pixels(picture: Any) -> tuple[np.ndarray, bool]:
     return np.atleast_3d(np.asarray(picture)), alpha
 
 
-def _conversion(picture: Any, n_bands: int, dtype: np.dtype, name: str) -> profiles.Conversion | None:
+def _conversion(picture: PillowImage, n_bands: int, dtype: np.dtype, name: str) -> profiles.Conversion | None:
     info = picture.info
     if info.get("gamma") and "srgb" not in info and not info.get("icc_profile"):
         return profiles.from_gamma(info["gamma"], info.get("chromaticity", profiles.SRGB_PRIMARIES))
@@ -128,7 +134,7 @@ def _play(source: Source, format: str) -> Iterator[tuple[np.ndarray, float]]:
             yield upright(pixels, orientation), picture.info.get("duration", 0)
 
 
-def _read_avif(source: Source, picture: Any) -> Image:
+def _read_avif(source: Source, picture: PillowImage) -> Image:
     """Pillow reads the metadata, but would cut 10 and 12 bits to 8 and ignore the color code points."""
     import imagecodecs
 

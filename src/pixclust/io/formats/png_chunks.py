@@ -14,12 +14,16 @@ from pixclust.runtime.threads import interruptible
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
-#: Color types, and what is added to gray or RGB if there is an alpha channel.
+#: The color types of the IHDR chunk.
 GRAY, RGB, INDEXED = 0, 2, 3
+
+#: What is added to the color type of gray or RGB if there is an alpha channel.
 ALPHA = 4
 
-#: What becomes of a frame's area before the next frame, and how a frame meets what is there.
+#: Disposal: what becomes of a frame's area before the next frame.
 KEEP, CLEAR, RESTORE = 0, 1, 2
+
+#: Blending: whether a frame replaces what is showing, or is composited over it.
 REPLACE, OVER = 0, 1
 
 #: An fcTL chunk: sequence number, width, height, left, top, delay as a fraction, disposal, blending.

@@ -1,5 +1,7 @@
 """Reading maps and satellite scenes through rasterio: GeoTIFF, VRT, ENVI and JPEG 2000."""
 
+from __future__ import annotations
+
 import math
 import re
 import warnings
@@ -9,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,7 +24,12 @@ from pixclust.io.band_tags import band_names, calibration
 from pixclust.io.source import Source, decoding
 from pixclust.runtime.process import fork_safe_lock
 
-#: Opening a file takes half a millisecond, which reading this much hides.
+if TYPE_CHECKING:
+    from types import ModuleType
+
+    from rasterio.io import DatasetReader
+
+#: The least to read per window, so that the half millisecond of opening the file does not matter.
 _LEAST_READ_BYTES = 6 << 20
 
 _GDAL_OPTIONS = {
@@ -61,7 +68,7 @@ class GdalRaster:
     def shape(self) -> tuple[int, ...]:
         return (*self.size, len(self.bands))
 
-    def take_channels(self, channels: Sequence[int]) -> "GdalRaster":
+    def take_channels(self, channels: Sequence[int]) -> GdalRaster:
         return replace(self, bands=tuple(self.bands[channel] for channel in channels))
 
     def __getitem__(self, window: Window) -> np.ndarray:
@@ -110,7 +117,7 @@ def read_geo(source: Source) -> Image:
     return image
 
 
-def with_band_tags(image: Image, file: Any) -> Image:
+def with_band_tags(image: Image, file: DatasetReader) -> Image:
     n_bands = image.n_bands
     names = [name or "" for name in file.descriptions[:n_bands]]
     # GDAL adds the wavelength to the name of an ENVI band, and keeps it there when it converts the file.
@@ -125,18 +132,18 @@ def with_band_tags(image: Image, file: Any) -> Image:
     )
 
 
-def _nodata_of(file: Any, source: Source) -> tuple[float | None, ...]:
+def _nodata_of(file: DatasetReader, source: Source) -> tuple[float | None, ...]:
     untagged = file.nodatavals == (None,) and _SENTINEL_BAND.search(source.name)
     return (0,) if untagged else nodata_in(file)
 
 
-def nodata_in(file: Any) -> tuple[float | None, ...]:
+def nodata_in(file: DatasetReader) -> tuple[float | None, ...]:
     """Each band's nodata value. NODATA_VALUES overrules them: it is a mask, of pixels that match in all."""
     is_overruled = {flag.name for flag in file.mask_flag_enums[0]} == {"per_dataset", "nodata"}
     return (None,) * file.count if is_overruled else tuple(file.nodatavals)
 
 
-def import_rasterio(name: str) -> Any:
+def import_rasterio(name: str) -> ModuleType:
     return require("rasterio", "geo", f"{name} is a map or a satellite scene. Reading it")
 
 
@@ -150,7 +157,7 @@ def on_ground(image: Image, ground: Ground) -> Image:
 
 
 @contextmanager
-def quietly(rasterio: Any) -> Iterator[None]:
+def quietly(rasterio: ModuleType) -> Iterator[None]:
     """A raster need not be on a map, so rasterio's warning about that is noise."""
     with _warnings_lock, warnings.catch_warnings():
         warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
@@ -158,7 +165,7 @@ def quietly(rasterio: Any) -> Iterator[None]:
 
 
 @contextmanager
-def opened(source: Source, **options: Any) -> Iterator[Any]:
+def opened(source: Source, **options: bool) -> Iterator[DatasetReader]:
     rasterio = import_rasterio(source.name)
     with decoding(source.name), rasterio.Env(**_GDAL_OPTIONS, **options), ExitStack() as stack:
         with quietly(rasterio):
@@ -181,13 +188,13 @@ def _one_raster(source: Source) -> tuple[Source, int]:
     return replace(source, file=Path(pages[index])) if index else source, len(pages)
 
 
-def _has_plain_tiles(file: Any) -> bool:
+def _has_plain_tiles(file: DatasetReader) -> bool:
     """Strips do not count: read directly, those of a file that is cut off give no error."""
     is_tiled = file.driver == "GTiff" and file.block_shapes[0][1] != file.width
     return is_tiled and not file.compression and file.profile.get("interleave") == "pixel"
 
 
-def _tile_shape(source: Source, file: Any, dtype: np.dtype) -> tuple[int, int]:
+def _tile_shape(source: Source, file: DatasetReader, dtype: np.dtype) -> tuple[int, int]:
     height, width = file.block_shapes[0]
     if file.driver == "VRT" and len(file.files) > 1 and Path(file.files[1]).is_file():
         with opened(replace(source, file=Path(file.files[1]))) as part:
@@ -200,7 +207,7 @@ def _tile_shape(source: Source, file: Any, dtype: np.dtype) -> tuple[int, int]:
     return min(height * (count // across), file.height), min(width * across, file.width)
 
 
-def _check_raw_size(file: Any, dtype: np.dtype) -> None:
+def _check_raw_size(file: DatasetReader, dtype: np.dtype) -> None:
     """GDAL would fill in the rest of a short ENVI file with zeros."""
     header = file.tags(ns="ENVI")
     needed = int(header.get("header_offset", 0)) + file.count * math.prod(file.shape) * dtype.itemsize
@@ -212,7 +219,7 @@ def _bounds(window: Window) -> tuple[tuple[int, int], ...]:
     return tuple((part.start, part.stop) for part in window)
 
 
-def valid_pixels(source: Source, file: Any, with_nodata: bool = False) -> Lazy | None:
+def valid_pixels(source: Source, file: DatasetReader, with_nodata: bool = False) -> Lazy | None:
     """GDAL's mask, unless it only repeats the alpha band, or each band's nodata value."""
     kinds = {band: {flag.name for flag in flags} for band, flags in enumerate(file.mask_flag_enums, 1)}
     bands = [
@@ -232,7 +239,7 @@ def _read_valid(source: Source, bands: list[int], window: Window) -> np.ndarray:
         return file.read_masks(bands, window=_bounds(window)).all(axis=0)
 
 
-def ground_in(file: Any) -> Ground | None:
+def ground_in(file: DatasetReader) -> Ground | None:
     points, points_crs = file.gcps
     transform = None if file.transform.is_identity else file.transform
     if not (transform or file.crs or points or file.rpcs):

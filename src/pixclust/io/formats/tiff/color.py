@@ -1,8 +1,10 @@
 """From a TIFF's stored samples to the picture that its tags describe."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tifffile
@@ -16,11 +18,15 @@ from pixclust.io.color import profiles
 from pixclust.io.color.icc import from_icc
 from pixclust.io.source import Source
 
+if TYPE_CHECKING:
+    from tifffile import TiffPage
+
 _PHOTOMETRIC = tifffile.PHOTOMETRIC
+_N_BANDS: dict[int, int] = {_PHOTOMETRIC.RGB: 3, _PHOTOMETRIC.YCBCR: 3, _PHOTOMETRIC.SEPARATED: 4}
 _GRAY = (_PHOTOMETRIC.MINISBLACK, _PHOTOMETRIC.MINISWHITE)
 
 
-def shown(source: Source, image: Image, page: Any, is_stack: bool) -> Image:
+def shown(source: Source, image: Image, page: TiffPage, is_stack: bool) -> Image:
     """Apply what the tags say about color."""
     photometric, dtype, n_axes = page.photometric, image.dtype, len(image.shape)
     if photometric == _PHOTOMETRIC.PALETTE and is_stack:
@@ -29,8 +35,10 @@ def shown(source: Source, image: Image, page: Any, is_stack: bool) -> Image:
     if photometric in (_PHOTOMETRIC.CIELAB, _PHOTOMETRIC.ICCLAB) or (
         photometric == _PHOTOMETRIC.YCBCR and not is_jpeg
     ):
-        raise FileError(f"{source.name} is a TIFF in {photometric.name}, which is not read. Save it as RGB.")
-    n_bands = {_PHOTOMETRIC.RGB: 3, _PHOTOMETRIC.YCBCR: 3, _PHOTOMETRIC.SEPARATED: 4}.get(photometric, 1)
+        raise FileError(
+            f"{source.name} is a TIFF in {_PHOTOMETRIC(photometric).name}, which is not read. Save it as RGB."
+        )
+    n_bands = _N_BANDS.get(photometric, 1)
     n_extra = image.data.shape[-1] - n_bands
     alpha = n_extra == 1 and tuple(page.extrasamples) in ((1,), (2,))
     if n_extra > alpha or dtype.kind == "i" or (dtype.kind == "u" and dtype.itemsize > 2):
@@ -40,7 +48,7 @@ def shown(source: Source, image: Image, page: Any, is_stack: bool) -> Image:
 
     steps: list[profiles.Conversion] = []
     if photometric == _PHOTOMETRIC.PALETTE:
-        table = _color_table(page.colormap)
+        table = _color_table(np.asarray(page.colormap))
         steps.append(partial(_look_up, table, image.nodata))
         if isinstance(image.data, np.ndarray) and table.dtype == np.uint8:
             colors = np.insert(table, 3, 255, axis=1)
@@ -65,7 +73,7 @@ def shown(source: Source, image: Image, page: Any, is_stack: bool) -> Image:
     return replace(image, picture=_is_picture(image, page, is_stack))
 
 
-def _is_picture(image: Image, page: Any, is_stack: bool) -> bool:
+def _is_picture(image: Image, page: TiffPage, is_stack: bool) -> bool:
     """Deep gray is nearly always a measurement. So are a sensor's counts, and floats outside 0 to 1."""
     if page.iccprofile:
         return True

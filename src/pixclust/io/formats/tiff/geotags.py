@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from typing import Any
 
 import tifffile
 
@@ -15,7 +14,7 @@ from pixclust.io.formats.tiff.reader import GEO_TAGS
 _COMPANION_TAGS = (34736, 34737)
 
 
-def geo_tags(ground: Ground, name: str) -> list[Any]:
+def geo_tags(ground: Ground, name: str) -> list[tuple]:
     """Have GDAL write a one-pixel GeoTIFF, and return its tags as tifffile's `extratags`."""
     rasterio = import_rasterio(name)
     layout = {"driver": "GTiff", "width": 1, "height": 1, "count": 1, "dtype": "uint8"}

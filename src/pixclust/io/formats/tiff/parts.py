@@ -1,12 +1,17 @@
 """Which images a TIFF holds. Thumbnails, overviews and masks are not among them."""
 
+from __future__ import annotations
+
 import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import tifffile
 
 from pixclust.io.source import Source
+
+if TYPE_CHECKING:
+    from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 #: The formats of slide scanners, whose other pages are overviews and photos of the slide.
 _SLIDES = ("svs", "scn", "qpi", "ndpi", "bif", "philips")
@@ -20,13 +25,13 @@ class Part(NamedTuple):
         series: its index among tifffile's series, if it is one of them.
     """
 
-    pages: list[Any]
+    pages: list[TiffPage]
     axes: dict[str, int]
     offset: int | None
     series: int = 0
 
 
-def open_tiff(source: Source) -> Any:
+def open_tiff(source: Source) -> TiffFile:
     """Open the file. An OME-TIFF that names another file for its metadata gets it, if that is beside it."""
     file = tifffile.TiffFile(source.file if isinstance(source.file, Path) else source.open())
     try:
@@ -40,12 +45,12 @@ def open_tiff(source: Source) -> Any:
     return tifffile.TiffFile(Path(file.filehandle.path), omexml=metadata)
 
 
-def _companion_metadata(file: Any, path: Path) -> str | None:
-    if "BinaryOnly" not in (file.ome_metadata or ""):
+def _companion_metadata(file: TiffFile, path: Path) -> str | None:
+    if "BinaryOnly" not in (xml := file.ome_metadata or ""):
         return None
     from xml.etree import ElementTree
 
-    pointer = ElementTree.fromstring(file.ome_metadata).find("{*}BinaryOnly")
+    pointer = ElementTree.fromstring(xml).find("{*}BinaryOnly")
     companion = path.parent / Path("" if pointer is None else pointer.get("MetadataFile", "")).name
     if not companion.is_file():
         return None
@@ -55,21 +60,17 @@ def _companion_metadata(file: Any, path: Path) -> str | None:
         return master.ome_metadata
 
 
-def is_stack(file: Any) -> bool:
+def is_stack(file: TiffFile) -> bool:
     """Whether a microscope's software wrote the file. Then its values are measurements."""
-    return bool(file.is_ome or file.is_imagej or (file.is_stk and file.stk_metadata["NumberPlanes"] > 1))
+    return bool(file.is_ome or file.is_imagej or (file.stk_metadata or {}).get("NumberPlanes", 1) > 1)
 
 
-def separate_images(file: Any) -> list[Part]:
+def separate_images(file: TiffFile) -> list[Part]:
     """The images that the file's metadata describes; none if it has only pages."""
     if not (is_stack(file) or any(getattr(file, f"is_{kind}") for kind in _SLIDES)):
         return []
     kind = file.series[0].kind
-    if (
-        file.is_imagej
-        and kind not in ("imagej", "ome", "mmstack")
-        and file.imagej_metadata.get("images", 1) > 1
-    ):
+    if kind not in ("imagej", "ome", "mmstack") and (file.imagej_metadata or {}).get("images", 1) > 1:
         raise EOFError("it has fewer images than it declares")
     if kind in ("generic", "uniform"):
         return []
@@ -88,7 +89,7 @@ def separate_images(file: Any) -> list[Part]:
     return own or parts
 
 
-def saved_array(file: Any) -> Part | None:
+def saved_array(file: TiffFile) -> Part | None:
     """The one array that tifffile saved, if the rows and columns of its pages are the array's own."""
     if not (file.is_shaped and len(file.series) == 1 and _ends_in_page(file.series[0])):
         return None
@@ -98,7 +99,7 @@ def saved_array(file: Any) -> Part | None:
     return part if is_named else part._replace(axes={"I": count})
 
 
-def has_axes_across_pages(file: Any) -> bool:
+def has_axes_across_pages(file: TiffFile) -> bool:
     """Whether the file names its axes, such as "YXC", and they are not laid out as its pages are."""
     if not (file.is_shaped and len(file.series) == 1):
         return False
@@ -106,7 +107,7 @@ def has_axes_across_pages(file: Any) -> bool:
     return "Q" not in axes and axes.count("Y") == axes.count("X") == 1 and not _ends_in_page(file.series[0])
 
 
-def full_pages(file: Any) -> list[Any]:
+def full_pages(file: TiffFile) -> list[TiffPage]:
     """The pages at full size. A camera's raw file keeps its image in a SubIFD of its thumbnail."""
     listed = [page.aspage() for page in file.pages]
     found = [each.aspage() for page in listed for each in ((page.is_reduced and page.pages) or [page])]
@@ -116,26 +117,26 @@ def full_pages(file: Any) -> list[Any]:
     return pages[:1] if is_tiled and len(file.series) == 1 and file.series[0].is_pyramidal else pages
 
 
-def count_nested(pages: list[Any]) -> int:
+def count_nested(pages: list[TiffPage]) -> int:
     """The number of full-size images that lie in SubIFDs of these pages."""
     nested = (
-        each.aspage() for page in pages if page.keyframe is page and page.subifds for each in page.pages
+        each.aspage() for page in pages if page.keyframe is page and page.subifds for each in page.pages or ()
     )
     return sum(not (page.is_reduced or page.is_mask) for page in nested)
 
 
-def part_of(pages: list[Any]) -> Part:
+def part_of(pages: list[TiffPage]) -> Part:
     """Pages of one size and type, as frames."""
     offset = pages[0].dataoffsets[0] if len(pages) == 1 and pages[0].is_final else None
     return Part(pages, {"I": len(pages)}, offset)
 
 
-def _series(series: Any, index: int) -> Part:
+def _series(series: TiffPageSeries, index: int) -> Part:
     outer = len(series.shape) - len(series.keyframe.shape)
     axes = dict(zip(series.axes[:outer], series.shape[:outer], strict=True))
-    return Part(list(series.pages), axes, series.dataoffset, index)
+    return Part(cast("list[TiffPage]", list(series.pages)), axes, series.dataoffset, index)
 
 
-def _ends_in_page(series: Any) -> bool:
+def _ends_in_page(series: TiffPageSeries) -> bool:
     """Channels that are stored as a page's samples are as good as samples."""
     return bool(series.axes.replace("C", "S").endswith(series.keyframe.axes))

@@ -1,11 +1,14 @@
 """The pixels of a TIFF's pages as one raster, decoded by strips or tiles."""
 
+from __future__ import annotations
+
 import itertools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tifffile
@@ -14,6 +17,9 @@ from pixclust.errors import FileError
 from pixclust.image.image import Raster, Window
 from pixclust.image.rasters import Lazy, extent
 from pixclust.io.source import Source, decoding
+
+if TYPE_CHECKING:
+    from tifffile import TiffPage
 
 #: The letters that tifffile gives to axes of channels, wavelengths, lifetimes and samples.
 _BAND_AXES = "CEHS"
@@ -33,13 +39,14 @@ def arranged(array: np.ndarray, axes: str) -> tuple[np.ndarray, str]:
 
 
 def planes_raster(
-    source: Source, pages: list[Any], axes: dict[str, int], offset: int | None
+    source: Source, pages: list[TiffPage], axes: dict[str, int], offset: int | None
 ) -> tuple[Raster, str]:
     """Arrange `pages`, which run along `axes`, as `arranged` does an array.
 
     `offset` is where the pixels start, if they are stored in one uncompressed run.
     """
     first = pages[0].keyframe
+    dtype = np.dtype(first.dtype)
     n_planar, depth, height, width, n_packed = first.shaped
     if depth > 1:
         raise NotImplementedError("pages that are volumes are not read")
@@ -49,9 +56,9 @@ def planes_raster(
     grid = grid[..., 0, 0, :]
     shape = (*grid.shape[:-1], height, width, grid.shape[-1] * n_planar * n_packed)
 
-    plane: Any
+    plane: Callable[..., None]
     if offset is not None:
-        stored = np.dtype(first.dtype).newbyteorder(first.parent.byteorder)
+        stored = dtype.newbyteorder(first.parent.byteorder)
         # The planes of an OME-TIFF may lie in another file than the one that was opened.
         home = Path(first.parent.filehandle.path) if isinstance(source.file, Path) else source.file
         open_map = partial(_map_planes, home, stored, offset, (grid.size, *first.shaped))
@@ -65,12 +72,12 @@ def planes_raster(
         tiles = _segment_shape(first)
         source.check_size(*tiles)
         plane = _Segments(source, pages).plane
-    fetch = partial(_fetch, source.name, plane, grid, first.dtype, shape[-1])
-    return Lazy(shape, first.dtype, (1,) * (len(letters) - 2) + tiles, fetch), letters
+    fetch = partial(_fetch, source.name, plane, grid, dtype, shape[-1])
+    return Lazy(shape, dtype, (1,) * (len(letters) - 2) + tiles, fetch), letters
 
 
 def _fetch(
-    name: str, plane: Any, grid: np.ndarray, dtype: np.dtype, n_channels: int, window: Window
+    name: str, plane: Callable[..., None], grid: np.ndarray, dtype: np.dtype, n_channels: int, window: Window
 ) -> np.ndarray:
     numbers = grid[window[:-2]]
     pixels = np.empty((*extent(window), n_channels), dtype)
@@ -87,7 +94,9 @@ def _map_planes(file: Path | bytes, dtype: np.dtype, offset: int, shape: tuple[i
     return np.frombuffer(file, dtype, math.prod(shape), offset).reshape(shape)
 
 
-def _mapped_plane(open_map: Any, number: int, rows: slice, columns: slice, out: np.ndarray) -> None:
+def _mapped_plane(
+    open_map: Callable[[], np.ndarray], number: int, rows: slice, columns: slice, out: np.ndarray
+) -> None:
     # Mapped anew each time, so that the pages of a large file do not pile up in the process.
     out[...] = np.moveaxis(open_map()[number, :, 0, rows, columns], 0, -1).reshape(out.shape)
 
@@ -95,7 +104,7 @@ def _mapped_plane(open_map: Any, number: int, rows: slice, columns: slice, out: 
 class _Segments:
     """Decodes the strips or tiles of pages. It holds no open file, and pickles."""
 
-    def __init__(self, source: Source, pages: list[Any]) -> None:
+    def __init__(self, source: Source, pages: list[TiffPage]) -> None:
         self._pages = []
         for page in pages:
             handle = page.parent.filehandle
@@ -104,14 +113,14 @@ class _Segments:
             # An OME-TIFF may keep its planes in several files.
             home = replace(source, file=Path(handle.path)) if isinstance(source.file, Path) else source
             self._pages.append((home, page.keyframe.offset, page.dataoffsets, page.databytecounts))
-        self._decoders: dict[int, Any] = {number: page.keyframe for number, page in enumerate(pages)}
+        self._decoders: dict[int, TiffPage] = {number: page.keyframe for number, page in enumerate(pages)}
         for keyframe in self._decoders.values():
             keyframe.decode  # noqa: B018  (It is built on first use, which may read the file.)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_decoders": {}}
 
-    def _keyframe(self, number: int) -> Any:
+    def _keyframe(self, number: int) -> TiffPage:
         if number not in self._decoders:
             home, offset = self._pages[number][:2]
             with home.open() as stream, tifffile.TiffFile(stream) as file:
@@ -145,10 +154,10 @@ class _Segments:
                 stream.seek(offsets[index])
                 data = stream.read(counts[index])
                 segment = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0]
-                part[...] = segment[0, in_y, in_x]
+                part[...] = np.asarray(segment)[0, in_y, in_x]
 
 
-def _segment_shape(page: Any) -> tuple[int, int]:
+def _segment_shape(page: TiffPage) -> tuple[int, int]:
     """The rows and columns of a page's tiles or strips."""
     if page.is_tiled:
         return page.tilelength, page.tilewidth

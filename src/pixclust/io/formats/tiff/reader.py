@@ -1,10 +1,13 @@
 """Reading TIFF: pictures, pages, and the stacks of OME, ImageJ and MetaMorph."""
 
+from __future__ import annotations
+
 import logging
 import math
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
+import numpy as np
 import tifffile
 
 from pixclust.errors import DataError, FileError
@@ -21,13 +24,16 @@ from pixclust.io.formats.tiff.planes import arranged, planes_raster
 from pixclust.io.formats.tiff.resolution import dpi_of, orientation_of, with_resolution
 from pixclust.io.source import Source
 
+if TYPE_CHECKING:
+    from tifffile import TiffFile, TiffPage, TiffPageSeries
+
 #: Pixel scale, tie points, transformation, GeoTIFF keys and rational polynomial coefficients.
 GEO_TAGS = (33550, 33922, 34264, 34735, 50844)
 
 #: GDAL's own tags.
 METADATA_TAG, NODATA_TAG = 42112, 42113
 
-#: Up to this many pages may equal their height by chance.
+#: A count of pages that equals their height suggests an array's rows, unless it is at most this.
 _FEW_PAGES = 16
 
 # tifffile logs damage and carries on. What matters of it is raised here, as one line.
@@ -72,7 +78,7 @@ def _may_end_in_bands(shape: tuple[int, ...]) -> bool:
     return 2 * width <= min(pages, height) or (pages == height > _FEW_PAGES and width != height)
 
 
-def _is_for_gdal(file: Any) -> bool:
+def _is_for_gdal(file: TiffFile) -> bool:
     """Whether it is a map, or has a mask band or a nodata color as only GDAL writes them."""
     has_mask = len(file.pages) > 1 and file.pages[1].aspage().is_mask
     tags = file.pages.first.tags
@@ -81,15 +87,15 @@ def _is_for_gdal(file: Any) -> bool:
     )
 
 
-def _check_complete(file: Any) -> None:
+def _check_complete(file: TiffFile) -> None:
     """tifffile gives the pages before a cut as if they were all."""
     handle, layout = file.filehandle, file.tiff
-    handle.seek(file.pages.next_page_offset)
+    handle.seek(file.pages.next_page_offset or 0)
     if handle.read(layout.offsetsize) != bytes(layout.offsetsize):
         raise EOFError("its last pages are missing")
 
 
-def _read_image(source: Source, file: Any) -> Image:
+def _read_image(source: Source, file: TiffFile) -> Image:
     """All that one image can hold of the file, or the page or image that was asked for."""
     images = parts.separate_images(file)
     if len(images) > 1:
@@ -102,7 +108,7 @@ def _read_image(source: Source, file: Any) -> Image:
     return omitting(image, "the images in its SubIFDs") if parts.count_nested(pages) else image
 
 
-def _read_pages(source: Source, file: Any, pages: list[Any]) -> Image:
+def _read_pages(source: Source, file: TiffFile, pages: list[TiffPage]) -> Image:
     if source.page is None:
         if len({_kind(page) for page in pages}) == 1:
             image = _read_part(source, file, part_of(pages))
@@ -116,14 +122,14 @@ def _read_pages(source: Source, file: Any, pages: list[Any]) -> Image:
     return one_of_many(_read_part(source, file, part_of([page])), len(pages), "pages")
 
 
-def _kind(page: Any) -> tuple[Any, ...]:
+def _kind(page: TiffPage) -> tuple[object, ...]:
     """What pages must share to be decoded and shown in one way."""
-    table = page.colormap.tobytes() if page.photometric == tifffile.PHOTOMETRIC.PALETTE else None
+    table = np.asarray(page.colormap).tobytes() if page.photometric == tifffile.PHOTOMETRIC.PALETTE else None
     samples = page.shaped, page.dtype, page.bitspersample, page.extrasamples
     return *samples, page.photometric, orientation_of(page), table, page.iccprofile
 
 
-def _read_by_axes(source: Source, series: Any, channel_axis: ChannelAxis) -> Image:
+def _read_by_axes(source: Source, series: TiffPageSeries, channel_axis: ChannelAxis) -> Image:
     """Read whole an array whose named axes do not end in the rows and columns of its pages."""
     source.check_size(*(series.sizes[name] for name in ("height", "width")))
     require_memory(series.nbytes, f"Reading {source.name}, whose axes are {series.axes},", "Save it as .npy.")
@@ -135,7 +141,7 @@ def _read_by_axes(source: Source, series: Any, channel_axis: ChannelAxis) -> Ima
     return take_page(image, source.page, slices=True)
 
 
-def _read_part(source: Source, file: Any, part: Part, lazy: bool = False) -> Image:
+def _read_part(source: Source, file: TiffFile, part: Part, lazy: bool = False) -> Image:
     if any(page is None for page in part.pages):
         raise FileError(f"{source.name} lists planes that are missing, or in files that are not beside it.")
     first = part.pages[0].keyframe
@@ -167,7 +173,7 @@ def _read_part(source: Source, file: Any, part: Part, lazy: bool = False) -> Ima
     return with_resolution(image, first)
 
 
-def _with_band_tags(image: Image, page: Any) -> Image:
+def _with_band_tags(image: Image, page: TiffPage) -> Image:
     """Apply the tags that GDAL has for bands: nodata, names, scales and offsets."""
     if NODATA_TAG in page.tags:
         values = [float(page.tags.valueof(NODATA_TAG))] * image.n_bands

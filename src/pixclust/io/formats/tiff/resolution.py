@@ -1,12 +1,20 @@
 """A TIFF's resolution tags, which give the size of a print or of a pixel on a specimen."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pixclust.image.image import Image
 from pixclust.image.places import MICROMETERS
 from pixclust.io.formats.orientation import ORIENTATION_TAG
 from pixclust.io.formats.resolution import X_RESOLUTION, Y_RESOLUTION, Dpi, upright_dpi
+
+if TYPE_CHECKING:
+    from tifffile import TiffPage
+
+#: Keyword arguments of tifffile's `write`, or the entries of its `metadata`.
+Tags = dict[str, Any]
 
 #: For each ResolutionUnit that is a length (inch, cm, mm, µm), how many of it make an inch.
 _PER_INCH = {2: 1, 3: 2.54, 4: 25.4, 5: MICROMETERS["inch"]}
@@ -24,13 +32,13 @@ _FINEST_PRINT_DPI = 1200
 _LARGEST_RESOLUTION = 2**32 - 1
 
 
-def orientation_of(page: Any) -> int:
+def orientation_of(page: TiffPage) -> int:
     """A raw file keeps the orientation of its main image with its thumbnail."""
     holder = page.parent.pages.first if page.is_subifd and ORIENTATION_TAG not in page.tags else page
     return int(holder.tags.valueof(ORIENTATION_TAG, 1))
 
 
-def resolution_of(page: Any) -> tuple[float, float] | None:
+def resolution_of(page: TiffPage) -> tuple[float, float] | None:
     """A page's stored pixels per unit, across and down; None if it has no sound tags for that."""
     fractions = [page.tags.valueof(tag) for tag in (X_RESOLUTION, Y_RESOLUTION)]
     if not all(isinstance(pair, tuple) and len(pair) == 2 and min(pair) > 0 for pair in fractions):
@@ -39,7 +47,7 @@ def resolution_of(page: Any) -> tuple[float, float] | None:
     return across, down
 
 
-def dpi_of(page: Any) -> Dpi | None:
+def dpi_of(page: TiffPage) -> Dpi | None:
     """Dots per inch across and down the upright page. Writers that know none put 1 by 1."""
     resolution, per_inch = resolution_of(page), _PER_INCH.get(page.resolutionunit)
     if not resolution or not per_inch or (resolution == (1, 1) and per_inch < _PER_INCH[4]):
@@ -47,7 +55,7 @@ def dpi_of(page: Any) -> Dpi | None:
     return upright_dpi((resolution[0] * per_inch, resolution[1] * per_inch), orientation_of(page))
 
 
-def with_resolution(image: Image, page: Any) -> Image:
+def with_resolution(image: Image, page: TiffPage) -> Image:
     """Set `dpi`, and `spacing` too if the tags hold a calibration.
 
     That is a resolution which is not customary, and either finer than print or a measurement's in metric
@@ -70,7 +78,7 @@ def tags_hold_spacing(image: Image) -> bool:
     )
 
 
-def resolution_tags(like: Image, dpi: Dpi | None) -> dict[str, Any]:
+def resolution_tags(like: Image, dpi: Dpi | None) -> Tags:
     """The arguments with which tifffile writes the pixel size of `like`, or else `dpi`."""
     resolution, unit = dpi, "INCH"
     if like.spacing and like.unit in MICROMETERS:

@@ -1,13 +1,18 @@
 """What OME, ImageJ and MetaMorph say about a stack: its voxel size, frame interval and channels."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 from pixclust.image.image import Calibration, Image
 from pixclust.image.places import MICROMETERS, Stack
 from pixclust.io.band_tags import band_names
 from pixclust.io.formats.tiff.resolution import dpi_of, orientation_of, resolution_of
+
+if TYPE_CHECKING:
+    from tifffile import TiffFile, TiffPage
 
 #: Other spellings of the units of length. ImageJ writes letters beyond ASCII as Java escapes.
 _SPELLINGS = {
@@ -31,18 +36,18 @@ _SECONDS = {
 _Sizes = dict[str, tuple[float, str | None]]
 
 
-def with_stack_metadata(image: Image, file: Any, page: Any, index: int) -> Image:
+def with_stack_metadata(image: Image, file: TiffFile, page: TiffPage, index: int) -> Image:
     """Describe the image that starts at `page`, and is number `index` among the file's series."""
     image = replace(image, place=Stack("imagej" if file.is_imagej else "ome"))
     described = []
     if file.is_ome and file.series[index].kind in ("ome", "mmstack"):
-        described = ElementTree.fromstring(file.ome_metadata).findall("{*}Image/{*}Pixels[{*}TiffData]")
+        described = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels[{*}TiffData]")
     if index < len(described):
         image, sizes = _from_ome(image, described[index])
     elif file.is_imagej:
-        image, sizes = _from_imagej(image, file.imagej_metadata, page)
+        image, sizes = _from_imagej(image, file.imagej_metadata or {}, page)
     elif file.is_stk:
-        sizes = _stk_sizes(file.stk_metadata)
+        sizes = _stk_sizes(file.stk_metadata or {})
     else:
         return image
     return _with_sizes(image, sizes, turned=5 <= orientation_of(page) <= 8)
@@ -61,7 +66,7 @@ def _from_ome(image: Image, pixels: ElementTree.Element) -> tuple[Image, _Sizes]
     }
 
 
-def _from_imagej(image: Image, metadata: dict[str, Any], page: Any) -> tuple[Image, _Sizes]:
+def _from_imagej(image: Image, metadata: dict[str, Any], page: TiffPage) -> tuple[Image, _Sizes]:
     image = replace(image, frame_interval=_seconds(metadata.get("finterval", 0), metadata.get("tunit", "s")))
     if metadata.get("cf") == 0 and metadata.get("c1"):  # Function 0 is the straight line c0 + c1 * value.
         line = Calibration(float(metadata["c1"]), float(metadata.get("c0", 0)))
@@ -102,6 +107,6 @@ def _spelled(unit: str | None) -> str | None:
     return unit and _SPELLINGS.get(str(unit).lower(), str(unit))
 
 
-def _seconds(interval: Any, unit: str) -> float | None:
+def _seconds(interval: str | float, unit: str) -> float | None:
     seconds = float(interval) * _SECONDS.get(str(unit).lower(), 0)
     return seconds if seconds > 0 else None

@@ -1,12 +1,14 @@
 """Writing TIFF a slab at a time: plain, for maps, and for microscopy."""
 
+from __future__ import annotations
+
 import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -20,8 +22,11 @@ from pixclust.image.selection import take_page
 from pixclust.io.formats.table import Data
 from pixclust.io.formats.tiff.gdal_metadata import gdal_metadata
 from pixclust.io.formats.tiff.reader import METADATA_TAG, NODATA_TAG
-from pixclust.io.formats.tiff.resolution import resolution_tags, tags_hold_spacing
+from pixclust.io.formats.tiff.resolution import Tags, resolution_tags, tags_hold_spacing
 from pixclust.runtime.threads import parallel_map
+
+if TYPE_CHECKING:
+    from tifffile import TiffWriter
 
 #: The side of a map's tiles, GDAL's default. Overviews go on until one fits in a tile.
 _TILE = 256
@@ -54,7 +59,7 @@ def write_tiff(stream: BinaryIO, data: Data, *, ome: bool = False) -> None:
         raster = _planes_as_bands(raster, n_axes)
         n_channels, calibration = n_channels * n_planes, calibration * n_planes
         colors, band_names, class_names, rgb, alpha = None, (), (), False, False
-    page: dict[str, Any] = {
+    page: Tags = {
         "dtype": raster.dtype.newbyteorder("="),
         "compression": "zlib",
         "photometric": "rgb" if rgb else "minisblack",
@@ -76,7 +81,7 @@ def write_tiff(stream: BinaryIO, data: Data, *, ome: bool = False) -> None:
     text = gdal_metadata(band_names, calibration, class_names if ground else ())
     about_bands = [(METADATA_TAG, "s", 0, text, True)] if text else []
 
-    flavor: dict[str, Any] = {"bigtiff": bigtiff, "ome": dialect == "ome", "imagej": dialect == "imagej"}
+    flavor: Tags = {"bigtiff": bigtiff, "ome": dialect == "ome", "imagej": dialect == "imagej"}
     with tifffile.TiffWriter(tifffile.FileHandle(stream, "wb", name="output.tif"), **flavor) as file:
         if ground:
             from pixclust.io.formats.tiff.geotags import geo_tags
@@ -148,9 +153,9 @@ def _axes(like: Image, apart: bool, n_channels: int) -> tuple[str, dict[str, flo
     return axes, dict(zip(spatial, like.spacing or (), strict=False))
 
 
-def _ome_metadata(like: Image, apart: bool, n_channels: int, names: Sequence[str]) -> dict[str, Any]:
+def _ome_metadata(like: Image, apart: bool, n_channels: int, names: Sequence[str]) -> Tags:
     axes, sizes = _axes(like, apart, n_channels)
-    metadata: dict[str, Any] = {"axes": axes}
+    metadata: Tags = {"axes": axes}
     unit = {"inch": "in", "foot": "ft"}.get(like.unit, like.unit) if like.unit in MICROMETERS else "pixel"
     for axis, size in sizes.items():
         metadata |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit}
@@ -161,11 +166,9 @@ def _ome_metadata(like: Image, apart: bool, n_channels: int, names: Sequence[str
     return metadata
 
 
-def _imagej_tags(
-    like: Image, apart: bool, n_channels: int, calibration: Sequence[Calibration]
-) -> dict[str, Any]:
+def _imagej_tags(like: Image, apart: bool, n_channels: int, calibration: Sequence[Calibration]) -> Tags:
     axes, sizes = _axes(like, apart, n_channels)
-    metadata: dict[str, Any] = {"axes": axes}
+    metadata: Tags = {"axes": axes}
     if like.frame_interval:
         metadata["finterval"] = like.frame_interval
     if len(set(calibration)) == 1:
@@ -207,7 +210,7 @@ def _strips(pieces: Iterable[np.ndarray], height: int, n_pages: int) -> Iterator
                 strips.clear()
 
 
-def _write_map(file: Any, raster: Raster, page: dict[str, Any], place_tags: list[Any]) -> None:
+def _write_map(file: TiffWriter, raster: Raster, page: Tags, place_tags: list[tuple]) -> None:
     """Write tiles, then overviews. Each level leaves every other row and column on disk for the next."""
     shape = raster.shape[:2] if math.prod(raster.shape[2:]) == 1 else raster.shape
     pieces: Iterable[np.ndarray] = slabs(raster, 2, _TILE)
