@@ -36,7 +36,7 @@ def ask(session, kind, view="segment", patch=None, iteration=None, **settings):
     }
     reply = session.answer(request | {"patch": whole | (patch or {})})
     json.dumps(reply.content, allow_nan=False)
-    return reply
+    return reply._replace(buffers=[np.asarray(buffer) for buffer in reply.buffers])
 
 
 def assert_all_agree(session, view="segment", **settings):
