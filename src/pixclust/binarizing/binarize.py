@@ -24,13 +24,7 @@ from pixclust.pipeline.fitting import Clustering, fit_and_label
 from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes
 from pixclust.pipeline.inputs.units import unless_lengths
 from pixclust.pipeline.labeling import Labeling
-from pixclust.pipeline.options import (
-    FitOptions,
-    Masks,
-    MethodName,
-    SpaceName,
-    initial_centers,
-)
+from pixclust.pipeline.options import FitOptions, Masks, MethodName, SpaceName, initial_centers
 from pixclust.pipeline.preparation import Preparation
 from pixclust.pipeline.tidying import Tidying
 from pixclust.results.label_image import OwnArray

@@ -24,12 +24,7 @@ from pixclust.pipeline.fitting import Clustering, fit_and_label, fit_summary, la
 from pixclust.pipeline.inputs.scenes import Images, open_scenes, sources_of
 from pixclust.pipeline.inputs.units import FLOAT_OVERSHOOT
 from pixclust.pipeline.labeling import Labeler
-from pixclust.pipeline.options import (
-    Masks,
-    MethodName,
-    SpaceName,
-    class_count,
-)
+from pixclust.pipeline.options import Masks, MethodName, SpaceName, class_count
 from pixclust.pipeline.pictures import open_picture, packed, unpacked
 from pixclust.runtime.threads import using_threads
 from pixclust.summary.sample import Sample

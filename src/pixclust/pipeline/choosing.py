@@ -1,13 +1,11 @@
 """From scenes to a model and its labels, when a rule chooses the number of classes."""
 
-import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import replace
+from functools import partial
 
 from pixclust.choose.rule import Choice, Rule
-from pixclust.cluster.method import Method, Run
+from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
 from pixclust.image.scene import Scene
 from pixclust.pipeline.fitting import (
@@ -20,8 +18,6 @@ from pixclust.pipeline.fitting import (
     with_sample,
 )
 from pixclust.pipeline.inputs.units import settled_space, with_working_lengths
-from pixclust.pipeline.options import with_initial_centers
-from pixclust.summary.points import Points
 from pixclust.summary.sample import summarize
 
 
@@ -51,26 +47,7 @@ def choose_and_label(
     else:
         if exact:
             summary = with_sample(summary, summarize(scenes, None, seed), image)
-        refit = _Refit(with_working_lengths(as_method(method), summary.space), run.fit.centers)
-        k = len(refit.centers)
-        fit = functools.partial(fit_summary, method=refit, k=k, exact=exact, seed=seed)
+        start, k = run.fit.centers, len(run.fit.centers)
+        fit = partial(fit_summary, method=as_method(method), k=k, exact=exact, seed=seed, start=start)
         found = label_checked(scenes, summary, fit, k)
     return found, replace(choice, k=len(found.values))
-
-
-@dataclass(frozen=True, eq=False)
-class _Refit(Method):
-    """A method started from working centers, unless it was told to make starts of its own."""
-
-    method: Method
-    centers: np.ndarray
-
-    def cell_tolerance(self, n_dims: int, complete: bool) -> float:
-        return self.method.cell_tolerance(n_dims, complete)
-
-    def fit(self, points: Points, k: int, seed: int) -> Run:
-        method = self.method
-        has_default_init = getattr(method, "init", None) == getattr(type(method), "init", "")
-        if has_default_init and getattr(method, "n_init", 1) == 1:
-            method = with_initial_centers(method, self.centers)
-        return method.fit(points, k, seed)

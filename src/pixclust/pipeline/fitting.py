@@ -94,8 +94,19 @@ def with_sample(summary: Summary, sample: Sample, image: Image) -> Summary:
     return Summary(sample, space) if space.band_map else summary_of(sample, space.name, image)
 
 
-def fit_summary(summary: Summary, method: Method, k: int | None, *, exact: bool, seed: int) -> Run:
-    """Bin the sample into cells and fit them; again with finer cells if binning lost too much."""
+def fit_summary(
+    summary: Summary,
+    method: Method,
+    k: int | None,
+    *,
+    exact: bool,
+    seed: int,
+    start: np.ndarray | None = None,
+) -> Run:
+    """Bin the sample into cells and fit them; again with finer cells if binning lost too much.
+
+    The working centers `start` replace the method's `init`, unless it was told which starts to make.
+    """
     space = summary.space
     method = with_working_lengths(method, space)
     if (init := initial_centers(method)) is not None:
@@ -103,6 +114,9 @@ def fit_summary(summary: Summary, method: Method, k: int | None, *, exact: bool,
             raise DataError(f"init has centers of {len(init[0])} bands, but the image has {space.n_bands}.")
         method = with_initial_centers(method, to_working(init, space))
     cell_tolerance = 0 if exact else method.cell_tolerance(space.n_dims, summary.sample.stride == 1)
+    has_default_init = getattr(method, "init", None) == getattr(type(method), "init", "")
+    if start is not None and has_default_init and getattr(method, "n_init", 1) == 1:
+        method = with_initial_centers(method, start)
     points = summary.points(k or 8, cell_tolerance)
     while True:
         run = method.fit(points, k, seed)

@@ -114,8 +114,7 @@ def _model(document: _Json, model_type: type[M]) -> M:
     _require(by_gray is False or (by_gray is True and space.n_bands == 1), "by_gray")
     n_read = 3 if by_gray else space.n_bands
     _require(
-        bands is None or (len(bands) == n_read and all(type(n) is int and n > 0 for n in bands)),
-        "bands",
+        bands is None or (len(bands) == n_read and all(type(n) is int and n > 0 for n in bands)), "bands"
     )
     classes, names = document["classes"], document["names"]
     if classes is not None or names is not None:

@@ -91,13 +91,9 @@ def with_working_lengths(settings: T, space: Space) -> T:
     """A method or rule whose lengths follow raw values that the space had to bring into range."""
     if space.name != "raw" or not space.band_map:
         return settings
-    is_mixture = hasattr(settings, "covariance")  # Its tol is a likelihood, and no length.
-    lengths = {
-        name: length * space.gain
-        for name in _LENGTHS
-        if (length := getattr(settings, name, None)) not in (None, "auto")
-        and not (is_mixture and name == "tol")
-    }
+    names = getattr(settings, "distances", ("floor",))  # Methods list theirs, and rules have only a floor.
+    given = {name: getattr(settings, name, None) for name in names}
+    lengths = {name: length * space.gain for name, length in given.items() if length and length != "auto"}
     return replace(settings, **lengths) if lengths else settings  # type: ignore[type-var]
 
 
