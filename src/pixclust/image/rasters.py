@@ -35,10 +35,6 @@ def backend_of(raster: object) -> Windowed:
     return _WINDOWED
 
 
-def is_dask(raster: object) -> bool:
-    return hasattr(raster, "__dask_graph__")
-
-
 def is_sliceable(raster: object) -> bool:
     """Whether NumPy's functions and any index work on `raster`, and not only windows."""
     return backend_of(raster).sliceable

@@ -164,7 +164,8 @@ def with_alpha(image: Image, alpha: bool) -> Image:
 def is_opaque(image: Image) -> bool:
     """Whether the last channel is full everywhere."""
     top = white_level(image.dtype)
-    return not anywhere(image, lambda pixels: pixels[..., -1] != top)
+    is_full = backend_of(image.data).is_full
+    return all(is_full(image.data[window][..., -1], top) for window in _search_windows(image))
 
 
 def without_alpha(image: Image) -> Image:

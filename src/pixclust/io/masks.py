@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 
@@ -26,10 +26,11 @@ from pixclust.image.selection import anywhere, is_missing, take_page
 from pixclust.io.axis_order import xyz_axes
 from pixclust.io.reading import open_image
 from pixclust.io.stacking import on_grid
+from pixclust.io.types import MaskLike
 from pixclust.limits import MAX_PIXELS
 
 
-def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -> Raster:
+def read_mask(source: MaskLike, like: Image, values: Iterable[float] | None = None) -> Raster:
     """A boolean raster of `like`'s shape that is true where pixels count.
 
     Pixels count where the mask is not 0 or, given `values` such as the codes for cloud, where it has none of
@@ -38,14 +39,10 @@ def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -
     codes = None if values is None else list(values) if isinstance(values, Iterable) else [values]
     if codes is not None and not (codes and all(isinstance(code, numbers.Real) for code in codes)):
         raise OptionError(f"Mask values must be one or more numbers, such as [3, 8, 9], not {values!r}.")
-    if (
-        type(source) in (np.ndarray, Lazy)
-        and source.dtype == bool
-        and source.shape == like.shape
-        and not codes
-    ):
-        return source
-    if hasattr(source, "dims") and isinstance(like.place, Coordinates):
+    is_plain = type(source) in (np.ndarray, Lazy)
+    if is_plain and not codes and (ready := cast(Raster, source)).dtype == bool and ready.shape == like.shape:
+        return ready
+    if hasattr(source, "dims") and hasattr(source, "transpose") and isinstance(like.place, Coordinates):
         source = source.transpose(..., *like.place.dims, missing_dims="ignore")
     mask = _open(source, codes, max(MAX_PIXELS, like.size))
     if mask.n_bands > 1 and (codes or not mask.picture):
@@ -60,11 +57,10 @@ def read_mask(source: Any, like: Image, values: Iterable[float] | None = None) -
         return counted
     if isinstance(counted, Lazy):
         return Lazy(like.shape, counted.dtype, None, partial(_repeat, counted))
-    array: Any = counted
-    return np.broadcast_to(array, like.shape)
+    return np.broadcast_to(cast(np.ndarray, counted), like.shape)
 
 
-def _open(source: Any, codes: list[float] | None, max_pixels: int) -> Image:
+def _open(source: MaskLike, codes: list[float] | None, max_pixels: int) -> Image:
     if isinstance(source, str | os.PathLike):
         opened = partial(open_image, source, max_pixels=max_pixels)
         if os.fspath(source).lower().endswith(".npy"):

@@ -78,6 +78,9 @@ class DaskArrays(Arrays):
         # A sum is one computation, so no chunk is read twice.
         return bool(sum(flags))
 
+    def is_full(self, values: Chunked, top: float) -> bool:
+        return bool((values == top).all())  # Dask's `min` fails on an empty chunk.
+
     def unmasked(self, array: Chunked) -> tuple[np.ndarray, np.ndarray | None]:
         if isinstance(array._meta, np.ma.MaskedArray):
             return da.ma.getdata(array), da.ma.getmaskarray(array)

@@ -120,6 +120,9 @@ class Windowed(Generic[R]):
     def any_of(self, flags: Iterable[np.bool_]) -> bool:
         return any(flags)
 
+    def is_full(self, values: np.ndarray, top: float) -> bool:
+        return bool(values.min() == top)
+
     def require_memory(self, needed: int, job: str, remedy: str) -> None:
         if needed > IN_MEMORY_BYTES and needed > (memory := memory_bytes()):
             raise DataError(

@@ -1,4 +1,4 @@
-"""Pillow images, and the formats that are read through Pillow."""
+"""Pillow images, and the formats that are read through Pillow or pillow-heif."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from pixclust.errors import PixclustWarning
+from pixclust.errors import PixclustWarning, require
 from pixclust.image.image import ColorTable, Image
+from pixclust.image.selection import one_of_many
 from pixclust.io.color import profiles
 from pixclust.io.color.icc import from_icc
 from pixclust.io.formats.animation import read_animation
@@ -150,6 +151,30 @@ def _read_avif(source: Source, picture: PillowImage) -> Image:
     pixels = upright(pixels, exif_orientation(picture.info.get("exif")))
     image = Image(pixels, picture=True, alpha=alpha, name=source.name, dpi=_dpi(picture))
     return profiles.to_srgb(image, conversion)
+
+
+def read_heif(source: Source) -> Image:
+    """Read the primary image, or `source.page`. libheif turns it upright."""
+    pillow_heif = require("pillow_heif", "heic", f"Reading {source.name}")
+    file = pillow_heif.open_heif(source.content(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    stored = file[source.choose_page(len(file), "images", file.primary_index)]
+    source.check_size(*stored.size)
+    pixels = np.atleast_3d(np.array(stored))[:, : stored.size[0]]
+    pixels = profiles.widen(pixels, stored.info["bit_depth"])
+    alpha = pixels.shape[-1] in (2, 4)
+    if stored.premultiplied_alpha:
+        pixels = profiles.straighten(pixels)
+    codes = stored.info.get("nclx_profile")
+    if codes and not stored.info.get("icc_profile"):
+        conversion = profiles.from_cicp(codes["color_primaries"], codes["transfer_characteristics"])
+    else:
+        conversion = from_icc(
+            stored.info.get("icc_profile"), pixels.shape[-1] - alpha, pixels.dtype, source.name
+        )
+    exif = stored.info.get("exif")
+    dpi = upright_dpi(exif_dpi(exif), exif_orientation(exif))
+    image = Image(pixels, picture=True, alpha=alpha, name=source.name, dpi=dpi)
+    return one_of_many(profiles.to_srgb(image, conversion), len(file), "images")
 
 
 def _deep_pnm(content: bytes, picture: Any) -> np.ndarray:

@@ -122,7 +122,7 @@ _ROWS = (
            write_data=_lazy("npy", "write_npy")),
     Format("avif", (".avif",), {4: (b"ftypavif", b"ftypavis")}, _pillow("Avif")),
     Format("heif", (".heic", ".heif", ".hif"), {4: (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")},
-           _lazy("heif", "read_heif"), paged=True),
+           _lazy("pillow", "read_heif"), paged=True),
     Format("geo", (".jp2", ".vrt", *RAW_SUFFIXES),
            {0: (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51", b"<VRTDataset", b"EHFA_HEADER_TAG")},
            _lazy("gdal.maps", "read_geo"), paged=True),
