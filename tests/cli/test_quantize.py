@@ -8,6 +8,7 @@ from PIL import Image
 
 import pixclust
 from pixclust.io import rereading
+from pixclust.io.color.profiles import from_cicp
 
 
 @pytest.fixture
@@ -173,3 +174,12 @@ def test_bad_files_are_left_out_of_a_shared_palette(cli, folder, pictures):
 def test_only_a_single_quality_warns_when_it_is_missed(cli, pictures, more, quality, warns):
     ran = cli("quantize", pictures[0], "--colors", 2, "--quality", quality, *more)
     assert ran.status == 0 and ("reaches quality" in ran.err) == warns
+
+
+@pytest.mark.parametrize("more", [(), ("--bits", 5)])
+def test_a_wide_gamut_is_shared_alike_past_the_budget(cli, pictures, photo, monkeypatch, more):
+    Image.fromarray(photo[::4, ::4]).save("wide.png", icc_profile=from_cicp(12, 13).profile)
+    line = "quantize", pictures[0], "wide.png", "--shared-palette", "--threads", 1, "--overwrite", "--json"
+    held = cli(*line, *more).records
+    monkeypatch.setattr(rereading, "_KEPT_BYTES", 0)
+    assert len(held) == 2 and cli(*line, *more).records == held

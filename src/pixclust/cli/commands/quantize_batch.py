@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict, TypeVar
 
@@ -129,7 +130,12 @@ def _read_all(batch: Batch, options: Options) -> dict[Job, Image]:
     def read(job: Job) -> Image:
         image = _in_own_gamut(job.read(), options)
         check_picture(image, options)
-        return budget.within(image, job.source, lambda path: _in_own_gamut(batch.reader.read(path), options))
+        kept = budget.within(image, job.source, lambda path: _in_own_gamut(batch.reader.read(path), options))
+        if kept is image or not image.stored:
+            return kept
+        # The quality of a wide gamut that is converted to sRGB is measured against its stored pixels.
+        wide = budget.within(as_stored(image), job.source, lambda path: as_stored(batch.reader.read(path)))
+        return replace(kept, stored=image.stored._replace(data=wide.data, shown=kept.data))
 
     return dict(batch.map(read))
 
