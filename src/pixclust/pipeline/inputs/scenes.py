@@ -18,7 +18,6 @@ from pixclust.image.matching import by_meaning, by_name, is_tagged, kind_of, wit
 from pixclust.image.places import ground_of
 from pixclust.image.scene import Scene
 from pixclust.io.arrays import ChannelAxis
-from pixclust.io.masks import read_mask
 from pixclust.io.reading import as_image
 from pixclust.io.rereading import read_all
 from pixclust.io.types import ImageLike, MaskLike
@@ -268,7 +267,11 @@ def _masks(mask: Masks, count: int) -> Sequence[MaskLike | None]:
 
 def _scene(image: Image, mask: MaskLike | None, ignore: Ignore | None, fill: Ignore | None = None) -> Scene:
     """The image without what its mask, `ignore`, the second value `fill` and its collar leave out."""
-    kept = None if mask is None else read_mask(mask, image)
+    kept = None
+    if mask is not None:
+        from pixclust.io.masks import read_mask
+
+        kept = read_mask(mask, image)
     ignore = ignore or Ignore()
     filled = counted_pixels(Scene.of(image, ignored=fill.box(image))) if fill else None
     if ignore.value == BORDER:
