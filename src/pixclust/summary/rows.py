@@ -13,21 +13,18 @@ from pixclust.summary.sample import Sample
 _PROBES = 1024
 
 
-def summarize_rows(
-    rows: np.ndarray, weights: np.ndarray, size: int | None, seed: int, spread: np.ndarray | None = None
-) -> Summary:
+def summarize_rows(rows: np.ndarray, weights: np.ndarray, size: int | None, seed: int) -> Summary:
     """The distinct (n, D) float rows of positive weight; or about `size` of them, if there are twice as many.
 
     They are put in an order of their own, so that neither the rows' order nor writing a weight of 3 as three
-    rows changes a fit. `spread` is as for `draw`; by default, the squared distance from the middle.
+    rows changes a fit.
     """
     if not weights.all():
         kept = weights > 0
-        rows, weights, spread = rows[kept], weights[kept], None if spread is None else spread[kept]
+        rows, weights = rows[kept], weights[kept]
     if size and len(rows) > 2 * size:
-        if spread is None:
-            spread = np.empty(len(rows))
-            _distances(rows, rows[:: 1 + len(rows) // _PROBES].mean(axis=0, dtype=float), spread)
+        spread = np.empty(len(rows))
+        _distances(rows, rows[:: 1 + len(rows) // _PROBES].mean(axis=0, dtype=float), spread)
         drawn, weights = draw(weights, spread, size, seed)
         rows = rows.take(drawn, axis=0)
     keys = np.empty(len(rows), np.uint64)
