@@ -142,8 +142,8 @@ class Windows(Arrays):
 
     def __init__(self, request):
         super().__init__(request)
-        for name in ("rasters.IN_MEMORY_BYTES", "reading.IN_MEMORY_BYTES", "storage._MOST_BYTES_IN_MEMORY"):
-            self.fixture("monkeypatch").setattr(f"pixclust.image.{name}", 0)
+        for name in ("io.reading.IN_MEMORY_BYTES", "image.backends.storage._MOST_BYTES_IN_MEMORY"):
+            self.fixture("monkeypatch").setattr(f"pixclust.{name}", 0)
 
     def given(self, source):
         return as_file(source, ".tif"), {}

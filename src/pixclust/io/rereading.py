@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +36,13 @@ class Budget:
             if not self._held or self._held + data.nbytes <= _KEPT_BYTES:
                 self._held += data.nbytes
                 return image
-        fetch = partial(_decode, read, Stamp.of(Path(source)))
-        return replace(image, data=Reread(data.shape, data.dtype, image.shape, fetch))
+        stamp = Stamp.of(Path(source))
+        shown = Reread(data.shape, data.dtype, image.shape, partial(_decode, read, stamp, "data"))
+        if stored := image.stored:
+            fetch = partial(_decode, read, stamp, "stored.data")
+            wide = Reread(stored.data.shape, stored.data.dtype, image.shape, fetch)
+            stored = stored._replace(data=wide, shown=shown)
+        return replace(image, data=shown, stored=stored)
 
 
 def read_all(sources: Sequence[object], read: Callable[..., Image]) -> list[Image]:
@@ -47,5 +53,5 @@ def read_all(sources: Sequence[object], read: Callable[..., Image]) -> list[Imag
     return parallel_map(lambda source: budget.within(read(source), source, read), sources, "Opening")
 
 
-def _decode(read: Callable[..., Image], stamp: Stamp, window: Window) -> np.ndarray:
-    return np.asarray(stamp.reading(partial(read, stamp.path)).data[window])
+def _decode(read: Callable[..., Image], stamp: Stamp, raster: str, window: Window) -> np.ndarray:
+    return np.asarray(attrgetter(raster)(stamp.reading(partial(read, stamp.path)))[window])

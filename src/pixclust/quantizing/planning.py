@@ -45,6 +45,10 @@ _HALF_QUALITY_ERROR = 0.03
 _QUALITY_SLOPE = 1.6
 
 
+class MissedQualityWarning(PixclustWarning):
+    """The largest palette that was allowed stays below the quality that was asked for."""
+
+
 class Plan(NamedTuple):
     """A palette, and how pixels get there.
 
@@ -84,7 +88,7 @@ def make_plan(survey: Survey, options: Options, name: str, profile: bytes | None
     quality = _quality(math.hypot(error, survey.loss))
     if options.insists and wanted is not None and quality < wanted:
         message = f"With {len(palette)} colors, {name} reaches quality {int(quality)}, not {wanted:g}."
-        warnings.warn(message, PixclustWarning, stacklevel=2)
+        warnings.warn(message, MissedQualityWarning, stacklevel=2)
     dither = options.dither if error else "none"
     colors, solids = packed(palette), planner.solids
     if len(solids) and not options.is_free:

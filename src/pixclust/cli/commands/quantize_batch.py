@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import TypedDict, TypeVar
 
@@ -14,13 +13,14 @@ from pixclust.cli.groups import Files, Quantizing, Writing
 from pixclust.cli.options import color_list
 from pixclust.cli.text import counted
 from pixclust.color.names import hex_code
-from pixclust.errors import DataError, OptionError, PixclustWarning
+from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image
 from pixclust.io.color.gamut import as_stored
 from pixclust.io.files.atomic import Target, is_stream
 from pixclust.io.files.suffixes import format_of
 from pixclust.io.rereading import Budget
 from pixclust.quantizing.options import Options
+from pixclust.quantizing.planning import MissedQualityWarning
 from pixclust.quantizing.quantize import PaletteKeywords, check_picture, quantize
 from pixclust.quantizing.result import Quantized
 from pixclust.quantizing.saving import FORMATS, WITH_PROFILE, Encoding, TooLargeError, holds_exactly
@@ -56,7 +56,7 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing) -> No
     options = Options.of(quantizing.colors, **arguments)
     arguments["palette"] = options.palette
     if least is not None:  # Anything in a range is what was asked for, and less is an error.
-        warnings.filterwarnings("ignore", r"(?s)With \d+ colors, .* reaches quality", PixclustWarning)
+        warnings.simplefilter("ignore", MissedQualityWarning)
     matte = color_list((writing.matte,)) if writing.matte is not None else None
 
     def suffix_of(name: str) -> str:
@@ -130,12 +130,7 @@ def _read_all(batch: Batch, options: Options) -> dict[Job, Image]:
     def read(job: Job) -> Image:
         image = _in_own_gamut(job.read(), options)
         check_picture(image, options)
-        kept = budget.within(image, job.source, lambda path: _in_own_gamut(batch.reader.read(path), options))
-        if kept is image or not image.stored:
-            return kept
-        # The quality of a wide gamut that is converted to sRGB is measured against its stored pixels.
-        wide = budget.within(as_stored(image), job.source, lambda path: as_stored(batch.reader.read(path)))
-        return replace(kept, stored=image.stored._replace(data=wide.data, shown=kept.data))
+        return budget.within(image, job.source, lambda path: _in_own_gamut(batch.reader.read(path), options))
 
     return dict(batch.map(read))
 
