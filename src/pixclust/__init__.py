@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pixclust.errors import PixclustError as PixclustError
     from pixclust.errors import PixclustWarning as PixclustWarning
     from pixclust.explorer import explore as explore
+    from pixclust.features.nd import NormalizedDifference as NormalizedDifference
     from pixclust.image.ignore import Ignore as Ignore
     from pixclust.image.image import Image as Image
     from pixclust.io.reading import read as read
@@ -53,6 +54,7 @@ _EXPORTS = {
     "cluster.meanshift": ["MeanShift"],
     "cluster.gmm": ["GMM"],
     "cluster.kmeans": ["KMeans"],
+    "features.nd": ["NormalizedDifference"],
     "segmenting.segment": ["segment"],
     "binarizing.binarize": ["binarize"],
     "binarizing.result": ["Binarization"],

@@ -24,7 +24,7 @@ from pixclust.pipeline.fitting import Clustering, fit_and_label
 from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes
 from pixclust.pipeline.inputs.units import unless_lengths
 from pixclust.pipeline.labeling import Labeling
-from pixclust.pipeline.options import FitOptions, Masks, MethodName, SpaceName, initial_centers
+from pixclust.pipeline.options import BinarizeOptions, Masks, MethodName, SpaceName, initial_centers
 from pixclust.pipeline.preparation import Preparation
 from pixclust.pipeline.tidying import Tidying
 from pixclust.results.label_image import OwnArray
@@ -55,23 +55,26 @@ class _FineOtsu(Method):
 
 @overload
 def binarize(
-    image: OwnArray, *, document: bool = False, **options: Unpack[FitOptions]
+    image: OwnArray, *, document: bool = False, **options: Unpack[BinarizeOptions]
 ) -> Binarization[OwnArray]: ...
 @overload
-def binarize(image: ImageLike, *, document: bool = False, **options: Unpack[FitOptions]) -> Binarization: ...
+def binarize(
+    image: ImageLike, *, document: bool = False, **options: Unpack[BinarizeOptions]
+) -> Binarization: ...
 @overload
 def binarize(
-    image: Sequence[OwnArray], *, document: bool = False, **options: Unpack[FitOptions]
+    image: Sequence[OwnArray], *, document: bool = False, **options: Unpack[BinarizeOptions]
 ) -> list[Binarization[OwnArray]]: ...
 @overload
 def binarize(
-    image: Sequence[ImageLike], *, document: bool = False, **options: Unpack[FitOptions]
+    image: Sequence[ImageLike], *, document: bool = False, **options: Unpack[BinarizeOptions]
 ) -> list[Binarization]: ...
 def binarize(
     image: Images,
     *,
     method: Method | MethodName | None = None,
     document: bool = False,
+    flatten: bool | float = False,
     space: SpaceName = "auto",
     mask: Masks = None,
     ignore: IgnoreLike | None = None,
@@ -98,7 +101,7 @@ def binarize(
     """
     fitter, left_out, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
     document, exact = flag("document", document), flag("exact", exact)
-    _check_together(fitter, document, space)
+    _check_together(fitter, document, space, flatten)
     tidying = Tidying(smooth, min_region)
     with using_threads(threads):
         name, scenes = open_scenes(image, space, mask, left_out, channel_axis)
@@ -112,10 +115,8 @@ def binarize(
         given = scenes[0].image
         if space == "auto":
             name = unless_lengths(name, fitter) if name == "auto" else "raw"
-        preparation = Preparation(
-            by_gray=space == "auto" and given.picture and len(given.band_numbers or ()) != 1
-        )
-        prepared = [preparation.apply(scene) for scene in scenes]
+        by_gray = space == "auto" and given.picture and len(given.band_numbers or ()) != 1
+        preparation, prepared = Preparation(by_gray).learn(scenes, flatten)
         # Whoever sets a method's options, or asks for the exact fit, gets the split that it finds.
         checked = not exact and fitter == type(fitter)()
         if given.n_bands == 1 and given.dtype.itemsize > 2 and fitter == KMeans():
@@ -123,7 +124,7 @@ def binarize(
         found = fit_and_label(prepared, name, fitter, 2, exact=exact, seed=seed)
         model = Model.of(found, prepared[0].image, left_out, preparation)
         model, run, labelings = _as_threshold(
-            replace(model, band_numbers=given.band_numbers), found, prepared, checked
+            replace(model, band_numbers=given.band_numbers), found, list(prepared), checked
         )
         threshold = threshold_of(model)
         results = [
@@ -133,7 +134,7 @@ def binarize(
     return one_or_all(results, image)
 
 
-def _check_together(method: Method, document: bool, space: str) -> None:
+def _check_together(method: Method, document: bool, space: str, flatten: bool | float) -> None:
     if not method.takes_k:
         raise OptionError(
             f"The method {method.fit_type.kind} cannot apply: binarize needs exactly two classes."
@@ -141,6 +142,10 @@ def _check_together(method: Method, document: bool, space: str) -> None:
     if (init := initial_centers(method)) is not None and (len(init) != 2 or document):
         reason = "a document's levels are relative to its paper" if document else "binarize needs two centers"
         raise OptionError(f"This init cannot apply: {reason}.")
+    if document and flatten:
+        raise OptionError(
+            "flatten cannot apply: a document's threshold already follows the light on its paper."
+        )
     if document and space != "auto":
         raise OptionError(f"space={space!r} cannot apply: a document is judged by its gray.")
 

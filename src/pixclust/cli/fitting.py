@@ -64,6 +64,10 @@ def fit_arguments(fitting: Fitting) -> tuple[K | None, FitArguments]:
     }
 
 
+def flatten_argument(fitting: Fitting) -> bool | float:
+    return bool(fitting.flatten) if fitting.flatten_length is None else fitting.flatten_length
+
+
 def refuse_fitting(fitting: Fitting) -> None:
     """Refuse every flag of a fit, as a saved model is used instead."""
     flags = [name for name, value in fitting._asdict().items() if value is not None and name != "settings"]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Reading(NamedTuple):
     """The keywords of `pixclust.read`."""
 
-    bands: tuple[int, ...] | None = None
+    bands: tuple[int | str, ...] | None = None
     alpha: bool | None = None
     page: int | None = None
     stack: Literal["bands", "z", "frames"] | None = None
@@ -48,6 +48,8 @@ class Fitting(NamedTuple):
     space: "SpaceName | None" = None
     exact: bool | None = None
     seed: int | None = None
+    flatten: bool | None = None
+    flatten_length: float | None = None
     settings: Mapping[str, str] = {}
 
 
@@ -62,11 +64,12 @@ class Labeling(NamedTuple):
 
 
 class Models(NamedTuple):
-    """Where the model of `segment` comes from, and the groups that its classes are merged into."""
+    """Where the model of `segment` comes from, its features, and the groups that its classes are merged into."""
 
     shared_model: bool
     model: str | None
     merge: tuple[tuple[str, tuple[int, ...]], ...]
+    features: tuple[str, ...] = ()
 
 
 class Saving(NamedTuple):

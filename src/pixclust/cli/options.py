@@ -98,6 +98,15 @@ def whole_numbers(text: str) -> tuple[int, ...]:
     return tuple(found)
 
 
+def _bands(text: str) -> tuple[int | str, ...]:
+    """Such as "1,3,5-8" or "B4,near infrared"."""
+    found: list[int | str] = []
+    for part in text.strip(" ,[]").split(","):
+        is_name = any(letter.isalpha() for letter in part) or "." in part
+        found += [part.strip()] if is_name else whole_numbers(part)
+    return tuple(found)
+
+
 def _items(text: str) -> list[str]:
     return re.split(r"\s*,\s*|\s+", text.strip(" ,()[]"))
 
@@ -148,7 +157,7 @@ run_options = section(
 
 reading_options = section(
     "Reading",
-    click.option("--bands", type=whole_numbers, metavar="LIST", help="The bands to use, such as 1,3,5-8."),
+    click.option("--bands", type=_bands, metavar="LIST", help="The bands to use, such as 1,3,5-8 or B4,B8."),
     click.option(
         "--alpha/--no-alpha", default=None, help="Whether the last channel is opacity. Default: as stored."
     ),
@@ -214,6 +223,19 @@ exact_option = click.option(
 
 seed_option = click.option(
     "--seed", type=int, metavar="N", help="For the sample and random starts. Default: 0."
+)
+
+flatten_options = section(
+    "Uneven light",
+    click.option(
+        "--flatten",
+        is_flag=True,
+        default=None,
+        help="Take out light that changes smoothly across an image, and between images that share a model.",
+    ),
+    click.option(
+        "--flatten-length", type=float, metavar="PX", help="Flatten light that changes over this length."
+    ),
 )
 
 cleaning_options = section(

@@ -28,16 +28,16 @@ def select_bands(image: Image, bands: int | Iterable[int]) -> Image:
     """Keep these bands of the image's source, counting from 1, and its alpha."""
     wanted = tuple(bands) if isinstance(bands, Iterable) else (bands,)
     if not wanted or not all(isinstance(band, numbers.Integral) and band >= 1 for band in wanted):
-        raise OptionError(f"bands must be whole numbers that count from 1, such as [1, 2, 3], not {bands!r}.")
+        raise OptionError(f"bands must be names, or whole numbers that count from 1, not {bands!r}.")
     held = band_numbers(image)
     if wanted == held:
         return image
     if missing := [band for band in wanted if band not in held]:
-        raise DataError(f"{image.name} has no band {missing[0]}: it has {_describe(held)}.")
+        raise DataError(f"{image.name} has no band {missing[0]}: it has {describe_bands(held)}.")
     channels = [held.index(band) for band in wanted]
     left_out = [band for band in held if band not in wanted]
     return replace(
-        omitting(image, f"its {_describe(left_out)}") if left_out else image,
+        omitting(image, f"its {describe_bands(left_out)}") if left_out else image,
         data=take_channels(image.data, channels + [image.n_bands] * image.alpha),
         picture=image.picture and len(wanted) in (1, 3),
         nodata=image.nodata and tuple(image.nodata[channel] for channel in channels),
@@ -59,12 +59,14 @@ def one_of_many(image: Image, count: int, kind: str) -> Image:
 
 def drop_bands(image: Image, dropped: Sequence[int], reason: str) -> Image:
     """Leave out these bands of the image's source, with a warning."""
-    warnings.warn(f"{image.name}: left out {_describe(dropped)} ({reason}).", PixclustWarning, stacklevel=2)
+    warnings.warn(
+        f"{image.name}: left out {describe_bands(dropped)} ({reason}).", PixclustWarning, stacklevel=2
+    )
     kept = select_bands(image, [band for band in band_numbers(image) if band not in dropped])
     return replace(kept, picture=False, dropped=(*image.dropped, *dropped))
 
 
-def _describe(bands: Sequence[int]) -> str:
+def describe_bands(bands: Sequence[int]) -> str:
     """Such as "bands 1-3, 7"."""
     starts = [band for band in sorted(set(bands)) if band - 1 not in bands]
     ends = [band for band in sorted(set(bands)) if band + 1 not in bands]

@@ -26,7 +26,7 @@ from pixclust.limits import MAX_PIXELS
 def read(
     source: ImageLike | Sequence[ImageLike],
     *,
-    bands: int | Iterable[int] | None = None,
+    bands: int | str | Iterable[int | str] | None = None,
     alpha: bool | None = None,
     page: int | None = None,
     stack: Literal["bands", "z", "frames"] | None = None,
@@ -39,7 +39,7 @@ def read(
     Args:
         source: a path, bytes or a binary file; a NumPy, Dask or xarray array; a Pillow image; or an `Image`.
             With `stack`, also a list of these, or a folder, whose images are taken in numeric order.
-        bands: the bands to keep, counting from 1.
+        bands: the bands to keep: by name, such as "B4", or by number, counting from 1.
         alpha: whether the last channel is opacity or a band. By default the file says.
         page: the one page or frame to read, counting from 1.
         stack: join several images, or the pages of one, as "bands", as the slices of a volume ("z"),
@@ -74,7 +74,9 @@ def read(
 
         image = stacked(source, stack, open_one)
     if bands is not None:
-        image = selection.select_bands(image, bands)
+        from pixclust.image.band_names import numbered
+
+        image = selection.select_bands(image, numbered(image, bands))
     if spacing is not None:
         image = replace(image, spacing=_checked_spacing(spacing, image))
     return _settled(image)

@@ -20,7 +20,7 @@ from pixclust.image.image import Calibration, Image
 from pixclust.image.matching import is_tagged
 from pixclust.pipeline.fitting import Clustering
 from pixclust.pipeline.labeling import Labeler
-from pixclust.pipeline.preparation import Preparation
+from pixclust.pipeline.preparation import Preparation, Units
 from pixclust.runtime.properties import cached_property
 
 #: The version of the file format in which a new fit is saved.
@@ -34,9 +34,9 @@ class BaseModel:
     It also has the attributes of its `fit`, such as a mixture's `covariances`.
 
     Attributes:
-        space: the working space.
+        space: the working space; with features, that of the features.
         fit: the clusters, in that space.
-        values: (clusters, bands), their centers in the image's units.
+        values: (clusters, bands), their centers in the image's units; with features, their means.
         sizes: (clusters,), how many of the fitted pixels each holds.
         error: the mean squared distance of those pixels from their centers.
         dtype, picture, band_numbers: what kind of pixels those were.
@@ -93,6 +93,23 @@ class BaseModel:
         return len(self.names or self.values)
 
     @property
+    def n_bands(self) -> int:
+        """The number of bands that it reads."""
+        return self.values.shape[1]
+
+    @property
+    def space_name(self) -> str:
+        """The space in which the image's own values are taken, before any features."""
+        features = self.preparation.features
+        return features.space if features else self.space.name
+
+    @property
+    def basis(self) -> str:
+        """What is clustered: the name of the space, or the kinds of features."""
+        features = self.preparation.features
+        return features.description if features else self.space.name
+
+    @property
     def centers(self) -> np.ndarray:
         """(K, dimensions), in the working space."""
         return self._by_class(self.fit.centers)
@@ -115,16 +132,27 @@ class BaseModel:
         return getattr(self.fit, name)
 
     def __repr__(self) -> str:
-        return (
-            f"<Model: {self.method}, {self.k} classes, {self.space.n_bands} bands, space {self.space.name}>"
-        )
+        basis = f"{'features' if self.preparation.features else 'space'} {self.basis}"
+        return f"<Model: {self.method}, {self.k} classes, {self.n_bands} bands, {basis}>"
+
+    def to_image(self, centers: np.ndarray) -> np.ndarray | None:
+        """(n, dimensions) working values in the image's units; None if they do not tell those."""
+        values = None if self.preparation.features else self.space.to_image(centers)
+        units = self.preparation.units
+        return units.band_map.backward(values) if units and values is not None else values
 
     def restated(self, image: Image, band_map: BandMap) -> Self:
         """The same classes in the bands and units of `image`, which `band_map` turns into this model's."""
-        changes = band_map.reorders or band_map.rescales
+        space, preparation = self.space, self.preparation
+        if band_map.reorders or band_map.rescales:
+            if preparation.is_learned:
+                preparation = preparation.after(Units(band_map, self.dtype, self.calibration))
+            else:
+                space = replace(space, band_map=band_map.then(space.band_map))
         return replace(
             self,
-            space=replace(self.space, band_map=band_map.then(self.space.band_map)) if changes else self.space,
+            space=space,
+            preparation=preparation,
             values=band_map.backward(self.values),
             dtype=image.dtype,
             band_numbers=image.band_numbers,

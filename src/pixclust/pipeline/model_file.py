@@ -5,7 +5,7 @@ import math
 import os
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,9 +21,9 @@ from pixclust.io.files.atomic import Target, replacing
 from pixclust.limits import MAX_CLASSES, MAX_MODEL_BYTES
 from pixclust.pipeline.model import VERSION, BaseModel
 from pixclust.pipeline.preparation import Preparation
+from pixclust.pipeline.preparation_file import Json, preparation_fields, read_preparation, require
 
 M = TypeVar("M", bound=BaseModel)
-_Json = dict[str, Any]
 
 FORMAT = "pixclust-model"
 
@@ -34,7 +34,7 @@ _LARGEST_NARROW = 1e50
 def write_model(model: BaseModel, target: Target) -> None:
     """Write `model`, one field a line. Floats are written in full, so labels do not change."""
     ignore = model.ignore or Ignore()
-    document: _Json = {
+    document: Json = {
         "format": FORMAT,
         "version": model.version,
         "method": model.method,
@@ -54,6 +54,7 @@ def write_model(model: BaseModel, target: Target) -> None:
         document["pixels"] |= {"names": model.band_names, "calibration": model.calibration}
         document["space"] |= {"band_map": band_map and band_map._asdict()}
         document["collar"] = ignore.collar
+        document |= preparation_fields(model.preparation)
     lines = (
         f'  "{key}": {json.dumps(value, default=lambda array: array.tolist())}'
         for key, value in document.items()
@@ -87,7 +88,7 @@ def read_model(path: str | os.PathLike[str], model_type: type[M]) -> M:
             f"and this one reads up to {VERSION}. Upgrade pixclust."
         )
     try:
-        _require(version in (1, VERSION), "version")
+        require(version == VERSION or (version == 1 and "features" not in document), "version")
         model = _model(document, model_type)
         return replace(model, version=1) if version == 1 else _with_version_2(model, document)
     except KeyError as error:
@@ -96,30 +97,28 @@ def read_model(path: str | os.PathLike[str], model_type: type[M]) -> M:
         raise DataError(f"The model {name} is damaged: {str(error).rstrip('.')}.") from error
 
 
-def _model(document: _Json, model_type: type[M]) -> M:
+def _model(document: Json, model_type: type[M]) -> M:
     space = _space(document["space"])
-    values = _array(document, "values", (None, space.n_bands))
-    k = len(values)
-    _require(1 <= k <= MAX_CLASSES, "values")
+    values = _array(document, "values", (None, None if "features" in document else space.n_bands))
+    k, n_bands = values.shape
+    require(1 <= k <= MAX_CLASSES, "values")
     sizes, error = _array(document, "sizes", (k,)), float(_array(document, "error", ()))
-    _require(bool(sizes.min() >= 0), "sizes")
-    _require(error >= 0, "error")
+    require(bool(sizes.min() >= 0), "sizes")
+    require(error >= 0, "error")
     pixels = document["pixels"]
     dtype, picture, bands = np.dtype(str(pixels["dtype"])), pixels["picture"], pixels["bands"]
-    _require(
-        dtype.kind in "biuf" and isinstance(picture, bool) and (space.n_bands in (1, 3) or not picture),
+    require(
+        dtype.kind in "biuf" and isinstance(picture, bool) and (n_bands in (1, 3) or not picture),
         "pixels",
     )
     by_gray = document.get("by_gray", False)
-    _require(by_gray is False or (by_gray is True and space.n_bands == 1), "by_gray")
-    n_read = 3 if by_gray else space.n_bands
-    _require(
-        bands is None or (len(bands) == n_read and all(type(n) is int and n > 0 for n in bands)), "bands"
-    )
+    require(by_gray is False or (by_gray is True and n_bands == 1), "by_gray")
+    n_read = 3 if by_gray else n_bands
+    require(bands is None or (len(bands) == n_read and all(type(n) is int and n > 0 for n in bands)), "bands")
     classes, names = document["classes"], document["names"]
     if classes is not None or names is not None:
-        _require(isinstance(names, list) and all(isinstance(name, str) for name in names), "names")
-        _require(
+        require(isinstance(names, list) and all(isinstance(name, str) for name in names), "names")
+        require(
             len(classes) == k and {*map(type, classes)} == {int} and {*classes} == {*range(len(names))},
             "classes",
         )
@@ -131,46 +130,49 @@ def _model(document: _Json, model_type: type[M]) -> M:
     )
 
 
-def _with_version_2(model: M, document: _Json) -> M:
+def _with_version_2(model: M, document: Json) -> M:
     """The model with the fields that version 2 added."""
-    pixels, n_bands = document["pixels"], model.space.n_bands
+    pixels, n_bands = document["pixels"], model.n_bands
     names, calibration, band_map = pixels["names"], pixels["calibration"], document["space"]["band_map"]
     if names is not None:
-        _require(isinstance(names, list) and [*map(type, names)] == [str] * n_bands, "names")
+        require(isinstance(names, list) and [*map(type, names)] == [str] * n_bands, "names")
         names = tuple(names)
     if calibration is not None:
         calibration = tuple(Calibration(*tag) for tag in _array(pixels, "calibration", (n_bands, 2)).tolist())
-        _require(is_tagged(calibration), "calibration")
+        require(is_tagged(calibration), "calibration")
     if band_map is not None:
-        order, origin, gain = (_array(band_map, key, (n_bands,)) for key in BandMap._fields)
-        _require(sorted(order) == [*range(n_bands)] and bool(gain.all()), "band_map")
+        order, origin, gain = (_array(band_map, key, (model.space.n_bands,)) for key in BandMap._fields)
+        require(sorted(order) == [*range(len(order))] and bool(gain.all()), "band_map")
         band_map = BandMap.of(order.astype(int), origin, gain)
-    _require(isinstance(document["collar"], bool), "collar")
+    require(isinstance(document["collar"], bool), "collar")
     ignore = model.ignore if document["collar"] else replace(model.ignore or Ignore(), collar=False)
     space = replace(model.space, band_map=band_map)
     if model.dtype.itemsize <= 4:
         _check_narrow(space, model.values)
-    return replace(model, space=space, ignore=ignore, band_names=names, calibration=calibration)
+    preparation = read_preparation(model.preparation, document, n_bands, space.n_bands)
+    return replace(
+        model, space=space, ignore=ignore, preparation=preparation, band_names=names, calibration=calibration
+    )
 
 
 def _check_narrow(space: Space, values: np.ndarray) -> None:
     """Pixels of up to 32 bits are converted in float32, which the space must not overflow."""
     with np.errstate(all="ignore"):
         offset, scale, *_ = space.conversion(np.dtype(np.float32))
-    _require(bool(np.isfinite([offset, scale]).all() and scale.all()), "space")
-    _require(bool(abs(values).max() < _LARGEST_NARROW), "values")
+    require(bool(np.isfinite([offset, scale]).all() and scale.all()), "space")
+    require(bool(abs(values).max() < _LARGEST_NARROW), "values")
 
 
-def _space(stored: _Json) -> Space:
+def _space(stored: Json) -> Space:
     name, offset = stored["name"], _array(stored, "offset", (None,))
     scale = _array(stored, "scale", offset.shape)
     n_bands = {"chroma": (3,)}.get(name, (1, 3)) if name in COLOR_SPACES else range(1, len(offset) + 1)
-    _require(name in (*COLOR_SPACES, "raw", "standard", "direction") and len(offset) in n_bands, "space")
-    _require(bool((scale > 1e-150).all() and (scale < 1e150).all()), "scale")
+    require(name in (*COLOR_SPACES, "raw", "standard", "direction") and len(offset) in n_bands, "space")
+    require(bool((scale > 1e-150).all() and (scale < 1e150).all()), "scale")
     return Space(name, tuple(offset.tolist()), tuple(scale.tolist()))
 
 
-def _fit(kind: type[Fit], stored: _Json, sizes: dict[str, int]) -> Fit:
+def _fit(kind: type[Fit], stored: Json, sizes: dict[str, int]) -> Fit:
     arguments = {}
     for item in fields(kind):
         shape, value = item.metadata.get("shape"), stored[item.name]
@@ -178,16 +180,16 @@ def _fit(kind: type[Fit], stored: _Json, sizes: dict[str, int]) -> Fit:
             value = _array(stored, item.name, tuple(sizes.get(axis) for axis in shape))
         elif isinstance(value, list):
             value = np.array(value)
-            _require(value.dtype.kind in "if" and bool(np.isfinite(value).all()), item.name)
+            require(value.dtype.kind in "if" and bool(np.isfinite(value).all()), item.name)
         else:
-            _require(not isinstance(value, float) or math.isfinite(value), item.name)
+            require(not isinstance(value, float) or math.isfinite(value), item.name)
         arguments[item.name] = value
     fit = kind(**arguments)
     fit.check()
     return fit
 
 
-def _array(parent: _Json, key: str, shape: tuple[int | None, ...]) -> np.ndarray:
+def _array(parent: Json, key: str, shape: tuple[int | None, ...]) -> np.ndarray:
     """The finite numbers under `key`. None in `shape` stands for any length."""
     try:
         array = np.array(parent[key], float)
@@ -196,10 +198,5 @@ def _array(parent: _Json, key: str, shape: tuple[int | None, ...]) -> np.ndarray
     fits = array.ndim == len(shape) and all(
         want in (None, got) for want, got in zip(shape, array.shape, strict=True)
     )
-    _require(fits and bool(np.isfinite(array).all()), key)
+    require(fits and bool(np.isfinite(array).all()), key)
     return array
-
-
-def _require(condition: bool, key: str) -> None:
-    if not condition:
-        raise ValueError(f"its {key!r} field makes no sense")

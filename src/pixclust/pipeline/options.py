@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, TypedDict
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from pixclust.io.arrays import ChannelAxis
 from pixclust.io.types import MaskLike
 from pixclust.limits import MAX_CLASSES
 
+if TYPE_CHECKING:
+    from pixclust.features.options import FeaturesLike
+
 MethodName = Literal["kmeans", "gmm", "fcm", "meanshift"]
 RuleName = Literal["auto", "xmeans", "gmeans", "roughset"]
 SpaceName = Literal["auto", "raw", "lab", "oklab", "ycbcr", "standard", "chroma"]
@@ -22,8 +25,8 @@ SpaceName = Literal["auto", "raw", "lab", "oklab", "ycbcr", "standard", "chroma"
 Masks = MaskLike | Sequence[MaskLike | None] | None
 
 
-class ApplyOptions(TypedDict, total=False):
-    """The keywords of `Model.apply`. Overloads use this, so as not to repeat them."""
+class LabelOptions(TypedDict, total=False):
+    """The keywords of everything that labels. Overloads use these classes, so as not to repeat them."""
 
     mask: Masks
     ignore: IgnoreLike | None
@@ -33,13 +36,27 @@ class ApplyOptions(TypedDict, total=False):
     threads: int | None
 
 
-class FitOptions(ApplyOptions, total=False):
+class ApplyOptions(LabelOptions, total=False):
+    """The keywords of `Model.apply`."""
+
+    features: "FeaturesLike"
+
+
+class FitOptions(LabelOptions, total=False):
     """The keywords that `segment`, `binarize` and `regions` share."""
 
     method: Method | MethodName | None
     space: SpaceName
     exact: bool
     seed: int
+
+
+class BinarizeOptions(FitOptions, total=False):
+    flatten: bool | float
+
+
+class SegmentOptions(BinarizeOptions, total=False):
+    features: "FeaturesLike"
 
 
 def initial_centers(method: Method | None) -> np.ndarray | None:
@@ -68,3 +85,9 @@ def class_count(k: object, method: Method, name: str = "k") -> int | None:
             raise OptionError(f"{name}={k!r} contradicts init, which has {len(init)} centers.")
         k = len(init)
     return whole_number(name, k, 1, MAX_CLASSES)
+
+
+def are_values(features: object) -> bool:
+    """Whether the option `features` asks for nothing but the pixels' own values."""
+    listed = features if isinstance(features, list | tuple) else [features]
+    return len(listed) == 1 and (listed[0] is None or (isinstance(listed[0], str) and listed[0] == "values"))

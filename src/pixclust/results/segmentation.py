@@ -3,10 +3,11 @@
 # The overloads overlap by design, and the first that matches is right: a str is a Sequence too.
 # mypy: disable-error-code="overload-overlap"
 
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NotRequired, Self, TypedDict, Unpack, cast, overload
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NotRequired, Self, TypedDict, Unpack, cast, overload
 
 import numpy as np
 
@@ -27,15 +28,20 @@ from pixclust.io.arrays import ChannelAxis
 from pixclust.io.files.atomic import Target
 from pixclust.io.types import ImageLike
 from pixclust.io.writing import check_target, write_bands, write_labels, write_picture
-from pixclust.pipeline.inputs.scenes import Images, one_or_all, scenes_for
+from pixclust.pipeline.inputs.scenes import Images, one_or_all, scenes_for, sources_of
 from pixclust.pipeline.labeling import Labeling
 from pixclust.pipeline.model import BaseModel
 from pixclust.pipeline.model_file import read_model, write_model
-from pixclust.pipeline.options import ApplyOptions, Masks
+from pixclust.pipeline.options import ApplyOptions, Masks, are_values
+from pixclust.pipeline.preparation import Prepared
 from pixclust.pipeline.tidying import Tidying, class_counts, regrouped
 from pixclust.results import rendering, sizes
 from pixclust.results.label_image import Array, LabelImage, OwnArray
 from pixclust.runtime.threads import using_threads
+
+if TYPE_CHECKING:
+    from pixclust.features.feature import Feature
+    from pixclust.features.options import FeaturesLike
 
 #: A row of `Segmentation.table`.
 ClassRow = TypedDict(
@@ -72,6 +78,7 @@ class Model(BaseModel):
         self,
         image: Images,
         *,
+        features: "FeaturesLike" = None,
         mask: Masks = None,
         ignore: IgnoreLike | None = None,
         channel_axis: ChannelAxis = "auto",
@@ -81,11 +88,19 @@ class Model(BaseModel):
     ) -> "Segmentation[object] | Sequence[Segmentation[object]]":
         """Label an image, or each of a list, without fitting. The options are those of `segment`.
 
-        An `ignore` given here replaces the model's own.
+        An `ignore` given here replaces the model's own. The model computes its features itself, but
+        `features` must give the user's own arrays or files for the new images.
         """
         tidying = Tidying(smooth, min_region)
+        learned, left_out = self.preparation.features, as_ignore(ignore)
         with using_threads(threads):
-            results = self._label(image, mask, as_ignore(ignore), channel_axis, tidying)
+            if learned:
+                own = learned.own_features(features, len(sources_of(image)))
+                results = self._label_with(own, image, mask, left_out, channel_axis, tidying)
+            elif are_values(features):
+                results = self._label(image, mask, left_out, channel_axis, tidying)
+            else:
+                raise OptionError("features cannot apply: the model was fitted on the pixels' own values.")
         return one_or_all(results, image)
 
     def save(self, target: Target) -> None:
@@ -95,9 +110,23 @@ class Model(BaseModel):
     def _label(
         self, image: Images, mask: Masks, ignore: Ignore | None, channel_axis: ChannelAxis, tidying: Tidying
     ) -> "Sequence[Segmentation]":
+        return self._label_with((), image, mask, ignore, channel_axis, tidying)
+
+    def _label_with(
+        self,
+        features: Sequence["Feature"],
+        image: Images,
+        mask: Masks,
+        ignore: Ignore | None,
+        channel_axis: ChannelAxis,
+        tidying: Tidying,
+    ) -> "Sequence[Segmentation]":
         pairs = scenes_for(self, image, mask, ignore, channel_axis)
         tidying.check_memory(scene for _, scene in pairs)
-        prepared = [self.preparation.apply(scene) for _, scene in pairs]
+        prepared = [
+            model.preparation.apply(scene, features, at, len(pairs))
+            for at, (model, scene) in enumerate(pairs)
+        ]
         labelers = {scene: model.labeler for scene, (model, _) in zip(prepared, pairs, strict=True)}
         labelings = map_scenes(lambda scene, _: labelers[scene].label_scene(scene), prepared, "Labeling")
         return [
@@ -132,7 +161,7 @@ class Segmentation(LabelImage[Array]):
     tidying: Tidying
     run: Run | None = None
     choice: Choice | None = None
-    _checksum: int | None = field(default=None, kw_only=True)
+    _checksum: int | None = dataclasses.field(default=None, kw_only=True)
 
     @classmethod
     def of(
@@ -148,7 +177,8 @@ class Segmentation(LabelImage[Array]):
         """The result for a scene, from the model's labels of the `prepared` scene before `tidying`."""
         labels, counts, inertia, *_ = tidying.tidied(model, prepared, labeling)
         # The centers of a model of gray are gray, so its result describes the gray picture.
-        scene = prepared if model.preparation.by_gray else scene
+        if model.preparation.by_gray:
+            scene = prepared.given if isinstance(prepared, Prepared) else prepared
         return cls(scene, labels, model, prepared, counts, inertia, tidying, run, choice)
 
     def __post_init__(self) -> None:
@@ -189,6 +219,13 @@ class Segmentation(LabelImage[Array]):
     def converged(self) -> bool:
         """False if the fit was stopped by `max_iter`."""
         return self.run.converged if self.run else True
+
+    @property
+    def field(self) -> Array | None:
+        """The float32 light that `flatten` divided the image by, in the labels' shape; None without it."""
+        if not (isinstance(self.prepared, Prepared) and self.prepared.lighting):
+            return None
+        return self._placed(for_user(self.prepared.lighting.field(self.scene), len(self.image.shape)), None)
 
     def render(self) -> Array:
         """The image with each pixel at its class's center, bands last and with any alpha that it had.
@@ -268,7 +305,7 @@ class Segmentation(LabelImage[Array]):
         fit = self.history[whole_number("iteration", iteration, -n_steps, n_steps - 1)].fit
         if fit is self.model.fit:
             return self
-        values = self.model.space.to_image(fit.centers)
+        values = self.model.to_image(fit.centers)
         return self._under(
             replace(self.model, fit=fit, values=self.model.values if values is None else values)
         )
@@ -290,7 +327,11 @@ class Segmentation(LabelImage[Array]):
         tidying = Tidying(self.tidying.smooth / step, self.tidying.min_region // step**2)
         counts = class_counts(labels, self.k)
         result = replace(self, scene=scene, raster=labels, counts=counts, tidying=tidying, _checksum=None)
-        return replace(result, prepared=self.model.preparation.apply(scene))
+        if not self.model.preparation.is_learned:
+            return replace(result, prepared=scene)
+        # Light and features depend on a pixel's neighbors, so they are picked out and not computed again.
+        seen = Image(reduced(self.prepared.image.data, planes, step), name=image.name)
+        return replace(result, prepared=Scene.of(seen, *scene.masks))
 
     def check_unchanged(self) -> None:
         """Refuse to go back to the pixels if the array that holds them has been written to since."""
@@ -301,7 +342,7 @@ class Segmentation(LabelImage[Array]):
             )
 
     def __repr__(self) -> str:
-        classes = f"{self.k} class{'es' * (self.k > 1)} by {self.model.method} in {self.model.space.name}"
+        classes = f"{self.k} class{'es' * (self.k > 1)} by {self.model.method} in {self.model.basis}"
         return f"<{self._title}: {classes}>"
 
     def _repr_html_(self) -> str:

@@ -1,60 +1,68 @@
-"""`segment`: classes of pixels, by their values."""
+"""`segment`: classes of pixels, by their values or their features."""
 
 # The overloads overlap by design, and the first that matches is right: a str is a Sequence too.
 # mypy: disable-error-code="overload-overlap"
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import SupportsIndex, Unpack, overload
+from typing import TYPE_CHECKING, SupportsIndex, Unpack, cast, overload
 
 from pixclust.checks import checked_seed, flag
 from pixclust.choose.registry import as_rule
 from pixclust.choose.rule import Rule
 from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
+from pixclust.errors import OptionError
 from pixclust.image.ignore import IgnoreLike, as_ignore
 from pixclust.image.scene import Scene
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.types import ImageLike
 from pixclust.pipeline.fitting import fit_and_label
 from pixclust.pipeline.inputs.restating import Restated
-from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes
+from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes, sources_of
 from pixclust.pipeline.inputs.units import unless_lengths
 from pixclust.pipeline.options import (
-    FitOptions,
     Masks,
     MethodName,
     RuleName,
+    SegmentOptions,
     SpaceName,
+    are_values,
     class_count,
     initial_centers,
 )
-from pixclust.pipeline.preparation import Preparation
+from pixclust.pipeline.preparation import Preparation, Prepared
 from pixclust.pipeline.tidying import Tidying
 from pixclust.results.label_image import OwnArray
 from pixclust.results.segmentation import Model, Segmentation
 from pixclust.runtime.threads import using_threads
 
+if TYPE_CHECKING:
+    from pixclust.features.feature import Feature
+    from pixclust.features.options import FeaturesLike
+
 _K = SupportsIndex | Rule | RuleName
 
 
 @overload
-def segment(image: OwnArray, k: _K = "auto", **options: Unpack[FitOptions]) -> Segmentation[OwnArray]: ...
+def segment(image: OwnArray, k: _K = "auto", **options: Unpack[SegmentOptions]) -> Segmentation[OwnArray]: ...
 @overload
-def segment(image: ImageLike, k: _K = "auto", **options: Unpack[FitOptions]) -> Segmentation: ...
+def segment(image: ImageLike, k: _K = "auto", **options: Unpack[SegmentOptions]) -> Segmentation: ...
 @overload
 def segment(
-    image: Sequence[OwnArray], k: _K = "auto", **options: Unpack[FitOptions]
+    image: Sequence[OwnArray], k: _K = "auto", **options: Unpack[SegmentOptions]
 ) -> list[Segmentation[OwnArray]]: ...
 @overload
 def segment(
-    image: Sequence[ImageLike], k: _K = "auto", **options: Unpack[FitOptions]
+    image: Sequence[ImageLike], k: _K = "auto", **options: Unpack[SegmentOptions]
 ) -> list[Segmentation]: ...
 def segment(
     image: Images,
     k: _K = "auto",
     *,
     method: Method | MethodName | None = None,
+    features: "FeaturesLike" = "values",
+    flatten: bool | float = False,
     space: SpaceName = "auto",
     mask: Masks = None,
     ignore: IgnoreLike | None = None,
@@ -65,12 +73,17 @@ def segment(
     seed: int = 0,
     threads: int | None = None,
 ) -> Segmentation[object] | Sequence[Segmentation[object]]:
-    """Sort the pixels of an image into classes by their values.
+    """Sort the pixels of an image into classes by their values, or by features.
 
     Args:
         image: a path, an array, a Pillow image or what `read` returns. A list shares one model.
         k: the number of classes, or a rule that chooses it: a name, or one such as `Auto(k_max=8)`.
         method: how to fit: a name, or a method such as `KMeans(n_init=4)`.
+        features: what is clustered: "values", "context", "texture", a `NormalizedDifference`, an array or
+            file of the image's extent, or a list of these with equal say. One kind alone may pick the method
+            and the automatic rule.
+        flatten: take out light that changes smoothly across an image, and between the images of a list.
+            A number is the length in pixels over which it may change.
         space: where distance is measured. "auto" is "lab" for color pictures and "raw" for the rest, but
             "standard" if bands are in different units. The others are "oklab", "ycbcr" and "chroma".
         mask: true where pixels count: an array or a file, or a list with one for each image.
@@ -89,20 +102,31 @@ def segment(
     # A method settles K itself if it finds its own number of classes, or was given centers to start from.
     rule = as_rule(k) if fitter.takes_k and initial_centers(fitter) is None else None
     count, exact = None if rule else class_count(k, fitter), flag("exact", exact)
-    preparation, tidying = Preparation(), Tidying(smooth, min_region)
+    kinds, tidying = _kinds(features, fitter, image), Tidying(smooth, min_region)
     with using_threads(threads):
         name, scenes = open_scenes(image, space, mask, left_out, channel_axis)
         name = unless_lengths(name, fitter, rule)
         tidying.check_memory(scenes)
-        prepared = [preparation.apply(scene) for scene in scenes]
+        preparation, prepared = Preparation().learn(scenes, flatten, kinds, name, count, seed)
+        refit = None if method is None else fitter
+        if learned := preparation.features:
+            name, rule, refit = "raw", rule and learned.rule(rule), refit or learned.method()
         if rule:
             from pixclust.pipeline.choosing import choose_and_label
 
-            refit = None if method is None else fitter
             found, choice = choose_and_label(prepared, name, rule, refit, exact=exact, seed=seed)
         else:
-            found, choice = fit_and_label(prepared, name, fitter, count, exact=exact, seed=seed), None
-        model = Model.of(found, prepared[0].image, left_out, preparation)
+            found, choice = (
+                fit_and_label(prepared, name, refit or fitter, count, exact=exact, seed=seed),
+                None,
+            )
+        described = prepared
+        if learned:
+            from pixclust.pipeline.class_means import in_own_bands
+
+            described = [cast("Prepared", scene).evened for scene in prepared]
+            found = in_own_bands(found, prepared, described)
+        model = Model.of(found, described[0].image, left_out, preparation)
         results = [
             Segmentation.of(*_as_given(model, scene, own), labeling, tidying, found.run, choice)
             for scene, own, labeling in zip(scenes, prepared, found.labelings, strict=True)
@@ -110,9 +134,22 @@ def segment(
     return one_or_all(results, image)
 
 
+def _kinds(features: "FeaturesLike", method: Method, image: Images) -> list["Feature"]:
+    """The kinds of features to compute; none for the pixels' own values."""
+    if are_values(features):
+        return []
+    from pixclust.features.options import as_features
+
+    if initial_centers(method) is not None:
+        raise OptionError(
+            "Centers in init cannot apply with features, as they are values of the image's bands."
+        )
+    return as_features(features, len(sources_of(image)))
+
+
 def _as_given(model: Model, scene: Scene, prepared: Scene) -> tuple[Model, Scene, Scene]:
     """All three in the image's own bands and units, if it was fitted in those of another in its list."""
     if not isinstance(scene, Restated):
         return model, scene, prepared
     model = replace(model.restated(scene.given.image, scene.band_map), ignore=scene.ignore)
-    return model, scene.given, model.preparation.apply(scene.given)
+    return model, scene.given, prepared if model.preparation.is_learned else scene.given

@@ -27,6 +27,7 @@ from pixclust.cli.options import section
     "Output",
     click.option("--render", is_flag=True, help="Save each class in its mean gray, which may be a JPEG."),
 )
+@options.flatten_options
 @options.cleaning_options
 @options.mask_options
 @section("Settings of methods", *settings.flags("init", "n_init", "max_iter", "tol", "trim", "covariance"))
@@ -42,7 +43,7 @@ def command(files: Files, fitting: Fitting, labeling: Labeling, render: bool, do
     from pixclust.cli.batches.batch import Batch
     from pixclust.cli.batches.job import Job
     from pixclust.cli.classes import ClassRecord, record_of
-    from pixclust.cli.fitting import fit_arguments, label_arguments
+    from pixclust.cli.fitting import fit_arguments, flatten_argument, label_arguments
 
     class ThresholdRecord(ClassRecord):
         threshold: float | None
@@ -52,7 +53,9 @@ def command(files: Files, fitting: Fitting, labeling: Labeling, render: bool, do
     def work(job: Job) -> ThresholdRecord:
         image = job.read()
         target = job.image_output(image, "picture" if render else "labels")
-        result = binarize(image, document=document, mask=job.mask(image), **fit, **label)
+        result = binarize(
+            image, document=document, flatten=flatten_argument(fitting), mask=job.mask(image), **fit, **label
+        )
         result.save(target, render=render, format=job.format)
         return {"threshold": result.threshold, **record_of(result)}
 

@@ -20,6 +20,9 @@ _MEASUREMENTS = ("gray16.tif", "float.tif", "bands16.tif", "floats.tif")
 _ALL = _PICTURES + _MEASUREMENTS
 
 
+_INDEX = pixclust.NormalizedDifference(3, 1)
+
+
 def _search(path: Path) -> None:
     with pixclust.ColorIndex(path.with_name("colors.db")) as index:
         index.add(path)
@@ -36,6 +39,12 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
         (lambda path: pixclust.segment(path, 5, method="gmm").labels, ["rgb.jpg", "bands16.tif"]),
         (lambda path: pixclust.segment(path, 5, method="fcm").labels, ["rgb.jpg", "bands16.tif"]),
         (lambda path: pixclust.segment(path, method="meanshift").labels, ["rgb.jpg"]),
+    ],
+    "features": [
+        (
+            lambda path: pixclust.segment(path, 5, features=["values", _INDEX]).labels,
+            ["rgb.jpg", "bands16.tif"],
+        ),
     ],
     "binarize": [
         (lambda path: pixclust.binarize(path).save(path.with_name("out.png")), [*_PICTURES, "gray16.tif"]),

@@ -23,6 +23,7 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
     "pixclust segment photo.jpg -k 4 --method gmm:covariance=diag --smooth 2",
     "pixclust segment leaves/ -o out/ -k 3 --shared-model --ignore border --csv shares.csv",
     "pixclust segment B2.tif B3.tif B4.tif --stack bands -k 10 -o map.tif --save-model land.json",
+    "pixclust segment scene.tif -k 8 --features context --features nd:B8:B4",
     "pixclust segment 2025/ -o maps/ --model land.json --merge water=0,1 --merge forest=2-4",
     "cat photo.jpg | pixclust segment - -k 4 > classes.png",
 )
@@ -38,6 +39,13 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
         "--method",
         metavar="NAME",
         help="How to fit: kmeans, gmm, fcm or meanshift. Default: kmeans, or the rule's own fit.",
+    ),
+    click.option(
+        "--features",
+        multiple=True,
+        metavar="KIND|PATH",
+        help="What to cluster: values (the default), context, texture, a normalized difference such as "
+        "nd:B8:B4, or your own features in a file or a folder. Repeatable.",
     ),
     options.space_option,
     options.exact_option,
@@ -70,6 +78,7 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
         help="Join classes under a name. Repeatable.",
     ),
 )
+@options.flatten_options
 @options.cleaning_options
 @options.mask_options
 @section(
@@ -82,13 +91,14 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
 def command(
     files: Files, fitting: Fitting, labeling: Labeling, models: Models, saving: Saving, scheduler: str | None
 ) -> None:
-    """Sort the pixels of each image into classes by color or value.
+    """Sort the pixels of each image into classes by color, value or features.
 
     IN is files, folders, or - for standard input. The result holds each pixel's class number, darkest first,
     with the classes' colors as its color table. Without -o it is saved beside its input, as NAME.classes.png
     (or .tif, or .nii.gz).
 
-    Any setting of a method or rule may follow its name: --method fcm:m=1.5 -k xmeans:criterion=aic,k_max=20
+    Any setting of a method, rule or kind of features may follow its name:
+    --method fcm:m=1.5 -k xmeans:criterion=aic,k_max=20
     """
     from pixclust.cli.commands.segment_batch import segment_files
 

@@ -12,7 +12,7 @@ from pixclust.cli.batches.guard import is_stdout
 from pixclust.cli.batches.job import Job
 from pixclust.cli.batches.masks import open_mask
 from pixclust.cli.classes import ClassRecord, class_table, headline, record_of
-from pixclust.cli.fitting import K, fit_arguments, label_arguments, refuse_fitting
+from pixclust.cli.fitting import K, fit_arguments, flatten_argument, label_arguments, refuse_fitting
 from pixclust.cli.groups import Files, Fitting, Labeling, Models, Saving
 from pixclust.errors import OptionError, require
 from pixclust.image.image import Image
@@ -26,6 +26,10 @@ from pixclust.segmenting.segment import segment
 if TYPE_CHECKING:
     from distributed import Client
 
+    from pixclust.cli.features import FeatureFiles
+    from pixclust.features.feature import Feature
+    from pixclust.features.options import FeaturesLike
+
 
 Records = dict[Job, ClassRecord]
 
@@ -35,14 +39,16 @@ class Segmenter:
     """Labels images as the flags say.
 
     Attributes:
-        label: `segment` or a saved model's `apply`, with every argument but the images and their masks.
+        label: `segment` or a saved model's `apply`, with every argument but the images, masks and features.
         groups: the classes to merge afterwards.
         model: the saved model, if there is one, with its classes merged.
+        features: what --features names.
     """
 
-    label: Callable[[list[Image], list[MaskLike | None]], Sequence[Segmentation]]
+    label: Callable[[list[Image], list[MaskLike | None], "FeaturesLike"], Sequence[Segmentation]]
     groups: dict[str, tuple[int, ...]]
     model: Model | None = None
+    features: Sequence["Feature | FeatureFiles"] = ()
 
     @classmethod
     def of(cls, fitting: Fitting, labeling: Labeling, models: Models) -> "Segmenter":
@@ -50,23 +56,47 @@ class Segmenter:
         groups: dict[str, tuple[int, ...]] = {}
         for name, classes in models.merge:
             groups[name] = groups.get(name, ()) + classes
+        features: list[Feature | FeatureFiles] = []
+        if models.features and models.features != ("values",):
+            from pixclust.cli.features import parsed
+
+            features = list(map(parsed, models.features))
         if not models.model:
             k, fit = fit_arguments(fitting)
             classes_or_rule: K = "auto" if k is None else k
-            return cls(
-                lambda images, masks: segment(images, classes_or_rule, mask=masks, **fit, **label), groups
-            )
+            flatten = flatten_argument(fitting)
+
+            def fitted(
+                images: list[Image], masks: list[MaskLike | None], kinds: "FeaturesLike"
+            ) -> Sequence[Segmentation]:
+                return segment(
+                    images, classes_or_rule, features=kinds, flatten=flatten, mask=masks, **fit, **label
+                )
+
+            return cls(fitted, groups, None, features)
         refuse_fitting(fitting)
         model = load_model(models.model)
         merged = model.merge(groups) if groups else model
-        if (
-            labeling.smooth or labeling.min_region
-        ):  # Cleaning merged classes would move pixels between groups.
-            return cls(lambda images, masks: model.apply(images, mask=masks, **label), groups, merged)
-        return cls(lambda images, masks: merged.apply(images, mask=masks, **label), {}, merged)
+        # Cleaning merged classes would move pixels between groups.
+        used, groups = (model, groups) if labeling.smooth or labeling.min_region else (merged, {})
+        return cls(
+            lambda images, masks, kinds: used.apply(images, features=kinds, mask=masks, **label),
+            groups,
+            merged,
+            features,
+        )
 
-    def segment(self, images: list[Image], masks: list[MaskLike | None]) -> list[Segmentation]:
-        results = self.label(images, masks)
+    def features_for(self, jobs: Sequence[Job]) -> list["Feature | list[Path]"] | None:
+        """The library's `features` for these inputs."""
+        return [
+            [each.path_for(job) for job in jobs] if hasattr(each, "path_for") else each
+            for each in self.features
+        ] or None
+
+    def segment(
+        self, images: list[Image], masks: list[MaskLike | None], features: "FeaturesLike"
+    ) -> list[Segmentation]:
+        results = self.label(images, masks, features)
         return [result.merge(self.groups) if self.groups else result for result in results]
 
 
@@ -88,6 +118,10 @@ def segment_files(
     batch = Batch(
         "classes", files, also=(models.model, "the model"), other_outputs=(saving.memberships, saving.plot)
     )
+    if segmenter.features:
+        from pixclust.cli.features import guard
+
+        guard(segmenter.features, batch, files.inputs)
     has_one_model = batch.several and bool(models.shared_model or models.model)
     if batch.several and not has_one_model:
         if models.merge:
@@ -168,7 +202,9 @@ def _run_each(batch: Batch, segmenter: Segmenter, saving: Saving, on_dask: bool)
     def work(job: Job) -> ClassRecord:
         image = job.read()
         targets, mask = _claim(job, image, saving), job.mask(image)
-        [result] = segmenter.segment([as_dask(image) if on_dask else image], [mask])
+        [result] = segmenter.segment(
+            [as_dask(image) if on_dask else image], [mask], segmenter.features_for([job])
+        )
         return _save(result, targets, saving, job.format)
 
     return batch.run(work, headline if batch.several else class_table)
@@ -182,7 +218,9 @@ def _run_shared(
     if not ready:
         return {}, None
     sources = [as_dask(images[job]) if on_dask else images[job] for job in ready]
-    fitted = segmenter.segment(sources, [mask for _, mask in ready.values()])
+    fitted = segmenter.segment(
+        sources, [mask for _, mask in ready.values()], segmenter.features_for(list(ready))
+    )
     if batch.several and fitted[0].choice:
         messages.note(fitted[0].choice.reason)
     results = dict(zip(ready, fitted, strict=True))
@@ -203,8 +241,13 @@ def _run_on_workers(batch: Batch, segmenter: Segmenter, saving: Saving, client: 
         *targets, mask = (Path(path).absolute() if isinstance(path, str | Path) else None for path in paths)
         codes, format = job.masks.values, job.format  # The job itself cannot be sent to a worker.
 
+        features = [
+            [path.absolute() for path in each] if isinstance(each, list) else each
+            for each in segmenter.features_for([job]) or ()
+        ]
+
         def finish(image: Image) -> ClassRecord:
-            [result] = segmenter.segment([image], [open_mask(mask, image, codes)])
+            [result] = segmenter.segment([image], [open_mask(mask, image, codes)], features or None)
             return _save(result, Targets._make(targets), saving, format)
 
         return workers.call(finish, handle)

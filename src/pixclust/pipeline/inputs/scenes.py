@@ -176,7 +176,7 @@ def scenes_for(
 
 def _matched(image: Image, model: BaseModel) -> tuple[Image, BandMap | None]:
     """The bands of `image` that the model reads, and the map to the model's if they are stored otherwise."""
-    n_bands, other = model.space.n_bands, "the model was fitted on"
+    n_bands, other = model.n_bands, "the model was fitted on"
     kind = PixelKind(
         n_bands, model.dtype, model.picture, model.band_numbers, model.band_names, model.calibration
     )
@@ -185,10 +185,10 @@ def _matched(image: Image, model: BaseModel) -> tuple[Image, BandMap | None]:
     image, order = named or (image, tuple(range(n_bands)))
     if named:
         kind = kind._replace(band_numbers=image.band_numbers)
-    if model.space.name in COLOR_SPACES and image.n_bands in (1, 3):
+    if model.space_name in COLOR_SPACES and image.n_bands in (1, 3):
         image = space_for("lab", image)[1]
         if image.dtype.kind == "f":
-            check_unit_range(_probe(image), model.space.name, image)
+            check_unit_range(_probe(image), model.space_name, image)
     if is_tagged(image.calibration) and model.calibration and image.n_bands == n_bands:
         kind = kind._replace(picture=False)  # The tags say how the depths relate.
     image = conformed(image, kind._replace(n_bands=3) if grayed else kind, other)
