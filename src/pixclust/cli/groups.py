@@ -64,7 +64,7 @@ class Labeling(NamedTuple):
 
 
 class Models(NamedTuple):
-    """Where the model of `segment` comes from, its features, and the groups that its classes are merged into."""
+    """Where the model of `segment` comes from, its features, and the groups to merge its classes into."""
 
     shared_model: bool
     model: str | None

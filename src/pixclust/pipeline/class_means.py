@@ -64,7 +64,7 @@ def _piece_sums(labels: Raster | None, k: int, n_bands: int, piece: Piece) -> np
 
 def _added(parts: list[np.ndarray]) -> np.ndarray:
     # The extra digits hide the order in which threads finish.
-    return np.sum(parts, axis=0, dtype=np.longdouble)
+    return np.array(parts, np.longdouble).sum(axis=0)
 
 
 @kernel

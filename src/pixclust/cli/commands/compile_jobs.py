@@ -39,8 +39,6 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
         (lambda path: pixclust.segment(path, 5, method="gmm").labels, ["rgb.jpg", "bands16.tif"]),
         (lambda path: pixclust.segment(path, 5, method="fcm").labels, ["rgb.jpg", "bands16.tif"]),
         (lambda path: pixclust.segment(path, method="meanshift").labels, ["rgb.jpg"]),
-    ],
-    "features": [
         (
             lambda path: pixclust.segment(path, 5, features=["values", _INDEX]).labels,
             ["rgb.jpg", "bands16.tif"],
