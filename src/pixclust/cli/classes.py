@@ -45,7 +45,7 @@ def record_of(result: Segmentation) -> ClassRecord:
         "pixels": result.counts.tolist(),
         "colors": [row["color"] for row in rows[: result.k]],
         "method": result.model.method,
-        "space": result.model.space.name,
+        "space": result.model.space_name,
         "inertia": float(result.inertia),
         "converged": bool(result.converged),
         "_rows": rows,

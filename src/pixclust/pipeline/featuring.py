@@ -51,7 +51,9 @@ class FeatureSet:
         """What was learned; the scenes less the gaps in the user's own features; and their features."""
         inputs = [_inputs(features, scene, index) for index, scene in enumerate(scenes)]
         scenes = [row[0] for row in inputs]
-        space = _settled(space, scenes, seed) if any(each.uses_space for each in features) else "raw"
+        if any(each.uses_space for each in features):
+            space = _settled(space, scenes, seed)
+        space = "raw" if space == "auto" else space
         extractors = []
         for at, feature in enumerate(features, 1):
             column = [row[at] for row in inputs]

@@ -38,7 +38,7 @@ def leads(cloud: Cloud, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, "np
     x, y = np.linspace(bounds[:, 0], bounds[:, 1], _GRID).T
     spots, labels, blur = cloud.spots, cloud.labels, _SAMPLE_BLUR
     grid = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
-    if (working := cloud.projection.to_working(grid)) is not None:
+    if cloud.follows_values and (working := cloud.projection.to_working(grid)) is not None:
         model = cloud.seg.model
         as_they_are = replace(model.labeler, space=Space("raw", (0.0, 0.0), (1.0, 1.0)))
         spots, labels, blur = grid, classes_of(as_they_are, model.space.scaling.local(working)), _EXACT_BLUR

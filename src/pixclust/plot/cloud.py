@@ -9,6 +9,7 @@ from pixclust.binarizing.documents import DocumentModel
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.pipeline.labeling import Labeler
 from pixclust.plot.projection import Along, Projection, is_gray
+from pixclust.plot.views import View, viewed
 from pixclust.results.segmentation import Segmentation
 from pixclust.summary.sample import Sample, sample
 
@@ -70,6 +71,7 @@ class Cloud:
     Attributes:
         spots: (n, axes), where they lie.
         labels: (n,), their classes by value, which is to say before any smoothing.
+        follows_values: false if the classes were found in features, and these are the image's own values.
     """
 
     seg: Segmentation
@@ -77,6 +79,7 @@ class Cloud:
     projection: Projection
     spots: np.ndarray
     labels: np.ndarray
+    follows_values: bool = True
 
     @classmethod
     def of(
@@ -87,12 +90,26 @@ class Cloud:
         n_axes: tuple[int, ...],
         drawn: Sample | None = None,
     ) -> "Cloud":
-        """The pixels along any of `n_axes` axes, by default the first. An image of one band has just one."""
-        drawn = drawn or draw_sample(seg.scene)
+        """The pixels along any of `n_axes` axes, by default the first. An image of one band has just one.
+
+        Features are drawn in place of the pixels, unless `space` or `along` asks for the image's own values.
+        """
+        axes = [along] if isinstance(along, str | int | np.integer) else () if along is None else along
+        in_bands = space is not None or not all(str(axis).startswith(("PC", "feature")) for axis in axes)
+        if (view := viewed(seg, in_bands)) is not seg:
+            seg, drawn = view, None
+        features = seg.features if isinstance(seg, View) else None
+        size = min(
+            SAMPLE_SIZE, _MOST_VALUES // max(seg.image.n_bands, features.image.n_bands if features else 1)
+        )
+        drawn = drawn or draw_sample(seg.scene, size)
         projection = Projection.of(seg, drawn.pixels, space, along, n_axes)
         spots = projection.of_pixels(drawn.pixels)
         if isinstance(seg.model, DocumentModel):  # Its threshold varies over the page.
             return cls(seg, drawn, projection, spots, np.asarray(seg.raster).reshape(-1)[drawn.keys])
+        if isinstance(seg, View) and features:  # A sample of the same size is of the same pixels.
+            labels = classes_of(seg.original.model.labeler, draw_sample(features, size).pixels)
+            return cls(seg, drawn, projection, spots, labels, follows_values=False)
         return cls(seg, drawn, projection, spots, classes_of(seg.model.labeler, drawn.pixels))
 
     def centers(self) -> np.ndarray:
@@ -102,6 +119,8 @@ class Cloud:
 
     def paths(self) -> np.ndarray | None:
         """(iterations, clusters, axes), where the centers were; None if these axes cannot tell."""
+        if not self.follows_values:
+            return None
         centers = np.array([step.centers for step in self.seg.history or [self.seg.model.fit]])
         spots = self.projection.of_working(centers.reshape(-1, centers.shape[-1]))
         return None if spots is None else spots.reshape(*centers.shape[:2], -1)
@@ -154,7 +173,8 @@ class Cloud:
     def thresholds(self) -> np.ndarray:
         """Where one class gives way to another, if the image is gray."""
         image = self.seg.image
-        if not is_gray(image, self.sample.pixels) or isinstance(self.seg.model, DocumentModel):
+        has_thresholds = self.follows_values and not isinstance(self.seg.model, DocumentModel)
+        if not (has_thresholds and is_gray(image, self.sample.pixels)):
             return np.zeros(0)
         spans = np.array([[self.sample.pixels.min(), self.sample.pixels.max()]], float)
         for steps in (_THRESHOLD_STEPS, _THRESHOLD_STEPS // 4):

@@ -39,6 +39,8 @@ def trajectory(seg: Segmentation, space: str | None = None, along: Along = None)
         raise DataError("There are no iterations to draw: these labels did not come straight from a fit.")
     cloud = Cloud.of(seg, space, along, (2,))
     if (paths := cloud.paths()) is None:
+        if not cloud.follows_values:
+            raise DataError("Centers of features have no path in the image's bands. Omit space and along.")
         raise DataError(f"Centers that were fitted without brightness have no path in {space}. Omit space.")
     figure = style.new_figure(10.5, 4.6)
     left, right = figure.subplots(1, 2, width_ratios=(3, 2))

@@ -88,7 +88,7 @@ def _doubt(small: Segmentation, values: np.ndarray) -> tuple[np.ndarray, str]:
         doubt[is_valid] = second / first
         return doubt, meaning
     scaling = model.space.scaling
-    bands = scaling.local(to_working(np.asarray(small.image.data)[is_valid], model.space)).T.copy()
+    bands = scaling.local(to_working(np.asarray(small.prepared.image.data)[is_valid], model.space)).T.copy()
     centers, classes = scaling.local(model.fit.centers), np.array(model.classes or range(small.k))
     first, second = np.full((2, bands.shape[1]), np.inf, np.float32)
     for number in range(small.k):

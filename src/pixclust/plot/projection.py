@@ -12,6 +12,7 @@ from pixclust.image.blocks import to_working
 from pixclust.image.image import Image
 from pixclust.image.selection import band_numbers
 from pixclust.pipeline.inputs.scenes import space_for
+from pixclust.plot.views import View
 from pixclust.results.segmentation import Segmentation
 
 #: Axes by name, bands by number, or how many axes to choose.
@@ -46,6 +47,8 @@ class Projection:
         shown = _space(seg, pixels, space)
         values = to_working(pixels, shown)
         names = axis_names(seg.image, shown.name)
+        if isinstance(seg, View) and seg.are_features:
+            names = [f"feature {number}" for number in range(1, len(names) + 1)]
         mean, spread = values.mean(axis=0), values.std(axis=0)
         if along is not None:
             given = [along] if isinstance(along, str | int | np.integer) else list(along)

@@ -56,7 +56,7 @@ def paper() -> str:
 
 def describe(seg: Segmentation) -> str:
     """Such as "4 classes by k-means in Lab"."""
-    method, space = seg.model.method, seg.model.space.name
+    method, space = seg.model.method, seg.model.basis
     classes = f"{seg.k} class{'es' * (seg.k > 1)}"
     return f"{classes} by {_METHODS.get(method, method)} in {_SPACES.get(space, space)}"
 
