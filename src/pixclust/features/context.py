@@ -33,14 +33,15 @@ from pixclust.summary.sample import Sample, sample
 #: The mean and covariance of the bands are taken from this many pixels.
 _SAMPLE = 8192
 
-#: Later components of a spectrum hold little but noise, and each one slows the filter and the fit.
-_MOST_COMPONENTS = 12
+#: Components are kept until they hold this share of the variance that is not noise, within these limits.
+#: Later ones hold little but noise, and each one slows the filter and the fit.
+_KEPT_SIGNAL, _FEW_COMPONENTS, _MOST_COMPONENTS = 0.97, 6, 12
 
 #: The logarithms that are tried, by what is first added to a band as a share of its mean. 0 is no logarithm.
 _KNEES = (0.0, 0.1, 1.0)
 
-#: The scale that is found is at most this many grains. It then averages some hundreds of them.
-_SCALE_IN_GRAINS = 8
+#: The scale that is found is at most this many pixels, which averages some hundreds; or this many grains.
+_USUAL_SCALE, _SCALE_IN_GRAINS = 8, 4
 
 #: A grain is a pixel, or up to this many in a blurred or enlarged image. Within one, the squared difference
 #: of two pixels grows by more than this factor when their distance doubles.
@@ -50,14 +51,22 @@ _COARSEST_GRAIN, _SMOOTH_GROWTH = 4, 3
 _KEPT_COVARIANCE = 0.5
 
 #: A neighbor has half the weight at this many times the median squared difference of such neighbors.
-_TOLERANCE = 3
+_TOLERANCE = 2.5
 
-#: The bins of a thing's histogram, and the deviation of a pixel's own features beside its thing's.
-_PALETTE, _OWN_DEVIATION = 12, 0.15
+#: The bins of a thing's histogram.
+_PALETTE = 12
+
+#: The deviation of a pixel's own features beside its thing's, which is about 0.7. With automatic K it is too
+#: small to split a thing. A given K may ask for classes that are finer than the things.
+_OWN_DEVIATION, _OWN_DEVIATION_FOR_K = 0.01, 0.3
+
+#: A class of things must explain this share of the variance. It is low, as things are few and have no noise.
+_LEAST_SHARE_OF_THINGS = 0.0015
 
 #: A picture is taken for a photo of things if it has this many pixels, and they explain this share of its
 #: variance. In tissue, gravel or seedlings they explain less, and the classes are finer than any thing.
-_SMALLEST_PHOTO, _LEAST_EXPLAINED = 20_000, 0.25
+#: A given K, which says that there are known classes to find, asks for more.
+_SMALLEST_PHOTO, _LEAST_EXPLAINED, _LEAST_EXPLAINED_FOR_K = 20_000, 0.1, 0.3
 
 #: In a photo, pixels this far apart differ by at least this many times as much as neighbors, in the square.
 #: In a noisy drawing they differ as much.
@@ -74,15 +83,17 @@ class ContextMixture(GMM):
     #: The share of the variance within the k-means classes that is added to every class.
     least_variance: ClassVar[float] = 0.03
 
-    #: EM stops when it gains less than this for each dimension, in nats. Later steps move few pixels.
-    least_gain: ClassVar[float] = 0.0005
+    #: EM stops when it gains less than this many nats for each term of a covariance. The later steps
+    #: slowly widen one class over the borders of the others.
+    least_gain: ClassVar[float] = 0.004
 
     def fit(self, points: Points, k: int, seed: int) -> Run:
         start = KMeans(self.init).fit(points, k, seed)
         variance = max(start.error or 0, 0) / points.weights.sum() / points.n_dims
         # A mixture adds the variance of rounding to `step`, which is a twelfth of its square.
         rounded = replace(points, step=math.sqrt(12 * self.least_variance * variance))
-        return GMM(init=start.fit.centers, tol=self.least_gain * points.n_dims).fit(rounded, k, seed)
+        tol = self.least_gain * math.comb(points.n_dims + 1, 2)
+        return GMM(init=start.fit.centers, tol=tol).fit(rounded, k, seed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,15 +101,16 @@ class Ward(Rule):
     """Make many classes, and merge the cheapest pair while that costs little of the variance.
 
     Attributes:
+        least_share: the share of the variance that a class must explain to be kept.
         noise: classes whose centers are nearer than this are merged whatever it costs.
     """
 
     name: ClassVar[str] = "ward"
 
-    #: The classes to start from, and the share of the variance that a class must explain to be kept.
+    #: The classes to start from, which is several times as many as are usually kept.
     first_k: ClassVar[int] = 32
-    least_share: ClassVar[float] = 0.01
 
+    least_share: float = 0.02
     noise: float = 0.0
 
     def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Run, Choice]:
@@ -122,7 +134,7 @@ class Ward(Rule):
             both = [one[pair], other[pair]]
             centers[both[0]], shares[both[0]] = np.average(centers[both], 0, shares[both]), shares[both].sum()
             centers, shares = np.delete(centers, both[1], 0), np.delete(shares, both[1])
-        why = f"another would explain less than {self.least_share:.0%} of the variance"
+        why = f"another would explain less than {self.least_share:.1%} of the variance"
         measure = "share of the variance that the last class explains"
         choice = self.choice(len(centers), why, int(wanted) or 1, measure, scores or {1: 0}, self.least_share)
         return KMeans(centers).fit(points, len(centers), seed), choice
@@ -169,7 +181,9 @@ class ContextExtractor(Extractor):
         return ContextMixture() if self.scale and not len(self.palette) else None
 
     def rule(self) -> Rule | None:
-        return Ward(noise=0.0 if len(self.palette) else 1.0) if self.scale or len(self.palette) else None
+        if len(self.palette):
+            return Ward(least_share=_LEAST_SHARE_OF_THINGS)
+        return Ward(noise=1.0) if self.scale else None
 
     def check(self) -> None:
         number("knee", self.knee)
@@ -228,7 +242,7 @@ class Context(Feature):
         drawn, image = sample(scenes, _SAMPLE, seed), scenes[0].image
         plain = _plain(drawn.pixels, space)
         scale = min(self.scale or 0, max(max(scene.image.shape) for scene in scenes))
-        tiles, grain = Tiles.of(scenes, drawn.keys, scale), max(1, scale / _SCALE_IN_GRAINS)
+        tiles, grain = Tiles.of(scenes, drawn.keys, scale), max(1, scale / _USUAL_SCALE)
         if not scale:
             grain = _grain(tiles, plain.canvas(*_bare(tiles, plain)).features)
         found = _whitened(plain, drawn, tiles, grain)
@@ -241,7 +255,7 @@ class Context(Feature):
             return found
         if _typical(tiles, features, _FAR) < _PHOTO_GROWTH * _typical(tiles, features, 1):
             return found
-        return _with_things(found, scenes, drawn, tiles)
+        return _with_things(found, scenes, drawn, tiles, k)
 
 
 def _lengths(scale: float) -> list[float]:
@@ -319,11 +333,16 @@ def _whitened(plain: ContextExtractor, drawn: Sample, tiles: Tiles, grain: float
     total, noise = np.atleast_2d(np.cov(values.T, bias=True)), gaps.T @ gaps / (2 * len(gaps))
     # The ridge keeps bands that repeat each other, or have no noise, from getting an infinite weight.
     ridge = np.where(noise.diagonal() > 0, 1e-6 * noise.diagonal(), total.diagonal()) + 1e-12
+    # A band that was enlarged from coarser pixels seldom changes. It would seem clean, and draw its blocks.
+    changes = np.count_nonzero(gaps, axis=0).clip(1)
+    ridge += noise.diagonal() * ((changes.max() / changes).round() ** 2 - 1)
     white = np.linalg.inv(np.linalg.cholesky(noise + np.diag(ridge)))
     variances, axes = (each[..., ::-1] for each in np.linalg.eigh(white @ total @ white.T))
     # An axis counts by the share of its variance that is not noise, so that pure noise hides no border.
     signal = 1 - 1 / variances.clip(1.01)
-    axes = (axes * np.sqrt(signal / signal[0])).T[:_MOST_COMPONENTS] @ white
+    gathered = np.cumsum(signal * variances)
+    count = np.clip(1 + gathered.searchsorted(_KEPT_SIGNAL * gathered[-1]), _FEW_COMPONENTS, _MOST_COMPONENTS)
+    axes = (axes * np.sqrt(signal / signal[0])).T[:count] @ white
     return replace(plain, knee=knee, mean=values.mean(axis=0), axes=axes)
 
 
@@ -340,7 +359,7 @@ def _scale(tiles: Tiles, features: np.ndarray, grain: float) -> float:
         return float(products.mean() - 2 * products.std() / math.sqrt(len(products)))
 
     step, near = 1, covariance(1)
-    while step <= _SCALE_IN_GRAINS * grain and (far := covariance(2 * step)) > _KEPT_COVARIANCE * near > 0:
+    while step <= max(_USUAL_SCALE, _SCALE_IN_GRAINS * grain) and (far := covariance(2 * step)) > _KEPT_COVARIANCE * near > 0:
         step, near = 2 * step, far
     return step // 2
 
@@ -358,7 +377,7 @@ def _averaging(found: ContextExtractor, tiles: Tiles, scale: float, grain: float
 
 
 def _with_things(
-    found: ContextExtractor, scenes: Sequence[Scene], drawn: Sample, tiles: Tiles
+    found: ContextExtractor, scenes: Sequence[Scene], drawn: Sample, tiles: Tiles, k: int | None
 ) -> ContextExtractor:
     """With a palette to describe things by, if the images are photos of things. A few of them are tried."""
     images = [scene.image for scene in scenes]
@@ -366,7 +385,8 @@ def _with_things(
         return found
     palette = things.palette_of(drawn, _PALETTE)
     tried = [things.find_things(scenes[index], palette)[0] for index in spread_indices(len(scenes), 4)]
-    if np.mean([each.explained for each in tried]) < _LEAST_EXPLAINED:
+    if np.mean([each.explained for each in tried]) < (_LEAST_EXPLAINED_FOR_K if k else _LEAST_EXPLAINED):
         return found
     own = found.canvas(*_bare(tiles, found)).features[tiles.valid]
-    return replace(found, palette=palette, weight=_OWN_DEVIATION / math.sqrt(own.var(axis=0).sum()))
+    weight = (_OWN_DEVIATION_FOR_K if k else _OWN_DEVIATION) / math.sqrt(own.var(axis=0).sum())
+    return replace(found, palette=palette, weight=weight)

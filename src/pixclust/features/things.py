@@ -30,6 +30,9 @@ from pixclust.summary.sample import Sample, sample
 #: smooths them, the cells of the smallest part, and the deviation of the colors.
 _CELLS, _CLASSES, _SIGMA, _SMALLEST_PART, _DEVIATION = 154_000, 16, 1.2, 24, 24
 
+#: Merging stops at these log odds. That is sooner than for regions, as like things still meet in one class.
+_MOST_COST = -0.25
+
 #: One level of 8 bits, in Lab. A faint photo's contrast is stretched no further than to make this 1.
 _LEVEL = 100 / 255
 
@@ -37,12 +40,12 @@ _LEVEL = 100 / 255
 _FITTED_CELLS = 16_384
 
 #: A color is shared among the palette's entries that are about this near in Lab, so that no bin has an edge.
-_BIN_WIDTH = 8
+_BIN_WIDTH = 4
 
 #: These make a thing's mean L, a and b, and its roughness, count about as much as its histogram does. Shading
 #: changes L within one material, so it counts half.
 _COLOR_WEIGHTS = np.array([1, 2, 2]) / 80
-_ROUGHNESS_WEIGHT = 0.5
+_ROUGHNESS_WEIGHT = 1.0
 
 #: Placing a border looks at the cells this far around a pixel's own.
 _MARGIN = 2
@@ -149,7 +152,7 @@ def _things_of(cells: np.ndarray, valid: np.ndarray, palette: np.ndarray) -> Thi
     unit = max(math.sqrt(variance) / _DEVIATION, _LEVEL)
     values = (planes - counted.mean(axis=1)[:, None, None]) * valid / np.float32(unit)
     cost = functools.partial(cues.merge_costs, unit=math.sqrt(len(live) * _CELLS) / 100, n_axes=2)
-    owners = merged(cues.cue_graph(parts, count, values, classes, len(centers)), cost, 0)[0]
+    owners = merged(cues.cue_graph(parts, count, values, classes, len(centers)), cost, _MOST_COST)[0]
 
     things = owners.take(parts.reshape(-1)[live])
     sizes, k = np.bincount(things), len(centers)
