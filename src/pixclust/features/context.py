@@ -14,7 +14,7 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.checks import number
-from pixclust.choose.probing import quantile, spread_indices
+from pixclust.choose.probing import spread_indices
 from pixclust.choose.rule import Choice, Rule
 from pixclust.cluster.arranging import nearest_of
 from pixclust.cluster.gmm import GMM
@@ -23,7 +23,7 @@ from pixclust.cluster.method import Method, Run
 from pixclust.color.spaces import COLOR_SPACES, Space
 from pixclust.features import things
 from pixclust.features.feature import Extractor, Feature
-from pixclust.features.neighbors import Canvas, Projection, Tiles, steps_of
+from pixclust.features.neighbors import Canvas, Projection, Tiles, compressed, steps_of, without_outliers
 from pixclust.image.blocks import to_groups, ungrouped
 from pixclust.image.image import Image, Raster
 from pixclust.image.scene import Piece, Scene, Validity
@@ -42,13 +42,6 @@ _KNEES = (0.0, 0.1, 1.0)
 
 #: The scale that is found is at most this many pixels, which averages some hundreds; or this many grains.
 _USUAL_SCALE, _SCALE_IN_GRAINS = 8, 4
-
-#: A grain is a pixel, or up to this many in a blurred or enlarged image. Within one, the squared difference
-#: of two pixels grows by more than this factor when their distance doubles.
-_COARSEST_GRAIN, _SMOOTH_GROWTH = 4, 3
-
-#: A step is taken if pixels twice as far apart keep this share of its covariance, so that areas are wider.
-_KEPT_COVARIANCE = 0.5
 
 #: A neighbor has half the weight at this many times the median squared difference of such neighbors.
 _TOLERANCE = 2.5
@@ -87,18 +80,18 @@ class ContextMixture(GMM):
     #: slowly widen one class over the borders of the others.
     least_gain: ClassVar[float] = 0.004
 
-    def fit(self, points: Points, k: int, seed: int) -> Run:
-        start = KMeans(self.init).fit(points, k, seed)
+    def fit_local(self, points: Points, k: int, seed: int) -> Run:
+        start = KMeans(self.init).fit_local(points, k, seed)
         variance = max(start.error or 0, 0) / points.weights.sum() / points.n_dims
         # A mixture adds the variance of rounding to `step`, which is a twelfth of its square.
         rounded = replace(points, step=math.sqrt(12 * self.least_variance * variance))
         tol = self.least_gain * math.comb(points.n_dims + 1, 2)
-        return GMM(init=start.fit.centers, tol=tol).fit(rounded, k, seed)
+        return GMM(init=start.fit.centers, tol=tol).fit_local(rounded, k, seed)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ward(Rule):
-    """Make many classes, and merge the cheapest pair while that costs little of the variance.
+    """Ward's method: make many classes, and merge the cheapest pair while that costs little variance.
 
     Attributes:
         least_share: the share of the variance that a class must explain to be kept.
@@ -207,15 +200,19 @@ class ContextExtractor(Extractor):
             return Space.for_pictures(self.space, image.n_bands, image.dtype)
         return Space(self.space, tuple(self.origin.tolist()), tuple(self.gain.tolist()))
 
-    def canvas(self, pixels: np.ndarray, valid: np.ndarray, space: Space, steps: np.ndarray) -> Canvas:
-        """The features before any averaging, with room for (rounds, axes) `steps`."""
+    def canvas_of(self, tiles: Tiles, lengths: Sequence[float] = ()) -> Canvas:
+        """The tiles' features before any averaging, with room for steps of these lengths."""
+        image, valid = tiles.image, tiles.valid.reshape(-1).view(np.uint8)
+        return self._canvas(np.asarray(image.data), valid, self.space_of(image), steps_of(lengths, image))
+
+    def _canvas(self, pixels: np.ndarray, valid: np.ndarray, space: Space, steps: np.ndarray) -> Canvas:
         mean, axes = (np.ascontiguousarray(each, np.float32) for each in (self.mean, self.axes))
         projection = Projection(np.float32(self.knee), mean, axes)
-        return Canvas(pixels, valid.reshape(-1).view(np.uint8), space, projection, steps.max(0, initial=0))
+        return Canvas(pixels, valid, space, projection, steps.max(0, initial=0))
 
     def _averaged(self, validity: Validity, space: Space, steps: np.ndarray, piece: Piece) -> np.ndarray:
         block, valid = validity.block(piece.pixels, piece.mask)
-        canvas = self.canvas(block.rows().reshape(piece.pixels.shape), valid, space, steps)
+        canvas = self._canvas(block.rows().reshape(piece.pixels.shape), valid, space, steps)
         for each, tolerance in zip(steps, self.tolerances, strict=True):
             canvas.average(each, tolerance)
         return canvas.features
@@ -242,18 +239,20 @@ class Context(Feature):
         drawn, image = sample(scenes, _SAMPLE, seed), scenes[0].image
         plain = _plain(drawn.pixels, space)
         scale = min(self.scale or 0, max(max(scene.image.shape) for scene in scenes))
-        tiles, grain = Tiles.of(scenes, drawn.keys, scale), max(1, scale / _USUAL_SCALE)
-        if not scale:
-            grain = _grain(tiles, plain.canvas(*_bare(tiles, plain)).features)
+        tiles = Tiles.of(scenes, drawn.keys, scale)
+        if scale:  # What is much finer than the scale counts as noise.
+            grain = max(1, min(scale, max(tiles.image.shape[1:])) / _USUAL_SCALE)
+        else:
+            grain = tiles.grain(plain.canvas_of(tiles).features)
         found = _whitened(plain, drawn, tiles, grain)
         if found is plain:
             return plain
-        features = found.canvas(*_bare(tiles, found)).features
-        scale = scale or _scale(tiles, features, grain)
+        features = found.canvas_of(tiles).features
+        scale = scale or tiles.longest_step(features, max(_USUAL_SCALE, _SCALE_IN_GRAINS * grain))
         found = _averaging(found, tiles, scale, grain) if _lengths(scale) else plain
         if self.scale or image.n_bands != 3 or space not in ("lab", "oklab", "ycbcr"):
             return found
-        if _typical(tiles, features, _FAR) < _PHOTO_GROWTH * _typical(tiles, features, 1):
+        if tiles.typical(features, _FAR) < _PHOTO_GROWTH * tiles.typical(features, 1):
             return found
         return _with_things(found, scenes, drawn, tiles, k)
 
@@ -261,11 +260,6 @@ class Context(Feature):
 def _lengths(scale: float) -> list[float]:
     """The step of each round, in pixels: from about 1, doubling up to `scale`."""
     return [scale / 2**halvings for halvings in range(round(math.log2(scale)), -1, -1)] if scale else []
-
-
-def _bare(tiles: Tiles, found: ContextExtractor) -> tuple[np.ndarray, np.ndarray, Space, np.ndarray]:
-    """The arguments of `canvas` for tiles that are not to be averaged."""
-    return np.asarray(tiles.image.data), tiles.valid, found.space_of(tiles.image), steps_of([], tiles.image)
 
 
 def _plain(pixels: np.ndarray, space: str) -> ContextExtractor:
@@ -287,33 +281,13 @@ def _plain(pixels: np.ndarray, space: str) -> ContextExtractor:
     return ContextExtractor(name, origin, 1 / sizes, 0.0, np.zeros(len(axes)), axes)
 
 
-def _typical(tiles: Tiles, features: np.ndarray, length: float) -> float:
-    """The median squared difference of the pixels that are `length` apart and not equal; else 0."""
-    gaps = np.subtract(*tiles.pairs(features, length))
-    squares = np.einsum("nd,nd->n", gaps, gaps)
-    return quantile(squares[squares > 0], 0.5) if squares.any() else 0.0
-
-
-def _grain(tiles: Tiles, features: np.ndarray) -> float:
-    """The distance, in pixels, from which on neighbors differ by noise and not only by a slope."""
-    grain, near = 1, _typical(tiles, features, 1)
-    while grain < _COARSEST_GRAIN and (far := _typical(tiles, features, 2 * grain)) > _SMOOTH_GROWTH * near:
-        grain, near = 2 * grain, far
-    return grain
-
-
-def _compressed(values: np.ndarray, knee: float) -> np.ndarray:
-    """What a `Projection` does first."""
-    return np.log2(values.clip(0) + knee) + values.clip(None, 0) / (knee * math.log(2)) if knee else values
-
-
 def _knee(one: np.ndarray, other: np.ndarray) -> float:
     """The logarithm under which the pairs' differences are most likely as even noise, as in Box and Cox."""
     rows, bands = spread_indices(len(one), 2048), spread_indices(one.shape[1], _MOST_COMPONENTS)
     one, other = one[rows][:, bands], other[rows][:, bands]
 
     def cost(knee: float) -> float:
-        variances = np.square(_compressed(one, knee) - _compressed(other, knee)).mean(axis=0)
+        variances = np.square(compressed(one, knee) - compressed(other, knee)).mean(axis=0)
         stretch = -np.log(((one + other).clip(0) / 2 + knee) * math.log(2)).mean(axis=0) if knee else 0
         return float((np.log(variances + 1e-300) / 2 - stretch)[variances > 0].sum())
 
@@ -328,8 +302,9 @@ def _whitened(plain: ContextExtractor, drawn: Sample, tiles: Tiles, grain: float
     values, one, other = (
         ungrouped(to_groups(pixels, space), len(pixels)).astype(float) for pixels in (drawn.pixels, *ends)
     )
+    (values,), (one, other) = without_outliers(values), without_outliers(one, other)
     knee = _knee(one, other) if plain.space == "raw" and not plain.origin.any() else 0.0
-    values, gaps = _compressed(values, knee), _compressed(one, knee) - _compressed(other, knee)
+    values, gaps = compressed(values, knee), compressed(one, knee) - compressed(other, knee)
     total, noise = np.atleast_2d(np.cov(values.T, bias=True)), gaps.T @ gaps / (2 * len(gaps))
     # The ridge keeps bands that repeat each other, or have no noise, from getting an infinite weight.
     ridge = np.where(noise.diagonal() > 0, 1e-6 * noise.diagonal(), total.diagonal()) + 1e-12
@@ -346,31 +321,13 @@ def _whitened(plain: ContextExtractor, drawn: Sample, tiles: Tiles, grain: float
     return replace(plain, knee=knee, mean=values.mean(axis=0), axes=axes)
 
 
-def _scale(tiles: Tiles, features: np.ndarray, grain: float) -> float:
-    """The longest step that stays inside the image's areas, or 0. Noise adds nothing to the covariances."""
-
-    def covariance(length: float) -> float:
-        one, other = tiles.pairs(features[..., :3], length)
-        if not len(one):
-            return 0.0
-        mean = np.einsum("nd->d", one + other) / (2 * len(one))
-        products = np.einsum("nd,nd->n", one - mean, other - mean)
-        # Less two standard errors, so that chance does not pass for structure.
-        return float(products.mean() - 2 * products.std() / math.sqrt(len(products)))
-
-    step, near = 1, covariance(1)
-    while step <= max(_USUAL_SCALE, _SCALE_IN_GRAINS * grain) and (far := covariance(2 * step)) > _KEPT_COVARIANCE * near > 0:
-        step, near = 2 * step, far
-    return step // 2
-
-
 def _averaging(found: ContextExtractor, tiles: Tiles, scale: float, grain: float) -> ContextExtractor:
     """With a tolerance for each round. It falls as the noise does, so that faint borders outlast it."""
     steps = steps_of(_lengths(scale), tiles.image)
-    canvas, tolerances = found.canvas(*_bare(tiles, found)[:3], steps), []
-    first = _typical(tiles, canvas.features, grain) or 1.0
+    canvas, tolerances = found.canvas_of(tiles, _lengths(scale)), []
+    first = tiles.typical(canvas.features, grain) or 1.0
     for length, each in zip(_lengths(scale), steps, strict=True):
-        typical = _typical(tiles, canvas.features, max(length, grain)) or first
+        typical = tiles.typical(canvas.features, max(length, grain)) or first
         tolerances.append(_TOLERANCE * min(max(typical, 1e-6 * first), first))
         canvas.average(each, tolerances[-1])
     return replace(found, scale=float(scale), tolerances=tuple(tolerances))
@@ -387,6 +344,9 @@ def _with_things(
     tried = [things.find_things(scenes[index], palette)[0] for index in spread_indices(len(scenes), 4)]
     if np.mean([each.explained for each in tried]) < (_LEAST_EXPLAINED_FOR_K if k else _LEAST_EXPLAINED):
         return found
-    own = found.canvas(*_bare(tiles, found)).features[tiles.valid]
+    own = found.canvas_of(tiles).features[tiles.valid]
     weight = (_OWN_DEVIATION_FOR_K if k else _OWN_DEVIATION) / math.sqrt(own.var(axis=0).sum())
-    return replace(found, palette=palette, weight=weight)
+    found = replace(found, palette=palette, weight=weight)
+    return (
+        found if k else replace(found, scale=0.0, tolerances=())
+    )  # At that weight, averaging would not show.

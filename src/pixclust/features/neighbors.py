@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.choose.probing import spread_indices
+from pixclust.choose.probing import quantile, spread_indices
 from pixclust.cluster.soft import log2
 from pixclust.color.spaces import Conversion, Space
-from pixclust.image.blocks import Block, as_block, kernel_dtype, read_group
+from pixclust.image.blocks import Block, as_block, read_group
 from pixclust.image.image import Image
 from pixclust.image.scene import Scene
 from pixclust.runtime.kernel import kernel
@@ -35,6 +35,16 @@ _FLAT_RUN = 5
 
 #: If less than this share of the pixels lies outside those runs, the image is a drawing and has no noise.
 _LEAST_NOISY = 0.1
+
+#: A grain is a pixel, or up to this many in a blurred or enlarged image. Within one, the squared difference
+#: of two pixels grows by more than this factor when their distance doubles.
+_COARSEST_GRAIN, _SMOOTH_GROWTH = 4, 3
+
+#: A step is taken if pixels twice as far apart keep this share of its covariance, so that areas are wider.
+_KEPT_COVARIANCE = 0.5
+
+#: An outlier's squared distance from the middle is this many times that of all but 1% of the pixels.
+_OUTLIER = 100
 
 #: Features are clipped here, so that their squares and sums stay far from the limits of float32.
 _LARGEST = 1e6
@@ -84,7 +94,7 @@ class Tiles(NamedTuple):
                 tiles = np.unravel_index(np.unique(np.ravel_multi_index(places.T, grid)), grid)
                 corners += [(scenes[which], sides, corner) for corner in np.transpose(tiles) * sides]
         chosen = [corners[index] for index in spread_indices(len(corners), count)]
-        pixels = np.zeros((max(1, len(chosen)), *shape, first.n_bands), kernel_dtype(first.dtype))
+        pixels = np.zeros((max(1, len(chosen)), *shape, first.n_bands), first.dtype)
         valid = np.zeros(pixels.shape[:-1], bool)
         for index, (scene, sides, corner) in enumerate(chosen):
             stops = np.minimum(corner + sides, scene.image.shape)
@@ -107,6 +117,45 @@ class Tiles(NamedTuple):
                 ends.append(found[spread_indices(len(found), _PAIRS)] + [[0], [step * stride]])
         one, other = values[np.unravel_index(np.concatenate(ends, axis=1), shape)]
         return one, other
+
+    def typical(self, features: np.ndarray, length: float) -> float:
+        """The median squared difference of the pixels that are `length` apart and not equal; else 0."""
+        gaps = np.subtract(*self.pairs(features, length))
+        squares = np.einsum("nd,nd->n", gaps, gaps)
+        return quantile(squares[squares > 0], 0.5) if squares.any() else 0.0
+
+    def grain(self, features: np.ndarray) -> float:
+        """The distance, in pixels, from which on neighbors differ by noise and not only by a slope."""
+        grain, near = 1, self.typical(features, 1)
+        while grain < _COARSEST_GRAIN and (far := self.typical(features, 2 * grain)) > _SMOOTH_GROWTH * near:
+            grain, near = 2 * grain, far
+        return grain
+
+    def longest_step(self, features: np.ndarray, most: float) -> float:
+        """The longest power of 2 up to `most` that stays inside the image's areas, or 0."""
+        step, near = 1, self._covariance(features, 1)
+        while step <= most and (far := self._covariance(features, 2 * step)) > _KEPT_COVARIANCE * near > 0:
+            step, near = 2 * step, far
+        return step // 2
+
+    def _covariance(self, features: np.ndarray, length: float) -> float:
+        """Of pixels `length` apart, to which noise adds nothing. Less two standard errors, against chance."""
+        one, other = without_outliers(*self.pairs(features, length))
+        if not len(one):
+            return 0.0
+        mean = np.einsum("nd->d", one + other) / (2 * len(one))
+        products = np.einsum("nd,nd->n", one - mean, other - mean)
+        return float(products.mean() - 2 * products.std() / math.sqrt(len(products)))
+
+
+def without_outliers(*ends: np.ndarray) -> list[np.ndarray]:
+    """Some (n, dimensions) arrays, less the rows in which any has a hot pixel or an unmarked fill value."""
+    if not len(ends[0]):
+        return list(ends)
+    middle = np.median(ends[0][spread_indices(len(ends[0]), 64)], axis=0)
+    squares = np.max([np.einsum("nd,nd->n", *[each - middle] * 2) for each in ends], axis=0)
+    kept = squares <= (_OUTLIER * quantile(squares, 0.99) or np.inf)
+    return [each.compress(kept, axis=0) for each in ends]
 
 
 def _noisy(pixels: np.ndarray, valid: np.ndarray) -> np.ndarray:
@@ -134,6 +183,11 @@ class Projection(NamedTuple):
     axes: np.ndarray
 
 
+def compressed(values: np.ndarray, knee: float) -> np.ndarray:
+    """What a `Projection` does first."""
+    return np.log2(values.clip(0) + knee) + values.clip(None, 0) / (knee * _LN2) if knee else values
+
+
 class Canvas:
     """The features of some pixels, as flat planes in which each axis is followed by absent pixels."""
 
@@ -142,6 +196,7 @@ class Canvas:
     ) -> None:
         """`valid` is flat, as `Validity.block` gives it. `gaps` is the longest step along each axis."""
         self.shape = pixels.shape[:-1]
+        gaps = np.minimum(gaps, self.shape).tolist()
         self._padded = (self.shape[0], *np.add(self.shape, gaps)[1:].tolist())
         self._strides = strides_of(self._padded)
         size, margin = math.prod(self._padded), int(max(np.multiply(gaps, self._strides)))

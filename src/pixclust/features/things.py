@@ -100,7 +100,7 @@ def described(
     weight: float,
     piece: Piece,
 ) -> np.ndarray:
-    """For each pixel in a piece of an image of `shape`: its `own` features times `weight`, then its thing's."""
+    """For a piece of an image of `shape`: each pixel's `own` features times `weight`, then its thing's."""
     *_, rows, columns = piece.window
     factor = _factors(shape)[-1]
     numbers = np.arange(len(frames)).reshape(shape[:-2])[piece.window[:-2]].reshape(-1)
@@ -122,10 +122,18 @@ def described(
         pixels[inner] = plane
         with without_stages():
             labels = enlarged(
-                Scene.of(Image(pixels)), grid, parts, things.owners, things.colors, (factor,) * 2, things.noise
+                Scene.of(Image(pixels)),
+                grid,
+                parts,
+                things.owners,
+                things.colors,
+                (factor,) * 2,
+                things.noise,
             )
         things.descriptions.take(labels[inner], axis=0, out=features, mode="clip")
-    return np.concatenate([own(piece) * np.float32(weight), out.reshape(*piece.pixels.shape[:-1], -1)], axis=-1)
+    return np.concatenate(
+        [own(piece) * np.float32(weight), out.reshape(*piece.pixels.shape[:-1], -1)], axis=-1
+    )
 
 
 def _factors(shape: tuple[int, ...]) -> tuple[int, ...]:
