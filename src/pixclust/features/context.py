@@ -25,7 +25,7 @@ from pixclust.features import things
 from pixclust.features.feature import Extractor, Feature
 from pixclust.features.neighbors import Canvas, Projection, Tiles, compressed, steps_of, without_outliers
 from pixclust.image.blocks import to_groups, ungrouped
-from pixclust.image.image import Image, Raster
+from pixclust.image.image import Image, Raster, whole
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import Sample, sample
@@ -56,14 +56,19 @@ _OWN_DEVIATION, _OWN_DEVIATION_FOR_K = 0.01, 0.3
 #: A class of things must explain this share of the variance. It is low, as things are few and have no noise.
 _LEAST_SHARE_OF_THINGS = 0.0015
 
-#: A picture is taken for a photo of things if it has this many pixels, and they explain this share of its
-#: variance. In tissue, gravel or seedlings they explain less, and the classes are finer than any thing.
+#: A picture is taken for a photo of things if it has this many pixels, and they explain this share of the
+#: averaged pixels' variance. In tissue, gravel or seedlings the classes are finer than any thing.
 #: A given K, which says that there are known classes to find, asks for more.
-_SMALLEST_PHOTO, _LEAST_EXPLAINED, _LEAST_EXPLAINED_FOR_K = 20_000, 0.1, 0.3
+_SMALLEST_PHOTO, _LEAST_EXPLAINED, _LEAST_EXPLAINED_FOR_K = 20_000, 0.15, 0.6
 
-#: In a photo, pixels this far apart differ by at least this many times as much as neighbors, in the square.
-#: In a noisy drawing they differ as much.
-_FAR, _PHOTO_GROWTH = 4, 1.3
+#: Of a list, this many pictures are tried for that.
+_TRIED_PHOTOS = 4
+
+#: Far pixels are this share of a picture's side apart, within limits that let a tile hold them.
+_FAR_SHARE, _FAR = 0.01, (4, 32)
+
+#: Their squared difference is at least this many times that of neighbors in a photo; in a noisy drawing, 1.
+_PHOTO_GROWTH = 1.3
 
 
 @dataclass(frozen=True)
@@ -252,7 +257,8 @@ class Context(Feature):
         found = _averaging(found, tiles, scale, grain) if _lengths(scale) else plain
         if self.scale or image.n_bands != 3 or space not in ("lab", "oklab", "ycbcr"):
             return found
-        if tiles.typical(features, _FAR) < _PHOTO_GROWTH * tiles.typical(features, 1):
+        far = np.clip(math.sqrt(image.size) * _FAR_SHARE, *_FAR)
+        if tiles.typical(features, far) < _PHOTO_GROWTH * tiles.typical(features, 1):
             return found
         return _with_things(found, scenes, drawn, tiles, k)
 
@@ -336,13 +342,17 @@ def _averaging(found: ContextExtractor, tiles: Tiles, scale: float, grain: float
 def _with_things(
     found: ContextExtractor, scenes: Sequence[Scene], drawn: Sample, tiles: Tiles, k: int | None
 ) -> ContextExtractor:
-    """With a palette to describe things by, if the images are photos of things. A few of them are tried."""
+    """With a palette to describe things by, if the images are photos of things."""
     images = [scene.image for scene in scenes]
     if any(len(image.shape) != 2 or image.size < _SMALLEST_PHOTO for image in images):
         return found
     palette = things.palette_of(drawn, _PALETTE)
-    tried = [things.find_things(scenes[index], palette)[0] for index in spread_indices(len(scenes), 4)]
-    if np.mean([each.explained for each in tried]) < (_LEAST_EXPLAINED_FOR_K if k else _LEAST_EXPLAINED):
+    shares = []
+    for index in spread_indices(len(scenes), _TRIED_PHOTOS):
+        (tried,) = things.find_things(scenes[index], palette)
+        cells = Scene.of(Image(tried.cells), tried.parts >= 0)
+        shares.append(tried.explained(found.extract(cells)[whole(tried.parts.shape)]))
+    if np.mean(shares) < (_LEAST_EXPLAINED_FOR_K if k else _LEAST_EXPLAINED):
         return found
     own = found.canvas_of(tiles).features[tiles.valid]
     weight = (_OWN_DEVIATION_FOR_K if k else _OWN_DEVIATION) / math.sqrt(own.var(axis=0).sum())

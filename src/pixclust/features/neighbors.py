@@ -100,9 +100,9 @@ class Tiles(NamedTuple):
             stops = np.minimum(corner + sides, scene.image.shape)
             piece = scene.piece(tuple(map(slice, corner.tolist(), stops.tolist())))
             flags, extent = scene.validity.block(piece.pixels, piece.mask)[1], (stops - corner)[-n_axes:]
-            part = (index, *map(slice, extent))
-            pixels[part] = piece.pixels[..., : first.n_bands].reshape(*extent, -1)
-            valid[part] = flags.reshape(extent) if len(flags) else True
+            part = tuple(map(slice, extent))
+            pixels[index][part] = piece.pixels[..., : first.n_bands].reshape(*extent, -1)
+            valid[index][part] = flags.reshape(extent) if len(flags) else True
         return cls(Image(pixels, frames=True, spacing=first.spacing), valid, _noisy(pixels, valid))
 
     def pairs(self, values: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:

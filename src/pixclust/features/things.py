@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixclust.choose.probing import spread_indices
 from pixclust.cluster.kmeans import KMeans
 from pixclust.color.spaces import Space
 from pixclust.image.blocks import to_working
@@ -36,7 +37,7 @@ _MOST_COST = -0.25
 #: One level of 8 bits, in Lab. A faint photo's contrast is stretched no further than to make this 1.
 _LEVEL = 100 / 255
 
-#: The classes of color are fitted to this many cells.
+#: The classes of color are fitted to this many cells, and variances taken from as many.
 _FITTED_CELLS = 16_384
 
 #: A color is shared among the palette's entries that are about this near in Lab, so that no bin has an edge.
@@ -62,7 +63,6 @@ class Things(NamedTuple):
         owners, colors: each part's thing, and its mean in the image's units.
         noise: a squared difference of colors, in those units, that is too small to place a border by.
         descriptions: (things, `n_features`) float32.
-        explained: the share of the variance of color that lies between the things.
     """
 
     cells: np.ndarray
@@ -71,7 +71,17 @@ class Things(NamedTuple):
     colors: np.ndarray
     noise: float
     descriptions: np.ndarray
-    explained: float
+
+    def explained(self, values: np.ndarray) -> float:
+        """The share of the variance of the cells' (rows, columns, n) `values` that lies between things."""
+        live = np.flatnonzero(self.parts >= 0)
+        if not len(live := live[spread_indices(len(live), _FITTED_CELLS)]):
+            return 0.0
+        rows = values[np.unravel_index(live, self.parts.shape)].astype(float)
+        things = self.owners[self.parts.flat[live]]
+        sizes = np.bincount(things)
+        means = np.transpose([np.bincount(things, column) / sizes.clip(1) for column in rows.T])
+        return variance_of(means, sizes) / (rows.var(axis=0).sum() or 1)
 
 
 def n_features(palette: np.ndarray) -> int:
@@ -145,7 +155,7 @@ def _things_of(cells: np.ndarray, valid: np.ndarray, palette: np.ndarray) -> Thi
     if not valid.any():
         nothing = np.zeros((1, n_features(palette)), np.float32)
         parts = np.full(valid.shape, -1, np.int32)
-        return Things(cells, parts, np.zeros(1, np.uint32), np.zeros((1, 3)), 1.0, nothing, 0.0)
+        return Things(cells, parts, np.zeros(1, np.uint32), np.zeros((1, 3)), 1.0, nothing)
     grid, live = Scene.of(Image(cells), valid), np.flatnonzero(valid)
     lab = to_working(cells.reshape(-1, 3), Space.for_pictures("lab", 3, cells.dtype))
     planes = np.ascontiguousarray(lab.T, np.float32).reshape(3, *valid.shape)
@@ -181,7 +191,6 @@ def _things_of(cells: np.ndarray, valid: np.ndarray, palette: np.ndarray) -> Thi
         colors,
         _NOISE**2 * variance_of(colors, part_sizes) or 1.0,
         np.column_stack(columns).astype(np.float32),
-        variance_of(means, sizes) / (variance or 1),
     )
 
 
