@@ -245,3 +245,12 @@ def test_bad_scale(scale):
 def test_damaged_fields_are_refused(change):
     with pytest.raises(ValueError, match=r"knee|context"):
         replace(learned(Image(fields((60, 60), 3, 20, 3)[0])), **change).check()
+
+
+@pytest.mark.parametrize("k", [4, "auto"])
+def test_a_saved_model_gives_the_same_labels(image, k, tmp_path):
+    result = pixclust.segment(image, k, features="context")
+    result.model.save(tmp_path / "model.json")
+    np.testing.assert_array_equal(
+        pixclust.load_model(tmp_path / "model.json").apply(image).labels, result.labels
+    )
