@@ -18,7 +18,6 @@ from pixclust.color.spaces import Space
 from pixclust.errors import DataError, OptionError
 from pixclust.image.blocks import to_working
 from pixclust.image.ignore import IgnoreLike, as_ignore
-from pixclust.image.image import whole
 from pixclust.image.rasters import require_memory
 from pixclust.image.scene import Piece, Scene
 from pixclust.io.arrays import ChannelAxis
@@ -28,7 +27,6 @@ from pixclust.pipeline.inputs.frames import frames_of
 from pixclust.pipeline.inputs.restating import Restated, converted
 from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes
 from pixclust.pipeline.inputs.units import settled_space, unless_lengths, with_working_lengths
-from pixclust.pipeline.labeling import label_dtype
 from pixclust.pipeline.options import (
     FitOptions,
     Masks,
@@ -42,7 +40,6 @@ from pixclust.pipeline.tidying import Tidying
 from pixclust.results.label_image import OwnDataArray
 from pixclust.results.regions import Regions
 from pixclust.runtime.threads import parallel_map, using_threads
-from pixclust.spatial.cells import region_means
 from pixclust.summary.sample import sample
 
 #: Memory for the last steps, which work on the image at full size.
@@ -148,16 +145,8 @@ def _regions_of(scene: Scene, finder: Finder) -> Regions:
     require_memory(image.size * _BYTES_PER_PIXEL, "regions", "Use segment with smooth instead.")
     working, finder = _in_working_units(scene, finder)
     found = parallel_map(finder.find, frames_of(working))
-    count = sum(n for _, n in found)
-    if not count:
+    if not any(count for _, count in found):
         raise DataError(
             f"{image.name} has no pixels to work on: all are masked, ignored, transparent or nodata."
         )
-    numbers, first = found[0][0], 0
-    if image.frames:
-        numbers = np.full(image.shape, -1, numbers.dtype)
-        for padded, (frame, n) in zip(numbers, found, strict=True):
-            np.add(frame, first, out=padded[whole(frame.shape)], where=frame >= 0)
-            first += n
-    # Narrowing turns -1 into the largest value, which is nodata.
-    return Regions(scene, numbers.astype(label_dtype(count)), *region_means(scene, numbers, count))
+    return Regions.of(scene, found)

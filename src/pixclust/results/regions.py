@@ -1,8 +1,9 @@
 """What `regions` returns."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, cast
 
 import numpy as np
 
@@ -10,16 +11,21 @@ from pixclust.checks import one_of
 from pixclust.color.display import distinct_colors, picture_colors
 from pixclust.color.names import hex_code
 from pixclust.color.spaces import white_level
-from pixclust.image.areas import pixel_areas
-from pixclust.image.image import Image, Raster
+from pixclust.image.image import Image, Raster, whole
 from pixclust.image.pages import has_gaps
 from pixclust.image.rasters import load
-from pixclust.image.scene import Piece
+from pixclust.image.scene import Piece, Scene
 from pixclust.io.files.atomic import Target
 from pixclust.io.writing import check_target, write_labels, write_picture
-from pixclust.results import rendering, sizes
+from pixclust.pipeline.labeling import label_dtype
+from pixclust.results import rendering
 from pixclust.results.label_image import Array, LabelImage
+from pixclust.results.rows import Columns, mean_columns, rows_of
+from pixclust.spatial.cells import region_means
 from pixclust.summary.sample import summarize
+
+if TYPE_CHECKING:
+    from pixclust.results.region_table import RegionRow
 
 Style = Literal["mean", "outline"]
 STYLES = ("mean", "outline")
@@ -37,19 +43,6 @@ _DISTINCT = 1021
 _STRETCH = (0.01, 0.99)
 
 
-class RegionRow(TypedDict):
-    """A row of `Regions.table`."""
-
-    frame: NotRequired[int]
-    region: int
-    pixels: int
-    area: NotRequired[float]
-    unit: NotRequired[str]
-    color: str
-    mean: list[float]
-    bands: NotRequired[tuple[int, ...]]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Regions(LabelImage[Array]):
     """An image's pixels, sorted into connected regions, which are numbered in reading order.
@@ -62,6 +55,19 @@ class Regions(LabelImage[Array]):
     raster: np.ndarray
     sizes: np.ndarray
     means: np.ndarray
+    _noun: ClassVar[str] = "region"
+
+    @classmethod
+    def of(cls, scene: Scene, found: Sequence[tuple[np.ndarray, int]]) -> Self:
+        """From each frame's regions, numbered from 0 with -1 for pixels left out, and their count."""
+        numbers, count = found[0]
+        if scene.image.frames:
+            numbers, count = np.full(scene.image.shape, -1, numbers.dtype), 0
+            for padded, (frame, n) in zip(numbers, found, strict=True):
+                np.add(frame, count, out=padded[whole(frame.shape)], where=frame >= 0)
+                count += n
+        # Narrowing turns -1 into the largest value, which is nodata.
+        return cls(scene, numbers.astype(label_dtype(count)), *region_means(scene, numbers, count))
 
     @property
     def count(self) -> int:
@@ -73,7 +79,7 @@ class Regions(LabelImage[Array]):
         """(count, 3) uint8: the means of a picture, and for other data colors that are easy to tell apart."""
         if self.image.picture:
             return picture_colors(self.means, white_level(self.image.dtype))
-        return np.resize(distinct_colors(min(self.count, _DISTINCT)), (self.count, 3))
+        return distinct_region_colors(self.count)
 
     def render(self, style: Style = "mean") -> np.ndarray:
         """Each pixel at its region's mean, as `Segmentation.render` has it; or "outline"s on 8-bit RGB."""
@@ -83,23 +89,17 @@ class Regions(LabelImage[Array]):
         pixels = load(pixels, self.raster.ndim)
         return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
 
-    def table(self) -> list[RegionRow]:
-        """Rows: `region`, `pixels`, `color`, `mean`; if known, `frame`, `area`, `unit`, `bands`."""
-        image, bands = self.image, self.image.band_numbers
-        size = pixel_areas(image)
-        areas = sizes.areas_of(self.raster, self.sizes[None], size)[0] if size else self.sizes
-        frames = np.zeros(self.count + 1, int)
-        for frame, labels in enumerate(self.raster if image.frames else (), 1):
-            frames[np.minimum(labels, self.count, dtype=np.int64)] = frame
-        rows = [
-            ({"frame": int(frames[number])} if image.frames else {})
-            | {"region": number, "pixels": int(self.sizes[number])}
-            | ({"area": float(areas[number]), "unit": size.unit} if size else {})
-            | {"color": hex_code(color), "mean": mean}
-            | ({"bands": bands} if bands else {})
-            for number, (color, mean) in enumerate(zip(self.colors, self.means.tolist(), strict=True))
-        ]
-        return cast("list[RegionRow]", rows)
+    def table(self) -> "list[RegionRow]":
+        """A row for each region: its size, place, shape and the mean of each band. See `columns`."""
+        return cast("list[RegionRow]", rows_of(self.columns(), self.image.band_numbers))
+
+    def columns(self) -> Columns:
+        """The table as an array for each column. Figures of shape have scikit-image's names and values."""
+        from pixclust.results.region_table import measured
+
+        return measured(self.raster, self.sizes, self.colors, self.image) | mean_columns(
+            self.means, self.image
+        )
 
     def save(self, target: Target, *, render: bool | Style = False, format: str | None = None) -> None:
         """Write the labels exactly, replacing any file whole. More than 65,535 need TIFF, NIfTI or .npy.
@@ -126,7 +126,7 @@ class Regions(LabelImage[Array]):
         write_picture(target, pixels, like=like, format=format)
 
     def __repr__(self) -> str:
-        return f"<{self._title}: {self.count:,} region{'s' * (self.count > 1)}>"
+        return f"<{self._title}: {self.count:,} {self._noun}{'s' * (self.count != 1)}>"
 
     def _repr_html_(self) -> str:
         colors, total = self.colors, self.sizes.sum()
@@ -145,6 +145,11 @@ class Regions(LabelImage[Array]):
         work = functools.partial(_outline, labels=self.raster, image=image, span=span, width=width)
         halo = (0,) * (self.raster.ndim - 2) + (width, width)
         return self.scene.map(work, np.uint8, (3 + image.alpha,), halo)
+
+
+def distinct_region_colors(count: int) -> np.ndarray:
+    """(count, 3) uint8 colors that are easy to tell apart."""
+    return np.resize(distinct_colors(min(max(count, 1), _DISTINCT)), (count, 3))
 
 
 def _outline(piece: Piece, labels: np.ndarray, image: Image, span: list[float], width: int) -> np.ndarray:

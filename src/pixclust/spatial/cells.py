@@ -121,9 +121,13 @@ def region_means(scene: Scene, numbers: np.ndarray, count: int) -> tuple[np.ndar
     """The size of each region, and its (count, bands) mean. Numbers below 0 are left out."""
     sums = np.zeros((count, 1 + scene.image.n_bands))
     for window in scene.windows(shared=False):  # In order, so that the sums do not depend on the threads.
-        block = as_block(np.asarray(scene.image.data[window]), scene.image.n_bands)
-        _sum_regions(block, np.ascontiguousarray(numbers[window]).reshape(-1), sums)
+        add_to_regions(np.asarray(scene.image.data[window]), numbers[window], sums)
     return sums[:, 0].astype(np.int64), sums[:, 1:] / np.maximum(sums[:, :1], 1)
+
+
+def add_to_regions(pixels: np.ndarray, numbers: np.ndarray, sums: np.ndarray) -> None:
+    """Add each pixel to its region's row of `sums`: a count, then a sum for each of the first bands."""
+    _sum_regions(as_block(pixels, sums.shape[1] - 1), np.ascontiguousarray(numbers).reshape(-1), sums)
 
 
 def _windows(scene: Scene, factors: tuple[int, ...]) -> list[Window]:

@@ -15,7 +15,7 @@ from pixclust.io.files.suffixes import split_suffix
 from pixclust.io.formats.table import SUFFIXES
 
 #: A result that a command saves beside its input is called STEM.TAG.SUFFIX, with one of these tags.
-TAGS = ("classes", "binary", "regions", "quantized", "palette", "memberships", "plot")
+TAGS = ("classes", "binary", "regions", "objects", "quantized", "palette", "memberships", "plot")
 
 #: A NIfTI or Analyze pair is listed once, by its voxels, which may be compressed.
 _IMAGE_SUFFIXES = (*SUFFIXES, *VOXEL_SUFFIXES)

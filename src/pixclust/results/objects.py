@@ -1,0 +1,75 @@
+"""`Segmentation.objects`: the connected things of a class."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar, SupportsIndex
+
+import numpy as np
+
+from pixclust.checks import flag, one_of, whole_number
+from pixclust.errors import DataError, OptionError
+from pixclust.image.rasters import load, require_memory
+from pixclust.results.label_image import Array, LabelImage
+from pixclust.results.region_table import frames_of_labels
+from pixclust.results.regions import Regions, distinct_region_colors
+from pixclust.runtime.threads import parallel_map
+from pixclust.spatial.objects.finding import ObjectFinder
+
+#: A class or several, each by its number or its name.
+Classes = SupportsIndex | str | Iterable[SupportsIndex | str]
+
+#: The memory that finding objects takes, without and with splitting them.
+_BYTES_PER_PIXEL = {False: 16, True: 36}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Objects(Regions[Array]):
+    """The connected things of a class, numbered in reading order. All other pixels are `nodata`."""
+
+    _noun: ClassVar[str] = "object"
+
+    @property
+    def colors(self) -> np.ndarray:
+        """(count, 3) uint8, easy to tell apart: the means would hide the borders between touching objects."""
+        return distinct_region_colors(self.count)
+
+
+def find_objects(
+    result: LabelImage[Array], chosen: list[int], split: bool, min_size: int | None, fill_holes: bool
+) -> Objects[Array]:
+    """The objects of the `chosen` classes, with the options of `Segmentation.objects`."""
+    image = result.image
+    n_axes = len(image.shape) - image.frames
+    if n_axes not in (2, 3):
+        raise DataError(f"Objects need 2 or 3 axes of space, but {image.name} has {n_axes}.")
+    spacing = image.spacing or (1.0,) * n_axes
+    finder = ObjectFinder(
+        flag("split", split),
+        None if min_size is None else whole_number("min_size", min_size),
+        flag("fill_holes", fill_holes),
+        tuple(step / min(spacing) for step in spacing),
+    )
+    require_memory(image.size * _BYTES_PER_PIXEL[finder.split], "objects", "Work on a part of the image.")
+
+    def find(labels: np.ndarray) -> tuple[np.ndarray, int]:
+        inside = labels == chosen[0] if len(chosen) == 1 else np.isin(labels, chosen)
+        return finder.find(np.ascontiguousarray(inside), labels != result.nodata)
+
+    frames = frames_of_labels(load(result.raster, len(image.shape)), image)
+    return Objects.of(result.scene, parallel_map(find, frames))
+
+
+def class_numbers(classes: Classes, k: int, names: tuple[str, ...] | None) -> list[int]:
+    """The number of each class that was asked for."""
+    several = isinstance(classes, Iterable) and not isinstance(classes, str)
+    numbers = []
+    for each in classes if several else [classes]:  # type: ignore[union-attr]
+        if not isinstance(each, str):
+            numbers.append(whole_number("A class", each, 0, k - 1))
+        elif names:
+            numbers.append(names.index(one_of("A class", each, names)))
+        else:
+            raise OptionError(f"The classes have no names such as {each!r}. Give a number from 0 to {k - 1}.")
+    if not numbers:
+        raise OptionError(f"Objects need at least one class. Give a number from 0 to {k - 1}.")
+    return numbers

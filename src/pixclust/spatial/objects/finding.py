@@ -1,0 +1,111 @@
+"""The objects of one frame, step by step. Objects are numbered from 0, and the background is -1."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from pixclust.runtime.kernel import kernel
+from pixclust.spatial.components import components, look_up
+from pixclust.spatial.objects.splitting import split_objects
+
+#: By default, an object with less than this share of the typical object's pixels is a speck.
+_SPECK_SHARE = 0.15
+
+#: Objects this many pixels wide are clearly not noise, and all count equally toward the typical size.
+_CLEAR_WIDTH = 15
+
+#: Objects are split at a neck that is narrower than the smaller of them by this share.
+_NECK_DEPTH = 0.05
+
+#: Only necks this much narrower count toward telling a gap between objects from a hole in one.
+_DEEP_NECK_DEPTH = 0.3
+
+#: Round objects can enclose a gap only if there are this many.
+_AROUND_GAP = 3
+
+
+@dataclass(frozen=True)
+class ObjectFinder:
+    """The options of `Segmentation.objects`, and a pixel's size along each axis, of which the least is 1."""
+
+    split: bool
+    min_size: int | None
+    fill_holes: bool
+    spacing: tuple[float, ...]
+
+    def find(self, inside: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, int]:
+        """Each pixel's object, in reading order, and their count. Only `valid` pixels are in an object."""
+        if self.fill_holes:
+            inside = self._filled(inside)
+        # Pixels that were left out are removed last, so that one inside an object does not split it.
+        numbers, count = _connected(inside)
+        if self.split and count:
+            numbers, count = split_objects(numbers, self.spacing, _NECK_DEPTH)
+        if not valid.all():
+            numbers, count = components(np.where(valid, numbers, -1).view(f"u{numbers.itemsize}"))
+        sizes = _sizes(numbers, count)
+        least = self.min_size
+        kept = sizes >= (_SPECK_SHARE * _typical_size(sizes, inside.ndim) if least is None else least)
+        renumbered = np.where(kept, np.cumsum(kept) - 1, -1).astype(numbers.dtype)
+        return look_up(numbers, renumbered, numbers), int(kept.sum())
+
+    def _filled(self, inside: np.ndarray) -> np.ndarray:
+        """Add the background that does not reach the image's edge, but for gaps between objects to split."""
+        pockets, count = _connected(~inside)
+        is_hole = ~on_edge(pockets, count)
+        if self.split and is_hole.any():
+            is_hole &= ~self._are_gaps(inside, pockets, is_hole)
+        if not is_hole.any():
+            return inside
+        return look_up(pockets, is_hole.view(np.uint8), np.empty(inside.shape, np.uint8)) != 0
+
+    def _are_gaps(self, inside: np.ndarray, pockets: np.ndarray, is_hole: np.ndarray) -> np.ndarray:
+        """Whether each pocket of background is a hole that several distinct bodies surround."""
+        is_hole = is_hole & (_sizes(pockets, len(is_hole)) > 2**inside.ndim)
+        if not is_hole.any():
+            return is_hole
+        holes = np.append(is_hole, False)[pockets]
+        bodies, n_bodies = split_objects(_connected(inside)[0], self.spacing, _DEEP_NECK_DEPTH)
+        # No hole is on the image's edge, so its pixels have all their neighbors.
+        pixels = np.flatnonzero(holes)
+        steps = np.array(inside.strides)[np.array(inside.shape) > 1]
+        around = bodies.reshape(-1)[pixels[:, None] + np.concatenate([steps, -steps])]
+        contacts = pockets.reshape(-1)[pixels, None].astype(np.int64) * n_bodies + around
+        touching = np.unique(contacts[around >= 0]) // n_bodies
+        return np.bincount(touching, minlength=len(is_hole)) >= _AROUND_GAP
+
+
+def on_edge(numbers: np.ndarray, count: int) -> np.ndarray:
+    """Whether each number occurs on the image's edge. An axis of one pixel has no edges."""
+    found = np.zeros(count + 1, bool)
+    for axis in [axis for axis, length in enumerate(numbers.shape) if length > 1] or [0]:
+        found[numbers.take([0, -1], axis)] = True
+    return found[:-1]
+
+
+def _connected(inside: np.ndarray) -> tuple[np.ndarray, int]:
+    # False wraps around to the largest value, which `components` leaves out.
+    return components(inside.view(np.uint8) - np.uint8(1))
+
+
+def _typical_size(sizes: np.ndarray, n_axes: int) -> int:
+    """The median size, weighted so that neither many specks nor one huge object decide it."""
+    if not len(sizes):
+        return 0
+    sizes = np.sort(sizes)
+    weights = np.cumsum(np.minimum(sizes, _CLEAR_WIDTH**n_axes) ** 2)
+    return int(sizes[np.searchsorted(weights, weights[-1] / 2)])
+
+
+def _sizes(numbers: np.ndarray, count: int) -> np.ndarray:
+    sizes = np.zeros(count, np.int64)
+    _count(numbers.reshape(-1), sizes)
+    return sizes
+
+
+@kernel
+def _count(numbers: np.ndarray, sizes: np.ndarray) -> None:
+    for number in numbers:
+        if number >= 0:
+            sizes[np.uint64(number)] += 1
