@@ -1,6 +1,5 @@
 """The objects of one frame, step by step. Objects are numbered from 0, and the background is -1."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
