@@ -1,0 +1,243 @@
+"""Find the textures among blocks of descriptors, and the linear discriminant that tells them apart.
+
+The blocks are first cut into too many classes. Then two steps take turns: relabel the blocks by linear
+discriminant analysis with a Potts prior, and merge the two classes that cost least to merge.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.cluster.kmeans import KMeans
+from pixclust.features.texture_filters import Taps, averaging, blur_radius
+from pixclust.summary.points import Points
+
+#: Merging starts from this many classes, found in this many principal components.
+_FIRST_CLASSES, _FIRST_COMPONENTS = 20, 8
+
+#: Each class is a dimension of the features, so there are at most this many. Further ones cut the components.
+_MOST_CLASSES = 16
+
+#: This many components are kept as features, for differences that the classes do not show.
+_KEPT_COMPONENTS = 4
+
+#: Their size beside the memberships. At this size k-means cuts them only when it has classes to spare.
+_COMPONENT_WEIGHT = 0.1
+
+#: Each variance within classes is raised by this share, since few blocks estimate a covariance poorly.
+_SHRINKAGE = 0.01
+
+#: It is also raised by this much, or a drawing without noise would have infinitely distinct classes.
+_LEAST_VARIANCE = 1e-4
+
+#: A log likelihood counts as at most this far below the best, so a blemish cannot outvote its neighbors.
+_MOST_EVIDENCE = 20
+
+#: Descriptors are far from Gaussian, so their log likelihoods are trusted only by this factor.
+_TRUST = 0.2
+
+#: The Potts prior: what a class gains in log odds where all the neighbors belong to it.
+_COHESION = 7
+
+#: Rounds of mean-field inference. Each widens the margin that a window needs.
+_ROUNDS = 2
+
+#: In the cost of a merge, a block counts by the share of like blocks around it, to this power. Thin classes,
+#: such as those along borders, then go first.
+_INTERIOR_POWER = 6
+
+#: A merge costs this much less for each block on the border that it removes.
+_BORDER_COST = 5
+
+#: A merge that raises the log determinant of the covariance by less than this only joins parts of a texture.
+_SLIGHT_COST = 0.2
+
+#: The jump to a cost is that cost to this power, over the one before. Below 1, it favors more classes.
+_JUMP_POWER = 0.8
+
+#: There is just one texture unless some two classes are this many deviations apart.
+_DISTINCT = 3.2
+
+
+class Discriminant(NamedTuple):
+    """Linear functions of descriptors: `descriptors @ weights + biases`.
+
+    Attributes:
+        weights: (descriptors, classes + components): each class's log likelihood, then the components.
+        jumps: how sharply the cost of merging rises at 1 class, at 2, and so on. Empty if K was given.
+    """
+
+    weights: np.ndarray
+    biases: np.ndarray
+    n_classes: int
+    jumps: tuple[float, ...]
+
+
+def discriminant(tiles: Sequence[np.ndarray], k: int | None, seed: int) -> Discriminant:
+    """Learn `k` classes, or as many as are distinct.
+
+    Each tile is (descriptors + 1, *shape): the sums of its blocks, and last their counts of valid pixels.
+    """
+    blocks, fewest = _Blocks(tiles), min(k or 1, _MOST_CLASSES)
+    axes, smooth = blocks.components()
+    points = Points(np.ascontiguousarray(smooth.T, np.float32), np.ones(smooth.shape[1]))
+    centers = KMeans(refine=False).fit(points, _FIRST_CLASSES, seed).fit.centers
+    classes = blocks.classes(
+        (centers @ smooth - 0.5 * (centers**2).sum(axis=1, keepdims=True)).argmax(axis=0)
+    )
+    merges: list[_Merge] = []
+    while True:
+        relabeled = blocks.relabeled(classes)
+        # The prior may dissolve a class that the user asked for.
+        classes = relabeled if len(relabeled.means) >= fewest else classes
+        if len(classes.means) <= fewest:
+            break
+        merges.append(blocks.cheapest_merge(classes))
+        classes = blocks.classes(merges[-1].labels)
+    jumps = np.zeros(0)
+    if k is None and (merges := [merge for merge in merges if len(merge.before.means) <= _MOST_CLASSES]):
+        costs = np.maximum.accumulate([_SLIGHT_COST, *(merge.cost for merge in merges)])
+        rises = costs[1:] ** _JUMP_POWER / costs[:-1]
+        best = int(rises.argmax())
+        jumps = np.zeros(len(merges[0].before.means))
+        jumps[[len(merge.before.means) - 1 for merge in merges]] = rises
+        if costs[-1] > _SLIGHT_COST and max(merge.distance for merge in merges[best:]) > _DISTINCT:
+            classes = merges[best].before
+    weights = np.hstack([classes.weights, _COMPONENT_WEIGHT * axes[:, :_KEPT_COMPONENTS]])
+    biases = -blocks.mean @ weights
+    biases[: len(classes.means)] += classes.biases
+    return Discriminant(weights, biases, len(classes.means), tuple(jumps.tolist()))
+
+
+def memberships(scores: np.ndarray, counts: np.ndarray, k: int, spans: Sequence[float]) -> np.ndarray:
+    """The features of cells, from their discriminant's (k + components, *shape) values.
+
+    `counts` are the cells' valid pixels, and `spans` the scale in cells along each axis of space.
+    """
+    near, far = (averaging(counts, [span / part for span in spans]) for part in (4, 2))
+    scores = near(scores)
+    scores[:k] = odds = _evidence(scores[:k])
+    features = far(scores)
+    features[:k] = _mean_field(odds, _softmax(features[:k] / _TRUST), far)
+    return features
+
+
+def memberships_reach(spans: Sequence[float]) -> list[int]:
+    """How many cells away, along each axis, a score affects `memberships`."""
+    return [blur_radius(span / 4) + (1 + _ROUNDS) * blur_radius(span / 2) for span in spans]
+
+
+class _Classes(NamedTuple):
+    """Labels without gaps, each class's mean, and the weights of its linear log likelihood."""
+
+    labels: np.ndarray
+    means: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def biases(self) -> np.ndarray:
+        return np.asarray(-0.5 * (self.means * self.weights.T).sum(axis=1))
+
+
+class _Merge(NamedTuple):
+    """The classes before and the labels after, the rise in log determinant, and the Mahalanobis distance."""
+
+    before: _Classes
+    labels: np.ndarray
+    cost: float
+    distance: float
+
+
+class _Blocks:
+    """The blocks that are well filled, as centered (descriptors, n) `values`, with their neighbors."""
+
+    def __init__(self, tiles: Sequence[np.ndarray]) -> None:
+        least = max(tile[-1].max() for tile in tiles) / 2
+        values, neighbors, n = [], [], 0
+        for tile in tiles:
+            kept = tile[-1] >= least
+            values.append(tile[:-1, kept] / tile[-1, kept])
+            numbers = np.full(np.add(kept.shape, 2), -1)
+            numbers[(slice(1, -1),) * kept.ndim][kept] = np.arange(n, n := n + int(kept.sum()))
+            shifts = itertools.product(*([slice(at, at + size) for at in range(3)] for size in kept.shape))
+            neighbors.append(np.stack([numbers[shift][kept] for shift in shifts]))
+        self.values = np.ascontiguousarray(np.hstack(values), float)
+        self.mean = self.values.mean(axis=1)
+        self.values -= self.mean[:, None]
+        self.scatter = self.values @ self.values.T / n
+        around = np.hstack(neighbors)
+        self._averaging = Taps.of(around, 1 / (around >= 0).sum(axis=0), n)
+
+    def average(self, values: np.ndarray) -> np.ndarray:
+        """(rows, n) values, averaged over each block and those around it."""
+        return self._averaging.along(values.astype(np.float32, copy=False), 1)
+
+    def components(self) -> tuple[np.ndarray, np.ndarray]:
+        """The axes along which descriptors vary most, next to their noise, and the smoothed blocks on them."""
+        smooth = self.average(self.values)
+        noise = self.values - smooth
+        whitening = np.linalg.inv(np.linalg.cholesky(_regularized(noise @ noise.T / noise.shape[1])))
+        smooth = whitening @ smooth
+        variances, axes = np.linalg.eigh(smooth @ smooth.T / smooth.shape[1])
+        axes = axes[:, ::-1][:, :_FIRST_COMPONENTS] / np.sqrt(max(variances[-1], 1))
+        return whitening.T @ axes, axes.T @ smooth
+
+    def classes(self, labels: np.ndarray) -> _Classes:
+        """Gaussians with one covariance, fitted to the labels."""
+        sizes = np.bincount(labels)
+        labels, sizes = ((sizes > 0).cumsum() - 1)[labels], sizes[sizes > 0]
+        means = _one_hot(labels, len(sizes)) @ self.values.T / sizes[:, None]
+        within = self.scatter - means.T * sizes @ means / len(labels)
+        return _Classes(labels, means, np.linalg.solve(_regularized(within), means.T))
+
+    def relabeled(self, classes: _Classes) -> _Classes:
+        """The classes after each block has moved to the one that it and its neighbors favor."""
+        odds = _evidence((classes.weights.T @ self.values + classes.biases[:, None]).astype(np.float32))
+        shares = _mean_field(odds, _one_hot(classes.labels, len(odds)), self.average)
+        return self.classes(shares.argmax(axis=0))
+
+    def cheapest_merge(self, classes: _Classes) -> _Merge:
+        """The merge that raises the covariance's log determinant least, less the border that it removes."""
+        labels, n = classes.labels, len(classes.labels)
+        members = _one_hot(labels, len(classes.means))
+        around = self.average(members)
+        sizes = np.bincount(labels, around[labels, np.arange(n)] ** _INTERIOR_POWER)
+        products = classes.means @ classes.weights
+        squares = np.maximum(products.diagonal()[:, None] + products.diagonal() - 2 * products, 0)
+        costs = np.log1p(squares / (n / sizes[:, None] + n / sizes))
+        net = costs - _BORDER_COST * (around @ members.T) / n
+        np.fill_diagonal(net, np.inf)
+        pair = divmod(int(net.argmin()), len(net))
+        return _Merge(
+            classes, np.where(labels == pair[1], pair[0], labels), costs[pair], squares[pair] ** 0.5
+        )
+
+
+def _evidence(likelihoods: np.ndarray) -> np.ndarray:
+    """What (classes, ...) log likelihoods add to the log odds of each class."""
+    return np.asarray(_TRUST * np.maximum(likelihoods - likelihoods.max(axis=0), -_MOST_EVIDENCE))
+
+
+def _softmax(odds: np.ndarray) -> np.ndarray:
+    shares: np.ndarray = np.exp(odds - odds.max(axis=0))
+    shares /= sum(shares[1:], shares[0])  # NumPy's own sum picks its order by the shape.
+    return shares
+
+
+def _mean_field(
+    odds: np.ndarray, shares: np.ndarray, average: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Memberships that weigh each place's own log odds against the `average` of its neighbors' `shares`."""
+    for _ in range(_ROUNDS):
+        shares = _softmax(odds + _COHESION * average(shares))
+    return shares
+
+
+def _one_hot(labels: np.ndarray, k: int) -> np.ndarray:
+    return np.asarray(labels == np.arange(k)[:, None], np.float32)
+
+
+def _regularized(covariance: np.ndarray) -> np.ndarray:
+    return covariance + np.diag(_SHRINKAGE * covariance.diagonal() + _LEAST_VARIANCE)
