@@ -25,14 +25,21 @@ from pixclust.features.texture_cells import (
     Bands,
     Grid,
     descriptors,
-    energy_floors,
+    enlarged,
     n_descriptors,
+    pooled,
+    projected,
     relative,
     widened,
 )
-from pixclust.features.texture_classes import discriminant, memberships, memberships_reach
-from pixclust.features.texture_filters import enlarged, pooled, projected
-from pixclust.image.image import Image, Raster, Window, whole, windows
+from pixclust.features.texture_classes import (
+    discriminant,
+    energy_floors,
+    memberships,
+    memberships_reach,
+    principal_bands,
+)
+from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask
 from pixclust.image.scene import Piece, Scene
 from pixclust.runtime.threads import parallel_map
@@ -203,7 +210,7 @@ class Texture(Feature):
         probes = _tiles(
             scenes, places, [round(_PROBE_PIXELS ** (1 / n_axes))] * n_axes, _PROBES * _PROBE_PIXELS
         )
-        bands, grain = Bands.of(
+        bands, grain = principal_bands(
             drawn.pixels, Space.for_pixels(space, drawn.pixels, dtype=image.dtype), probes
         )
         # Lengths count in a pixel's shortest side.
@@ -271,7 +278,7 @@ class _Distinct(Rule):
 def _check_axes(image: Image, n_axes: int) -> None:
     if (own := len(image.shape) - image.frames) != n_axes:
         raise DataError(
-            f"{image.name} is {own}-D, but the textures are those of a {n_axes}-D image. Segment it by itself."
+            f"{image.name} is {own}-D, but the textures were found in {n_axes}-D. Segment it by itself."
         )
 
 

@@ -1,21 +1,46 @@
-"""Find the textures among blocks of descriptors, and the linear discriminant that tells them apart.
+"""Learn the textures of some images, and the linear discriminant that tells them apart.
 
-The blocks are first cut into too many classes. Then two steps take turns: relabel the blocks by linear
+Blocks of cells are first cut into too many classes. Then two steps take turns: relabel the blocks by linear
 discriminant analysis with a Potts prior, and merge the two classes that cost least to merge.
 """
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.cluster.kmeans import KMeans
-from pixclust.features.texture_filters import Taps, averaging, blur_radius
+from pixclust.color.spaces import Space
+from pixclust.features.texture_cells import Bands, Taps, averaging, blur_radius
+from pixclust.image.blocks import to_groups, ungrouped
+from pixclust.image.image import Window
+from pixclust.image.scene import Scene
+from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
+
+#: Many bands are reduced to this many principal components, the *planes*.
+_MOST_PLANES = 6
+
+#: A logarithm is taken of each energy plus this share of its mean, and plus this much, to calm flat areas.
+_FLOOR_SHARE, _LEAST_FLOOR = 0.1, 1e-3
+
+#: Differences double with their lag in a smooth image, and stay the same in noise. The *grain* is the lag at
+#: which they grow by this factor.
+_SMOOTH_GROWTH = 1.45
+
+#: No longer grain is looked for, which bounds the margin that a window needs.
+_COARSEST_GRAIN = 8
+
+#: The grain is measured on rows and columns this far apart.
+_LINE_STEP = 16
 
 #: Merging starts from this many classes, found in this many principal components.
 _FIRST_CLASSES, _FIRST_COMPONENTS = 20, 8
+
+#: From this many classes down, the blocks are relabeled after every merge.
+_FEW_CLASSES = 8
 
 #: Each class is a dimension of the features, so there are at most this many. Further ones cut the components.
 _MOST_CLASSES = 16
@@ -75,6 +100,26 @@ class Discriminant(NamedTuple):
     jumps: tuple[float, ...]
 
 
+def principal_bands(
+    pixels: np.ndarray, space: Space, tiles: Sequence[tuple[Scene, Window]]
+) -> tuple[Bands, float]:
+    """The principal planes of (n, bands) pixels, most patterned in `tiles` first, and that one's grain."""
+    conversion = space.conversion(np.dtype(float))
+    values = ungrouped(to_groups(pixels, space), len(pixels)).astype(float)
+    mean = values.mean(axis=0)
+    variances, axes = np.linalg.eigh((values - mean).T @ (values - mean) / len(values))
+    axes = axes[:, ::-1][:, :_MOST_PLANES] / (math.sqrt(max(variances[-1], 0)) or 1)
+    bands = Bands(space.name, conversion.offset, conversion.scale, axes, mean @ axes)
+    turn, grain = _grain(parallel_map(lambda tile: bands.planes(*tile), tiles))
+    return bands._replace(axes=axes @ turn, mean=bands.mean @ turn), grain
+
+
+def energy_floors(tiles: Sequence[np.ndarray], n_energies: int) -> np.ndarray:
+    """What to add to each energy of these described cells, before taking its logarithm."""
+    totals = sum((tile[:n_energies] * tile[-1]).reshape(n_energies, -1).sum(axis=1) for tile in tiles)
+    return np.asarray(_FLOOR_SHARE * totals / sum(tile[-1].sum() for tile in tiles) + _LEAST_FLOOR, float)
+
+
 def discriminant(tiles: Sequence[np.ndarray], k: int | None, seed: int) -> Discriminant:
     """Learn `k` classes, or as many as are distinct.
 
@@ -94,8 +139,10 @@ def discriminant(tiles: Sequence[np.ndarray], k: int | None, seed: int) -> Discr
         classes = relabeled if len(relabeled.means) >= fewest else classes
         if len(classes.means) <= fewest:
             break
-        merges.append(blocks.cheapest_merge(classes))
-        classes = blocks.classes(merges[-1].labels)
+        # Among many classes some merges are plain, and relabeling after each would only cost time.
+        for _ in range(max(1, (len(classes.means) - max(fewest, _FEW_CLASSES)) // 2)):
+            merges.append(blocks.cheapest_merge(classes))
+            classes = merges[-1].after
     jumps = np.zeros(0)
     if k is None and (merges := [merge for merge in merges if len(merge.before.means) <= _MOST_CLASSES]):
         costs = np.maximum.accumulate([_SLIGHT_COST, *(merge.cost for merge in merges)])
@@ -142,10 +189,10 @@ class _Classes(NamedTuple):
 
 
 class _Merge(NamedTuple):
-    """The classes before and the labels after, the rise in log determinant, and the Mahalanobis distance."""
+    """The classes before and after, the rise in log determinant, and the pair's Mahalanobis distance."""
 
     before: _Classes
-    labels: np.ndarray
+    after: _Classes
     cost: float
     distance: float
 
@@ -175,7 +222,7 @@ class _Blocks:
         return self._averaging.along(values.astype(np.float32, copy=False), 1)
 
     def components(self) -> tuple[np.ndarray, np.ndarray]:
-        """The axes along which descriptors vary most, next to their noise, and the smoothed blocks on them."""
+        """The axes of most variance next to the noise, and the smoothed blocks on those axes."""
         smooth = self.average(self.values)
         noise = self.values - smooth
         whitening = np.linalg.inv(np.linalg.cholesky(_regularized(noise @ noise.T / noise.shape[1])))
@@ -210,9 +257,33 @@ class _Blocks:
         net = costs - _BORDER_COST * (around @ members.T) / n
         np.fill_diagonal(net, np.inf)
         pair = divmod(int(net.argmin()), len(net))
-        return _Merge(
-            classes, np.where(labels == pair[1], pair[0], labels), costs[pair], squares[pair] ** 0.5
-        )
+        after = self.classes(np.where(labels == pair[1], pair[0], labels))
+        return _Merge(classes, after, costs[pair], squares[pair] ** 0.5)
+
+
+def _grain(tiles: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
+    """The principal axes of the differences between neighbors in some planes, and the first one's grain."""
+    views = [view for tile in tiles for view in (tile, tile.swapaxes(-1, -2))]
+    lines = [np.ascontiguousarray(view[..., ::_LINE_STEP, :]) for view in views]
+
+    def differences(lag: int) -> np.ndarray:
+        steps = np.hstack([(some[..., lag:] - some[..., :-lag]).reshape(len(some), -1) for some in lines])
+        valid = np.hstack([some[-1, ..., lag:].reshape(-1) for some in lines])
+        return steps[:-1].compress((valid > 0) & (steps[-1] == 0), axis=1).astype(float)
+
+    near = differences(1)
+    axes = np.linalg.eigh(near @ near.T)[1][:, ::-1]
+    lag, growth, size = 1, 2.0, _mean_size(axes[:, 0] @ near)
+    while lag < _COARSEST_GRAIN and size:
+        wider = _mean_size(axes[:, 0] @ differences(2 * lag))
+        if wider / size < _SMOOTH_GROWTH:
+            return axes, lag * 2 ** ((wider / size - _SMOOTH_GROWTH) / (growth - wider / size))
+        lag, growth, size = 2 * lag, wider / size, wider
+    return axes, lag
+
+
+def _mean_size(values: np.ndarray) -> float:
+    return float(abs(values).sum() / max(1, values.size))
 
 
 def _evidence(likelihoods: np.ndarray) -> np.ndarray:
