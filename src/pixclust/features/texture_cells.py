@@ -1,9 +1,9 @@
 """Descriptors of texture for each cell of a coarse grid, and the linear filters that work on it.
 
 At each level of a pyramid and along each direction, a pixel is compared with its two neighbors, and the
-smaller difference counts. That is 0 beside a plain edge, so the border between two areas is no texture of its
-own. A cell has two *energies* for each level and direction: the mean of that difference, and its mean where
-the pixel is a peak or a valley. Its other descriptors are whether valleys outweigh peaks, and its mean value.
+smaller difference counts. A cell's *energies* are the means of that difference at peaks and valleys, and at
+the finest level also over all pixels. They are 0 beside a plain edge, so the border between two areas is no
+texture of its own. Its other descriptors are how far valleys outweigh peaks, and its mean value.
 
 Every sum is taken in a fixed order, so a window with a margin gives exactly the values of the whole image.
 """
@@ -137,7 +137,7 @@ def n_descriptors(n_planes: int, cell: Sequence[int]) -> tuple[int, int]:
     """How many energies a cell has, and how many descriptors in all."""
     per_level = len(_directions(len(cell))) + min(n_planes, _PATTERNED_PLANES) - 1
     count = min(max(cell).bit_length(), _MOST_LEVELS) * per_level
-    return 2 * count, 3 * count + n_planes
+    return count + per_level, 2 * count + per_level + n_planes
 
 
 def descriptors(described: np.ndarray, floors: np.ndarray) -> np.ndarray:
@@ -156,13 +156,14 @@ def describe(planes: np.ndarray, cell: Sequence[int]) -> np.ndarray:
         planes = planes[[*range(_PATTERNED_PLANES), -1]]
     energies, signs, box = [], [], [*cell]
     while True:
-        for index in range(len(planes) - 1 if max(box).bit_length() <= _MOST_LEVELS else 0):
-            found = _mean_differences(planes[index], planes[-1], box)
-            if index:
-                # Color adds few descriptors, since each one more takes more of the image to learn.
-                found = sum(found[1:], found[0])[None] / len(found)
-            energies += [found[:, 0], found[:, 1]]
-            signs.append(found[:, 2])
+        if max(box).bit_length() <= _MOST_LEVELS:
+            first, *others = (_mean_differences(plane, planes[-1], box) for plane in planes[:-1])
+            # Each descriptor takes more of the image to learn, so planes and directions are not crossed.
+            rows = [sum(others, first), *(sum(other[1:], other[0])[None] for other in others)]
+            # Coarser levels turn an edge into a wide ramp, where only peaks and valleys stay at 0.
+            energies += [] if energies else [row[:, 0] for row in rows]
+            energies += [row[:, 1] for row in rows]
+            signs += [row[:, 2] for row in rows]
         if max(box) == 1:
             return np.concatenate([*energies, *signs, means])
         # An axis with few pixels to a cell has long pixels, and waits until the others catch up.
@@ -178,7 +179,7 @@ def _mean_differences(plane: np.ndarray, weights: np.ndarray, box: list[int]) ->
     rims = [0] * (plane.ndim - len(box)) + [1] * len(box)
     padded = np.full(np.add(plane.shape, np.multiply(2, rims)), np.nan, np.float32)
     with np.errstate(invalid="ignore"):  # 0 / 0 marks the pixels that are left out.
-        np.divide(plane, weights, out=padded[..., *[slice(1, -1)] * len(box)])
+        np.divide(plane, weights, out=padded[tuple(slice(rim, -rim or None) for rim in rims)])
     strides = np.array(padded.strides, np.int64) // padded.itemsize
     offsets = _directions(len(box)) @ strides[-len(box) :]
     box = [1] * (plane.ndim - len(box)) + box

@@ -39,9 +39,6 @@ _LINE_STEP = 16
 #: Merging starts from this many classes, found in this many principal components.
 _FIRST_CLASSES, _FIRST_COMPONENTS = 20, 8
 
-#: From this many classes down, the blocks are relabeled after every merge.
-_FEW_CLASSES = 8
-
 #: Each class is a dimension of the features, so there are at most this many. Further ones cut the components.
 _MOST_CLASSES = 16
 
@@ -55,7 +52,7 @@ _COMPONENT_WEIGHT = 0.1
 _SHRINKAGE = 0.01
 
 #: It is also raised by this much, or a drawing without noise would have infinitely distinct classes.
-_LEAST_VARIANCE = 1e-4
+_LEAST_VARIANCE = 1e-3
 
 #: A log likelihood counts as at most this far below the best, so a blemish cannot outvote its neighbors.
 _MOST_EVIDENCE = 20
@@ -139,10 +136,8 @@ def discriminant(tiles: Sequence[np.ndarray], k: int | None, seed: int) -> Discr
         classes = relabeled if len(relabeled.means) >= fewest else classes
         if len(classes.means) <= fewest:
             break
-        # Among many classes some merges are plain, and relabeling after each would only cost time.
-        for _ in range(max(1, (len(classes.means) - max(fewest, _FEW_CLASSES)) // 2)):
-            merges.append(blocks.cheapest_merge(classes))
-            classes = merges[-1].after
+        merges.append(blocks.cheapest_merge(classes))
+        classes = merges[-1].after
     jumps = np.zeros(0)
     if k is None and (merges := [merge for merge in merges if len(merge.before.means) <= _MOST_CLASSES]):
         costs = np.maximum.accumulate([_SLIGHT_COST, *(merge.cost for merge in merges)])
