@@ -206,6 +206,11 @@ def test_bad_input():
     extractor = Texture().learn([flat], "raw", 2, 0)
     with pytest.raises(DataError, match=r"is 3-D, but .* 2-D"):
         extractor.extract(volume)
-    for damage in ({"cell": (3, 4)}, {"n_classes": 99}, {"weights": extractor.weights[1:]}, {"spans": (1e9, 4)}):
+    for damage in (
+        {"cell": (3, 4)},
+        {"n_classes": 99},
+        {"weights": extractor.weights[1:]},
+        {"spans": (1e9, 4)},
+    ):
         with pytest.raises(ValueError, match="texture"):
             replace(extractor, **damage).check()

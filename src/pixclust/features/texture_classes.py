@@ -52,7 +52,7 @@ _COMPONENT_WEIGHT = 0.1
 _SHRINKAGE = 0.01
 
 #: It is also raised by this much, or a drawing without noise would have infinitely distinct classes.
-_LEAST_VARIANCE = 1e-3
+_LEAST_VARIANCE = 5e-4
 
 #: A log likelihood counts as at most this far below the best, so a blemish cannot outvote its neighbors.
 _MOST_EVIDENCE = 20
@@ -74,13 +74,13 @@ _INTERIOR_POWER = 6
 _BORDER_COST = 5
 
 #: A merge that raises the log determinant of the covariance by less than this only joins parts of a texture.
-_SLIGHT_COST = 0.2
+_SLIGHT_COST = 0.3
 
 #: The jump to a cost is that cost to this power, over the one before. Below 1, it favors more classes.
 _JUMP_POWER = 0.8
 
 #: There is just one texture unless some two classes are this many deviations apart.
-_DISTINCT = 3.2
+_DISTINCT = 3.4
 
 
 class Discriminant(NamedTuple):
@@ -208,7 +208,6 @@ class _Blocks:
         self.values = np.ascontiguousarray(np.hstack(values), float)
         self.mean = self.values.mean(axis=1)
         self.values -= self.mean[:, None]
-        self.scatter = self.values @ self.values.T / n
         around = np.hstack(neighbors)
         self._averaging = Taps.of(around, 1 / (around >= 0).sum(axis=0), n)
 
@@ -227,11 +226,13 @@ class _Blocks:
         return whitening.T @ axes, axes.T @ smooth
 
     def classes(self, labels: np.ndarray) -> _Classes:
-        """Gaussians with one covariance, fitted to the labels."""
-        sizes = np.bincount(labels)
-        labels, sizes = ((sizes > 0).cumsum() - 1)[labels], sizes[sizes > 0]
-        means = _one_hot(labels, len(sizes)) @ self.values.T / sizes[:, None]
-        within = self.scatter - means.T * sizes @ means / len(labels)
+        """Gaussians with one covariance, fitted to the labels. Mixed blocks on borders count less."""
+        labels = ((np.bincount(labels) > 0).cumsum() - 1)[labels]
+        members = _one_hot(labels, labels.max() + 1)
+        inside = self.average(members)[labels, np.arange(len(labels))]
+        weighted, sizes = self.values * inside, np.bincount(labels, inside**2)
+        means = members * inside @ weighted.T / sizes[:, None]
+        within = (weighted @ weighted.T - means.T * sizes @ means) / sizes.sum()
         return _Classes(labels, means, np.linalg.solve(_regularized(within), means.T))
 
     def relabeled(self, classes: _Classes) -> _Classes:
