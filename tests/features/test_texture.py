@@ -190,7 +190,7 @@ def test_descriptors_equal_their_definition():
         before, after = (np.roll(values, np.multiply(step, sign), (0, 1)) - values for sign in (1, -1))
         smaller = np.minimum(abs(before), abs(after))
         extreme = smaller * (before * after > 0)
-        planes = np.stack([smaller, extreme, np.sign(after) * np.sqrt(extreme), values])
+        planes = np.stack([smaller, extreme, np.sign(after) * np.sqrt(extreme), 0.2 * values])
         expected = planes.reshape(4, 6, 2, 70, 2).mean(axis=(2, 4))
         found = described[[index, 4 + index, n_energies + index, -2]]
         np.testing.assert_allclose(found[:, 1:-1, 1:-1], expected[:, 1:-1, 1:-1], atol=1e-6)

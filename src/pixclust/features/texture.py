@@ -73,6 +73,9 @@ _LEARNED_CELLS, _TILE_BLOCKS = 1 << 18, 64
 #: Memberships are settled for this many cells at a time, which is much more than their margin.
 _SETTLED_CELLS = 1 << 19
 
+#: If the cells are too many to keep, features are best read in tiles of this many pixels.
+_TILE_PIXELS = 1 << 22
+
 
 @dataclass(frozen=True, eq=False)
 class TextureExtractor(Extractor):
@@ -115,25 +118,16 @@ class TextureExtractor(Extractor):
                 replace(scene, image=Image(np.empty((0, 0), image.dtype), frames=image.frames), masks=()),
             )
             return scene.map(work, np.float32, (n_dims,), (0,) * image.frames + tuple(halo))
-        tile = (1,) * image.frames + (round(_SETTLED_CELLS ** (1 / len(self.cell))),) * len(self.cell)
-        if 4 * n_dims * math.prod(grid.shape) > IN_MEMORY_BYTES:
-            fetch = functools.partial(self._interpolated, grid, None)
-            return Lazy(
-                (*image.shape, n_dims),
-                np.dtype(np.float32),
-                tuple(np.multiply(tile, grid.sides).tolist()),
-                fetch,
-            )
-        # The cells are few, so they are kept, and each pass over the pixels only interpolates.
-        kept = np.empty((n_dims, *grid.shape), np.float32)
-        for part in windows(grid.shape, _SETTLED_CELLS, tile):
-            kept[:, *part] = self._of_cells(grid, part)
-        return Lazy(
-            (*image.shape, n_dims),
-            np.dtype(np.float32),
-            None,
-            functools.partial(self._interpolated, grid, kept),
-        )
+        kept, tile_shape = None, None
+        if 4 * n_dims * math.prod(grid.shape) <= IN_MEMORY_BYTES:
+            # The cells are few, so they are kept, and each pass over the pixels only interpolates.
+            kept = np.empty((n_dims, *grid.shape), np.float32)
+            for part in windows(grid.shape, _SETTLED_CELLS, _cube(_SETTLED_CELLS, image)):
+                kept[:, *part] = self._of_cells(grid, part)
+        else:
+            tile_shape = _cube(_TILE_PIXELS, image)
+        fetch = functools.partial(self._interpolated, grid, kept)
+        return Lazy((*image.shape, n_dims), np.dtype(np.float32), tile_shape, fetch)
 
     def rule(self) -> Rule:
         return _Distinct(count=self.n_classes, jumps=self.jumps)
@@ -207,17 +201,14 @@ class Texture(Feature):
             _check_axes(scene.image, n_axes)
         drawn = sample(scenes, _SAMPLE, seed)
         places = np.random.default_rng(seed).permutation(drawn.keys)
-        probes = _tiles(
-            scenes, places, [round(_PROBE_PIXELS ** (1 / n_axes))] * n_axes, _PROBES * _PROBE_PIXELS
-        )
+        probes = _tiles(scenes, places, _cube(_PROBE_PIXELS, image)[-n_axes:], _PROBES * _PROBE_PIXELS)
         bands, grain = principal_bands(
             drawn.pixels, Space.for_pixels(space, drawn.pixels, dtype=image.dtype), probes
         )
         # Lengths count in a pixel's shortest side.
         sizes = np.divide(image.spacing, min(image.spacing)) if image.spacing else np.ones(n_axes)
-        scale = self._scale(
-            grain, max((scene.image.shape[-n_axes:] * sizes for scene in scenes), key=math.prod)
-        )
+        lengths = max((scene.image.shape[-n_axes:] * sizes for scene in scenes), key=math.prod)
+        scale = self._scale(grain, lengths, drawn.weights.sum() / sum(scene.image.size for scene in scenes))
         cell = tuple(
             1 << max(int(size == 1), round(math.log2(scale / size / _CELLS_PER_SCALE))) for size in sizes
         )
@@ -240,12 +231,12 @@ class Texture(Feature):
         found = discriminant([pooled(tile, block) for tile in tiles], k, seed)
         return TextureExtractor(*bands, scale, cell, spans, floors, *found)
 
-    def _scale(self, grain: float, lengths: np.ndarray) -> float:
-        """The scale for an image of these lengths."""
+    def _scale(self, grain: float, lengths: np.ndarray, share: float) -> float:
+        """The scale for an image of these lengths, of which this share is valid."""
         if self.scale:
             return float(min(self.scale, max(lengths.max() / 4, _FINEST)))
         lengths = lengths[lengths >= min(_FINEST, lengths.max())]
-        root, size = 1 / len(lengths), lengths.prod()
+        root, size = 1 / len(lengths), share * lengths.prod()
         least = max(_FEWEST_PIXELS**root, min((size / _MOST_BLOCKS) ** root, _COARSEST))
         return float(
             min(max(_GRAINS_PER_SCALE * grain, least), max((size / _FEWEST_BLOCKS) ** root, _FINEST))
@@ -282,8 +273,14 @@ def _check_axes(image: Image, n_axes: int) -> None:
         )
 
 
+def _cube(size: int, image: Image) -> tuple[int, ...]:
+    """The shape of a square or a cube of about `size` items, within one frame."""
+    n_axes = len(image.shape) - image.frames
+    return (1,) * image.frames + (round(size ** (1 / n_axes)),) * n_axes
+
+
 def _tiles(
-    scenes: Sequence[Scene], places: np.ndarray, sides: list[int], size: int
+    scenes: Sequence[Scene], places: np.ndarray, sides: Sequence[int], size: int
 ) -> list[tuple[Scene, Window]]:
     """Tiles of about `size` pixels in all, at the first of some `places` in the scenes' reading order.
 
@@ -296,7 +293,7 @@ def _tiles(
     size = min(size, int(ends[-1]))
     for place, which in zip(places.tolist(), ends.searchsorted(places, "right").tolist(), strict=True):
         image = scenes[which].image
-        steps = [1] * image.frames + sides
+        steps = [1] * image.frames + [*sides]
         at = np.unravel_index(place - ends[which] + image.size, image.shape)
         corner = [int(index) // step * step for index, step in zip(at, steps, strict=True)]
         if (which, *corner) not in tiles:

@@ -32,6 +32,9 @@ _PATTERNED_PLANES = 3
 #: Planes are cut off at this many deviations, so that a hot pixel does not become a texture.
 _MOST_DEVIATIONS = 16
 
+#: Values count by this factor. Learning takes small differences for noise, which then covers uneven light.
+_VALUE_WEIGHT = 0.2
+
 #: The pyramid ends where a pixel is a cell. Only its last levels are described, as finer ones add noise.
 _MOST_LEVELS = 4
 
@@ -151,7 +154,7 @@ def descriptors(described: np.ndarray, floors: np.ndarray) -> np.ndarray:
 def describe(planes: np.ndarray, cell: Sequence[int]) -> np.ndarray:
     """(descriptors + 1, *cells), from whole cells of `Bands.planes`: energies first, and counts last."""
     means = pooled(planes, cell)
-    means[:-1] /= np.maximum(means[-1], _TINY)
+    means[:-1] *= _VALUE_WEIGHT / np.maximum(means[-1], _TINY)
     if len(planes) > _PATTERNED_PLANES + 1:
         planes = planes[[*range(_PATTERNED_PLANES), -1]]
     energies, signs, box = [], [], [*cell]

@@ -66,21 +66,21 @@ _COHESION = 7
 #: Rounds of mean-field inference. Each widens the margin that a window needs.
 _ROUNDS = 2
 
-#: In the cost of a merge, a block counts by the share of like blocks around it, to this power. Thin classes,
-#: such as those along borders, then go first.
-_INTERIOR_POWER = 6
+#: In the cost of a merge, a block counts by how deep it lies in its class, from 0 to 1, to this power.
+#: Thin classes, such as those along borders, then go first.
+_INTERIOR_POWER = 4
 
 #: A merge costs this much less for each block on the border that it removes.
 _BORDER_COST = 5
 
 #: A merge that raises the log determinant of the covariance by less than this only joins parts of a texture.
-_SLIGHT_COST = 0.3
+_SLIGHT_COST = 0.17
 
 #: The jump to a cost is that cost to this power, over the one before. Below 1, it favors more classes.
 _JUMP_POWER = 0.8
 
 #: There is just one texture unless some two classes are this many deviations apart.
-_DISTINCT = 3.4
+_DISTINCT = 3.2
 
 
 class Discriminant(NamedTuple):
@@ -138,19 +138,14 @@ def discriminant(tiles: Sequence[np.ndarray], k: int | None, seed: int) -> Discr
             break
         merges.append(blocks.cheapest_merge(classes))
         classes = merges[-1].after
-    jumps = np.zeros(0)
-    if k is None and (merges := [merge for merge in merges if len(merge.before.means) <= _MOST_CLASSES]):
-        costs = np.maximum.accumulate([_SLIGHT_COST, *(merge.cost for merge in merges)])
-        rises = costs[1:] ** _JUMP_POWER / costs[:-1]
-        best = int(rises.argmax())
-        jumps = np.zeros(len(merges[0].before.means))
-        jumps[[len(merge.before.means) - 1 for merge in merges]] = rises
-        if costs[-1] > _SLIGHT_COST and max(merge.distance for merge in merges[best:]) > _DISTINCT:
-            classes = merges[best].before
+    jumps: tuple[float, ...] = ()
+    if k is None and merges:
+        best, jumps = _sharpest(merges)
+        classes = best or classes
     weights = np.hstack([classes.weights, _COMPONENT_WEIGHT * axes[:, :_KEPT_COMPONENTS]])
     biases = -blocks.mean @ weights
     biases[: len(classes.means)] += classes.biases
-    return Discriminant(weights, biases, len(classes.means), tuple(jumps.tolist()))
+    return Discriminant(weights, biases, len(classes.means), jumps)
 
 
 def memberships(scores: np.ndarray, counts: np.ndarray, k: int, spans: Sequence[float]) -> np.ndarray:
@@ -162,13 +157,14 @@ def memberships(scores: np.ndarray, counts: np.ndarray, k: int, spans: Sequence[
     scores = near(scores)
     scores[:k] = odds = _evidence(scores[:k])
     features = far(scores)
-    features[:k] = _mean_field(odds, _softmax(features[:k] / _TRUST), far)
+    # The last blur keeps the cells from showing as steps along borders.
+    features[:k] = near(_mean_field(odds, _softmax(features[:k] / _TRUST), far))
     return features
 
 
 def memberships_reach(spans: Sequence[float]) -> list[int]:
     """How many cells away, along each axis, a score affects `memberships`."""
-    return [blur_radius(span / 4) + (1 + _ROUNDS) * blur_radius(span / 2) for span in spans]
+    return [2 * blur_radius(span / 4) + (1 + _ROUNDS) * blur_radius(span / 2) for span in spans]
 
 
 class _Classes(NamedTuple):
@@ -246,15 +242,28 @@ class _Blocks:
         labels, n = classes.labels, len(classes.labels)
         members = _one_hot(labels, len(classes.means))
         around = self.average(members)
-        sizes = np.bincount(labels, around[labels, np.arange(n)] ** _INTERIOR_POWER)
+        # In a class one block wide, a third of the blocks around are alike. Such a block counts for nothing.
+        depths = np.maximum(1.5 * around[labels, np.arange(n)] - 0.5, 0)
+        shares = np.bincount(labels, depths**_INTERIOR_POWER) / n + np.finfo(float).eps
         products = classes.means @ classes.weights
         squares = np.maximum(products.diagonal()[:, None] + products.diagonal() - 2 * products, 0)
-        costs = np.log1p(squares / (n / sizes[:, None] + n / sizes))
+        costs = np.log1p(squares / (1 / shares[:, None] + 1 / shares))
         net = costs - _BORDER_COST * (around @ members.T) / n
         np.fill_diagonal(net, np.inf)
         pair = divmod(int(net.argmin()), len(net))
         after = self.classes(np.where(labels == pair[1], pair[0], labels))
         return _Merge(classes, after, costs[pair], squares[pair] ** 0.5)
+
+
+def _sharpest(merges: Sequence[_Merge]) -> tuple[_Classes | None, tuple[float, ...]]:
+    """The classes before the sharpest jump in cost, or None for one texture; and the jump at each K."""
+    costs = np.maximum.accumulate([_SLIGHT_COST, *(merge.cost for merge in merges)])
+    counts = np.array([len(merge.before.means) for merge in merges])
+    rises = costs[1:] ** _JUMP_POWER / costs[:-1] * (counts <= _MOST_CLASSES)
+    best = int(rises.argmax())
+    is_distinct = costs[-1] > _SLIGHT_COST and max(merge.distance for merge in merges[best:]) > _DISTINCT
+    jumps = np.bincount(counts - 1, rises)[:_MOST_CLASSES]
+    return merges[best].before if is_distinct else None, tuple(jumps.tolist())
 
 
 def _grain(tiles: Sequence[np.ndarray]) -> tuple[np.ndarray, float]:
