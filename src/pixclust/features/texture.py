@@ -8,7 +8,7 @@ settled by a Potts prior, and then a few principal components of the descriptors
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -41,7 +41,7 @@ from pixclust.features.texture_classes import (
 )
 from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask
-from pixclust.image.scene import Piece, Scene
+from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import sample
@@ -92,6 +92,9 @@ class TextureExtractor(Extractor):
 
     kind: ClassVar[str] = "texture"
 
+    #: Another pass over the pixels only interpolates the cells that `extract` keeps.
+    is_costly: ClassVar[bool] = False
+
     space: str
     origin: np.ndarray
     gain: np.ndarray
@@ -113,14 +116,10 @@ class TextureExtractor(Extractor):
         if is_dask(image.data):
             # One more cell is for interpolation, and one for a cell that the chunk's edge cuts.
             halo = np.multiply(np.add(memberships_reach(self.spans), REACH + 2), self.cell).tolist()
-            work = functools.partial(
-                self._of_chunk,
-                replace(scene, image=Image(np.empty((0, 0), image.dtype), frames=image.frames), masks=()),
-            )
+            work = functools.partial(self._of_chunk, scene.validity, image.frames)
             return scene.map(work, np.float32, (n_dims,), (0,) * image.frames + tuple(halo))
         kept, tile_shape = None, None
         if 4 * n_dims * math.prod(grid.shape) <= IN_MEMORY_BYTES:
-            # The cells are few, so they are kept, and each pass over the pixels only interpolates.
             kept = np.empty((n_dims, *grid.shape), np.float32)
             for part in windows(grid.shape, _SETTLED_CELLS, _cube(_SETTLED_CELLS, image)):
                 kept[:, *part] = self._of_cells(grid, part)
@@ -133,17 +132,17 @@ class TextureExtractor(Extractor):
         return _Distinct(count=self.n_classes, jumps=self.jumps)
 
     def check(self) -> None:
-        n_bands, n_planes = self.axes.shape
+        n_dims, n_planes = self.axes.shape
+        n_bands = n_dims + (self.space == "chroma")
         n_energies, n_all = n_descriptors(n_planes, self.cell)
-        shapes = [each.shape for each in (self.origin, self.gain, self.mean, self.floors, self.weights)]
         if not (
             self.space in (*SPACES[1:], "direction")
             and len(self.cell) == len(self.spans)
             and all(side > 0 and side.bit_count() == 1 for side in self.cell)
             and all(0 < span <= 2 * _CELLS_PER_SCALE for span in self.spans)
-            and shapes
-            == [(n_bands + (self.space == "chroma"),)] * 2
-            + [(n_planes,), (n_energies,), (n_all, *self.biases.shape)]
+            and self.origin.shape == self.gain.shape == (n_bands,)
+            and (self.mean.shape, self.floors.shape) == ((n_planes,), (n_energies,))
+            and self.weights.shape == (n_all, *self.biases.shape)
             and self.floors.min() > 0
             and 0 < self.n_classes <= len(self.biases)
         ):
@@ -166,14 +165,15 @@ class TextureExtractor(Extractor):
         values = self._of_cells(grid, cells) if kept is None else kept[:, *cells]
         return np.moveaxis(enlarged(values, self.cell), 0, -1)[relative(window, grid.pixels_of(cells))]
 
-    def _of_chunk(self, like: Scene, piece: Piece) -> np.ndarray:
+    def _of_chunk(self, validity: Validity, frames: bool, piece: Piece) -> np.ndarray:
         """The features of a piece by itself, once its first cells are made whole with pixels left out."""
-        sides = (1,) * like.image.frames + self.cell
+        sides = (1,) * frames + self.cell
         pads = [(part.start % side, 0) for part, side in zip(piece.window, sides, strict=True)]
         mask = np.pad(np.ones(extent(piece.window), bool) if piece.mask is None else piece.mask, pads)
-        image = replace(like.image, data=np.pad(piece.pixels, [*pads, (0, 0)]))
+        pixels = np.pad(piece.pixels, [*pads, (0, 0)])
+        image = Image(pixels, alpha=pixels.shape[-1] > validity.n_bands, frames=frames)
         window = tuple(slice(pad, length) for (pad, _), length in zip(pads, mask.shape, strict=True))
-        return np.asarray(self.extract(Scene(image, like.validity, (mask,)))[window])
+        return np.asarray(self.extract(Scene(image, validity, (mask,)))[window])
 
 
 @dataclass(frozen=True)
@@ -202,16 +202,15 @@ class Texture(Feature):
         drawn = sample(scenes, _SAMPLE, seed)
         places = np.random.default_rng(seed).permutation(drawn.keys)
         probes = _tiles(scenes, places, _cube(_PROBE_PIXELS, image)[-n_axes:], _PROBES * _PROBE_PIXELS)
-        bands, grain = principal_bands(
-            drawn.pixels, Space.for_pixels(space, drawn.pixels, dtype=image.dtype), probes
-        )
+        working = Space.for_pixels(space, drawn.pixels, dtype=image.dtype)
+        bands, grain = principal_bands(drawn.pixels, working, probes)
         # Lengths count in a pixel's shortest side.
         sizes = np.divide(image.spacing, min(image.spacing)) if image.spacing else np.ones(n_axes)
         lengths = max((scene.image.shape[-n_axes:] * sizes for scene in scenes), key=math.prod)
         scale = self._scale(grain, lengths, drawn.weights.sum() / sum(scene.image.size for scene in scenes))
-        cell = tuple(
-            1 << max(int(size == 1), round(math.log2(scale / size / _CELLS_PER_SCALE))) for size in sizes
-        )
+        # A cell is at least two of the shortest sides wide, so that the pyramid has a second level.
+        levels = np.maximum(np.log2(scale / sizes / _CELLS_PER_SCALE).round(), sizes == 1)
+        cell = tuple(2 ** int(level) for level in levels)
         spans = tuple((scale / sizes / cell).tolist())
         block = [max(1, round(span)) for span in spans]
 
@@ -221,9 +220,8 @@ class Texture(Feature):
             return cells.reshape(len(cells), *cells.shape[-n_axes:])
 
         sides = (np.multiply(cell, block) * round(_TILE_BLOCKS ** (1 / n_axes))).tolist()
-        tiles = parallel_map(
-            described, _tiles(scenes, places, sides, _LEARNED_CELLS * math.prod(cell)), "Learning"
-        )
+        chosen = _tiles(scenes, places, sides, _LEARNED_CELLS * math.prod(cell))
+        tiles = parallel_map(described, chosen, "Learning")
         floors = energy_floors(tiles, n_descriptors(len(bands.mean), cell)[0])
         for tile in tiles:
             values = descriptors(tile, floors)
@@ -238,9 +236,8 @@ class Texture(Feature):
         lengths = lengths[lengths >= min(_FINEST, lengths.max())]
         root, size = 1 / len(lengths), share * lengths.prod()
         least = max(_FEWEST_PIXELS**root, min((size / _MOST_BLOCKS) ** root, _COARSEST))
-        return float(
-            min(max(_GRAINS_PER_SCALE * grain, least), max((size / _FEWEST_BLOCKS) ** root, _FINEST))
-        )
+        most = max((size / _FEWEST_BLOCKS) ** root, _FINEST)
+        return float(min(max(_GRAINS_PER_SCALE * grain, least), most))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -255,15 +252,9 @@ class _Distinct(Rule):
     def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Run, Choice]:
         method, k = KMeans(), min(max(self.count, self.k_min), self.most)
         run = method.fit(summary.points(k, method.cell_tolerance(summary.space.n_dims, False)), k, seed)
-        why = (
-            "with fewer, unlike textures would share a class"
-            if self.count > 1
-            else "no textures differ clearly"
-        )
-        measure = "Jump in the cost of merging two textures"
-        return run, self.choice(
-            len(run.fit.centers), why, self.count, measure, dict(enumerate(self.jumps, 1))
-        )
+        why = "fewer would join unlike textures" if self.count > 1 else "no two textures differ clearly"
+        measure, scores = "Jump in the cost of merging two textures", dict(enumerate(self.jumps, 1))
+        return run, self.choice(len(run.fit.centers), why, self.count, measure, scores)
 
 
 def _check_axes(image: Image, n_axes: int) -> None:

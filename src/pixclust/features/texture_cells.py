@@ -157,7 +157,8 @@ def describe(planes: np.ndarray, cell: Sequence[int]) -> np.ndarray:
     means[:-1] *= _VALUE_WEIGHT / np.maximum(means[-1], _TINY)
     if len(planes) > _PATTERNED_PLANES + 1:
         planes = planes[[*range(_PATTERNED_PLANES), -1]]
-    energies, signs, box = [], [], [*cell]
+    energies: list[np.ndarray] = []
+    signs, box = [], [*cell]
     while True:
         if max(box).bit_length() <= _MOST_LEVELS:
             first, *others = (_mean_differences(plane, planes[-1], box) for plane in planes[:-1])
