@@ -40,7 +40,7 @@ from pixclust.features.texture_classes import (
     principal_bands,
 )
 from pixclust.image.image import Image, Raster, Window, windows
-from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_dask
+from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_sliceable
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Summary
@@ -113,7 +113,7 @@ class TextureExtractor(Extractor):
         image, n_dims = scene.image, len(self.biases)
         _check_axes(image, len(self.cell))
         grid = Grid(scene, Bands(self.space, self.origin, self.gain, self.axes, self.mean), self.cell)
-        if is_dask(image.data):
+        if is_sliceable(image.data) and not isinstance(image.data, np.ndarray):  # A Dask array.
             # One more cell is for interpolation, and one for a cell that the chunk's edge cuts.
             halo = np.multiply(np.add(memberships_reach(self.spans), REACH + 2), self.cell).tolist()
             work = functools.partial(self._of_chunk, scene.validity, image.frames)
