@@ -41,13 +41,12 @@ def features_of(extractor, scene):
     return np.asarray(extractor.extract(scene)[whole(scene.image.shape)])
 
 
-def labels_of(scene, k, scale=None, space="raw"):
-    extractor = Texture(scale).learn([scene], space, k, 0)
-    extractor.check()
-    features = features_of(extractor, scene)
-    assert np.isfinite(features).all()
+def labels_of(scene, k, scale=None, space="raw", **options):
     mask = scene.masks[0] if scene.masks else None
-    return pixclust.segment(Image(features), k or extractor.rule(), space="raw", mask=mask).labels
+    found = pixclust.segment(
+        scene.image, k or "auto", features=Texture(scale), space=space, mask=mask, **options
+    )
+    return found.labels
 
 
 def accuracy(labels, truth):
@@ -67,6 +66,23 @@ def test_textures_and_their_number_are_found(k):
 @pytest.mark.parametrize("k", [2, 7, 20])
 def test_any_number_of_classes_can_be_asked_for(k):
     assert len(np.unique(labels_of(scene_of(mosaic(4)[0]), k))) == k
+
+
+@pytest.mark.parametrize("method", ["gmm", "fcm"])
+def test_other_methods_find_the_same_textures(method):
+    pixels, truth = mosaic(4)
+    assert accuracy(labels_of(scene_of(pixels), 4, method=method), truth) > 0.96
+
+
+@pytest.mark.parametrize("space", ["lab", "chroma"])
+def test_a_saved_model_finds_its_textures_elsewhere(tmp_path, space):
+    first, second = (np.dstack([mosaic(3, seed=seed)[0]] * 3) // np.uint8([1, 1, 2]) for seed in (0, 7))
+    found = pixclust.segment(first, features="texture", space=space)
+    found.model.save(tmp_path / "model.json")
+    model = pixclust.load_model(tmp_path / "model.json")
+    assert found.choice.reason == "3 classes: fewer would join unlike textures."
+    np.testing.assert_array_equal(model.apply(first).labels, found.labels)
+    assert (model.apply(second).labels == found.labels).mean() > 0.95
 
 
 def test_the_scale_follows_the_resolution():

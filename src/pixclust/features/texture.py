@@ -1,8 +1,8 @@
 """Texture: the pattern around each pixel.
 
 `texture_cells` describes each cell of a few pixels, and `texture_classes` learns from those descriptors which
-textures the images hold. The features are each pixel's memberships in these textures, with the borders
-settled by a Potts prior, and then a few principal components of the descriptors.
+textures the images hold. The features are a 0 or 1 for each of these textures, with the borders settled by a
+Potts prior, and then a few principal components of the descriptors.
 """
 
 import functools
@@ -163,7 +163,11 @@ class TextureExtractor(Extractor):
     def _interpolated(self, grid: Grid, kept: np.ndarray | None, window: Window) -> np.ndarray:
         cells = widened(grid.cells_of(window), [1] * len(self.cell), grid.shape)
         values = self._of_cells(grid, cells) if kept is None else kept[:, *cells]
-        return np.moveaxis(enlarged(values, self.cell), 0, -1)[relative(window, grid.pixels_of(cells))]
+        values = enlarged(values, self.cell)
+        # Partial memberships along borders would be a cluster of their own to a Gaussian mixture.
+        shares = values[: self.n_classes]
+        np.equal(shares, shares.max(axis=0), out=shares)
+        return np.moveaxis(values, 0, -1)[relative(window, grid.pixels_of(cells))]
 
     def _of_chunk(self, validity: Validity, frames: bool, piece: Piece) -> np.ndarray:
         """The features of a piece by itself, once its first cells are made whole with pixels left out."""

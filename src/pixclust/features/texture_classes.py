@@ -63,9 +63,6 @@ _TRUST = 0.2
 #: The Potts prior: what a class gains in log odds where all the neighbors belong to it.
 _COHESION = 7
 
-#: Rounds of mean-field inference. Each widens the margin that a window needs.
-_ROUNDS = 2
-
 #: In the cost of a merge, a block counts by how deep it lies in its class, from 0 to 1, to this power.
 #: Thin classes, such as those along borders, then go first.
 _INTERIOR_POWER = 4
@@ -158,19 +155,20 @@ def memberships(scores: np.ndarray, counts: np.ndarray, k: int, spans: Sequence[
     scores[:k] = odds = _evidence(scores[:k])
     features = far(scores)
     # The last blur keeps the cells from showing as steps along borders.
-    features[:k] = near(_mean_field(odds, _softmax(features[:k] / _TRUST), far))
+    features[:k] = near(_mean_field(odds, far(_softmax(features[:k] / _TRUST)), far))
     return features
 
 
 def memberships_reach(spans: Sequence[float]) -> list[int]:
     """How many cells away, along each axis, a score affects `memberships`."""
-    return [2 * blur_radius(span / 4) + (1 + _ROUNDS) * blur_radius(span / 2) for span in spans]
+    return [2 * blur_radius(span / 4) + 3 * blur_radius(span / 2) for span in spans]
 
 
 class _Classes(NamedTuple):
-    """Labels without gaps, each class's mean, and the weights of its linear log likelihood."""
+    """Labels without gaps; each class's share around each block, its mean, and its linear log likelihood."""
 
     labels: np.ndarray
+    around: np.ndarray
     means: np.ndarray
     weights: np.ndarray
 
@@ -225,30 +223,29 @@ class _Blocks:
         """Gaussians with one covariance, fitted to the labels. Mixed blocks on borders count less."""
         labels = ((np.bincount(labels) > 0).cumsum() - 1)[labels]
         members = _one_hot(labels, labels.max() + 1)
-        inside = self.average(members)[labels, np.arange(len(labels))]
+        around = self.average(members)
+        inside = around[labels, np.arange(len(labels))]
         weighted, sizes = self.values * inside, np.bincount(labels, inside**2)
         means = members * inside @ weighted.T / sizes[:, None]
         within = (weighted @ weighted.T - means.T * sizes @ means) / sizes.sum()
-        return _Classes(labels, means, np.linalg.solve(_regularized(within), means.T))
+        return _Classes(labels, around, means, np.linalg.solve(_regularized(within), means.T))
 
     def relabeled(self, classes: _Classes) -> _Classes:
         """The classes after each block has moved to the one that it and its neighbors favor."""
         odds = _evidence((classes.weights.T @ self.values + classes.biases[:, None]).astype(np.float32))
-        shares = _mean_field(odds, _one_hot(classes.labels, len(odds)), self.average)
+        shares = _mean_field(odds, classes.around, self.average)
         return self.classes(shares.argmax(axis=0))
 
     def cheapest_merge(self, classes: _Classes) -> _Merge:
         """The merge that raises the covariance's log determinant least, less the border that it removes."""
-        labels, n = classes.labels, len(classes.labels)
-        members = _one_hot(labels, len(classes.means))
-        around = self.average(members)
+        labels, around, n = classes.labels, classes.around, len(classes.labels)
         # In a class one block wide, a third of the blocks around are alike. Such a block counts for nothing.
         depths = np.maximum(1.5 * around[labels, np.arange(n)] - 0.5, 0)
         shares = np.bincount(labels, depths**_INTERIOR_POWER) / n + np.finfo(float).eps
         products = classes.means @ classes.weights
         squares = np.maximum(products.diagonal()[:, None] + products.diagonal() - 2 * products, 0)
         costs = np.log1p(squares / (1 / shares[:, None] + 1 / shares))
-        net = costs - _BORDER_COST * (around @ members.T) / n
+        net = costs - _BORDER_COST * (around @ _one_hot(labels, len(around)).T) / n
         np.fill_diagonal(net, np.inf)
         pair = divmod(int(net.argmin()), len(net))
         after = self.classes(np.where(labels == pair[1], pair[0], labels))
@@ -303,12 +300,10 @@ def _softmax(odds: np.ndarray) -> np.ndarray:
 
 
 def _mean_field(
-    odds: np.ndarray, shares: np.ndarray, average: Callable[[np.ndarray], np.ndarray]
+    odds: np.ndarray, around: np.ndarray, average: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Memberships that weigh each place's own log odds against the `average` of its neighbors' `shares`."""
-    for _ in range(_ROUNDS):
-        shares = _softmax(odds + _COHESION * average(shares))
-    return shares
+    """Memberships that weigh each place's log odds against each class's share `around` it, in two rounds."""
+    return _softmax(odds + _COHESION * average(_softmax(odds + _COHESION * around)))
 
 
 def _one_hot(labels: np.ndarray, k: int) -> np.ndarray:
