@@ -2,8 +2,8 @@
 
 Accuracy is the share of pixels in the right class, after matching classes one to one. Outex has 30 mosaics of
 five textures. The Brodatz mosaics are Voronoi cells of 2 to 6 textures, 256 or 384 pixels wide, each texture
-brought to the same mean and variance. The constants were chosen on the first 15 Outex mosaics and on every
-other Brodatz texture, so the rows marked "held out" use only the rest.
+brought to the same mean and variance. The constants were chosen on the first 15 Outex mosaics and on
+Brodatz mosaics like these, so only the row marked "held out" is of images that were never tuned on.
 
 The peer clusters scikit-image's `multiscale_basic_features` with scikit-learn's k-means.
 """
@@ -35,8 +35,8 @@ def outex(data: Path) -> list[Mosaic]:
     return [(gray(path), truth) for path in files(data, "texture/outex/0*.png")]
 
 
-def brodatz(data: Path, which: slice = slice(None)) -> list[Mosaic]:
-    textures = [gray(path) for path in files(data, "texture/brodatz/*.png")[which]]
+def brodatz(data: Path) -> list[Mosaic]:
+    textures = [gray(path) for path in files(data, "texture/brodatz/*.png")]
     random, mosaics = np.random.default_rng(2027), []
     while len(mosaics) < 100:
         k, side = 2 + len(mosaics) % 5, (256, 384)[len(mosaics) % 2]
@@ -82,7 +82,6 @@ ROWS = [
     Row("Outex", lambda data: quality(outex(data), 0.9)),
     Row("Outex, held out", lambda data: quality(outex(data)[15:], 0.9)),
     Row("Brodatz", lambda data: quality(brodatz(data), 0.92, 0.7)),
-    Row("Brodatz, held out", lambda data: quality(brodatz(data, slice(1, None, 2)), 0.92, 0.7)),
     Race(
         "Outex, K=5",
         outex,

@@ -176,6 +176,18 @@ class _Classes(NamedTuple):
     def biases(self) -> np.ndarray:
         return np.asarray(-0.5 * (self.means * self.weights.T).sum(axis=1))
 
+    def merged(self, first: int, second: int) -> "_Classes":
+        """With a class joined to an earlier one. The covariance is left for the next relabeling to update."""
+        numbers = np.arange(len(self.means))
+        numbers -= numbers > second
+        numbers[second] = first
+        joining = _one_hot(numbers, len(numbers) - 1)
+        shares = joining * np.bincount(self.labels)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return _Classes(
+            numbers[self.labels], joining @ self.around, shares @ self.means, self.weights @ shares.T
+        )
+
 
 class _Merge(NamedTuple):
     """The classes before and after, the rise in log determinant, and the pair's Mahalanobis distance."""
@@ -248,8 +260,7 @@ class _Blocks:
         net = costs - _BORDER_COST * (around @ _one_hot(labels, len(around)).T) / n
         np.fill_diagonal(net, np.inf)
         pair = divmod(int(net.argmin()), len(net))
-        after = self.classes(np.where(labels == pair[1], pair[0], labels))
-        return _Merge(classes, after, costs[pair], squares[pair] ** 0.5)
+        return _Merge(classes, classes.merged(*sorted(pair)), costs[pair], squares[pair] ** 0.5)
 
 
 def _sharpest(merges: Sequence[_Merge]) -> tuple[_Classes | None, tuple[float, ...]]:
