@@ -2,7 +2,9 @@
 
 The images with a known K (1 to 12) come from `benchmarks/harness/known_k.py`: a layout, a palette, and noise,
 shading or JPEG. The rule's constants were not tuned on the held-out kinds, nor on BSDS val. K is stable on a
-photo if, at half size, at double size and at JPEG quality 50, it is within 1 of the original's.
+photo if, at half size, at double size and at JPEG quality 50, it is within 1 of the original's. A photo loses a
+color if the pixels more than 25 from their class's mean in CIELAB's a and b, opened by 3x3, hold a connected
+patch above 0.2% of it.
 """
 
 import functools
@@ -31,7 +33,7 @@ from benchmarks.harness import (
 from benchmarks.harness.known_k import HELD_OUT, TUNED, known_image
 from benchmarks.harness.rows import Target
 
-PEERS = ["scikit-learn"]
+PEERS = ["scikit-learn", "scikit-image"]
 
 #: Not a seed that the rule was tuned on.
 SEED = 11
@@ -80,6 +82,32 @@ def stability(data: Path) -> Iterator[Figure]:
         )
 
 
+def largest_lost_patch(photo: np.ndarray, labels: np.ndarray) -> float:
+    """The share of the photo in its largest patch that is over 25 from its class's mean in a and b."""
+    from scipy import ndimage
+    from skimage.color import rgb2lab
+
+    chroma = rgb2lab(photo)[..., 1:]
+    for label in np.unique(labels):
+        chroma[labels == label] -= chroma[labels == label].mean(axis=0)
+    square = np.ones((3, 3), bool)
+    patches = ndimage.label(ndimage.binary_opening(np.linalg.norm(chroma, axis=2) > 25, square), square)[0]
+    return float(np.bincount(patches.ravel())[1:].max(initial=0) / labels.size)
+
+
+def lost_colors(data: Path) -> Iterator[Figure]:
+    # The rule was tuned on the photos between those taken from Kodak and COCO.
+    for name, photos in {
+        "Kodak": map(rgb, files(data, "kodak/*.png")[1::2]),
+        "COCO": map(rgb, files(data, "coco/*.jpg")[1::2]),
+        "BSDS val": bsds(data),
+    }.items():
+        results = [(photo, pixclust.segment(photo)) for photo in photos]
+        lost = [largest_lost_patch(photo, result.labels) > 0.002 for photo, result in results]
+        detail = f"n={len(lost)}, median K {np.median([result.k for _, result in results]):g}"
+        yield Figure(f"{name}: photos that lose a color, %", 100 * np.mean(lost), at_most(10), detail)
+
+
 def with_sklearn(photo: np.ndarray) -> np.ndarray:
     from sklearn.cluster import KMeans
 
@@ -120,6 +148,7 @@ def rough_starts(data: Path) -> Iterator[Figure]:
 ROWS = [
     Row("Known K, the kinds tuned on", functools.partial(known, TUNED)),
     Row("Known K, held-out kinds", functools.partial(known, HELD_OUT)),
+    Row("Colors kept", lost_colors),
     Row("Stability on BSDS val", stability),
     Race(
         "Automatic K on BSDS val",

@@ -2,9 +2,12 @@ import io
 
 import numpy as np
 import pytest
+import skimage.data
 from PIL import Image, ImageDraw
 
 import pixclust
+from benchmarks.choosing import largest_lost_patch
+from benchmarks.harness.known_k import HELD_OUT, TUNED, known_image
 from pixclust import Auto, segment
 
 COLORS = np.array([[200, 40, 40], [40, 160, 60], [50, 60, 190], [220, 210, 120]])
@@ -166,3 +169,81 @@ def test_hot_pixels_are_no_spots():
     pixels = noisy(COLORS[quadrants(600) // 2 + 2], 3)
     pixels[::97, ::89] = 255, 0, 0
     assert segment(pixels).k == 2
+
+
+def mottled(seed, side=360, knots=60):
+    """A random field with a standard deviation of about 1, and detail at a few pixels."""
+    coarse = np.random.default_rng(seed).normal(size=(knots, knots)).astype(np.float32)
+    return np.array(Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC))
+
+
+def ground():
+    """Brown earth in light and shade, whose colors have no peaks."""
+    return np.array([130, 105, 80]) * (1 + 0.3 * mottled(0))[..., None]
+
+
+def own_share(result, region):
+    """How much of the region's commonest class lies in the region."""
+    own = result.labels == np.bincount(result.labels[region]).argmax()
+    return own[region].sum() / own.sum()
+
+
+@pytest.mark.parametrize("space", ["lab", "oklab", "ycbcr", "raw"])
+def test_small_patches_in_a_photo_keep_their_colors(space):
+    pixels, regions = ground(), [np.s_[20:38, 20:38], np.s_[99:117, 200:218]]
+    pixels[regions[0]], pixels[regions[1]] = (220, 20, 40), (40, 90, 220)
+    result = segment(noisy(pixels, 2), space=space)
+    assert all(own_share(result, mask_of(region)) > 0.9 for region in regions)
+
+
+def mask_of(region):
+    mask = np.zeros((360, 360), bool)
+    mask[region] = True
+    return mask
+
+
+@pytest.mark.parametrize(
+    ("side", "color", "added"),
+    [(18, (190, 75, 75), 1), (13, (190, 75, 75), 0), (18, (160, 95, 80), 0)],
+    ids=["red", "too small", "too like the ground"],
+)
+def test_which_patches_count(side, color, added):
+    pixels = ground()
+    plain = segment(noisy(pixels, 2)).k
+    pixels[20 : 20 + side, 20 : 20 + side] = color
+    assert segment(noisy(pixels, 2)).k == plain + added
+
+
+def test_blue_nuclei_in_a_brown_stain_get_a_class():
+    result = segment(skimage.data.immunohistochemistry())
+    blueness = result.centers[:, 2] - result.centers[:, 0]
+    assert result.k == 4 and blueness.max() > 12 and 0.05 < result.shares[blueness.argmax()] < 0.25
+
+
+@pytest.mark.parametrize(("name", "k"), [("astronaut", 6), ("coffee", 4), ("chelsea", 3), ("camera", 3)])
+def test_photos_get_a_few_classes_and_lose_no_color(name, k):
+    photo = getattr(skimage.data, name)()
+    result = segment(photo)
+    assert result.k == k
+    assert photo.ndim == 2 or largest_lost_patch(photo, result.labels) < 0.002
+
+
+def test_a_shaded_backdrop_is_one_class():
+    radius = np.hypot(*(np.indices((360, 360)) - 180))
+    pixels = np.array([110, 150, 210]) * (0.9 + 0.2 * np.cos(radius / 30))[..., None]
+    pixels[radius < 90] = ground()[radius < 90]
+    result = segment(noisy(pixels, 1))
+    assert result.k > 2 and len(np.unique(result.labels[radius > 92])) == 1
+
+
+@pytest.mark.parametrize("method", ["kmeans", "gmm", "fcm"])
+def test_a_method_keeps_the_k_of_a_photo(method, photo):
+    result = segment(photo, method=method)
+    assert (result.k, result.model.method) == (segment(photo).k, method)
+
+
+@pytest.mark.parametrize("spoil", [*TUNED[1], *HELD_OUT[1]])
+def test_images_with_a_known_k(spoil):
+    images = {k: known_image(spoil, TUNED[0][k % 6], k, 1) for k in range(1, 13)}
+    found = {k: segment(each, channel_axis=-1 if each.ndim == 3 else None).k for k, each in images.items()}
+    assert sum(k == each for k, each in found.items()) >= 11, found

@@ -1,63 +1,41 @@
 """The default rule: as many classes as a person would see.
 
-On a thumbnail, count the peaks of color; join those that no edge parts; and cut the classes that are still
-wide. Then look among the pixels for what the thumbnail is too coarse to show.
+On a thumbnail, find the peaks of color. If they explain the image, as in artwork, they are its classes. If
+not, as in a photo, grow k-means instead. Then add the colors that are too rare or too thin for either.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from pixclust.choose.classes import Classes, means_of, renumbered, ward_errors
-from pixclust.choose.finishing import by_kmeans, like_labels
+from pixclust.choose.classes import Classes, means_of, nearest_means, renumbered, ward_errors
+from pixclust.choose.finishing import by_kmeans, by_nearest, like_labels
 from pixclust.choose.rule import Choice, Rule
-from pixclust.choose.stages.contours import Contours, surfaces, without_slight
+from pixclust.choose.stages.backdrops import evened
+from pixclust.choose.stages.chroma import Chroma
 from pixclust.choose.stages.modes import modes
+from pixclust.choose.stages.patches import with_patches, with_spots
 from pixclust.choose.stages.pixels import Pixels
 from pixclust.choose.stages.scattered import scattered
 from pixclust.choose.stages.shading import without_shading
-from pixclust.choose.stages.splitting import Cuts
-from pixclust.choose.stages.spots import with_spots
+from pixclust.choose.stages.splitting import by_splitting, split_once
 from pixclust.choose.stages.strokes import with_strokes
 from pixclust.choose.view import View
 from pixclust.cluster.method import Run
 from pixclust.image.image import Image
 from pixclust.summary.points import Summary
 
-#: The density's cells are this wide, or this share of the grain. A peak needs this strength.
+#: The density of colors is binned this finely, so that colors about 5 apart make two peaks.
 _WIDTH = 2.0
-_WIDTH_IN_GRAINS = 0.5
+
+#: A peak needs this strength (see `modes`). Noise and JPEG make weaker ones.
 _STRENGTH = 0.008
 
-#: Gray has no chroma for JPEG to shift, and its classes lie closer together.
-_GRAY_WIDTH = 1.6
-
-#: Above this grain, the strength that a color needs grows with it: texture makes peaks that come and go.
-_ROUGH = 2.0
-
-#: A cut must lower the mean squared error by this much, and by this share of the noise squared.
-_GAIN = 40.0
-_GAIN_IN_NOISE = 0.08
-
-#: That mean leaves out a plain background, but covers no less than this share of the image.
-_LEAST_SHARE = 0.25
-
-#: The first cut needs less: this much, and this share of the noise squared.
-_FIRST_GAIN = 4.0
-_FIRST_GAIN_IN_NOISE = 0.5
-
-#: If the first cut gains this many times the variance that is not shading, it only cuts the shading.
-_GAIN_IN_TEXTURES = 2.5
-
-#: Each half of a later cut needs this share of its class's weight, or it holds only the blends on edges.
-_LEAST_HALF = 0.03
-
-#: A class is not cut if its inside deviates by less than this, or if this share of the cut is no edge.
-_NARROW = 3.5
-_SOFT_CUT = 0.5
+#: The peaks explain an image if, shading aside, its variance about them is below this, plus that of noise.
+_UNEXPLAINED = 5.0
 
 _MEASURE = "distance of pixels from their centers (white to black is about 100)"
 
@@ -70,81 +48,73 @@ class Auto(Rule):
 
     def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Run, Choice]:
         view = View(summary, images)
-        peaks = joined = cut = np.zeros(len(view.weights), np.int32)
+        cells, texture = np.zeros(len(view.weights), np.int32), 0.0
         if view.coherent:
-            peaks = _peaks(view)
-            unshaded, texture = without_shading(view, surfaces(view, peaks))
-            joined = without_slight(view, unshaded, texture)
-            cut = _narrowed(view, joined, texture)
-        why = _story(*(int(labels.max()) + 1 for labels in (peaks, joined, cut)))
-        pixels = coarse = Pixels.of(summary, view, cut)
-        if view.coherent and (labels := with_strokes(pixels, view, cut)) is not None:
-            pixels = pixels._replace(labels=labels)
-            why = "that many colors stand apart, counting thin strokes"
+            cells, texture = without_shading(
+                view, modes(view.thumbnail.values, view.weights, _WIDTH, _STRENGTH)
+            )
+        # A gradient spans two cells, so its square is about twice a variance.
+        if texture > _UNEXPLAINED + view.grain**2 / 2:
+            found = _in_photo(
+                summary, view, Chroma.of(summary.space, view.lens, images[0].picture), self.most
+            )
+        else:
+            found = _in_flat_colors(summary, view, cells)
+        pixels, run, why = found
         if (labels := scattered(pixels, summary, view)) is not None:
-            pixels = pixels._replace(labels=labels)
+            pixels, run = pixels._replace(labels=labels), None
             why = "that many colors stand apart, though not as regions"
-        if pixels is coarse and view.coherent and (spotted := with_spots(view, cut)).max() > cut.max():
-            pixels = coarse = Pixels.of(summary, view, spotted)
-            why = "that many colors stand apart, counting small spots"
-        regional = pixels is coarse and joined.any()
         pixels = pixels._replace(labels=renumbered(pixels.labels))
         wanted = int(pixels.labels.max()) + 1
         k = min(max(wanted, self.k_min), self.most)
-        outcome = like_labels(summary, pixels, view.lens.unit) if regional and k == wanted else None
-        if outcome is None or len(outcome.fit.centers) < self.k_min:
-            means = means_of(pixels.local, np.ones(len(pixels.labels)), pixels.labels)
-            outcome = by_kmeans(summary, k, means)
-        k = len(outcome.fit.centers)
-        return outcome, self.choice(k, why, wanted, _MEASURE, _evidence(pixels))
+        if run is None or k != wanted or k == 1 or len(run.fit.centers) < self.k_min:
+            run = by_kmeans(summary, k, means_of(pixels.local, np.ones(len(pixels.labels)), pixels.labels))
+        if wanted == 1:
+            why = "nothing stands apart from noise or shading"
+        return run, self.choice(len(run.fit.centers), why, wanted, _MEASURE, _evidence(pixels))
 
 
-def _peaks(view: View) -> np.ndarray:
-    gray = view.lens.gray
-    width = max(_GRAY_WIDTH if gray else _WIDTH, _WIDTH_IN_GRAINS * view.grain)
-    strength = _STRENGTH if gray else _STRENGTH * max(1, view.grain / _ROUGH)
-    return modes(view.thumbnail.values, view.weights, width, strength)
+class _Found(NamedTuple):
+    """Labeled pixels, their model unless k-means is to make it, and the reason for their number of classes."""
+
+    pixels: Pixels
+    run: Run | None
+    why: str
 
 
-def _narrowed(view: View, labels: np.ndarray, texture: float) -> np.ndarray:
-    """Cut wide classes in two, and their halves in turn."""
-    values, noise = view.thumbnail.values, view.noise**2
-    least = _GAIN_IN_NOISE * noise
-    while True:
-        cuts = Cuts.of(values, labels)
-        k = len(cuts.gains)
-        if k == 1:
-            chosen = cuts.gains >= max(least, min(_GAIN, max(_FIRST_GAIN, _FIRST_GAIN_IN_NOISE * noise)))
-            chosen &= cuts.gains < _GAIN_IN_TEXTURES * texture
-        else:
-            classes = Classes.of(values, view.weights, labels)
-            wide = classes.variances >= _NARROW**2
-            share = max(1 - np.bincount(labels)[~wide].max(initial=0) / len(labels), _LEAST_SHARE)
-            chosen = wide & (cuts.gains >= max(least, _GAIN * share))
-            halves = np.bincount(cuts.halves, view.weights, 2 * k).reshape(k, 2)
-            chosen &= halves.min(axis=1) >= _LEAST_HALF * halves.sum(axis=1)
-        if chosen.any():
-            softness = Contours.of(view, cuts.halves, 2 * k).softness()[::2, 1::2].diagonal()
-            chosen &= (softness >= 0) & (softness < _SOFT_CUT)
-        if not chosen.any():
-            return labels
-        labels = cuts.made(chosen)
+def _in_flat_colors(summary: Summary, view: View, peaks: np.ndarray) -> _Found:
+    why = "that many colors stand apart from noise and shading"
+    pixels = Pixels.of(summary, view, peaks)
+    if not view.coherent:
+        return _Found(pixels, None, why)
+    if (labels := with_strokes(pixels)) is not None:
+        return _Found(pixels._replace(labels=labels), None, f"{why}, counting thin strokes")
+    if (spotted := with_spots(view, peaks)).max() > peaks.max():
+        pixels, why = Pixels.of(summary, view, spotted), f"{why}, counting small spots"
+    return _Found(pixels, like_labels(summary, pixels, view.lens.unit), why)
 
 
-def _story(peaks: int, joined: int, cut: int) -> str:
-    if cut == 1:
-        return "nothing stands apart from noise or shading"
-    steps = [f"the colors have {peaks} clear peak{'s' * (peaks > 1)}"]
-    if joined < peaks:
-        steps.append(f"{peaks - joined} fewer without shading and fringes")
-    if cut > joined:
-        steps.append(f"and cutting wide classes adds {cut - joined}")
-    return ", ".join(steps)
+def _in_photo(summary: Summary, view: View, chroma: Chroma | None, most: int) -> _Found:
+    stretch = np.asarray if chroma is None else chroma.stretched
+    even = evened(view)
+    weights = np.ones(len(view.weights)) if chroma is None else chroma.weights(even)
+    broad = by_splitting(stretch(even), weights, most + 1)
+    centers, cells = with_patches(view, stretch(view.thumbnail.values), broad)
+    why = "the colors vary widely, and another split would gain little"
+    if added := len(centers) - len(broad):
+        why += f"; small patches of color add {added}"
+    # Cells blur fine detail, so the centers are moved to the means of their pixels.
+    pixels = Pixels.of(summary, view, cells)
+    judged = stretch(pixels.judged)
+    labels = renumbered(nearest_means(judged, centers)[0])
+    labels = renumbered(nearest_means(judged, means_of(judged, np.ones(len(labels)), labels))[0])
+    pixels = pixels._replace(labels=labels)
+    return _Found(pixels, by_nearest(summary, pixels, None if chroma is None else chroma.metric), why)
 
 
 def _evidence(pixels: Pixels) -> dict[int, float]:
-    """The root mean square error with these classes, with fewer by joining the closest, and with one more."""
-    errors = ward_errors(Classes.of(pixels.judged, np.ones(len(pixels.labels)), pixels.labels))
-    k = max(errors)
-    errors[k + 1] = errors[k] - Cuts.of(pixels.judged, pixels.labels).gains.max()
+    """The root mean square error with these classes, with fewer by merging the closest, and with one more."""
+    ones = np.ones(len(pixels.labels))
+    errors = ward_errors(Classes.of(pixels.judged, ones, pixels.labels))
+    errors[max(errors) + 1] = split_once(pixels.judged, ones, pixels.labels)[1]
     return {n: math.sqrt(max(error, 0)) for n, error in errors.items()}

@@ -71,8 +71,9 @@ def ward_errors(classes: Classes) -> dict[int, float]:
 
 def means_of(values: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The means alone, which with many bands cost far less than `Classes`."""
-    sums = [np.bincount(labels, weights * row) for row in values]
-    return np.transpose(sums) / np.maximum(np.bincount(labels, weights), 1e-300)[:, None]
+    sums = np.zeros((labels.max() + 1, len(values) + 1))
+    _add_sums(np.ascontiguousarray(values), weights, labels.astype(np.int32, copy=False), sums)
+    return sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300)
 
 
 def nearest_means(values: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,6 +91,16 @@ def members_of(labels: np.ndarray, k: int = 0) -> list[np.ndarray]:
 def renumbered(groups: np.ndarray) -> np.ndarray:
     """The same grouping, with int32 numbers from 0 and none unused."""
     return (np.cumsum(np.bincount(groups) > 0, dtype=np.int32) - 1).take(groups)
+
+
+@kernel
+def _add_sums(values: np.ndarray, weights: np.ndarray, labels: np.ndarray, sums: np.ndarray) -> None:
+    for index in range(len(labels)):
+        own, dim = sums[np.uint32(labels[index])], 0
+        own[len(values)] += weights[index]
+        while dim < len(values):
+            own[dim] += weights[index] * values[dim, index]
+            dim += 1
 
 
 @kernel

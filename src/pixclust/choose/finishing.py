@@ -25,6 +25,26 @@ def by_kmeans(summary: Summary, k: int, centers: np.ndarray) -> Run:
     return method.fit(summary.points(k, blur), k, 0)
 
 
+def by_nearest(summary: Summary, pixels: Pixels, metric: np.ndarray | None) -> Run:
+    """Label by the nearest of the classes' means, after multiplying by the symmetric `metric`, if any.
+
+    Gaussians that share one weight and one covariance label in just that way.
+    """
+    scaling, k = summary.space.scaling, pixels.labels.max() + 1
+    means = means_of(pixels.local, np.ones(len(pixels.labels)), pixels.labels).astype(np.float32)
+    offsets = (pixels.local.T - means.take(pixels.labels, axis=0)).astype(float)
+    fit = Fit(scaling.working(means))
+    if metric is not None:
+        from pixclust.cluster.algorithms.gaussians import Mixture
+
+        variance = np.square(offsets @ metric).mean() + np.finfo(np.float32).eps
+        covariance = np.linalg.inv(metric @ metric) * variance * scaling.unit**2
+        kind = "diag" if np.count_nonzero(metric) == len(metric) else "tied"
+        fit = Mixture(fit.centers, np.full(k, 1 / k), np.tile(covariance, (k, 1, 1)), kind)
+    error = float(np.square(offsets).sum()) / len(offsets) * summary.weight * scaling.unit**2
+    return Run((Step(fit, error),), converged=True)
+
+
 def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Run:
     """Nearest centers, or Gaussians if they agree better with the pixels' labels. `unit` is a judged one."""
     values, weights, scaling = pixels.local, pixels.weights, summary.space.scaling

@@ -8,7 +8,8 @@ import numpy as np
 from pixclust.choose.classes import means_of, nearest_means, renumbered
 from pixclust.cluster.nearest import squared_distance
 from pixclust.image.blocks import grouped
-from pixclust.runtime.hashing import scramble
+from pixclust.runtime.disjoint_sets import root_of
+from pixclust.runtime.hashing import empty_slots, numbered
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, first_bit, lane_numbers, load, splat, total
 
@@ -44,7 +45,7 @@ def modes(
     """
     cells = np.empty(len(weights), np.int32)
     while True:
-        table = np.zeros((2 << len(cells).bit_length()), np.int32)
+        table = empty_slots(len(cells))
         keys, sums = np.empty(len(cells), np.uint64), np.empty((len(cells), len(values) + 1))
         sums = sums[: _bin(values, weights, 1 / width, table, keys, cells, sums)]
         shares = sums[:, -1] / sums[:, -1].sum()
@@ -78,23 +79,17 @@ def _bin(
     sums: np.ndarray,
 ) -> int:
     """Write each value's cell, and each cell's weighted sum and weight. Return the number of cells."""
-    count, n_dims, last = 0, len(values), np.uint64(len(table) - 1)
+    count, n_dims = 0, len(values)
     for index in range(len(cells)):
         mixed, dim = 0, 0
         while dim < n_dims:
             mixed = mixed * 1_000_003 + math.floor(values[dim, index] * per_width + 0.5)
             dim += 1
-        key = scramble(mixed)
-        slot = key & last
-        while table[slot] and keys[np.uint32(table[slot] - 1)] != key:
-            slot = (slot + np.uint64(1)) & last
-        if not table[slot]:
-            keys[count] = key
+        cell = cells[index] = np.uint32(numbered(np.uint64(mixed), table, keys, count))
+        if cell == count:
             for column in range(n_dims + 1):
                 sums[count, column] = 0
             count += 1
-            table[slot] = count
-        cell = cells[index] = np.uint32(table[slot] - 1)
         sums[cell, n_dims] += weights[index]
         dim = 0
         while dim < n_dims:
@@ -124,7 +119,7 @@ def _descend(
             near = squared_distance(groups[part], rows[cell]) <= _LINK**2
             neighbors = bitmask(near & (lane_numbers() < cell - part * LANES))
             while neighbors:
-                other = _root(peaks.parents, part * LANES + first_bit(neighbors))
+                other = root_of(peaks.parents, part * LANES + first_bit(neighbors))
                 neighbors &= neighbors - 1
                 if other != own and (
                     own == cell
@@ -137,14 +132,6 @@ def _descend(
                     peaks.heights[own] += peaks.heights[other]
     for cell in range(len(rows)):
         peaks.parents[cell] = peaks.parents[peaks.parents[cell]]
-
-
-@inline
-def _root(parents: np.ndarray, cell: int) -> int:
-    while parents[cell] != cell:
-        parents[cell] = parents[parents[cell]]
-        cell = parents[cell]
-    return cell
 
 
 @inline

@@ -9,8 +9,10 @@ from pixclust.choose.view import View
 from pixclust.color.spaces import white_level
 from pixclust.summary.points import Summary
 
-#: This many pixels of the sample are looked at, and at least this many of each class.
+#: This many pixels of the sample are looked at: a class of 0.1% then has about 8.
 _PIXELS = 1 << 13
+
+#: A rarer class gets this many, so that it has a mean.
 FEWEST_PIXELS = 6
 
 #: In sRGB, edges are straight blends. Chroma counts less than luma, as JPEG smears it.

@@ -9,28 +9,24 @@ import numpy as np
 from pixclust.choose.classes import Classes, renumbered
 from pixclust.choose.view import View
 
-#: Shading moves a color by no more than this.
-_FARTHEST = 45.0
-
 #: Every so many cells are enough to show a slope.
 _EVERY = 3
 
-#: Slopes and curvatures that a small piece cannot show are taken to be 0. Positions run from -1 to 1.
+#: Slopes and curvatures that a small piece cannot show are shrunk toward 0. Positions run from -1 to 1.
 _RIDGE = 2e-4
 
-#: The gap must be predicted to within this much plus this share of it. Along one axis a lucky hit is likely,
-#: so gray gets only this part of the allowance.
+#: A gap must be predicted to within this much, which allows for noise.
 _SLACK = 2.5
+
+#: The allowance grows by this share of the gap, since light is not exactly quadratic.
 _SHARE = 0.3
+
+#: Gray gets only this part of the allowance: along one axis, a prediction often fits by chance.
 _GRAY_PART = 0.4
 
-#: Light may also vary in ways that no quadratic follows. So colors are one if their gap is within this many
-#: deviations of the strongest shading, and strays by no more than this share from the line of their own.
+#: Under patchy light, colors are also one if their gap lies along the direction of their shading, and is
+#: within this many standard deviations of the strongest shading.
 _DEVIATIONS = 4.0
-_ASIDE = 0.1
-
-#: A variance of shading below this gives no line.
-_UNSHADED = 0.25
 
 
 def without_shading(view: View, labels: np.ndarray) -> tuple[np.ndarray, float]:
@@ -42,7 +38,7 @@ def without_shading(view: View, labels: np.ndarray) -> tuple[np.ndarray, float]:
     classes = Classes.of(np.array([*terms, *values]), weights, labels[::_EVERY].copy(), len(groups))
     gaps = np.sqrt(classes._replace(means=classes.means[:, n:]).gaps())
     seen = classes.sizes > 0
-    first, second = np.nonzero(np.triu((gaps < _FARTHEST) & seen & seen[:, None]))
+    first, second = np.nonzero(np.triu(seen & seen[:, None], 1))
     shifts = classes.means[first] - classes.means[second]
     pooled = classes.covariances[first] + classes.covariances[second]
     slopes = _slopes(pooled, n)
@@ -52,18 +48,17 @@ def without_shading(view: View, labels: np.ndarray) -> tuple[np.ndarray, float]:
     drifts = own[:, n:, :n] @ _slopes(own, n)
     drifted = np.einsum("kii->k", drifts)
     if not view.lens.gray:
-        lengths, axes = np.linalg.eigh(drifts[first] + drifts[second])
+        axes = np.linalg.eigh(drifts[first] + drifts[second])[1]
         squares = gaps[first, second] ** 2
         aside = np.sqrt(np.maximum(squares - (axes[:, :, -1] * shifts[:, n:]).sum(axis=1) ** 2, 0))
-        same |= (
-            (aside < _SLACK + _ASIDE * gaps[first, second])
-            & (squares < _DEVIATIONS**2 * drifted.max())
-            & (lengths[:, -1] > _UNSHADED)
-        )
+        same |= (aside < _SLACK) & (squares < _DEVIATIONS**2 * drifted.max())
     for kept, gone in zip(first[same], second[same], strict=True):
         groups[groups == groups[gone]] = groups[kept]
     texture = np.einsum("kii->k", own[:, n:, n:]) - drifted
-    return renumbered(groups).take(labels), float(classes.sizes @ texture / classes.sizes.sum())
+    # A plain background must not hide the texture of what stands on it.
+    rest = classes.sizes * (np.arange(len(groups)) != classes.sizes.argmax())
+    mean = max(sizes @ texture / (sizes.sum() or 1) for sizes in (classes.sizes, rest))
+    return renumbered(groups).take(labels), float(mean)
 
 
 def _slopes(covariances: np.ndarray, n: int) -> np.ndarray:

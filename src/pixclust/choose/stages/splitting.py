@@ -1,62 +1,39 @@
-"""Cutting classes that are too wide to be one thing, though no valley parts them: ink, tissue, photos."""
-
-from typing import NamedTuple
+"""Classes for values without clear peaks, as in photos and tissue: k-means, grown one split at a time."""
 
 import numpy as np
 
 from pixclust.choose.classes import Classes
-from pixclust.runtime.kernel import kernel
+from pixclust.choose.probing import PROBES, spread_indices
+from pixclust.cluster.algorithms.lloyd import Lloyd
+from pixclust.summary.points import Points
 
-#: A class is cut between two of this many bins, which cover this many units either side of its mean.
-_BINS = 256
-_SPAN = 128.0
+#: A split must lower the mean squared error by this much. Halving a uniform range of 25 units just does.
+_GAIN = 40.0
 
-
-class Cuts(NamedTuple):
-    """The best cut of each class across its long axis.
-
-    Attributes:
-        gains: (K,), by how much each lowers the mean squared error of all the values.
-        halves: for each value, twice its class, plus 1 if it lies beyond the cut.
-    """
-
-    gains: np.ndarray
-    halves: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray, labels: np.ndarray) -> "Cuts":
-        """Otsu's threshold along each principal axis. Edges count fully, as thin strokes are all edge."""
-        classes = Classes.of(values, np.ones(len(labels)), labels)
-        axes = np.ascontiguousarray(np.linalg.eigh(classes.covariances)[1][:, :, -1]) * (_BINS / 2 / _SPAN)
-        bins, counts = np.empty(len(labels), np.int32), np.zeros((len(axes), _BINS))
-        _project(values, labels, axes, _BINS / 2 - (axes * classes.means).sum(axis=1), bins, counts)
-        sizes, sums = counts.cumsum(axis=1), (counts * np.arange(_BINS)).cumsum(axis=1)
-        size, total = sizes[:, -1:], sums[:, -1:]
-        gains = (sums * size - total * sizes) ** 2 / np.maximum(sizes * (size - sizes) * size, 1)
-        halves = 2 * labels + (bins > gains.argmax(axis=1).astype(np.int32).take(labels))
-        return cls(gains.max(axis=1) * (2 * _SPAN / _BINS) ** 2 / len(labels), halves)
-
-    def made(self, chosen: np.ndarray) -> np.ndarray:
-        """The labels after cutting the classes for which `chosen` is true."""
-        fresh = np.ones((len(chosen), 2), np.int32)
-        fresh[:, 1] = chosen
-        return (fresh.cumsum(dtype=np.int32) - 1).take(self.halves)
+#: The iterations of k-means after each split. More do not make K any steadier.
+_ITERATIONS = 8
 
 
-@kernel
-def _project(
-    values: np.ndarray,
-    labels: np.ndarray,
-    axes: np.ndarray,
-    shifts: np.ndarray,
-    bins: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    for index in range(len(labels)):
-        label = np.uint32(labels[index])
-        along, dim = shifts[label], 0
-        while dim < len(values):
-            along += axes[label, dim] * values[dim, index]
-            dim += 1
-        place = bins[index] = np.uint32(min(max(along, 0.0), _BINS - 1.0))
-        counts[label, place] += 1
+def by_splitting(values: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
+    """From 2 to `most` centers for the (dimensions, n) values."""
+    some = spread_indices(values.shape[1], 2 * PROBES)
+    probes = values.take(some, axis=1)
+    best, error = split_once(probes, weights[some], np.zeros(len(some), np.int32))
+    while len(best.centers) < most:
+        lloyd, lower = split_once(probes, weights[some], best.state.labels)
+        if error - lower < _GAIN:
+            break
+        best, error = lloyd, lower
+    return best.centers[best.class_sizes > 0]
+
+
+def split_once(values: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> tuple[Lloyd, float]:
+    """k-means after splitting the class with the most error along one axis, and its mean squared error."""
+    classes = Classes.of(values, weights, labels)
+    variances, axes = np.linalg.eigh(classes.covariances)
+    widest = (classes.sizes * variances[:, -1]).argmax()
+    step = axes[widest, :, -1] * np.sqrt(max(variances[widest, -1], 0))
+    centers = np.vstack([classes.means, classes.means[widest] + step])
+    centers[widest] -= step
+    lloyd = Lloyd(Points(np.ascontiguousarray(values.T), weights), centers.astype(np.float32))
+    return lloyd, lloyd.settle(_ITERATIONS, 0) / len(labels)

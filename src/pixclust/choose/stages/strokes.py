@@ -6,62 +6,40 @@ import numpy as np
 
 from pixclust.choose.classes import Classes, nearest_means
 from pixclust.choose.probing import medians, quantile
-from pixclust.choose.stages.contours import thin_classes
 from pixclust.choose.stages.pixels import FEWEST_PIXELS, Pixels
-from pixclust.choose.view import View
 
-#: A pixel is part of a stroke if it is this far from every blend of two classes, and this many times as far
-#: as most pixels are from their class, and this many deviations from the nearest class.
-_STROKE = 25.0
-_STROKE_IN_MEDIANS = 6.0
-_STROKE_IN_DEVIATIONS = 3.0
+#: A pixel of a stroke is this far from every blend of two classes. JPEG's ringing stays nearer.
+_FAR = 25.0
 
-#: A class of strokes needs this share of the pixels, unless there is only one other class.
-_STROKE_SHARE = 0.004
+#: In a noisy image it is also this many times as far as the median pixel is from its class.
+_FAR_IN_MEDIANS = 6.0
 
-#: Artwork, whose pixels mostly lie within this of their class, may gain this many classes. Other images may
-#: gain one, and only in place of a blur or as their second.
-_FLAT = 2.5
-_MOST_STROKES = 4
+#: A further class of strokes needs this share of the pixels. On a blank page, a few pixels are enough.
+_LEAST_SHARE = 0.004
 
-#: A thin class is a blur of strokes if its pixels differ by this much, and this many times what is usual.
-_BLURRED = 12.0
-_BLURRED_IN_MEDIANS = 5.0
-
-#: With more classes than this, their blends cover every color. No more pixels than this are held to them.
+#: With more classes than this, their blends cover every color.
 MOST_BLENDED = 24
-_MOST_SUSPECTS = 512
 
 
-def with_strokes(pixels: Pixels, view: View, cell_labels: np.ndarray) -> np.ndarray | None:
+def with_strokes(pixels: Pixels) -> np.ndarray | None:
     """Labels with a class for each color of thin strokes, if there are any."""
     values = pixels.linear
-    classes = Classes.of(values, pixels.weights, pixels.labels, cell_labels.max() + 1)
-    if len(classes.sizes) > MOST_BLENDED:
-        return None
-    usual = math.sqrt(quantile(nearest_means(values, classes.means)[1], 0.5))
-    blurred = classes.variances > max(_BLURRED, _BLURRED_IN_MEDIANS * usual) ** 2
-    if blurred.any():
-        blurred &= thin_classes(view, cell_labels)
-    solid = (classes.sizes > 0) & ~blurred
-    solid[classes.sizes.argmax()] = True
-    centers, reach = classes.means[solid], max(_STROKE, _STROKE_IN_MEDIANS * usual)
-    labels, distances = nearest_means(values, centers)
-    fewest = max(FEWEST_PIXELS, _STROKE_SHARE * len(labels) * (len(centers) > 1))
-    own = _STROKE_IN_DEVIATIONS**2 * classes.variances[solid]
-    far = values[:, distances > np.maximum(own, reach**2).take(labels)].T
-    every = 1 + len(far) // _MOST_SUSPECTS
-    far = far[::every].astype(float)
-    most = _MOST_STROKES if usual < _FLAT else int(len(centers) == 1 or blurred.any())
-    for _ in range(most):
+    classes = Classes.of(values, pixels.weights, pixels.labels)
+    squares = nearest_means(values, classes.means)[1]
+    reach = max(_FAR, _FAR_IN_MEDIANS * math.sqrt(quantile(squares, 0.5)))
+    # In the thumbnail, dense strokes and their ground blur into one class, whose pixels differ widely.
+    centers = classes.means[(classes.variances < reach**2) | (classes.sizes == classes.sizes.max())]
+    k, squares = len(centers), nearest_means(values, centers)[1]
+    fewest = max(FEWEST_PIXELS, _LEAST_SHARE * len(squares) * (k > 1))
+    far = values[:, squares > reach**2].T.astype(float)
+    while len(far) >= fewest and len(centers) <= MOST_BLENDED:
         misses = off_blends(far, centers)
         far, misses = far[misses > reach], misses[misses > reach]
-        if len(far) * every < fewest:
-            break
-        purest = far[misses.argsort(kind="stable")[-1 - len(far) // 10 :]]
-        typical = purest[np.abs(purest - medians(purest)).sum(axis=1).argmin()]
-        centers = np.vstack([centers, typical])
-    return nearest_means(values, centers)[0] if len(centers) > solid.sum() else None
+        if len(far) >= fewest:
+            # The farthest tenth are the least blended with their ground.
+            purest = far[misses.argsort(kind="stable")[-1 - len(far) // 10 :]]
+            centers = np.vstack([centers, purest[np.abs(purest - medians(purest)).sum(axis=1).argmin()]])
+    return nearest_means(values, centers)[0] if len(centers) > k else None
 
 
 def off_blends(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
