@@ -2,9 +2,9 @@
 
 The images with a known K (1 to 12) come from `benchmarks/harness/known_k.py`: a layout, a palette, and noise,
 shading or JPEG. The rule's constants were not tuned on the held-out kinds, nor on BSDS val. K is stable on a
-photo if, at half size, at double size and at JPEG quality 50, it is within 1 of the original's. A photo loses a
-color if the pixels more than 25 from their class's mean in CIELAB's a and b, opened by 3x3, hold a connected
-patch above 0.2% of it.
+photo if, at half size, at double size and at JPEG quality 50, it is within 1 of the original's. A photo loses
+a color if the pixels more than 25 from their class's mean in CIELAB's a and b, opened by 3x3, hold a
+connected patch above 0.2% of it.
 """
 
 import functools

@@ -54,14 +54,19 @@ class Auto(Rule):
                 view, modes(view.thumbnail.values, view.weights, _WIDTH, _STRENGTH)
             )
         # A gradient spans two cells, so its square is about twice a variance.
-        if texture > _UNEXPLAINED + view.grain**2 / 2:
+        is_photo = texture > _UNEXPLAINED + view.grain**2 / 2
+        if is_photo:
             found = _in_photo(
                 summary, view, Chroma.of(summary.space, view.lens, images[0].picture), self.most
             )
         else:
             found = _in_flat_colors(summary, view, cells)
         pixels, run, why = found
-        if (labels := scattered(pixels, summary, view)) is not None:
+        # Dithering has the texture of a photo, but most of its variance is too fine for the thumbnail.
+        is_plain_photo = (
+            is_photo and pixels.judged.var(axis=1).sum() < 2 * view.thumbnail.values.var(axis=1).sum()
+        )
+        if not is_plain_photo and (labels := scattered(pixels, summary, view)) is not None:
             pixels, run = pixels._replace(labels=labels), None
             why = "that many colors stand apart, though not as regions"
         pixels = pixels._replace(labels=renumbered(pixels.labels))
@@ -75,7 +80,7 @@ class Auto(Rule):
 
 
 class _Found(NamedTuple):
-    """Labeled pixels, their model unless k-means is to make it, and the reason for their number of classes."""
+    """Labeled pixels, their model unless k-means is to make it, and why there are so many classes."""
 
     pixels: Pixels
     run: Run | None

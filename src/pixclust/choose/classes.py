@@ -72,7 +72,8 @@ def ward_errors(classes: Classes) -> dict[int, float]:
 def means_of(values: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The means alone, which with many bands cost far less than `Classes`."""
     sums = np.zeros((labels.max() + 1, len(values) + 1))
-    _add_sums(np.ascontiguousarray(values), weights, labels.astype(np.int32, copy=False), sums)
+    values, weights = np.ascontiguousarray(values), np.ascontiguousarray(weights, float)
+    _add_sums(values, weights, labels.astype(np.int32, copy=False), sums)
     return sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300)
 
 

@@ -1,4 +1,4 @@
-"""Evening out smooth areas, such as a sky or a backdrop, so that their gradients are not split into classes."""
+"""Evening out smooth areas, such as a sky or a backdrop, so that they are not split into classes."""
 
 import numpy as np
 

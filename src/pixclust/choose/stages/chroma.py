@@ -18,10 +18,20 @@ _VIVID = 15.0
 #: The weight of a gray's error, such that a photo's mean weight is about 1.
 _GRAY = 1.5
 
+#: Beside their lightness, the other spaces give a color about this many times less chroma than CIELAB does.
+_DULLER = 2.5
+
 
 class Chroma(NamedTuple):
-    """The (3, 3) projection that removes lightness from local values, and black as `lens` judges it."""
+    """How to weigh the colors of a photo.
 
+    Attributes:
+        metric: (3, 3) and symmetric. It multiplies the chroma of local values by its weight.
+        projection: (3, 3). It leaves only their chroma, on the scale of CIELAB.
+        black: as `lens` judges it.
+    """
+
+    metric: np.ndarray
     projection: np.ndarray
     black: np.ndarray
     lens: Lens
@@ -33,15 +43,12 @@ class Chroma(NamedTuple):
             return None
         grays = np.full(3, 3**-0.5) if space.name in ("raw", "standard") else np.eye(3)[0]
         black = space.scaling.local(to_working(np.zeros((1, 3)), space))
-        return cls(np.eye(3) - np.outer(grays, grays), lens.judged(black.T), lens)
-
-    @property
-    def metric(self) -> np.ndarray:
-        """The symmetric matrix that multiplies the chroma of local values by its weight."""
-        return np.eye(3) + (_WEIGHT - 1) * self.projection
+        lightness = np.outer(grays, grays)
+        projection = (np.eye(3) - lightness) * (1 if space.name == "lab" else _DULLER)
+        return cls(lightness + _WEIGHT * projection, projection, lens.judged(black.T), lens)
 
     def stretched(self, judged: np.ndarray) -> np.ndarray:
-        """(3, n) judged values in that metric."""
+        """(3, n) judged values in the metric."""
         return self._on_judged(self.metric) @ judged
 
     def weights(self, judged: np.ndarray) -> np.ndarray:

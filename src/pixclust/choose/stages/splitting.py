@@ -10,21 +10,25 @@ from pixclust.summary.points import Points
 #: A split must lower the mean squared error by this much. Halving a uniform range of 25 units just does.
 _GAIN = 40.0
 
+#: The first split needs less, so that faint ink is told from its page, but patchy light is not split.
+_FIRST_GAIN = 10.0
+
 #: The iterations of k-means after each split. More do not make K any steadier.
-_ITERATIONS = 8
+_ITERATIONS = 5
 
 
 def by_splitting(values: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
-    """From 2 to `most` centers for the (dimensions, n) values."""
+    """Up to `most` centers for the (dimensions, n) values."""
     some = spread_indices(values.shape[1], 2 * PROBES)
-    probes = values.take(some, axis=1)
-    best, error = split_once(probes, weights[some], np.zeros(len(some), np.int32))
-    while len(best.centers) < most:
-        lloyd, lower = split_once(probes, weights[some], best.state.labels)
-        if error - lower < _GAIN:
+    values, weights, labels = values.take(some, axis=1), weights[some], np.zeros(len(some), np.int32)
+    whole = Classes.of(values, weights, labels)
+    centers, error = whole.means.astype(np.float32), whole.error * weights.mean()
+    while len(centers) < most:
+        lloyd, lower = split_once(values, weights, labels)
+        if error - lower < (_GAIN if len(centers) > 1 else _FIRST_GAIN):
             break
-        best, error = lloyd, lower
-    return best.centers[best.class_sizes > 0]
+        centers, labels, error = lloyd.centers, lloyd.state.labels, lower
+    return centers
 
 
 def split_once(values: np.ndarray, weights: np.ndarray, labels: np.ndarray) -> tuple[Lloyd, float]:
