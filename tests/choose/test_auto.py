@@ -204,7 +204,7 @@ def mask_of(region):
 
 @pytest.mark.parametrize(
     ("side", "color", "added"),
-    [(18, (190, 75, 75), 1), (13, (190, 75, 75), 0), (18, (160, 95, 80), 0)],
+    [(18, (190, 75, 75), 1), (14, (190, 75, 75), 0), (18, (160, 95, 80), 0)],
     ids=["red", "too small", "too like the ground"],
 )
 def test_which_patches_count(side, color, added):
@@ -247,3 +247,17 @@ def test_images_with_a_known_k(spoil):
     images = {k: known_image(spoil, TUNED[0][k % 6], k, 1) for k in range(1, 13)}
     found = {k: segment(each, channel_axis=-1 if each.ndim == 3 else None).k for k, each in images.items()}
     assert sum(k == each for k, each in found.items()) >= 10, found
+
+
+@pytest.mark.parametrize("space", ["oklab", "ycbcr", "raw"])
+def test_a_faint_patch_is_no_class_in_any_space(space):
+    pixels = ground()
+    plain = segment(noisy(pixels, 2), space=space).k
+    pixels[20:38, 20:38] = 160, 95, 80
+    assert segment(noisy(pixels, 2), space=space).k == plain
+
+
+@pytest.mark.parametrize(("contrast", "k"), [(0.06, 1), (0.08, 2)])
+def test_only_clear_mottling_is_split(contrast, k):
+    pixels = np.array([130, 105, 80]) * (1 + contrast * mottled(0, knots=40))[..., None]
+    assert segment(noisy(pixels, 1)).k == k
