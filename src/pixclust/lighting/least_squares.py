@@ -1,0 +1,98 @@
+"""Kernels for weighted least squares, whose results do not depend on a linear algebra library's threads."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, fma, load, splat, store, total
+
+
+class Regression(NamedTuple):
+    """The problem `targets = coefficients @ design`, with room to solve it.
+
+    Attributes:
+        design: (terms, n) float32.
+        targets, residuals, weights: (n,) float32. The caller sets the weights before each step.
+        ridge: (terms,), a penalty on each coefficient's square, as a share of the total weight.
+        matrix, rotated, weighted: work space.
+    """
+
+    design: np.ndarray
+    targets: np.ndarray
+    residuals: np.ndarray
+    weights: np.ndarray
+    ridge: np.ndarray
+    matrix: np.ndarray
+    rotated: np.ndarray
+    weighted: np.ndarray
+
+    @classmethod
+    def of(cls, design: np.ndarray, targets: np.ndarray, ridge: np.ndarray) -> "Regression":
+        residuals, weights, weighted = np.zeros((3, len(targets)), np.float32)
+        matrix = np.empty((len(design), len(design)))
+        return cls(design, targets, residuals, weights, ridge, matrix, np.empty(len(design)), weighted)
+
+
+@kernel
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """The sum of the products of two float32 arrays."""
+    sums = splat(np.float32(0))
+    for start in range(0, len(first), LANES):
+        sums = fma(load(first, start), load(second, start), sums)
+    return float(total(sums))
+
+
+@kernel
+def find_residuals(problem: Regression, coefficients: np.ndarray) -> None:
+    """Set the residuals to the targets minus the fit."""
+    for start in range(0, len(problem.targets), LANES):
+        residual = load(problem.targets, start)
+        for term in range(len(coefficients)):
+            residual = fma(load(problem.design[term], start), -coefficients[term], residual)
+        store(problem.residuals, start, residual)
+
+
+@kernel
+def step(problem: Regression, coefficients: np.ndarray, thresholds: np.ndarray) -> float:
+    """Add the weighted fit of the residuals to the coefficients, and shrink those that explain little.
+
+    Each term is judged by what it adds to the terms before it: the weighted length of that part of the fit
+    shrinks by Breiman's garrote, to 0 if it is under the term's threshold. Returns the squared weighted
+    length of the whole fit, without its first term.
+    """
+    lower, rotated, n_terms = problem.matrix, problem.rotated, len(coefficients)
+    weight = 1e-30
+    for start in range(0, len(problem.targets), LANES):
+        weight += total(load(problem.weights, start))
+    # Cholesky's factor of the normal equations, a row at a time, and forward substitution.
+    for row in range(n_terms):
+        for start in range(0, len(problem.targets), LANES):
+            store(problem.weighted, start, load(problem.weights, start) * load(problem.design[row], start))
+        penalty = problem.ridge[row] * weight
+        slope = dot(problem.weighted, problem.residuals) - penalty * coefficients[row]
+        for column in range(row + 1):
+            entry = dot(problem.weighted, problem.design[column])
+            for earlier in range(column):
+                entry -= lower[row, earlier] * lower[column, earlier]
+            if column < row:
+                lower[row, column] = entry / lower[column, column]
+                slope -= lower[row, column] * rotated[column]
+            else:
+                lower[row, row] = math.sqrt(max(entry, 0.0) + penalty)
+        rotated[row] = slope / lower[row, row]
+    explained = 0.0
+    for row in range(n_terms):
+        part = rotated[row]
+        for later in range(row, n_terms):
+            part += lower[later, row] * coefficients[later]
+        limit = thresholds[row]
+        rotated[row] = part - limit * limit / part if part * part > limit * limit else 0.0
+        explained += rotated[row] * rotated[row] * (row > 0)
+    for row in range(n_terms - 1, -1, -1):
+        part = rotated[row]
+        for later in range(row + 1, n_terms):
+            part -= lower[later, row] * coefficients[later]
+        coefficients[row] = part / lower[row, row]
+    return explained

@@ -1,0 +1,229 @@
+"""Estimating the smooth light in one image from a sample of its pixels.
+
+Light multiplies, so its logarithm is a polynomial that is added to the pixels' logarithms. It is first fitted
+to the differences between nearby pixels, leaving out those that an edge parts, which works however strong the
+light is. It is then refined in turn with a mixture of classes (Van Leemput et al., 1999), which compares
+distant pixels of one material. It is kept only if it is large beside the classes' spread and if nearby pixels
+confirm it, so that an evenly lit image stays exactly as it is.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.lighting.least_squares import Regression, dot, find_residuals, step
+from pixclust.lighting.mixture import Mixture, equal_slices, update_classes, update_members
+from pixclust.lighting.polynomial import terms_for
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, fma, load, splat, store, total
+
+#: With fewer pixels than this for each term, a polynomial could follow the pixels themselves.
+_FEWEST_PER_TERM = 8
+
+#: Pixels are paired with those this many places further along a curve through the image. The nearest pairs
+#: measure the noise, and the others span enough distance for light to show above it.
+_LAGS = (1, 10)
+
+#: A pair whose squared difference is this many times the median gets a quarter of the weight.
+_EDGE = 4.0
+
+#: More rounds of either fit no longer change the classes that are found.
+_PAIR_ROUNDS, _CLASS_ROUNDS = 4, 10
+
+#: Enough classes for a ground, two materials and the mixed pixels between them.
+_CLASSES = 5
+
+#: How much of a class's share near a pixel comes from the whole image. A little lets a class enter a place.
+_POOLING = 0.1
+
+#: Keeps the polynomial tame where there are no pixels, as in the corners around a mask.
+_RIDGE = 1e-5
+
+#: The most detailed terms must each explain this many deviations of a class, over the root of their number.
+#: Materials vary that much from place to place by themselves.
+_THRESHOLD = 1.2
+
+#: Light that changes by fewer deviations of a class than this hardly moves a pixel to another class.
+_LEAST_EFFECT = 0.8
+
+#: Nearby pixels must show this share of the fitted slope. They show all of it if it is light, and none of it
+#: if it comes from the steps between materials.
+_LEAST_CONFIRMED = 0.6
+
+#: Beyond the sampled pixels, the light may pass its extremes among them by this share of its range.
+_OVERSHOOT = 0.1
+
+
+class Shading(NamedTuple):
+    """The logarithm of the light in one image or frame.
+
+    Attributes:
+        coefficients: of Chebyshev polynomials, with one axis for each axis of the image.
+        middle, radius: (axes,), the box of pixels that is their range from -1 to 1.
+        low, high: the limits to which the sum is clipped.
+    """
+
+    coefficients: np.ndarray
+    middle: np.ndarray
+    radius: np.ndarray
+    low: float = 0.0
+    high: float = 0.0
+
+    @classmethod
+    def even(cls, n_axes: int) -> "Shading":
+        return cls(np.zeros((1,) * n_axes), np.zeros(n_axes), np.ones(n_axes))
+
+
+def along_curve(places: np.ndarray) -> np.ndarray:
+    """The order of (axes, n) pixel positions along a Z-order curve, which keeps neighbors together."""
+    spread = _spread_bits(len(places))
+    offsets = places - places.min(axis=1, keepdims=True)
+    codes = spread[offsets * len(spread) // (offsets.max() + 1)]
+    return sum(code << axis for axis, code in enumerate(codes)).argsort(kind="stable")  # type: ignore[union-attr]
+
+
+@functools.cache
+def _spread_bits(n_axes: int) -> np.ndarray:
+    """Each number with `n_axes - 1` zeros between its bits, for as many as fit 16 bits, which sort fast."""
+    numbers = np.arange(1 << min(16 // n_axes, 8), dtype=np.uint16)
+    return sum((numbers >> bit & 1) << bit * n_axes for bit in range(min(16 // n_axes, 8)))  # type: ignore[return-value]
+
+
+def find_shading(
+    places: np.ndarray, logs: np.ndarray, weights: np.ndarray, least_variance: float, length: float | None
+) -> tuple[Shading, np.ndarray] | None:
+    """The light and its logarithm at the given pixels, whose mean is 0; or None if the light is even.
+
+    Args:
+        places: (axes, n) positions, in the order of `along_curve`.
+        logs: (bands, n) float32 logarithms of the pixels' values.
+        weights: (n,) float32, how far to trust each pixel. They sum to 1.
+        least_variance: what rounding alone adds to a logarithm.
+        length: see `terms_for`.
+    """
+    first, last = places.min(axis=1), places.max(axis=1)
+    terms = terms_for(tuple((last - first + 1).tolist()), length)
+    n_terms = len(terms.detail)
+    if n_terms == 1 or np.count_nonzero(weights) < _FEWEST_PER_TERM * n_terms:
+        return None
+    middle, radius = (first + last) / 2, np.maximum(last - first, 1) / 2
+    design = terms.at(((places - middle[:, None]) / radius[:, None]).astype(np.float32))
+    levels = logs.mean(axis=0)
+    ridge = _RIDGE * (terms.powers.sum(axis=1) ** 2 + 1.0)
+
+    pairs = Regression.of(_differences(design), _differences(levels), ridge)
+    color_gaps = np.square(_differences(logs - levels)).mean(axis=0)
+    pair_weights = np.sqrt(np.concatenate([weights[lag:] * weights[:-lag] for lag in _LAGS]))
+    coefficients = np.zeros(n_terms)
+    _fit_pairs(pairs, color_gaps, pair_weights, len(levels) - 1, least_variance, coefficients, 0 * ridge)
+
+    pixels = Regression.of(design, levels, ridge)
+    find_residuals(pixels, coefficients)
+    members = equal_slices(pixels.residuals, weights, _CLASSES)
+    thresholds = _THRESHOLD / math.sqrt(n_terms) * terms.detail
+    mixture, points = Mixture.empty(_CLASSES, 1), pixels.residuals[None]
+    effect = _fit_classes(pixels, points, weights, members, mixture, least_variance, thresholds, coefficients)
+
+    find_residuals(pairs, coefficients)
+    slopes = pairs.targets - pairs.residuals
+    weighted = pairs.weights * slopes
+    DEBUG[:] = effect, dot(weighted, pairs.targets) / (dot(weighted, slopes) + 1e-30)
+    if not (
+        effect > _LEAST_EFFECT and dot(weighted, pairs.targets) > _LEAST_CONFIRMED * dot(weighted, slopes)
+    ):
+        return None
+    light = levels - pixels.residuals
+    # The polynomial means nothing where there are only dark pixels, such as around a specimen.
+    trusted = light[weights > weights.mean() / 10]
+    low, high = float(trusted.min()), float(trusted.max())
+    low, high = low - _OVERSHOOT * (high - low), high + _OVERSHOOT * (high - low)
+    light = light.clip(low, high)
+    mean = dot(weights, light)
+    coefficients[0] -= mean
+    return Shading(terms.tensor(coefficients), middle, radius, low - mean, high - mean), light - mean
+
+
+DEBUG = [0.0, 0.0]
+
+
+def _differences(values: np.ndarray) -> np.ndarray:
+    """The difference within each pair, along the last axis."""
+    n = values.shape[-1]
+    out, start = np.empty((*values.shape[:-1], len(_LAGS) * n - sum(_LAGS)), np.float32), 0
+    for lag in _LAGS:
+        np.subtract(values[..., lag:], values[..., :-lag], out=out[..., start : start + n - lag])
+        start += n - lag
+    return out
+
+
+@kernel
+def _fit_pairs(
+    pairs: Regression,
+    color_gaps: np.ndarray,
+    weights: np.ndarray,
+    n_nearest: int,
+    least_variance: float,
+    coefficients: np.ndarray,
+    thresholds: np.ndarray,
+) -> None:
+    """Fit the differences by reweighted least squares, with the weights of Geman and McClure."""
+    squares = pairs.weighted
+    for _ in range(_PAIR_ROUNDS):
+        find_residuals(pairs, coefficients)
+        for start in range(0, len(weights), LANES):
+            residual = load(pairs.residuals, start)
+            store(squares, start, fma(residual, residual, load(color_gaps, start)))
+        scale = _EDGE * _soft_median(squares[:n_nearest], weights[:n_nearest], least_variance)
+        for start in range(0, len(weights), LANES):
+            kept = 1 / fma(load(squares, start), 1 / scale, 1)
+            store(pairs.weights, start, load(weights, start) * kept * kept)
+        step(pairs, coefficients, thresholds)
+
+
+@kernel
+def _soft_median(values: np.ndarray, weights: np.ndarray, least: float) -> float:
+    """The m, from `least` to 1, at which the weighted mean of m / (m + value) is a half. Needs no sorting."""
+    low, high = least, 1.0
+    for _ in range(7):
+        middle = math.sqrt(low * high)
+        balance = splat(np.float32(0))
+        for start in range(0, len(values), LANES):
+            value = load(values, start)
+            balance = fma(load(weights, start), (middle - value) / (middle + value), balance)
+        low, high = (low, middle) if total(balance) > 0 else (middle, high)
+    return high
+
+
+@kernel
+def _fit_classes(
+    pixels: Regression,
+    points: np.ndarray,
+    weights: np.ndarray,
+    members: np.ndarray,
+    mixture: Mixture,
+    least_variance: float,
+    thresholds: np.ndarray,
+    coefficients: np.ndarray,
+) -> float:
+    """Fit the classes and the light in turn. Returns the light's effect, in deviations of a class.
+
+    `points` is a view of the residuals, with one row.
+    """
+    explained = 0.0
+    for _ in range(_CLASS_ROUNDS):
+        update_classes(points, members, least_variance, mixture, pixels.weighted)
+        update_members(points, weights, mixture, _POOLING, members, pixels.weighted)
+        for start in range(0, len(weights), LANES):
+            level = load(pixels.residuals, start)
+            precision, pull = splat(np.float32(1e-20)), splat(np.float32(0))
+            for index in range(len(members)):
+                part = load(members[index], start) * (1 / mixture.variances[index])
+                precision += part
+                pull = fma(part, level - mixture.means[index, 0], pull)
+            store(pixels.weights, start, precision)
+            store(pixels.residuals, start, pull / precision)
+        explained = step(pixels, coefficients, thresholds)
+        find_residuals(pixels, coefficients)
+    return math.sqrt(explained)
