@@ -63,32 +63,45 @@ class Materials(NamedTuple):
         origin = logs.mean(axis=1)
         whitening, coloring = _whitening(logs, min(survey.least_variance for survey in surveys))
         points = _product(whitening, logs - origin[:, None]).astype(np.float32)
-        weights = np.full(points.shape[1], 1 / points.shape[1], np.float32)
-        widest = np.linalg.eigh(np.einsum("in,jn->ij", points, points))[1][:, -1]
-        members = equal_slices(np.einsum("i,in->n", widest, points), weights, _CLASSES)
-        mixture = Mixture.empty(_CLASSES, len(points))
-        _fit(points, weights, members, mixture, np.empty_like(weights))
-        return cls(origin, whitening, coloring, mixture)
+        return cls(origin, whitening, coloring, _fitted(points, _CLASSES))
 
-    def shift(self, survey: Survey, at_least: float = _LEAST_GAIN) -> np.ndarray:
+    def shift(self, survey: Survey) -> np.ndarray:
         """(bands,), by how much the frame's logarithms lie above those of the same materials here."""
         logs = _pixels(survey, _MATCHED)
         if not logs.size:
             return np.zeros(len(logs))
         points = _product(self.whitening, logs - self.origin[:, None]).astype(np.float32)
-        # The frame's typical pixel may be any of the materials, or the light may be the same as here.
-        typical = np.sort(points, axis=1)[:, points.shape[1] // 2]
-        starts = np.vstack([np.zeros((2, len(points))), typical, typical - self.mixture.means])
-        rounds = np.full(len(starts), _SHIFT_ROUNDS)
-        rounds[0] = 0
+        # The light may be the same as here; or any of the frame's own classes may be any of the materials.
+        few = np.ascontiguousarray(points[:, :: -(-points.shape[1] // _SCREENED)])
+        pairings = _fitted(few, _OWN_CLASSES).means[:, None] - self.mixture.means
+        starts = np.vstack([np.zeros(len(points)), *pairings])
+        best = starts[self._scores(few, starts, np.full(len(starts), _SCREEN_ROUNDS)).argmax()]
+        finalists = np.array([0 * best, best])
+        unmoved, moved = self._scores(points, finalists, np.array([0, _SHIFT_ROUNDS]))
+        return _product(self.coloring, finalists.T)[:, int(moved > unmoved + _LEAST_GAIN)]
+
+    def _scores(self, points: np.ndarray, shifts: np.ndarray, rounds: np.ndarray) -> np.ndarray:
+        """Improve each of the (n, bands) shifts in place for its number of rounds, and score it."""
         weights = np.full(points.shape[1], 1 / points.shape[1], np.float32)
         members = np.empty((len(self.mixture.means), len(weights)), np.float32)
-        densities = np.empty((len(starts), len(weights)), np.float32)
-        _slide(points, weights, self.mixture, rounds, starts, np.empty_like(points), members, densities)
-        shifts = _product(self.coloring, starts.T).T
-        scores = np.log(densities).mean(axis=1) - _CAST_COST * shifts.var(axis=1)
-        scores[0] += at_least
-        return shifts[scores.argmax()]
+        densities = np.empty((len(shifts), len(weights)), np.float32)
+        _slide(points, weights, self.mixture, rounds, shifts, np.empty_like(points), members, densities)
+        return np.log(densities).mean(axis=1) - _CAST_COST * _product(self.coloring, shifts.T).var(axis=0)
+
+
+_LV = .25
+_SCREENED, _OWN_CLASSES, _SCREEN_ROUNDS = 256, 3, 3
+
+
+def _fitted(points: np.ndarray, k: int) -> Mixture:
+    """A mixture of `k` classes for (bands, n) whitened points."""
+    weights = np.full(points.shape[1], 1 / points.shape[1], np.float32)
+    centered = points - points.mean(axis=1, keepdims=True)
+    widest = np.linalg.eigh(np.einsum("in,jn->ij", centered, centered))[1][:, -1]
+    members = equal_slices(np.einsum("i,in->n", widest, points), weights, k)
+    mixture = Mixture.empty(k, len(points))
+    _fit(points, weights, members, mixture, np.empty_like(weights))
+    return mixture
 
 
 def shared_materials(surveys: Sequence[Survey]) -> Materials:
@@ -143,7 +156,7 @@ def _fit(
 ) -> None:
     for _ in range(_FIT_ROUNDS):
         # No class is much narrower than the differences between neighbors, whose variance is 1.
-        update_classes(points, members, 0.25, mixture, work)
+        update_classes(points, members, _LV, mixture, work)
         update_members(points, weights, mixture, _POOLING, members, work)
 
 
@@ -167,8 +180,8 @@ def _slide(
                     for index in range(len(members)):
                         share = dot(members[index], weights) * len(weights)
                         gap = dot(members[index], moved[dim]) - share * mixture.means[index, dim]
-                        pull += gap / mixture.variances[index]
-                        precision += share / mixture.variances[index]
+                        pull += gap / mixture.variances[index, dim]
+                        precision += share / mixture.variances[index, dim]
                     shifts[trial, dim] += pull / precision
                 for start in range(0, len(weights), LANES):
                     store(moved[dim], start, load(points[dim], start) - shifts[trial, dim])

@@ -16,12 +16,15 @@ from pixclust.runtime.lanes import LANES, fma, load, splat, store, total
 #: A point whose density is under this, about 4 deviations from every class, belongs to none of them.
 _OUTLIER_DENSITY = 1e-3
 
-#: exp(-x) is taken as (1 + x / 64) ** -64. Beyond this base the power would leave the range of float32.
-_LARGEST_BASE = 2.0
+#: Further bands mostly repeat the first few, so together they count as this many independent ones.
+_MOST_INDEPENDENT = 3
+
+#: exp(-x) is taken as (1 + x / 64) ** -64. A larger base would lead to subnormal floats, which are slow.
+_LARGEST_BASE = 1.8
 
 
 class Mixture(NamedTuple):
-    """Round Gaussian classes: (K, dimensions) `means`, and (K,) `variances` and `shares`."""
+    """Gaussian classes: (K, dimensions) `means` and `variances`, and (K,) `shares`."""
 
     means: np.ndarray
     variances: np.ndarray
@@ -29,7 +32,7 @@ class Mixture(NamedTuple):
 
     @classmethod
     def empty(cls, k: int, n_dims: int) -> "Mixture":
-        return cls(np.zeros((k, n_dims)), np.ones(k), np.ones(k))
+        return cls(np.zeros((k, n_dims)), np.ones((k, n_dims)), np.ones(k))
 
 
 def equal_slices(values: np.ndarray, weights: np.ndarray, k: int) -> np.ndarray:
@@ -50,16 +53,14 @@ def update_classes(
         share = 1e-20
         for start in range(0, len(work), LANES):
             share += total(load(members[index], start))
-        squares = 0.0
         for dim in range(len(points)):
             mean = dot(members[index], points[dim]) / share
             for start in range(0, len(work), LANES):
                 gap = load(points[dim], start) - mean
                 store(work, start, gap * gap)
-            squares += dot(members[index], work)
+            mixture.variances[index, dim] = dot(members[index], work) / share + least_variance
             mixture.means[index, dim] = mean
         mixture.shares[index] = share
-        mixture.variances[index] = squares / share / len(points) + least_variance
 
 
 @kernel
@@ -76,24 +77,30 @@ def update_members(
     Points that follow each other must lie close together in the image. The shares in a run of them are those
     of its present memberships, mixed with the share `pooling` of the mixture's own.
     """
-    for start in range(0, len(weights), LANES):
-        weight = load(weights, start)
-        local = (1 - pooling) / (total(weight) + 1e-20)
-        density = splat(np.float32(_OUTLIER_DENSITY))
-        for index in range(len(members)):
-            squares = splat(np.float32(0))
+    independent = min(len(points), _MOST_INDEPENDENT)
+    say = independent / len(points)
+    for index in range(len(members)):
+        log_variances = 0.0
+        for dim in range(len(points)):
+            log_variances += math.log(mixture.variances[index, dim])
+        peak = math.exp(-0.5 * say * log_variances)
+        for start in range(0, len(weights), LANES):
+            base = splat(np.float32(1))
             for dim in range(len(points)):
                 gap = load(points[dim], start) - mixture.means[index, dim]
-                squares = fma(gap, gap, squares)
-            variance = mixture.variances[index]
-            power = 1 / min(fma(squares, 1 / (128 * variance * len(points)), 1), _LARGEST_BASE)
+                base = fma(gap * (say / 128 / mixture.variances[index, dim]), gap, base)
+            power = 1 / min(base, _LARGEST_BASE)
             for _ in range(6):
                 power = power * power
-            share = local * total(load(members[index], start)) + pooling * mixture.shares[index]
-            power = power * (share / math.sqrt(variance))
-            store(members[index], start, power)
-            density += power
+            local = total(load(members[index], start)) / (total(load(weights, start)) + 1e-20)
+            share = (1 - pooling) * local + pooling * mixture.shares[index]
+            store(members[index], start, power * max(share * peak, 1e-12))
+    outlier = math.exp(math.log(_OUTLIER_DENSITY) * (independent + 1) / 2)
+    for start in range(0, len(weights), LANES):
+        density = splat(np.float32(outlier))
+        for index in range(len(members)):
+            density += load(members[index], start)
         store(densities, start, density)
-        scale = weight / density
+        scale = load(weights, start) / density
         for index in range(len(members)):
             store(members[index], start, load(members[index], start) * scale)

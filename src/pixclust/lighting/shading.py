@@ -30,20 +30,20 @@ _LAGS = (1, 10)
 _EDGE = 4.0
 
 #: More rounds of either fit no longer change the classes that are found.
-_PAIR_ROUNDS, _CLASS_ROUNDS = 4, 10
+_PAIR_ROUNDS, _CLASS_ROUNDS = 6, 16
 
 #: Enough classes for a ground, two materials and the mixed pixels between them.
-_CLASSES = 5
+_CLASSES = 3
 
 #: How much of a class's share near a pixel comes from the whole image. A little lets a class enter a place.
-_POOLING = 0.1
+_POOLING = 0.5
 
 #: Keeps the polynomial tame where there are no pixels, as in the corners around a mask.
 _RIDGE = 1e-5
 
 #: The most detailed terms must each explain this many deviations of a class, over the root of their number.
 #: Materials vary that much from place to place by themselves.
-_THRESHOLD = 1.2
+_THRESHOLD = 2.0
 
 #: Light that changes by fewer deviations of a class than this hardly moves a pixel to another class.
 _LEAST_EFFECT = 0.8
@@ -113,26 +113,30 @@ def find_shading(
     levels = logs.mean(axis=0)
     ridge = _RIDGE * (terms.powers.sum(axis=1) ** 2 + 1.0)
 
-    pairs = Regression.of(_differences(design), _differences(levels), ridge)
+    pairs = Regression.of(_differences(design), _differences(levels), ridge * _PR)
     color_gaps = np.square(_differences(logs - levels)).mean(axis=0)
     pair_weights = np.sqrt(np.concatenate([weights[lag:] * weights[:-lag] for lag in _LAGS]))
     coefficients = np.zeros(n_terms)
     _fit_pairs(pairs, color_gaps, pair_weights, len(levels) - 1, least_variance, coefficients, 0 * ridge)
 
+    by_pairs, (pair_error, _) = coefficients.copy(), _pair_fit(pairs, coefficients)
+
     pixels = Regression.of(design, levels, ridge)
     find_residuals(pixels, coefficients)
     members = equal_slices(pixels.residuals, weights, _CLASSES)
-    thresholds = _THRESHOLD / math.sqrt(n_terms) * terms.detail
+    thresholds = _THRESHOLD / math.sqrt(n_terms) * terms.detail**_STEEPNESS
     mixture, points = Mixture.empty(_CLASSES, 1), pixels.residuals[None]
     effect = _fit_classes(pixels, points, weights, members, mixture, least_variance, thresholds, coefficients)
 
-    find_residuals(pairs, coefficients)
-    slopes = pairs.targets - pairs.residuals
-    weighted = pairs.weights * slopes
-    DEBUG[:] = effect, dot(weighted, pairs.targets) / (dot(weighted, slopes) + 1e-30)
-    if not (
-        effect > _LEAST_EFFECT and dot(weighted, pairs.targets) > _LEAST_CONFIRMED * dot(weighted, slopes)
-    ):
+    class_error, confirmed = _pair_fit(pairs, coefficients)
+    even_error = dot(pairs.weights * pairs.targets, pairs.targets)
+    DEBUG[:] = effect, confirmed, pair_error / (min(class_error, even_error) + 1e-30), 0
+    is_light = effect > _LEAST_EFFECT and confirmed > _LEAST_CONFIRMED
+    if pair_error < _CLEARLY_LESS * (min(class_error, even_error) if is_light else even_error):
+        # There are more materials than classes, and they are plain enough for the pairs to be exact.
+        coefficients = by_pairs
+        find_residuals(pixels, coefficients)
+    elif not is_light:
         return None
     light = levels - pixels.residuals
     # The polynomial means nothing where there are only dark pixels, such as around a specimen.
@@ -140,12 +144,38 @@ def find_shading(
     low, high = float(trusted.min()), float(trusted.max())
     low, high = low - _OVERSHOOT * (high - low), high + _OVERSHOOT * (high - low)
     light = light.clip(low, high)
+    DEBUG[3] = _two_class_error(np.exp(levels - light)) / _two_class_error(np.exp(levels))
+    if DEBUG[3] > _TIGHTER:
+        return None
     mean = dot(weights, light)
     coefficients[0] -= mean
     return Shading(terms.tensor(coefficients), middle, radius, low - mean, high - mean), light - mean
 
 
 DEBUG = [0.0, 0.0]
+_STEEPNESS = 10
+_CLEARLY_LESS = 0.6
+_SP = 0.0
+_WP = 0.5
+_PR = 0.03
+_TIGHTER = 0.95
+_OVER = 1.6
+
+
+def _pair_fit(pairs: Regression, coefficients: np.ndarray) -> tuple[float, float]:
+    """The pairs' weighted squared error with this light, and the share of its slope that they show."""
+    find_residuals(pairs, coefficients)
+    slopes = pairs.targets - pairs.residuals
+    weighted = pairs.weights * slopes
+    error = dot(pairs.weights * pairs.residuals, pairs.residuals)
+    return error, dot(weighted, pairs.targets) / (dot(weighted, slopes) + 1e-30)
+
+
+def _two_class_error(values: np.ndarray) -> float:
+    """The squared error of the best split into dark and light, as a share of the values' own squares."""
+    sums, counts = np.sort(values).cumsum(dtype=float), np.arange(1, len(values))
+    explained = sums[:-1] ** 2 / counts + (sums[-1] - sums[:-1]) ** 2 / counts[::-1]
+    return 1 - explained.max() / np.square(values, dtype=float).sum()
 
 
 def _differences(values: np.ndarray) -> np.ndarray:
@@ -215,15 +245,19 @@ def _fit_classes(
     for _ in range(_CLASS_ROUNDS):
         update_classes(points, members, least_variance, mixture, pixels.weighted)
         update_members(points, weights, mixture, _POOLING, members, pixels.weighted)
+        typical, full = 0.0, 0.0
+        for index in range(len(members)):
+            full += mixture.shares[index] / mixture.variances[index, 0]
+            typical += mixture.shares[index] ** (_SP + 1) / mixture.variances[index, 0] ** _WP
         for start in range(0, len(weights), LANES):
             level = load(pixels.residuals, start)
             precision, pull = splat(np.float32(1e-20)), splat(np.float32(0))
             for index in range(len(members)):
-                part = load(members[index], start) * (1 / mixture.variances[index])
+                part = load(members[index], start) * (mixture.shares[index] ** _SP * full / typical / mixture.variances[index, 0] ** _WP)
                 precision += part
                 pull = fma(part, level - mixture.means[index, 0], pull)
             store(pixels.weights, start, precision)
-            store(pixels.residuals, start, pull / precision)
+            store(pixels.residuals, start, _OVER * pull / precision)
         explained = step(pixels, coefficients, thresholds)
         find_residuals(pixels, coefficients)
     return math.sqrt(explained)

@@ -17,7 +17,7 @@ from pixclust.summary.sample import sample
 SRGB_EXPONENT = 2.4
 
 #: The pixels sampled for each term of the polynomial, and the fewest and most for a frame.
-_PIXELS_PER_TERM = 100
+_PIXELS_PER_TERM = 200
 _FEWEST_PIXELS, _MOST_PIXELS = 2048, 16_384
 
 #: This share of the pixels at either end of a band may be defects, and does not set its range.
@@ -89,7 +89,7 @@ def _survey(image: Image, pixels: np.ndarray, keys: np.ndarray, length: float | 
     black = np.minimum(black, low)
     span = np.where(high > black, high - black, 1.0)
     shares = ((values - black[:, None]) / span[:, None]).clip(0, 1 / _PEDESTAL).astype(np.float32)
-    logs = np.log(shares + np.float32(_PEDESTAL))
+    logs = np.log(np.maximum(shares, _PEDESTAL))
 
     brightness = shares.mean(axis=0)
     weights = np.where(is_clipped, 0, brightness**2 / (brightness**2 + _DARK**2))
