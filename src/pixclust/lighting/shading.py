@@ -17,7 +17,7 @@ from pixclust.lighting.least_squares import Regression, dot, find_residuals, ste
 from pixclust.lighting.mixture import Mixture, equal_slices, update_classes, update_members
 from pixclust.lighting.polynomial import terms_for
 from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, fma, load, splat, store, total
+from pixclust.runtime.lanes import LANES, fma, load, splat, square, store, total
 
 #: With fewer pixels than this for each term, a polynomial could follow the pixels themselves.
 _FEWEST_PER_TERM = 8
@@ -29,28 +29,31 @@ _LAGS = (1, 10)
 #: A pair whose squared difference is this many times the median gets a quarter of the weight.
 _EDGE = 4.0
 
-#: More rounds of either fit no longer change the classes that are found.
-_PAIR_ROUNDS, _CLASS_ROUNDS = 6, 16
+#: Rounds of fitting the pairs, the classes alone, and classes and light in turn. More change little.
+_PAIR_ROUNDS, _FIRST_ROUNDS, _JOINT_ROUNDS = 5, 10, 14
 
-#: Enough classes for a ground, two materials and the mixed pixels between them.
+#: Fitting in turn converges slowly, so each step of the light is lengthened by this factor (over-relaxation).
+_STRIDE = 1.6
+
+#: A ground and two materials. With more, the classes follow the light instead of leaving it to the polynomial.
 _CLASSES = 3
 
-#: How much of a class's share near a pixel comes from the whole image. A little lets a class enter a place.
-_POOLING = 0.5
+#: How much of a class's share near a pixel comes from the whole image.
+_POOLING = 0.4
 
-#: Keeps the polynomial tame where there are no pixels, as in the corners around a mask.
-_RIDGE = 1e-5
+#: Keeps the polynomial tame where there are no pixels, as in the corners around a mask. Differences within
+#: pairs are far smaller than values, so they get less.
+_RIDGE, _PAIR_RIDGE = 1e-5, 3e-7
 
-#: The most detailed terms must each explain this many deviations of a class, over the root of their number.
-#: Materials vary that much from place to place by themselves.
-_THRESHOLD = 2.0
+#: The most detailed terms must each explain this many deviations of a class, over the root of their number,
+#: since materials vary that much by themselves. The threshold falls with this power of a term's detail.
+_THRESHOLD, _STEEPNESS = 2.0, 10
 
-#: Light that changes by fewer deviations of a class than this hardly moves a pixel to another class.
-_LEAST_EFFECT = 0.8
+#: Light of fewer deviations of a class than this is no more than materials show in even light.
+_LEAST_EFFECT = 0.75
 
-#: Nearby pixels must show this share of the fitted slope. They show all of it if it is light, and none of it
-#: if it comes from the steps between materials.
-_LEAST_CONFIRMED = 0.6
+#: The pairs' own fit is used if it leaves less than this share of the error that the classes' fit leaves them.
+_CLEARLY_LESS = 0.6
 
 #: Beyond the sampled pixels, the light may pass its extremes among them by this share of its range.
 _OVERSHOOT = 0.1
@@ -110,29 +113,26 @@ def find_shading(
         return None
     middle, radius = (first + last) / 2, np.maximum(last - first, 1) / 2
     design = terms.at(((places - middle[:, None]) / radius[:, None]).astype(np.float32))
-    levels = logs.mean(axis=0)
-    ridge = _RIDGE * (terms.powers.sum(axis=1) ** 2 + 1.0)
+    levels, roughness = logs.mean(axis=0), terms.powers.sum(axis=1) ** 2 + 1.0
 
-    pairs = Regression.of(_differences(design), _differences(levels), ridge * _PR)
+    pairs = Regression.of(_differences(design), _differences(levels), _PAIR_RIDGE * roughness)
     color_gaps = np.square(_differences(logs - levels)).mean(axis=0)
     pair_weights = np.sqrt(np.concatenate([weights[lag:] * weights[:-lag] for lag in _LAGS]))
-    coefficients = np.zeros(n_terms)
-    _fit_pairs(pairs, color_gaps, pair_weights, len(levels) - 1, least_variance, coefficients, 0 * ridge)
+    by_pairs = np.zeros(n_terms)
+    _fit_pairs(pairs, color_gaps, pair_weights, len(levels) - 1, least_variance, by_pairs, np.zeros(n_terms))
 
-    by_pairs, (pair_error, _) = coefficients.copy(), _pair_fit(pairs, coefficients)
-
-    pixels = Regression.of(design, levels, ridge)
+    pixels, coefficients = Regression.of(design, levels, _RIDGE * roughness), by_pairs.copy()
     find_residuals(pixels, coefficients)
     members = equal_slices(pixels.residuals, weights, _CLASSES)
     thresholds = _THRESHOLD / math.sqrt(n_terms) * terms.detail**_STEEPNESS
     mixture, points = Mixture.empty(_CLASSES, 1), pixels.residuals[None]
     effect = _fit_classes(pixels, points, weights, members, mixture, least_variance, thresholds, coefficients)
 
-    class_error, confirmed = _pair_fit(pairs, coefficients)
-    even_error = dot(pairs.weights * pairs.targets, pairs.targets)
-    DEBUG[:] = effect, confirmed, pair_error / (min(class_error, even_error) + 1e-30), 0
-    is_light = effect > _LEAST_EFFECT and confirmed > _LEAST_CONFIRMED
-    if pair_error < _CLEARLY_LESS * (min(class_error, even_error) if is_light else even_error):
+    error, confirmed = _pair_fit(pairs, coefficients)
+    is_light = effect * confirmed**2 > _LEAST_EFFECT
+    DEBUG[:] = effect, confirmed, 0, 0
+    even_error = _pair_fit(pairs, np.zeros(n_terms))[0]
+    if _pair_fit(pairs, by_pairs)[0] < _CLEARLY_LESS * (min(error, even_error) if is_light else even_error):
         # There are more materials than classes, and they are plain enough for the pairs to be exact.
         coefficients = by_pairs
         find_residuals(pixels, coefficients)
@@ -144,38 +144,36 @@ def find_shading(
     low, high = float(trusted.min()), float(trusted.max())
     low, high = low - _OVERSHOOT * (high - low), high + _OVERSHOOT * (high - low)
     light = light.clip(low, high)
-    DEBUG[3] = _two_class_error(np.exp(levels - light)) / _two_class_error(np.exp(levels))
-    if DEBUG[3] > _TIGHTER:
+    DEBUG[2:] = np.exp(high-low), _two_class_error(levels - light) / _two_class_error(levels)
+    # Haze on a dark ground looks like light, but it adds. Dividing by it would spread the bright class.
+    if coefficients is not by_pairs and _two_class_error(levels - light) > _two_class_error(levels):
         return None
     mean = dot(weights, light)
     coefficients[0] -= mean
     return Shading(terms.tensor(coefficients), middle, radius, low - mean, high - mean), light - mean
 
 
-DEBUG = [0.0, 0.0]
-_STEEPNESS = 10
-_CLEARLY_LESS = 0.6
-_SP = 0.0
-_WP = 0.5
-_PR = 0.03
-_TIGHTER = 0.95
-_OVER = 1.6
+DEBUG = [0, 0, 0, 0]
 
 
 def _pair_fit(pairs: Regression, coefficients: np.ndarray) -> tuple[float, float]:
-    """The pairs' weighted squared error with this light, and the share of its slope that they show."""
+    """The pairs' weighted squared error with this light, and the share of its slope that they show.
+
+    They show all of it if it is light, and none of it if it comes from the steps between materials.
+    """
     find_residuals(pairs, coefficients)
     slopes = pairs.targets - pairs.residuals
     weighted = pairs.weights * slopes
     error = dot(pairs.weights * pairs.residuals, pairs.residuals)
-    return error, dot(weighted, pairs.targets) / (dot(weighted, slopes) + 1e-30)
+    return error, min(max(dot(weighted, pairs.targets) / (dot(weighted, slopes) + 1e-30), 0), 1)
 
 
-def _two_class_error(values: np.ndarray) -> float:
+def _two_class_error(logs: np.ndarray) -> float:
     """The squared error of the best split into dark and light, as a share of the values' own squares."""
-    sums, counts = np.sort(values).cumsum(dtype=float), np.arange(1, len(values))
+    values = np.exp(np.sort(logs), dtype=float)
+    sums, counts = values.cumsum(), np.arange(1, len(values))
     explained = sums[:-1] ** 2 / counts + (sums[-1] - sums[:-1]) ** 2 / counts[::-1]
-    return 1 - explained.max() / np.square(values, dtype=float).sum()
+    return float(1 - explained.max() / np.square(values).sum())
 
 
 def _differences(values: np.ndarray) -> np.ndarray:
@@ -242,22 +240,27 @@ def _fit_classes(
     `points` is a view of the residuals, with one row.
     """
     explained = 0.0
-    for _ in range(_CLASS_ROUNDS):
+    for turn in range(_FIRST_ROUNDS + _JOINT_ROUNDS):
         update_classes(points, members, least_variance, mixture, pixels.weighted)
         update_members(points, weights, mixture, _POOLING, members, pixels.weighted)
-        typical, full = 0.0, 0.0
+        if turn < _FIRST_ROUNDS:
+            continue
+        # A class's say is its share over its deviation. By precision alone, one narrow class would rule, and
+        # its own changes from place to place would pass for light. The total is the classes' precision.
+        precision, all_say = 0.0, 0.0
         for index in range(len(members)):
-            full += mixture.shares[index] / mixture.variances[index, 0]
-            typical += mixture.shares[index] ** (_SP + 1) / mixture.variances[index, 0] ** _WP
+            precision += mixture.shares[index] / mixture.variances[index, 0]
+            all_say += square(mixture.shares[index]) / math.sqrt(mixture.variances[index, 0])
         for start in range(0, len(weights), LANES):
             level = load(pixels.residuals, start)
-            precision, pull = splat(np.float32(1e-20)), splat(np.float32(0))
+            weight, pull = splat(np.float32(1e-20)), splat(np.float32(0))
             for index in range(len(members)):
-                part = load(members[index], start) * (mixture.shares[index] ** _SP * full / typical / mixture.variances[index, 0] ** _WP)
-                precision += part
+                say = mixture.shares[index] / math.sqrt(mixture.variances[index, 0])
+                part = load(members[index], start) * (say * precision / all_say)
+                weight += part
                 pull = fma(part, level - mixture.means[index, 0], pull)
-            store(pixels.weights, start, precision)
-            store(pixels.residuals, start, _OVER * pull / precision)
+            store(pixels.weights, start, weight)
+            store(pixels.residuals, start, _STRIDE * pull / weight)
         explained = step(pixels, coefficients, thresholds)
         find_residuals(pixels, coefficients)
     return math.sqrt(explained)

@@ -17,15 +17,15 @@ from pixclust.summary.sample import sample
 SRGB_EXPONENT = 2.4
 
 #: The pixels sampled for each term of the polynomial, and the fewest and most for a frame.
-_PIXELS_PER_TERM = 200
-_FEWEST_PIXELS, _MOST_PIXELS = 2048, 16_384
+_PIXELS_PER_TERM = 100
+_PER_ROOT, _MOST_PIXELS = 5, 16_384
 
 #: This share of the pixels at either end of a band may be defects, and does not set its range.
 _TAIL = 0.01
 
 #: Noise does not shrink with the light, so it rules the logarithms of dark pixels. Those at this share of
 #: the range get half the weight.
-_DARK = 0.3
+_DARK = 0.25
 
 #: This share of the range is added before taking logarithms, which keeps black finite.
 _PEDESTAL = 0.01
@@ -62,7 +62,7 @@ def survey_frames(scene: Scene, length: float | None) -> list[Survey]:
     image = scene.image
     shape = image.shape[image.frames :]
     n_frames, frame_size = image.size // math.prod(shape), math.prod(shape)
-    size = min(max(_PIXELS_PER_TERM * len(terms_for(shape, length).detail), _FEWEST_PIXELS), _MOST_PIXELS)
+    size = min(max(_PIXELS_PER_TERM * len(terms_for(shape, length).detail), _PER_ROOT * math.isqrt(frame_size)), _MOST_PIXELS)
     # The seed is fixed, so that a model finds the same light when it is applied to its own image.
     drawn = sample([scene], size * n_frames, seed=0, required=False)
     ends = drawn.keys.searchsorted(np.arange(n_frames + 1) * frame_size).tolist()
