@@ -1,4 +1,4 @@
-"""Evening exposure and color cast between images, by a gain for each band of each.
+"""Evening exposure and color cast between images, by a gain and perhaps an offset for each band of each.
 
 A gain shifts a band's logarithms. Each image is shifted to where a mixture of the shared materials explains it
 best, with shares of its own. So, unlike matching means or histograms, it holds when the images' cover differs.
@@ -10,19 +10,25 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.lighting.least_squares import dot
-from pixclust.lighting.mixture import Mixture, equal_slices, update_classes, update_members
-from pixclust.lighting.survey import Survey
+from pixclust.lighting.mixture import MOST_INDEPENDENT, Mixture, equal_slices, update_classes, update_members
+from pixclust.lighting.survey import PEDESTAL, Survey, ends
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, store
 
 #: Classes in the shared mixture. More would follow one image's details, and fewer would lose a rare material.
-_CLASSES = 6
+_CLASSES = 4
 
-#: Each image is matched on at most this many pixels, and the mixture is fitted to at most that many.
-_MATCHED, _POOLED = 1024, 16_384
+#: An image is first divided into this many classes of its own, to find starts for its shift.
+_OWN_CLASSES = 3
 
-#: Rounds of fitting the mixture, and of shifting an image from each start.
-_FIT_ROUNDS, _SHIFT_ROUNDS = 16, 10
+#: No class is much narrower than the differences between neighbors, whose whitened variance is 1.
+_LEAST_VARIANCE = 0.25
+
+#: The most pixels for comparing an image's starts, for refining the best, and for fitting all the images.
+_SCREENED, _MATCHED, _POOLED = 192, 1024, 16_384
+
+#: Rounds of fitting the mixture, of shifting an image from each start, and of refining the best shift.
+_FIT_ROUNDS, _SCREEN_ROUNDS, _SHIFT_ROUNDS = 16, 3, 10
 
 #: Half of a class's share is the one that it has in all the images, so that alike classes do not trade places.
 _POOLING = 0.5
@@ -36,49 +42,86 @@ _CAST_COST = 10.0
 #: A shift must raise the mean log likelihood by this much. Images in the same light then stay as they are.
 _LEAST_GAIN = 0.1
 
+#: The cost of an offset, for the squared logarithm of how much it stretches the contrast. It keeps the noise
+#: in an empty field from being stretched into classes.
+_STRETCH_COST = 0.2
+
+#: A band whose bright and dark differ by less than this share says nothing about an offset.
+_LEAST_CONTRAST = 0.01
+
+
+class Exposure(NamedTuple):
+    """How a frame's values above black become the shared ones: `(value + lift) / exp(shift)`, by band."""
+
+    shift: np.ndarray
+    lift: np.ndarray
+
+    @classmethod
+    def same(cls, n_bands: int) -> "Exposure":
+        return cls(np.zeros(n_bands), np.zeros(n_bands))
+
+    def evened(self, logs: np.ndarray) -> np.ndarray:
+        """The shared logarithms for a frame's (bands, n) own."""
+        if self.lift.any():
+            values = np.exp(logs, dtype=float) + self.lift[:, None]
+            logs = np.log(np.maximum(values, PEDESTAL * ends(values)[1][:, None].clip(1e-300)))
+        return logs - self.shift[:, None]
+
 
 class Materials(NamedTuple):
     """The materials that images share, as a mixture of their whitened logarithms.
 
     Attributes:
         origin: (bands,), what is first subtracted from the logarithms.
+        contrast: (bands,), the logarithm of the ratio of bright to dark.
         whitening, coloring: (bands, bands), into the mixture's coordinates and back.
     """
 
     origin: np.ndarray
+    contrast: np.ndarray
     whitening: np.ndarray
     coloring: np.ndarray
     mixture: Mixture
 
     @classmethod
-    def of(cls, surveys: Sequence[Survey], shifts: np.ndarray) -> "Materials":
-        """Fit the frames' pixels, less (frames, bands) `shifts`."""
-        size = min(_MATCHED, max(LANES, _POOLED // len(surveys)))
-        parts = [
-            _pixels(survey, size) - shift[:, None] for survey, shift in zip(surveys, shifts, strict=True)
-        ]
-        logs = np.concatenate([np.zeros((shifts.shape[1], 0)), *parts], axis=1)
-        if logs.shape[1] < 2:
-            logs = np.zeros((len(logs), 2))
-        origin = logs.mean(axis=1)
-        whitening, coloring = _whitening(logs, min(survey.least_variance for survey in surveys))
+    def of(cls, logs: np.ndarray, least_variance: float) -> "Materials":
+        """Fit (bands, n) logarithms, in which neighbors are adjacent."""
+        logs = logs.astype(float) if logs.shape[1] > 1 else np.zeros((len(logs), 2))
+        origin, (low, high) = logs.mean(axis=1), ends(logs)
+        whitening, coloring = _whitening(logs, least_variance)
         points = _product(whitening, logs - origin[:, None]).astype(np.float32)
-        return cls(origin, whitening, coloring, _fitted(points, _CLASSES))
+        return cls(origin, high - low, whitening, coloring, _fitted(points, _CLASSES))
 
-    def shift(self, survey: Survey) -> np.ndarray:
-        """(bands,), by how much the frame's logarithms lie above those of the same materials here."""
-        logs = _pixels(survey, _MATCHED)
+    def exposure(self, survey: Survey) -> Exposure:
+        """The exposure under which these materials explain the frame best."""
+        logs, same = _pixels(survey, _MATCHED), Exposure.same(len(self.origin))
         if not logs.size:
-            return np.zeros(len(logs))
+            return same
+        shift, score, unmoved = self._shift(logs)
+        trials = [(unmoved, same), (score - _LEAST_GAIN, same._replace(shift=shift))]
+        low, high = ends(logs.astype(float))
+        if survey.may_have_offset and min((high - low).min(), self.contrast.min()) > _LEAST_CONTRAST:
+            # Haze, or a detector's offset, changes the ratio of bright to dark. This lift restores it.
+            lifted = same._replace(lift=(np.exp(high) - np.exp(low + self.contrast)) / np.expm1(self.contrast))
+            new_logs = lifted.evened(logs)
+            shift, score, _ = self._shift(new_logs)
+            # A density in the new logarithms is stretched by their slope, which is old value over new.
+            score += min(len(logs), MOST_INDEPENDENT) * np.median(logs - new_logs, axis=1).mean()
+            cost = 2 * _LEAST_GAIN + _STRETCH_COST * np.square(np.log(self.contrast / (high - low))).mean()
+            trials.append((score - cost, lifted._replace(shift=shift)))
+        return max(trials, key=lambda trial: trial[0])[1]
+
+    def _shift(self, logs: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """The best (bands,) shift of the logarithms, its score, and the score of no shift."""
         points = _product(self.whitening, logs - self.origin[:, None]).astype(np.float32)
         # The light may be the same as here; or any of the frame's own classes may be any of the materials.
         few = np.ascontiguousarray(points[:, :: -(-points.shape[1] // _SCREENED)])
         pairings = _fitted(few, _OWN_CLASSES).means[:, None] - self.mixture.means
         starts = np.vstack([np.zeros(len(points)), *pairings])
         best = starts[self._scores(few, starts, np.full(len(starts), _SCREEN_ROUNDS)).argmax()]
-        finalists = np.array([0 * best, best])
-        unmoved, moved = self._scores(points, finalists, np.array([0, _SHIFT_ROUNDS]))
-        return _product(self.coloring, finalists.T)[:, int(moved > unmoved + _LEAST_GAIN)]
+        finalists = np.array([best, 0 * best])
+        moved, unmoved = self._scores(points, finalists, np.array([_SHIFT_ROUNDS, 0]))
+        return _product(self.coloring, finalists.T)[:, 0], moved, unmoved
 
     def _scores(self, points: np.ndarray, shifts: np.ndarray, rounds: np.ndarray) -> np.ndarray:
         """Improve each of the (n, bands) shifts in place for its number of rounds, and score it."""
@@ -87,10 +130,6 @@ class Materials(NamedTuple):
         densities = np.empty((len(shifts), len(weights)), np.float32)
         _slide(points, weights, self.mixture, rounds, shifts, np.empty_like(points), members, densities)
         return np.log(densities).mean(axis=1) - _CAST_COST * _product(self.coloring, shifts.T).var(axis=0)
-
-
-_LV = .25
-_SCREENED, _OWN_CLASSES, _SCREEN_ROUNDS = 256, 3, 3
 
 
 def _fitted(points: np.ndarray, k: int) -> Mixture:
@@ -106,15 +145,20 @@ def _fitted(points: np.ndarray, k: int) -> Mixture:
 
 def shared_materials(surveys: Sequence[Survey]) -> Materials:
     """The materials of all the frames, in the light of the median one."""
-    none = np.zeros((1, len(surveys[0].black)))
-    # The frame with the most distinct materials is the one that the others can best be matched to.
-    materials = Materials.of([max(surveys, key=_variety) if len(surveys) > 1 else surveys[0]], none)
-    if len(surveys) == 1:
-        return materials
-    some = [survey for survey in surveys if survey.logs.size] or surveys
+    some = [survey for survey in surveys if survey.logs.size] or surveys[:1]
     some = some[:: -(-len(some) * LANES // _POOLED)]
-    shifts = np.array([materials.shift(survey) for survey in some])
-    return Materials.of(some, shifts - np.median(shifts, axis=0))
+    least_variance = min(survey.least_variance for survey in some)
+    # The frame with the most distinct materials is the one that the others can best be matched to.
+    first = max(some, key=_variety) if len(some) > 1 else some[0]
+    materials = Materials.of(_pixels(first, _MATCHED), least_variance)
+    if len(some) == 1:
+        return materials
+    same = Exposure.same(len(first.black))
+    exposures = [same if survey is first else materials.exposure(survey) for survey in some]
+    size = min(_MATCHED, _POOLED // len(some))
+    parts = [each.evened(_pixels(survey, size)) for survey, each in zip(some, exposures, strict=True)]
+    median = np.median([each.shift for each in exposures], axis=0)
+    return Materials.of(np.concatenate(parts, axis=1) + median[:, None], least_variance)
 
 
 def _pixels(survey: Survey, size: int) -> np.ndarray:
@@ -155,8 +199,7 @@ def _fit(
     points: np.ndarray, weights: np.ndarray, members: np.ndarray, mixture: Mixture, work: np.ndarray
 ) -> None:
     for _ in range(_FIT_ROUNDS):
-        # No class is much narrower than the differences between neighbors, whose variance is 1.
-        update_classes(points, members, _LV, mixture, work)
+        update_classes(points, members, _LEAST_VARIANCE, mixture, work)
         update_members(points, weights, mixture, _POOLING, members, work)
 
 

@@ -1,10 +1,11 @@
 """`flatten`: the light of some images, and what a model keeps in order to even others the same way."""
 
+import itertools
 import math
 import numbers
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from pixclust.color.spaces import white_level
 from pixclust.errors import OptionError, PixclustWarning
 from pixclust.image.image import Image
 from pixclust.image.scene import Scene, map_scenes
-from pixclust.lighting.exposure import Materials, shared_materials
+from pixclust.lighting.exposure import Exposure, Materials, shared_materials
 from pixclust.lighting.mixture import Mixture
 from pixclust.lighting.polynomial import shortest_length
 from pixclust.lighting.removal import FrameLight, Lighting
 from pixclust.lighting.survey import Survey, survey_frames
+from pixclust.runtime.threads import parallel_map
 
 _STAGE = "Flattening"
 
@@ -32,7 +34,7 @@ class Flattening:
         length: the pixels over which light may go from bright to dark; None for the default.
         dimming: what all the images were divided by, so that the brightest values fit their type.
         black: (bands,), the stored value that stands for no light.
-        origin, whitening, coloring: see `Materials`.
+        origin, contrast, whitening, coloring: see `Materials`.
         means, variances, shares: its mixture.
     """
 
@@ -40,6 +42,7 @@ class Flattening:
     dimming: float
     black: np.ndarray
     origin: np.ndarray
+    contrast: np.ndarray
     whitening: np.ndarray
     coloring: np.ndarray
     means: np.ndarray
@@ -49,19 +52,14 @@ class Flattening:
     def lighting(self, scene: Scene) -> Lighting:
         """The light of an image with the same bands and units, relative to this one."""
         surveys = survey_frames(scene, self.length)
-        return self._lighting(surveys, [self._materials.shift(survey) for survey in surveys])
-
-    @property
-    def _materials(self) -> Materials:
         mixture = Mixture(self.means, self.variances, self.shares)
-        return Materials(self.origin, self.whitening, self.coloring, mixture)
+        materials = Materials(self.origin, self.contrast, self.whitening, self.coloring, mixture)
+        return Lighting(tuple(self._light(survey, materials.exposure(survey)) for survey in surveys))
 
-    def _lighting(self, surveys: list[Survey], shifts: list[np.ndarray]) -> Lighting:
-        frames = []
-        for survey, shift in zip(surveys, shifts, strict=True):
-            new_black = self.black if shift.any() else survey.black
-            frames.append(FrameLight(survey.shading, np.exp(shift) * self.dimming, survey.black, new_black))
-        return Lighting(tuple(frames))
+    def _light(self, survey: Survey, exposure: Exposure) -> FrameLight:
+        gains = np.exp(exposure.shift) * self.dimming
+        new_black = self.black + exposure.lift / gains if exposure.shift.any() else survey.black
+        return FrameLight(survey.shading, gains, survey.black, new_black)
 
 
 def checked_flatten(flatten: object) -> bool | float:
@@ -82,22 +80,25 @@ def flatten_scenes(scenes: Sequence[Scene], length: float | None = None) -> tupl
     surveys = map_scenes(lambda scene, _: survey_frames(scene, length), scenes, _STAGE)
     frames = [survey for part in surveys for survey in part]
     materials = shared_materials(frames)
-    shifts = [[materials.shift(survey) for survey in part] for part in surveys]
-    black = np.median([survey.black for survey in frames], axis=0) if len(frames) > 1 else frames[0].black
-    flattening = Flattening(length, 1.0, black, *materials[:3], *materials.mixture)
-    dimming = _dimming(frames, [shift for part in shifts for shift in part], black, scenes[0].image)
-    flattening = replace(flattening, dimming=dimming)
-    return flattening, [flattening._lighting(*pair) for pair in zip(surveys, shifts, strict=True)]
+    if len(frames) == 1:
+        exposures, black = [Exposure.same(len(materials.origin))], frames[0].black
+    else:
+        exposures = parallel_map(materials.exposure, frames)
+        black = np.median([survey.black for survey in frames], axis=0)
+    dimming = _dimming(frames, exposures, black, scenes[0].image)
+    flattening = Flattening(length, dimming, black, *materials[:4], *materials.mixture)
+    lights = map(flattening._light, frames, exposures)
+    return flattening, [Lighting(tuple(itertools.islice(lights, len(part)))) for part in surveys]
 
 
-def _dimming(surveys: list[Survey], shifts: list[np.ndarray], black: np.ndarray, image: Image) -> float:
+def _dimming(surveys: list[Survey], exposures: list[Exposure], black: np.ndarray, image: Image) -> float:
     """What to divide by, if evening would take values past the top of the images' type."""
     if image.dtype.kind == "f" and not image.picture:
         return 1.0
     room, excess = np.log(np.maximum(white_level(image.dtype) - black, 1)), [0.0]
-    for survey, shift in zip(surveys, shifts, strict=True):
-        if (survey.shading or shift.any()) and not survey.is_clipped.all():
-            tops = np.sort((survey.logs - (shift + room)[:, None]).max(axis=0)[~survey.is_clipped])
+    for survey, exposure in zip(surveys, exposures, strict=True):
+        if (survey.shading or exposure.shift.any()) and not survey.is_clipped.all():
+            tops = np.sort((exposure.evened(survey.logs) - room[:, None]).max(axis=0)[~survey.is_clipped])
             excess.append(float(tops[-1 - int(_MOST_CLIPPED * len(tops))]))
     return math.exp(max(excess))
 

@@ -16,7 +16,7 @@ class Regression(NamedTuple):
         design: (terms, n) float32.
         targets, residuals, weights: (n,) float32. The caller sets the weights before each step.
         ridge: (terms,), a penalty on each coefficient's square, as a share of the total weight.
-        matrix, rotated, weighted: work space.
+        lower, penalties, rotated, work: work space.
     """
 
     design: np.ndarray
@@ -24,15 +24,16 @@ class Regression(NamedTuple):
     residuals: np.ndarray
     weights: np.ndarray
     ridge: np.ndarray
-    matrix: np.ndarray
+    lower: np.ndarray
+    penalties: np.ndarray
     rotated: np.ndarray
-    weighted: np.ndarray
+    work: np.ndarray
 
     @classmethod
     def of(cls, design: np.ndarray, targets: np.ndarray, ridge: np.ndarray) -> "Regression":
-        residuals, weights, weighted = np.zeros((3, len(targets)), np.float32)
-        matrix = np.empty((len(design), len(design)))
-        return cls(design, targets, residuals, weights, ridge, matrix, np.empty(len(design)), weighted)
+        residuals, weights, work = np.zeros((3, len(targets)), np.float32)
+        lower, (penalties, rotated) = np.empty((len(design), len(design))), np.empty((2, len(design)))
+        return cls(design, targets, residuals, weights, ridge, lower, penalties, rotated, work)
 
 
 @kernel
@@ -55,33 +56,42 @@ def find_residuals(problem: Regression, coefficients: np.ndarray) -> None:
 
 
 @kernel
-def step(problem: Regression, coefficients: np.ndarray, thresholds: np.ndarray) -> float:
-    """Add the weighted fit of the residuals to the coefficients, and shrink those that explain little.
-
-    Each term is judged by what it adds to the terms before it: the weighted length of that part of the fit
-    shrinks by Breiman's garrote, to 0 if it is under the term's threshold. Returns the squared weighted
-    length of the whole fit, without its first term.
-    """
-    lower, rotated, n_terms = problem.matrix, problem.rotated, len(coefficients)
-    weight = 1e-30
+def factor(problem: Regression) -> None:
+    """Set `lower` to Cholesky's factor of the normal equations, and `penalties`, for the present weights."""
+    lower, weight = problem.lower, 1e-30
     for start in range(0, len(problem.targets), LANES):
         weight += total(load(problem.weights, start))
-    # Cholesky's factor of the normal equations, a row at a time, and forward substitution.
-    for row in range(n_terms):
+    for row in range(len(lower)):
         for start in range(0, len(problem.targets), LANES):
-            store(problem.weighted, start, load(problem.weights, start) * load(problem.design[row], start))
-        penalty = problem.ridge[row] * weight
-        slope = dot(problem.weighted, problem.residuals) - penalty * coefficients[row]
+            store(problem.work, start, load(problem.weights, start) * load(problem.design[row], start))
+        problem.penalties[row] = problem.ridge[row] * weight
         for column in range(row + 1):
-            entry = dot(problem.weighted, problem.design[column])
+            entry = dot(problem.work, problem.design[column])
             for earlier in range(column):
                 entry -= lower[row, earlier] * lower[column, earlier]
             if column < row:
                 lower[row, column] = entry / lower[column, column]
-                slope -= lower[row, column] * rotated[column]
             else:
-                lower[row, row] = math.sqrt(max(entry, 0.0) + penalty)
-        rotated[row] = slope / lower[row, row]
+                lower[row, row] = math.sqrt(max(entry, 0.0) + problem.penalties[row])
+
+
+@kernel
+def step(problem: Regression, coefficients: np.ndarray, thresholds: np.ndarray) -> float:
+    """Add the weighted fit of the residuals to the coefficients, and shrink those that explain little.
+
+    The last `factor` may be for somewhat different weights: repeated steps reach the same solution.
+    Each term is judged by what it adds to the terms before it: the weighted length of that part of the fit
+    shrinks by Breiman's garrote, to 0 if it is under the term's threshold. Returns the squared weighted
+    length of the whole fit, without its first term.
+    """
+    lower, rotated, n_terms = problem.lower, problem.rotated, len(coefficients)
+    for start in range(0, len(problem.targets), LANES):
+        store(problem.work, start, load(problem.weights, start) * load(problem.residuals, start))
+    for row in range(n_terms):
+        part = dot(problem.work, problem.design[row]) - problem.penalties[row] * coefficients[row]
+        for earlier in range(row):
+            part -= lower[row, earlier] * rotated[earlier]
+        rotated[row] = part / lower[row, row]
     explained = 0.0
     for row in range(n_terms):
         part = rotated[row]

@@ -17,7 +17,7 @@ from pixclust.runtime.lanes import LANES, fma, load, splat, store, total
 _OUTLIER_DENSITY = 1e-3
 
 #: Further bands mostly repeat the first few, so together they count as this many independent ones.
-_MOST_INDEPENDENT = 3
+MOST_INDEPENDENT = 3
 
 #: exp(-x) is taken as (1 + x / 64) ** -64. A larger base would lead to subnormal floats, which are slow.
 _LARGEST_BASE = 1.8
@@ -77,7 +77,7 @@ def update_members(
     Points that follow each other must lie close together in the image. The shares in a run of them are those
     of its present memberships, mixed with the share `pooling` of the mixture's own.
     """
-    independent = min(len(points), _MOST_INDEPENDENT)
+    independent = min(len(points), MOST_INDEPENDENT)
     say = independent / len(points)
     for index in range(len(members)):
         log_variances = 0.0

@@ -45,11 +45,15 @@ class Terms(NamedTuple):
         return tensor
 
 
+def is_volume(extent: tuple[int, ...]) -> bool:
+    """Whether light can change along more than two axes of a box of `extent` pixels."""
+    return sum(side >= _PIXELS_PER_DEGREE for side in extent) > 2
+
+
 def terms_for(extent: tuple[int, ...], length: float | None) -> Terms:
     """Terms for a box of `extent` pixels, with light that goes from bright to dark within `length`."""
     if length is None:
-        is_volume = sum(side >= _PIXELS_PER_DEGREE for side in extent) > 2
-        degrees = [_VOLUME_DEGREE if is_volume else _PLANE_DEGREE] * len(extent)
+        degrees = [_VOLUME_DEGREE if is_volume(extent) else _PLANE_DEGREE] * len(extent)
     else:
         # In the middle of the box, the extremes of a polynomial of degree d are pi / 2d of its side apart.
         length = max(length, shortest_length(extent))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebval
@@ -16,7 +16,7 @@ from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.lighting.shading import Shading
 from pixclust.lighting.survey import is_srgb
 from pixclust.runtime.kernel import Const, inline, kernel
-from pixclust.runtime.lanes import LANES, cast, fma, lane_numbers, lowest, splat, sqrt, store, where
+from pixclust.runtime.lanes import LANES, Lanes, bitmask, cast, floor, fma, lane_numbers, splat, sqrt, store, where
 
 #: Above its knee, sRGB is a power of the light less this offset. Below, it is the light times this slope.
 _SRGB_OFFSET, _SRGB_KNEE, _SRGB_SLOPE = 0.055, 0.04045, 12.92
@@ -157,22 +157,22 @@ def _rows(shading: Shading | None, window: Window) -> _Rows:
 
 
 @inline
-def _exp(x: Any) -> Any:
-    """exp(x) for lanes, within 1e-5 for light of up to 20 times."""
-    small = x * (1 / 16)
-    power = fma(fma(fma(fma(small, 1 / 24, 1 / 6), small, 0.5), small, 1), small, 1)
-    for _ in range(4):
+def _exp(x: Lanes) -> Lanes:
+    """exp(x) for lanes, within 0.1% from a fifth to 5."""
+    small = x * (1 / 8)
+    power = fma(fma(fma(small, 1 / 6, 0.5), small, 1), small, 1)
+    for _ in range(3):
         power = power * power
     return power
 
 
 @inline
-def _scaled_srgb(value: Any, factor: Any, white: Any) -> Any:
+def _scaled_srgb(value: Lanes, factor: Lanes, white: float) -> Lanes:
     """Multiply the light that sRGB lanes stand for by `factor ** 2.4`."""
     offset, knee = _SRGB_OFFSET * white, _SRGB_KNEE * white
     scaled = fma(value + offset, factor, -offset)
     darker = min(value, scaled)
-    if lowest(darker) > knee:
+    if not bitmask(darker <= knee):
         return scaled
     # Near black the curve is no power law, and must be undone and applied again. 0.4 is about 13 / 32.
     fourth_root = sqrt(sqrt(factor))
@@ -206,7 +206,7 @@ def _divide(block: Block, rows: _Rows, levels: _Levels, out: np.ndarray, offset:
                 else:
                     value = fma(value - levels.black[band], factor, levels.new_black[band])
                 if levels.is_whole:
-                    value += where(value < 0, 0 * value - 0.5, 0.5)
+                    value = floor(value + 0.5)
                 value = min(max(value, levels.limits[0]), levels.limits[1])
                 # Lanes past the row's end are written over by the next row.
                 store(out[band, offset : offset + block.size], first + column, value)

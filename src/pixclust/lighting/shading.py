@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.lighting.least_squares import Regression, dot, find_residuals, step
+from pixclust.lighting.least_squares import Regression, dot, factor, find_residuals, step
 from pixclust.lighting.mixture import Mixture, equal_slices, update_classes, update_members
 from pixclust.lighting.polynomial import terms_for
 from pixclust.runtime.kernel import kernel
@@ -31,6 +31,9 @@ _EDGE = 4.0
 
 #: Rounds of fitting the pairs, the classes alone, and classes and light in turn. More change little.
 _PAIR_ROUNDS, _FIRST_ROUNDS, _JOINT_ROUNDS = 5, 10, 14
+
+#: Up to this change in the total weight, a step with older normal equations still does not overshoot.
+_STALE = 0.05
 
 #: Fitting in turn converges slowly, so each step of the light is lengthened by this factor (over-relaxation).
 _STRIDE = 1.6
@@ -54,6 +57,9 @@ _LEAST_EFFECT = 0.75
 
 #: The pairs' own fit is used if it leaves less than this share of the error that the classes' fit leaves them.
 _CLEARLY_LESS = 0.6
+
+#: A greater ratio from brightest to darkest is not light, but the outline of a blurred thing on black.
+_WIDEST_RATIO = 30
 
 #: Beyond the sampled pixels, the light may pass its extremes among them by this share of its range.
 _OVERSHOOT = 0.1
@@ -130,8 +136,7 @@ def find_shading(
 
     error, confirmed = _pair_fit(pairs, coefficients)
     is_light = effect * confirmed**2 > _LEAST_EFFECT
-    DEBUG[:] = effect, confirmed, 0, 0
-    even_error = _pair_fit(pairs, np.zeros(n_terms))[0]
+    even_error = dot(pairs.weights * pairs.targets, pairs.targets)
     if _pair_fit(pairs, by_pairs)[0] < _CLEARLY_LESS * (min(error, even_error) if is_light else even_error):
         # There are more materials than classes, and they are plain enough for the pairs to be exact.
         coefficients = by_pairs
@@ -142,18 +147,16 @@ def find_shading(
     # The polynomial means nothing where there are only dark pixels, such as around a specimen.
     trusted = light[weights > weights.mean() / 10]
     low, high = float(trusted.min()), float(trusted.max())
+    if high - low > math.log(_WIDEST_RATIO):
+        return None
     low, high = low - _OVERSHOOT * (high - low), high + _OVERSHOOT * (high - low)
     light = light.clip(low, high)
-    DEBUG[2:] = np.exp(high-low), _two_class_error(levels - light) / _two_class_error(levels)
     # Haze on a dark ground looks like light, but it adds. Dividing by it would spread the bright class.
     if coefficients is not by_pairs and _two_class_error(levels - light) > _two_class_error(levels):
         return None
     mean = dot(weights, light)
     coefficients[0] -= mean
     return Shading(terms.tensor(coefficients), middle, radius, low - mean, high - mean), light - mean
-
-
-DEBUG = [0, 0, 0, 0]
 
 
 def _pair_fit(pairs: Regression, coefficients: np.ndarray) -> tuple[float, float]:
@@ -170,7 +173,7 @@ def _pair_fit(pairs: Regression, coefficients: np.ndarray) -> tuple[float, float
 
 def _two_class_error(logs: np.ndarray) -> float:
     """The squared error of the best split into dark and light, as a share of the values' own squares."""
-    values = np.exp(np.sort(logs), dtype=float)
+    values = np.exp(np.sort(logs)).astype(float)
     sums, counts = values.cumsum(), np.arange(1, len(values))
     explained = sums[:-1] ** 2 / counts + (sums[-1] - sums[:-1]) ** 2 / counts[::-1]
     return float(1 - explained.max() / np.square(values).sum())
@@ -197,8 +200,8 @@ def _fit_pairs(
     thresholds: np.ndarray,
 ) -> None:
     """Fit the differences by reweighted least squares, with the weights of Geman and McClure."""
-    squares = pairs.weighted
-    for _ in range(_PAIR_ROUNDS):
+    squares = pairs.work
+    for turn in range(_PAIR_ROUNDS):
         find_residuals(pairs, coefficients)
         for start in range(0, len(weights), LANES):
             residual = load(pairs.residuals, start)
@@ -207,6 +210,7 @@ def _fit_pairs(
         for start in range(0, len(weights), LANES):
             kept = 1 / fma(load(squares, start), 1 / scale, 1)
             store(pairs.weights, start, load(weights, start) * kept * kept)
+        factor(pairs)
         step(pairs, coefficients, thresholds)
 
 
@@ -239,10 +243,10 @@ def _fit_classes(
 
     `points` is a view of the residuals, with one row.
     """
-    explained = 0.0
+    explained, factored = 0.0, 0.0
     for turn in range(_FIRST_ROUNDS + _JOINT_ROUNDS):
-        update_classes(points, members, least_variance, mixture, pixels.weighted)
-        update_members(points, weights, mixture, _POOLING, members, pixels.weighted)
+        update_classes(points, members, least_variance, mixture, pixels.work)
+        update_members(points, weights, mixture, _POOLING, members, pixels.work)
         if turn < _FIRST_ROUNDS:
             continue
         # A class's say is its share over its deviation. By precision alone, one narrow class would rule, and
@@ -261,6 +265,10 @@ def _fit_classes(
                 pull = fma(part, level - mixture.means[index, 0], pull)
             store(pixels.weights, start, weight)
             store(pixels.residuals, start, _STRIDE * pull / weight)
+        # The normal equations take most of the time, so they are kept while the weights change little.
+        if abs(precision - factored) > _STALE * factored:
+            factor(pixels)
+            factored = precision
         explained = step(pixels, coefficients, thresholds)
         find_residuals(pixels, coefficients)
     return math.sqrt(explained)

@@ -1,5 +1,6 @@
 """What a sample of each frame says about its light, before any frame is compared with another."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -9,16 +10,18 @@ from pixclust.color.spaces import white_level
 from pixclust.color.transforms import decode_srgb
 from pixclust.image.image import Image
 from pixclust.image.scene import Scene
-from pixclust.lighting.polynomial import terms_for
+from pixclust.lighting.polynomial import is_volume, terms_for
 from pixclust.lighting.shading import Shading, along_curve, find_shading
 from pixclust.summary.sample import sample
 
 #: sRGB is a power law with this exponent, but for an offset and a straight part near black.
-SRGB_EXPONENT = 2.4
+_SRGB_EXPONENT = 2.4
 
-#: The pixels sampled for each term of the polynomial, and the fewest and most for a frame.
-_PIXELS_PER_TERM = 100
-_PER_ROOT, _MOST_PIXELS = 5, 16_384
+#: The pixels sampled for each term of the polynomial. A volume needs more to put them as close together.
+_PIXELS_PER_TERM, _VOXELS_PER_TERM = 100, 320
+
+#: The fewest and most pixels sampled from a frame.
+_FEWEST_PIXELS, _MOST_PIXELS = 2048, 16_384
 
 #: This share of the pixels at either end of a band may be defects, and does not set its range.
 _TAIL = 0.01
@@ -27,8 +30,8 @@ _TAIL = 0.01
 #: the range get half the weight.
 _DARK = 0.25
 
-#: This share of the range is added before taking logarithms, which keeps black finite.
-_PEDESTAL = 0.01
+#: Values count as at least this share of the range, which keeps the logarithm of black finite.
+PEDESTAL = 0.01
 
 #: Even exact values are taken to vary by this share, so that no class is infinitely narrow.
 _LEAST_DEVIATION = 1e-3
@@ -43,6 +46,7 @@ class Survey(NamedTuple):
         logs: (bands, n) float32, the logarithms of the evened values above black; neighbors are adjacent.
         is_clipped: (n,), whether the file's range cut off some band of the pixel.
         least_variance: what rounding alone adds to a logarithm.
+        may_have_offset: false for a color picture, whose black is fixed.
     """
 
     shading: Shading | None
@@ -50,6 +54,7 @@ class Survey(NamedTuple):
     logs: np.ndarray
     is_clipped: np.ndarray
     least_variance: float
+    may_have_offset: bool = False
 
 
 def is_srgb(image: Image) -> bool:
@@ -57,18 +62,25 @@ def is_srgb(image: Image) -> bool:
     return image.picture and image.n_bands == 3
 
 
+def ends(values: np.ndarray) -> np.ndarray:
+    """(2, bands): the lowest and highest of (bands, n) values, but for a few at either end."""
+    tail = int(_TAIL * values.shape[1])
+    return np.sort(values, axis=1)[:, [tail, -1 - tail]].T
+
+
 def survey_frames(scene: Scene, length: float | None) -> list[Survey]:
     """A survey of each frame, or one of the whole image if it has none."""
     image = scene.image
     shape = image.shape[image.frames :]
     n_frames, frame_size = image.size // math.prod(shape), math.prod(shape)
-    size = min(max(_PIXELS_PER_TERM * len(terms_for(shape, length).detail), _PER_ROOT * math.isqrt(frame_size)), _MOST_PIXELS)
+    per_term = _VOXELS_PER_TERM if is_volume(shape) else _PIXELS_PER_TERM
+    size = min(max(per_term * len(terms_for(shape, length).detail), _FEWEST_PIXELS), _MOST_PIXELS)
     # The seed is fixed, so that a model finds the same light when it is applied to its own image.
     drawn = sample([scene], size * n_frames, seed=0, required=False)
     ends = drawn.keys.searchsorted(np.arange(n_frames + 1) * frame_size).tolist()
     return [
         _survey(image, drawn.pixels[start:stop], drawn.keys[start:stop] % frame_size, length)
-        for start, stop in zip(ends, ends[1:], strict=False)
+        for start, stop in itertools.pairwise(ends)
     ]
 
 
@@ -82,14 +94,13 @@ def _survey(image: Image, pixels: np.ndarray, keys: np.ndarray, length: float | 
     is_whole, white = image.dtype.kind != "f", white_level(image.dtype)
     is_clipped = (values == white).any(axis=0) & (is_whole or image.picture)
     if is_srgb(image):
-        values = white * decode_srgb(values / white) ** (1 / SRGB_EXPONENT)
-    tail = int(_TAIL * len(keys))
-    low, high = np.sort(values, axis=1)[:, [tail, -1 - tail]].T
+        values = white * decode_srgb((values / white).astype(np.float32)) ** (1 / _SRGB_EXPONENT)
+    low, high = ends(values)
     # Values below zero, such as Hounsfield units or standard scores, count from the darkest.
     black = np.minimum(black, low)
     span = np.where(high > black, high - black, 1.0)
-    shares = ((values - black[:, None]) / span[:, None]).clip(0, 1 / _PEDESTAL).astype(np.float32)
-    logs = np.log(np.maximum(shares, _PEDESTAL))
+    shares = ((values - black[:, None]) / span[:, None]).clip(0, 1 / PEDESTAL).astype(np.float32)
+    logs = np.log(np.maximum(shares, PEDESTAL))
 
     brightness = shares.mean(axis=0)
     weights = np.where(is_clipped, 0, brightness**2 / (brightness**2 + _DARK**2))
@@ -98,12 +109,12 @@ def _survey(image: Image, pixels: np.ndarray, keys: np.ndarray, length: float | 
         weights /= weights.sum()
         if is_whole:
             least_variance += float(
-                (weights / (brightness + _PEDESTAL) ** 2).sum() * np.mean(0.5 / span) ** 2
+                (weights / (brightness + PEDESTAL) ** 2).sum() * np.mean(0.5 / span) ** 2
             )
         found = find_shading(places, logs, weights, least_variance, length)
     logs += np.log(span).astype(np.float32)[:, None]
     shading, light = found or (None, 0)
-    return Survey(shading, black, logs - light, is_clipped, least_variance)
+    return Survey(shading, black, logs - light, is_clipped, least_variance, not is_srgb(image))
 
 
 def _zero_levels(image: Image) -> np.ndarray:
