@@ -1,7 +1,7 @@
 """Evening exposure and color cast between images, by a gain and perhaps an offset for each band of each.
 
-A gain shifts a band's logarithms. Each image is shifted to where a mixture of the shared materials explains it
-best, with shares of its own. So, unlike matching means or histograms, it holds when the images' cover differs.
+A gain shifts a band's logarithms. Each image is shifted to where a mixture of the shared materials explains
+it best, with shares of its own. Unlike matching means or histograms, that holds when their cover differs.
 """
 
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _SCREENED, _MATCHED, _POOLED = 192, 1024, 16_384
 #: Rounds of fitting the mixture, of shifting an image from each start, and of refining the best shift.
 _FIT_ROUNDS, _SCREEN_ROUNDS, _SHIFT_ROUNDS = 16, 3, 10
 
-#: Half of a class's share is the one that it has in all the images, so that alike classes do not trade places.
+#: Half of a class's share is its share in all the images, so that alike classes do not trade places.
 _POOLING = 0.5
 
 #: No direction is taken to vary by less than this share of the largest variance, so noise is not magnified.
@@ -102,7 +102,9 @@ class Materials(NamedTuple):
         low, high = ends(logs.astype(float))
         if survey.may_have_offset and min((high - low).min(), self.contrast.min()) > _LEAST_CONTRAST:
             # Haze, or a detector's offset, changes the ratio of bright to dark. This lift restores it.
-            lifted = same._replace(lift=(np.exp(high) - np.exp(low + self.contrast)) / np.expm1(self.contrast))
+            lifted = same._replace(
+                lift=(np.exp(high) - np.exp(low + self.contrast)) / np.expm1(self.contrast)
+            )
             new_logs = lifted.evened(logs)
             shift, score, _ = self._shift(new_logs)
             # A density in the new logarithms is stretched by their slope, which is old value over new.

@@ -64,9 +64,9 @@ def terms_for(extent: tuple[int, ...], length: float | None) -> Terms:
 def shortest_length(extent: tuple[int, ...]) -> int:
     """The shortest length that needs no more than about `MOST_TERMS` terms."""
     length = math.ceil(max(extent) / MOST_TERMS)
-    # Rounding up adds less than one degree, and the terms fill a simplex with these sides.
+    # With a margin for rounding up and for the terms on its faces, the terms fill a simplex with these sides.
     while True:
-        sides = [math.pi / 2 * side / length + 2 for side in extent if side >= _PIXELS_PER_DEGREE]
+        sides = [math.pi / 2 * side / length + 3 for side in extent if side >= _PIXELS_PER_DEGREE]
         if math.prod(sides) / math.factorial(len(sides)) <= MOST_TERMS or length > max(extent):
             return length
         length += 1 + length // 16

@@ -16,7 +16,19 @@ from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.lighting.shading import Shading
 from pixclust.lighting.survey import is_srgb
 from pixclust.runtime.kernel import Const, inline, kernel
-from pixclust.runtime.lanes import LANES, Lanes, bitmask, cast, floor, fma, lane_numbers, splat, sqrt, store, where
+from pixclust.runtime.lanes import (
+    LANES,
+    Lanes,
+    bitmask,
+    cast,
+    floor,
+    fma,
+    lane_numbers,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 
 #: Above its knee, sRGB is a power of the light less this offset. Below, it is the light times this slope.
 _SRGB_OFFSET, _SRGB_KNEE, _SRGB_SLOPE = 0.055, 0.04045, 12.92
@@ -74,7 +86,7 @@ class Lighting:
         return all(frame.is_even for frame in self.frames)
 
     def removed(self, scene: Scene) -> Scene:
-        """The scene in even light, in the same type and units and with the same pixels left out. It is lazy."""
+        """The scene in even light, lazily, with the same type, units and pixels left out."""
         if self.is_even:
             return scene
         image = scene.image
@@ -127,8 +139,10 @@ def _evened(
         if light.is_even:
             out[:, index] = np.moveaxis(pixels[index, ..., :n_bands], -1, 0)
             continue
-        numbers = (np.array(part, wide) for part in (1 / light.gains, light.black, light.new_black, limits))
-        levels = _Levels(*numbers, Const(dtype.kind != "f"), Const(srgb))  # type: ignore[call-arg]
+        factors, black, new_black = np.array([1 / light.gains, light.black, light.new_black], wide)
+        levels = _Levels(
+            factors, black, new_black, np.array(limits, wide), Const(dtype.kind != "f"), Const(srgb)
+        )
         block = as_block(pixels[index], n_bands)
         _divide(block, _rows(light.shading, window), levels, out.reshape(n_bands, -1), index * block.size)
     return np.moveaxis(out if has_frames else out[:, 0], 0, -1).astype(dtype, copy=False)

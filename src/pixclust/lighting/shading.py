@@ -30,7 +30,7 @@ _LAGS = (1, 10)
 _EDGE = 4.0
 
 #: Rounds of fitting the pairs, the classes alone, and classes and light in turn. More change little.
-_PAIR_ROUNDS, _FIRST_ROUNDS, _JOINT_ROUNDS = 5, 10, 14
+_PAIR_ROUNDS, _FIRST_ROUNDS, _JOINT_ROUNDS = 5, 8, 20
 
 #: Up to this change in the total weight, a step with older normal equations still does not overshoot.
 _STALE = 0.05
@@ -38,11 +38,11 @@ _STALE = 0.05
 #: Fitting in turn converges slowly, so each step of the light is lengthened by this factor (over-relaxation).
 _STRIDE = 1.6
 
-#: A ground and two materials. With more, the classes follow the light instead of leaving it to the polynomial.
+#: A ground and two materials. With more, the classes would take up the light themselves.
 _CLASSES = 3
 
 #: How much of a class's share near a pixel comes from the whole image.
-_POOLING = 0.4
+_POOLING = 0.55
 
 #: Keeps the polynomial tame where there are no pixels, as in the corners around a mask. Differences within
 #: pairs are far smaller than values, so they get less.
@@ -55,7 +55,10 @@ _THRESHOLD, _STEEPNESS = 2.0, 10
 #: Light of fewer deviations of a class than this is no more than materials show in even light.
 _LEAST_EFFECT = 0.75
 
-#: The pairs' own fit is used if it leaves less than this share of the error that the classes' fit leaves them.
+#: Nearby pixels must show this share of the light's slope. A staircase of noisy materials shows less.
+_LEAST_CONFIRMED = 0.5
+
+#: The pairs' own fit is used if its error on them is under this share of that of the classes' fit.
 _CLEARLY_LESS = 0.6
 
 #: A greater ratio from brightest to darkest is not light, but the outline of a blurred thing on black.
@@ -135,7 +138,7 @@ def find_shading(
     effect = _fit_classes(pixels, points, weights, members, mixture, least_variance, thresholds, coefficients)
 
     error, confirmed = _pair_fit(pairs, coefficients)
-    is_light = effect * confirmed**2 > _LEAST_EFFECT
+    is_light = confirmed > _LEAST_CONFIRMED and effect * confirmed**2 > _LEAST_EFFECT
     even_error = dot(pairs.weights * pairs.targets, pairs.targets)
     if _pair_fit(pairs, by_pairs)[0] < _CLEARLY_LESS * (min(error, even_error) if is_light else even_error):
         # There are more materials than classes, and they are plain enough for the pairs to be exact.
@@ -201,7 +204,7 @@ def _fit_pairs(
 ) -> None:
     """Fit the differences by reweighted least squares, with the weights of Geman and McClure."""
     squares = pairs.work
-    for turn in range(_PAIR_ROUNDS):
+    for _ in range(_PAIR_ROUNDS):
         find_residuals(pairs, coefficients)
         for start in range(0, len(weights), LANES):
             residual = load(pairs.residuals, start)

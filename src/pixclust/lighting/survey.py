@@ -108,9 +108,7 @@ def _survey(image: Image, pixels: np.ndarray, keys: np.ndarray, length: float | 
     if weights.any():
         weights /= weights.sum()
         if is_whole:
-            least_variance += float(
-                (weights / (brightness + PEDESTAL) ** 2).sum() * np.mean(0.5 / span) ** 2
-            )
+            least_variance += float((weights / (brightness + PEDESTAL) ** 2).sum() * np.mean(0.5 / span) ** 2)
         found = find_shading(places, logs, weights, least_variance, length)
     logs += np.log(span).astype(np.float32)[:, None]
     shading, light = found or (None, 0)
