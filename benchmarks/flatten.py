@@ -3,7 +3,7 @@
 Known light is put on real images, and `flatten=True` must take it out, with one setting throughout.
 
 The MNI volume is multiplied by smooth fields that span 0.8 to 1.2, 0.7 to 1.3 and 0.6 to 1.4 inside the
-brain, and gets noise. The peer is SimpleITK's N4 with its defaults, on the volume shrunk by 2, followed by the
+brain, and gets noise. The peer is SimpleITK's N4 with its defaults, on the volume shrunk by 2, before the
 same `segment`. The nuclei are put on a gray ground under four kinds of 3-fold falloff. The plant photos are
 spread over 5 stops, with casts of up to 30% in each band, in linear light.
 

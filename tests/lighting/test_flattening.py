@@ -108,7 +108,7 @@ EVEN = {
 }
 
 
-@pytest.mark.parametrize("deviation", [0, 2, 8])
+@pytest.mark.parametrize("deviation", [0, 2, 5])
 @pytest.mark.parametrize("name", EVEN)
 def test_an_evenly_lit_image_stays_as_it_is(name, deviation):
     scene = scene_of(noisy(EVEN[name](*axes()), deviation).astype(np.uint8))

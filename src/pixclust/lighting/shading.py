@@ -58,8 +58,8 @@ _LEAST_EFFECT = 0.75
 #: Nearby pixels must show this share of the light's slope. A staircase of noisy materials shows less.
 _LEAST_CONFIRMED = 0.5
 
-#: The pairs' own fit is used if its error on them is under this share of that of the classes' fit.
-_CLEARLY_LESS = 0.6
+#: The pairs' own fit is used if its loss on them is under this share of that of the classes' fit.
+_CLEARLY_LESS = 0.85
 
 #: A greater ratio from brightest to darkest is not light, but the outline of a blurred thing on black.
 _WIDEST_RATIO = 30
@@ -128,7 +128,9 @@ def find_shading(
     color_gaps = np.square(_differences(logs - levels)).mean(axis=0)
     pair_weights = np.sqrt(np.concatenate([weights[lag:] * weights[:-lag] for lag in _LAGS]))
     by_pairs = np.zeros(n_terms)
-    _fit_pairs(pairs, color_gaps, pair_weights, len(levels) - 1, least_variance, by_pairs, np.zeros(n_terms))
+    edge = _fit_pairs(
+        pairs, color_gaps, pair_weights, len(levels) - 1, least_variance, by_pairs, np.zeros(n_terms)
+    )
 
     pixels, coefficients = Regression.of(design, levels, _RIDGE * roughness), by_pairs.copy()
     find_residuals(pixels, coefficients)
@@ -137,10 +139,14 @@ def find_shading(
     mixture, points = Mixture.empty(_CLASSES, 1), pixels.residuals[None]
     effect = _fit_classes(pixels, points, weights, members, mixture, least_variance, thresholds, coefficients)
 
-    error, confirmed = _pair_fit(pairs, coefficients)
+    def pair_loss(trial: np.ndarray) -> float:
+        find_residuals(pairs, trial)
+        squares = np.square(pairs.residuals) + color_gaps
+        return dot(pair_weights, squares / (squares + np.float32(edge)))
+
+    confirmed = _confirmed(pairs, coefficients)
     is_light = confirmed > _LEAST_CONFIRMED and effect * confirmed**2 > _LEAST_EFFECT
-    even_error = dot(pairs.weights * pairs.targets, pairs.targets)
-    if _pair_fit(pairs, by_pairs)[0] < _CLEARLY_LESS * (min(error, even_error) if is_light else even_error):
+    if pair_loss(by_pairs) < _CLEARLY_LESS * pair_loss(coefficients * is_light):
         # There are more materials than classes, and they are plain enough for the pairs to be exact.
         coefficients = by_pairs
         find_residuals(pixels, coefficients)
@@ -162,16 +168,12 @@ def find_shading(
     return Shading(terms.tensor(coefficients), middle, radius, low - mean, high - mean), light - mean
 
 
-def _pair_fit(pairs: Regression, coefficients: np.ndarray) -> tuple[float, float]:
-    """The pairs' weighted squared error with this light, and the share of its slope that they show.
-
-    They show all of it if it is light, and none of it if it comes from the steps between materials.
-    """
+def _confirmed(pairs: Regression, coefficients: np.ndarray) -> float:
+    """The share of this light's slope that the pairs show: all if it is light, none if it is materials."""
     find_residuals(pairs, coefficients)
     slopes = pairs.targets - pairs.residuals
     weighted = pairs.weights * slopes
-    error = dot(pairs.weights * pairs.residuals, pairs.residuals)
-    return error, min(max(dot(weighted, pairs.targets) / (dot(weighted, slopes) + 1e-30), 0), 1)
+    return min(dot(weighted, pairs.targets) / (dot(weighted, slopes) + 1e-30), 1)
 
 
 def _two_class_error(logs: np.ndarray) -> float:
@@ -201,9 +203,9 @@ def _fit_pairs(
     least_variance: float,
     coefficients: np.ndarray,
     thresholds: np.ndarray,
-) -> None:
-    """Fit the differences by reweighted least squares, with the weights of Geman and McClure."""
-    squares = pairs.work
+) -> float:
+    """Fit the differences with the robust loss of Geman and McClure, and return the square of its scale."""
+    squares, scale = pairs.work, 1.0
     for _ in range(_PAIR_ROUNDS):
         find_residuals(pairs, coefficients)
         for start in range(0, len(weights), LANES):
@@ -215,6 +217,7 @@ def _fit_pairs(
             store(pairs.weights, start, load(weights, start) * kept * kept)
         factor(pairs)
         step(pairs, coefficients, thresholds)
+    return scale
 
 
 @kernel
