@@ -59,7 +59,7 @@ _LEAST_EFFECT = 0.75
 _LEAST_CONFIRMED = 0.5
 
 #: The pairs' own fit is used if its loss on them is under this share of that of the classes' fit.
-_CLEARLY_LESS = 0.85
+_CLEARLY_LESS = 0.93
 
 #: A greater ratio from brightest to darkest is not light, but the outline of a blurred thing on black.
 _WIDEST_RATIO = 30
