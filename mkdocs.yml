@@ -9,6 +9,7 @@ nav:
   - gallery.md
   - Jobs:
       - segment.md
+      - features.md
       - choosing-k.md
       - methods.md
       - models.md

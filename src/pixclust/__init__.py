@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from pixclust.errors import PixclustError as PixclustError
     from pixclust.errors import PixclustWarning as PixclustWarning
     from pixclust.explorer import explore as explore
+    from pixclust.features.context import Context as Context
     from pixclust.features.nd import NormalizedDifference as NormalizedDifference
+    from pixclust.features.texture import Texture as Texture
     from pixclust.image.ignore import Ignore as Ignore
     from pixclust.image.image import Image as Image
     from pixclust.io.reading import read as read
@@ -54,7 +56,9 @@ _EXPORTS = {
     "cluster.meanshift": ["MeanShift"],
     "cluster.gmm": ["GMM"],
     "cluster.kmeans": ["KMeans"],
+    "features.context": ["Context"],
     "features.nd": ["NormalizedDifference"],
+    "features.texture": ["Texture"],
     "segmenting.segment": ["segment"],
     "binarizing.binarize": ["binarize"],
     "binarizing.result": ["Binarization"],

@@ -9,8 +9,8 @@ from typing import ClassVar
 import dask.array as da
 import numpy as np
 import pytest
-import rasterio
 import xarray as xr
+from features.samples import NAMES, fields, write_map
 from scipy import ndimage
 
 import pixclust
@@ -18,10 +18,9 @@ from pixclust import NormalizedDifference, PixclustError, segment
 from pixclust.cluster.gmm import GMM
 from pixclust.features.feature import Extractor, Feature
 from pixclust.image.backends.storage import Spill
-from pixclust.io import reading
+from pixclust.io import reading, rereading
 from pixclust.pipeline import keeping
 
-NAMES = ("B02", "B03", "B04", "B08")
 computed = []
 
 
@@ -58,27 +57,6 @@ class Box(Feature):
 
     def learn(self, scenes, space, k, seed):
         return MeanExtractor(np.arange(scenes[0].image.n_bands, dtype=np.float32), self.radius)
-
-
-def fields(shape=(60, 90), seed=0):
-    """Three stripes in noise, darkest first, of which the middle one has a high vegetation index."""
-    truth = np.broadcast_to(np.arange(shape[-1]) * 3 // shape[-1], shape)
-    spectra = np.array([[1500, 1500, 1600, 1400], [1400, 1700, 1300, 3000], [2200, 2300, 2400, 2500]])
-    noise = np.random.default_rng(seed).normal(0, 300, (*shape, 4))
-    return (spectra[truth] + noise).clip(1).astype(np.uint16), truth
-
-
-def write_map(path, pixels, names=None, size=10, west=500_000, offset=None):
-    rows, columns, count = pixels.shape
-    grid = rasterio.Affine(size, 0, west, 0, -size, 4_000_000)
-    options = {"crs": "EPSG:32633", "transform": grid, "tiled": True, "blockxsize": 32, "blockysize": 32}
-    with rasterio.open(path, "w", "GTiff", columns, rows, count, dtype=pixels.dtype, **options) as file:
-        file.write(np.moveaxis(pixels, -1, 0))
-        if names:
-            file.descriptions = names
-        if offset is not None:
-            file.scales, file.offsets = [1e-4] * count, [offset] * count
-    return path
 
 
 def seen(seg):
@@ -174,7 +152,7 @@ def test_bands_by_name(tmp_path):
         pixclust.read(image, bands=["B4"])
 
 
-@pytest.mark.parametrize("form", ["last", "first", "one", "npy", "map", "dask", "finer"])
+@pytest.mark.parametrize("form", ["last", "first", "batch", "one", "npy", "map", "dask", "finer"])
 def test_own_features_at_any_resolution(form, tmp_path):
     image, truth = fields()
     coarse = np.eye(5, dtype=np.float32)[truth[::10, ::10]]
@@ -182,6 +160,7 @@ def test_own_features_at_any_resolution(form, tmp_path):
     own = {
         "last": coarse,
         "first": np.moveaxis(coarse, -1, 0),
+        "batch": np.moveaxis(coarse, -1, 0)[None],
         "one": truth[::10, ::10],
         "npy": str(tmp_path / "own.npy"),
         "map": write_map(tmp_path / "own.tif", coarse + 1, size=100),
@@ -291,6 +270,7 @@ def test_damaged_features_in_a_model_are_refused(damage, tmp_path):
         ("nd", r"pass NormalizedDifference\(a, b\)"),
         (3, "not a int"),
         ([], "empty"),
+        (np.ones(5), "rows and columns"),
         ("missing.tif", "missing.tif"),
         (np.ones((90, 60)), r"shape \(90, 60\), but the image has \(60, 90\)"),
         (np.ones((60, 80, 7)), r"shape \(60, 80\)"),
@@ -327,3 +307,14 @@ def test_a_model_needs_the_features_that_it_was_fitted_on():
         segment(image, 3).model.apply(image, features=truth)
     with pytest.raises(PixclustError, match="init cannot apply"):
         segment(image, features="box", method=pixclust.KMeans(init=image[0, :2]))
+
+
+def test_files_past_the_memory_budget_keep_neither_features_nor_labels(tmp_path, monkeypatch):
+    paths = [write_map(tmp_path / f"{seed}.tif", fields(seed=seed)[0]) for seed in range(3)]
+    expected = segment(paths, 3, features="box")
+    monkeypatch.setattr(rereading, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(keeping, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(keeping, "_MOST_FILES", 2)
+    results = segment(paths, 3, features="box")
+    assert sum(isinstance(seg.raster, np.ndarray) for seg in results) == 1
+    np.testing.assert_array_equal([seg.labels for seg in results], [seg.labels for seg in expected])

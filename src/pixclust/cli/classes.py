@@ -31,6 +31,7 @@ class ClassRecord(Sizes):
     converged: bool
     _rows: list[ClassRow]
     names: NotRequired[list[str]]
+    features: NotRequired[str]
     unit: NotRequired[str]
     frames: NotRequired[list[Sizes]]
     reason: NotRequired[str]
@@ -50,6 +51,8 @@ def record_of(result: Segmentation) -> ClassRecord:
         "converged": bool(result.converged),
         "_rows": rows,
     }
+    if result.model.preparation.features:
+        record["features"] = result.model.basis
     if result.names:
         record["names"] = list(result.names)
     if "area" in rows[0]:
@@ -73,7 +76,7 @@ def _sizes(rows: list[ClassRow]) -> Sizes:
 def headline(job: Job, record: ClassRecord) -> str:
     """One line: the input, the output and the number of classes."""
     classes = counted(record["k"], "class", "classes")
-    return job.outcome(f"{classes} ({record['method']}, {record['space']})")
+    return job.outcome(f"{classes} ({record['method']}, {record.get('features', record['space'])})")
 
 
 def class_table(job: Job, record: ClassRecord) -> str:

@@ -11,7 +11,7 @@ from pixclust.errors import DataError
 from pixclust.features.values import Values, ValuesExtractor
 from pixclust.image.image import Image, Raster, Window, extent
 from pixclust.image.places import Coordinates, check_same_ground, ground_of
-from pixclust.image.rasters import Lazy, is_sliceable, mapped, resampled
+from pixclust.image.rasters import Lazy, is_sliceable, load, mapped, resampled
 from pixclust.image.scene import Scene
 from pixclust.image.selection import without_empty_bands
 from pixclust.io.reading import open_image
@@ -70,7 +70,12 @@ def _opened(source: ImageLike, like: Image) -> Image:
 
 def _with_best_axis(source: ImageLike, like: Image) -> Image:
     """A bare array with no axis of features, or with that axis last or first: whichever fits the image."""
+    if (n_axes := getattr(source, "ndim", 2)) < 2:
+        raise DataError(f"An array of features needs rows and columns, but this one is {n_axes}-D.")
     plain = open_image(source, None, "band")
+    if len(plain.shape) == len(like.shape) + 2 and plain.shape[0] == 1:  # A network's batch of one.
+        source = load(plain.data, len(plain.shape))[0, ..., 0]
+        plain = open_image(source, None, "band")
     shape = plain.shape
     shapes = {None: shape, -1: shape[:-1], 0: shape[1:]}
     fitting = [axis for axis, rest in shapes.items() if _has_extent(rest, like)]

@@ -92,8 +92,8 @@ class FeatureSet:
         return inputs[0], _as_scene(data, inputs[0], counted_pixels(inputs[0]))
 
     def method(self) -> Method | None:
-        """The method that suits a kind alone. Those of a list must keep their equal say, as in k-means."""
-        return self.extractors[0].method() if len(self.extractors) == 1 else None
+        """The method that suits the kind with the most dimensions."""
+        return self.extractors[self.sizes.index(max(self.sizes))].method()
 
     def rule(self, given: Rule) -> Rule:
         """The rule that suits a kind alone, within the limits of `given`, if that is the automatic one."""

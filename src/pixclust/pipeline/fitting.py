@@ -17,6 +17,7 @@ from pixclust.image.scene import Scene
 from pixclust.pipeline.inputs.units import check_unit_range, settled_space, with_working_lengths
 from pixclust.pipeline.labeling import Labeler, Labeling
 from pixclust.pipeline.options import initial_centers, with_initial_centers
+from pixclust.pipeline.preparation import pixels_behind
 from pixclust.pipeline.rare_values import corrected_sample, outlier_distance
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, summarize
@@ -135,7 +136,7 @@ def label_checked(
     image, sample, space = scenes[0].image, summary.sample, summary.space
     if sample.stride == 1:
         return label_with(scenes, summary, fit(summary))
-    found = _ordered(summary, fit(summary), image)
+    found = _ordered(summary, fit(summary), scenes)
     labels, distances, error = (
         found.sample_labels,
         found.sample_distances,
@@ -156,19 +157,22 @@ def label_checked(
 
 def label_with(scenes: Sequence[Scene], summary: Summary, run: Run) -> Clustering:
     """Label with a finished fit of the summary."""
-    found, space = _ordered(summary, run, scenes[0].image), summary.space
+    found, space = _ordered(summary, run, scenes), summary.space
     labeler = Labeler.of(space, found.run.fit, found.error / space.scaling.unit**2)
     return replace(found, labelings=labeler.label_scenes(scenes))
 
 
-def _ordered(summary: Summary, run: Run, image: Image) -> Clustering:
+def _ordered(summary: Summary, run: Run, scenes: Sequence[Scene]) -> Clustering:
     """Put the darkest class first."""
     sample, space, k = summary.sample, summary.space, len(run.fit.centers)
     labels, distances = Labeler.of(space, run.fit).classify(sample.pixels)
     counts = np.bincount(labels, sample.weights, k)
-    values = space.to_image(run.fit.centers)
+    image, pixels, values = scenes[0].image, sample.pixels, space.to_image(run.fit.centers)
+    if behind := pixels_behind(scenes, sample.keys):
+        # Classes of features are ordered once they are labeled. A right guess here saves labeling again.
+        (image, pixels), values = behind, None
     if values is None:
-        sums = [np.bincount(labels, sample.weights * band, k) for band in sample.pixels.T]
+        sums = [np.bincount(labels, sample.weights * band, k) for band in pixels.T]
         values = np.transpose(sums) / np.maximum(counts, 1e-300)[:, None]
     if space.name != "raw" and image.dtype.kind != "f" and not space.band_map:
         # A class of one color must report that color, not what a round trip through the space makes of it.

@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 
 from pixclust.image.backends.storage import Spill
-from pixclust.image.image import Raster, n_bytes, windows
+from pixclust.image.backends.windowed import Lazy, Reread
+from pixclust.image.image import Image, Raster, n_bytes, windows
 from pixclust.image.rasters import IN_MEMORY_BYTES, WINDOW_PIXELS, is_sliceable, tile_shape_of
 from pixclust.image.scene import Scene
 from pixclust.runtime.resources import memory_bytes
@@ -26,8 +27,8 @@ _DISK_SHARE = 1 / 2
 #: The most temporary files of one call. Each stays open, and a process may have as few as 256 open.
 _MOST_FILES = 64
 
-#: The bytes that are computed at once, which bounds the memory for many features.
-_WINDOW_BYTES = 8 << 20
+#: The bytes that are computed at once: few enough that the work on them stays in the cache.
+_WINDOW_BYTES = 2 << 20
 
 
 def place_for(
@@ -76,3 +77,11 @@ def kept_scenes(scenes: Sequence[Scene], sources: Sequence[Scene], count: int) -
         else replace(scene, image=replace(scene.image, data=kept(scene.image.data, place, "Flattening")))
         for scene, source in zip(scenes, sources, strict=True)
     ]
+
+
+def reread_like(image: Image, source: Image) -> Image:
+    """`image`, marked so that its labels are not kept if neither it nor its `source` is."""
+    data = image.data
+    if not (isinstance(source.data, Reread) and isinstance(data, Lazy)):
+        return image
+    return replace(image, data=Reread(data.shape, data.dtype, data.tile_shape, data.fetch))

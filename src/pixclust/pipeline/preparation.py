@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from pixclust.color.band_map import BandMap
-from pixclust.image.image import Calibration
+from pixclust.image.blocks import pick
+from pixclust.image.image import Calibration, Image
 from pixclust.image.scene import Scene
 from pixclust.pipeline.inputs.gray import gray_scene
 from pixclust.pipeline.inputs.restating import restated, shared_dtype
@@ -36,6 +37,25 @@ class Prepared(Scene):
     given: Scene
     evened: Scene
     lighting: "Lighting | None"
+    has_features: bool
+
+
+def pixels_behind(scenes: Sequence[Scene], keys: np.ndarray) -> tuple[Image, np.ndarray] | None:
+    """For a sample of features: an image that they are of, and its (n, bands) pixels at the sample's `keys`.
+
+    None if the scenes are not features, or if those pixels would have to be read.
+    """
+    images = [each.evened.image for each in scenes if isinstance(each, Prepared) and each.has_features]
+    arrays = [image.data for image in images if isinstance(image.data, np.ndarray)]
+    if len(arrays) < len(scenes) or keys.dtype.kind != "i":  # The keys of a census are no places.
+        return None
+    starts = np.cumsum([0, *(image.size for image in images)])
+    runs = np.split(keys, keys.searchsorted(starts[1:-1]))
+    n_bands = images[0].n_bands
+    pixels = [
+        pick(array, run - start)[:, :n_bands] for array, run, start in zip(arrays, runs, starts, strict=False)
+    ]
+    return images[0], np.concatenate(pixels)
 
 
 class Units(NamedTuple):
@@ -137,14 +157,17 @@ def _prepared(
     evened: Sequence[Scene],
     lightings: Sequence["Lighting"] | None,
 ) -> list[Scene]:
+    from pixclust.pipeline.keeping import reread_like
+
     return [
         Prepared(
-            each.image,
+            reread_like(each.image, given[at].image),
             each.validity,
             each.masks,
             given=given[at],
             evened=evened[at],
             lighting=lightings[at] if lightings else None,
+            has_features=each is not evened[at],
         )
         for at, each in enumerate(seen)
     ]

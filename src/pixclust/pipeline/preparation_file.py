@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 D = TypeVar("D", bound="DataclassInstance")
 Json = dict[str, Any]
 
+#: Larger values in these fields of a flattening would overflow. The first two hold logarithms.
+_LIMITS = {"origin": 750, "contrast": 750, "whitening": 1e30, "coloring": 1e30}
+
 
 def preparation_fields(preparation: Preparation) -> Json:
     """The fields of a model's file, for the steps that it has."""
@@ -75,7 +78,21 @@ def require(condition: bool, key: str) -> None:
 
 
 def _check_flattening(light: "Flattening", n_bands: int) -> None:
-    require(light.black.shape == (n_bands,) and light.dimming > 0 and (light.length or 2) > 1, "flattening")
+    k = light.shares.size
+    by_band, square, by_class = (n_bands,), (n_bands, n_bands), (k, n_bands)
+    shapes = {
+        "whitening": square,
+        "coloring": square,
+        "means": by_class,
+        "variances": by_class,
+        "shares": (k,),
+    }
+    for name, value in vars(light).items():
+        if isinstance(value, np.ndarray):
+            require(value.shape == shapes.get(name, by_band) and value.dtype == float, name)
+            require(bool((abs(value) < _LIMITS.get(name, math.inf)).all()), name)
+    is_positive = k > 0 and min(light.dimming, light.variances.min()) > 0 and light.shares.min() >= 0
+    require(is_positive and (light.length is None or light.length > 1), "flattening")
 
 
 def _features(stored: Json, n_bands: int, n_dims: int) -> "FeatureSet":

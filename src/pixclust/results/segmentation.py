@@ -330,7 +330,8 @@ class Segmentation(LabelImage[Array]):
         if not self.model.preparation.is_learned:
             return replace(result, prepared=scene)
         # Light and features depend on a pixel's neighbors, so they are picked out and not computed again.
-        seen = Image(reduced(self.prepared.image.data, planes, step), name=image.name)
+        whole = self.prepared.image
+        seen = Image(reduced(whole.data, planes, step), alpha=whole.alpha, name=image.name)
         return replace(result, prepared=Scene.of(seen, *scene.masks))
 
     def check_unchanged(self) -> None:

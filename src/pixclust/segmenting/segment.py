@@ -80,8 +80,8 @@ def segment(
         k: the number of classes, or a rule that chooses it: a name, or one such as `Auto(k_max=8)`.
         method: how to fit: a name, or a method such as `KMeans(n_init=4)`.
         features: what is clustered: "values", "context", "texture", a `NormalizedDifference`, an array or
-            file of the image's extent, or a list of these with equal say. One kind alone may pick the method
-            and the automatic rule.
+            file of the image's extent, or a list of these with equal say. They may pick the method and the
+            automatic rule, if none is named.
         flatten: take out light that changes smoothly across an image, and between the images of a list.
             A number is the length in pixels over which it may change.
         space: where distance is measured. "auto" is "lab" for color pictures and "raw" for the rest, but

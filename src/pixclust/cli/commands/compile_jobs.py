@@ -23,6 +23,12 @@ _ALL = _PICTURES + _MEASUREMENTS
 _INDEX = pixclust.NormalizedDifference(3, 1)
 
 
+def _dimmed(path: Path) -> np.ndarray:
+    """The image under light that falls from left to right."""
+    pixels = np.asarray(pixclust.read(path))
+    return (pixels.swapaxes(1, -1) * np.linspace(0.8, 0.3, _SHAPE[1])).swapaxes(1, -1).astype(pixels.dtype)
+
+
 def _search(path: Path) -> None:
     with pixclust.ColorIndex(path.with_name("colors.db")) as index:
         index.add(path)
@@ -43,8 +49,13 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
             lambda path: pixclust.segment(path, 5, features=["values", _INDEX]).labels,
             ["rgb.jpg", "bands16.tif"],
         ),
+        (lambda path: pixclust.segment(path, features="context").labels, ["rgb.jpg", "bands16.tif"]),
+        (lambda path: pixclust.segment(path, 5, features="context").labels, ["rgb.jpg", "bands16.tif"]),
+        (lambda path: pixclust.segment(path, features="texture").labels, ["rgb.jpg", "gray.png"]),
+        (lambda path: pixclust.segment([path, _dimmed(path)], 3, flatten=True), ["rgb.jpg", "gray16.tif"]),
     ],
     "binarize": [
+        (lambda path: pixclust.binarize(_dimmed(path), flatten=True).field, ["rgb.jpg", "gray16.tif"]),
         (lambda path: pixclust.binarize(path).save(path.with_name("out.png")), [*_PICTURES, "gray16.tif"]),
         (lambda path: pixclust.binarize(path, document=True).labels, ["rgb.jpg", "gray.png"]),
     ],
