@@ -30,6 +30,20 @@ def hot_column():
     return image, light
 
 
+def cosmic_ray():
+    image, light = cells(())
+    image += 2000  # A camera's offset.
+    image[3, 5:10], light[3, 5:10] = (60000, 50000, 65535, 61000, 48000), True
+    return image, light
+
+
+def untagged_gap():
+    image, light = cells(())
+    image = image.astype(np.int16) + 2000
+    image[:6, :6] = -30000
+    return image, light
+
+
 def dead_pixels():
     image, light = cells(())
     image += 40_000
@@ -50,6 +64,8 @@ def one_cell_and_hot_pixels():
         cells,
         lambda: cells((65535, 65535, 30000, 21000, 9000)),
         hot_column,
+        cosmic_ray,
+        untagged_gap,
         dead_pixels,
         one_cell_and_hot_pixels,
         page,
@@ -86,6 +102,29 @@ def test_color_lists_masks_and_dask(method):
     labels = pixclust.binarize(image, method=method).labels
     assert (labels == light).mean() > 0.999
     np.testing.assert_array_equal(pixclust.binarize(da.from_array(image, 64), method=method).labels, labels)
+
+
+@pytest.mark.parametrize("kind", ["array", "dask", "huge"])
+def test_hot_pixels_in_several_bands(kind):
+    band, light = cells(())
+    image = np.dstack([band, np.full_like(band, 90), band // 2])
+    for index in range(3):
+        image[1, 40 * index : 40 * index + 30 : 6, index] = 65535
+    mask = np.indices(band.shape)[0] < 190
+    given = {"array": image, "dask": da.from_array(image, (64, 64, 3)), "huge": image * 1e200}[kind]
+    with pytest.warns(PixclustWarning, match="hot pixels"):
+        result = pixclust.binarize(given, mask=mask)
+    labels = np.asarray(result.labels)
+    np.testing.assert_array_equal(labels[2:190], light[2:190])
+    assert (labels[1, :30:6] == 1).all()
+    assert (labels[190:] == result.nodata).all()
+    assert pixclust.binarize(image, exact=True).labels.sum() <= 15
+
+
+def test_single_stars_in_several_bands_are_the_subject():
+    image = np.random.default_rng(0).poisson(100, (200, 200, 3)).astype(np.uint16)
+    image[::50, ::50] = 30000
+    np.testing.assert_array_equal(pixclust.binarize(image).labels, image[..., 0] == 30000)
 
 
 def test_single_stars_in_an_empty_sky_are_the_subject():

@@ -4,17 +4,19 @@
 # mypy: disable-error-code="overload-overlap"
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Unpack, overload
 
-from pixclust.binarizing.division import real_division
+from pixclust.binarizing.division import real_division, without_hot_pixels
 from pixclust.binarizing.result import Binarization
 from pixclust.binarizing.thresholds import divided_at, is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.checks import checked_seed, flag
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Method, Run, Step
 from pixclust.cluster.registry import as_method
+from pixclust.color.spaces import Space
 from pixclust.errors import OptionError, PixclustWarning
 from pixclust.image.ignore import IgnoreLike, as_ignore
 from pixclust.image.scene import Scene
@@ -121,7 +123,10 @@ def binarize(
         checked = not exact and fitter == type(fitter)()
         if given.n_bands == 1 and given.dtype.itemsize > 2 and fitter == KMeans():
             fitter = _FineOtsu()
-        found = fit_and_label(prepared, name, fitter, 2, exact=exact, seed=seed)
+        fit = partial(fit_and_label, method=fitter, k=2, exact=exact, seed=seed)
+        found = fit(prepared, name)
+        if checked and not _is_one_band(found.summary.space):
+            found = _past_hot_pixels(found, prepared, partial(fit, space=found.summary.space.name))
         model = Model.of(found, prepared[0].image, left_out, preparation)
         model, run, labelings = _as_threshold(
             replace(model, band_numbers=given.band_numbers), found, list(prepared), checked
@@ -150,6 +155,25 @@ def _check_together(method: Method, document: bool, space: str, flatten: bool | 
         raise OptionError(f"space={space!r} cannot apply: a document is judged by its gray.")
 
 
+def _is_one_band(space: Space) -> bool:
+    """Whether the working values are those of one band, unchanged."""
+    return space.name == "raw" and space.n_bands == 1 and not space.band_map
+
+
+def _past_hot_pixels(
+    found: Clustering, scenes: Sequence[Scene], fit: Callable[[Sequence[Scene]], Clustering]
+) -> Clustering:
+    if not (real := without_hot_pixels(found, scenes, fit)):
+        return found
+    warnings.warn(
+        f"The usual split of {scenes[0].image.name} parts off only a few hot pixels, so it was made without "
+        "them. Pass exact=True (--exact) to keep the usual one.",
+        PixclustWarning,
+        stacklevel=3,
+    )
+    return real
+
+
 def _as_threshold(
     model: Model, found: Clustering, scenes: list[Scene], checked: bool
 ) -> tuple[Model, Run, Sequence[Labeling]]:
@@ -159,8 +183,7 @@ def _as_threshold(
     """
     sample, run, blank = found.summary.sample, found.run, is_blank(model, scenes)
     mended = one_sided(model, sample) if blank else with_one_crossing(model, sample)
-    is_one_band = model.space.name == "raw" and model.space.n_bands == 1 and not model.space.band_map
-    if checked and is_one_band and not blank and (real := real_division(found, scenes)):
+    if checked and _is_one_band(model.space) and not blank and (real := real_division(found, scenes)):
         first, mended = threshold_of(mended), divided_at(model, real.threshold, real.means, real.error)
         warnings.warn(
             f"The usual threshold of {scenes[0].image.name}, {first:g}, {real.fault}, so "

@@ -5,7 +5,7 @@ Ordinary images are settled by the figures of the fit, and are not read again.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,8 +14,10 @@ import numpy as np
 
 from pixclust.binarizing.thresholds import APART, BLANK_CONTRAST
 from pixclust.cluster.algorithms.optimum import optimal_centers
+from pixclust.image.image import Image
 from pixclust.image.scene import Piece, Scene, Validity
-from pixclust.pipeline.fitting import Clustering
+from pixclust.pipeline.fitting import Clustering, label_with
+from pixclust.pipeline.labeling import Labeler
 from pixclust.summary.points import Points
 
 #: A class may be hot or dead pixels only if it has under this share of the image.
@@ -27,6 +29,9 @@ _MOST_ROUNDS = 8
 #: Pixels of one value that lie this many standard deviations from all the rest are sensor defects even if
 #: they touch, as in a dead column.
 _STUCK_DEVIATIONS = 30
+
+#: So are this many pixels of any values that lie as far, as in a cluster or a cosmic ray's track.
+_LARGEST_CLUSTER = 16
 
 #: A mark is a small feature on a plain background. Its pixels lie at least this many standard deviations from
 #: the background, which noise does in one pixel of 300,000.
@@ -129,6 +134,45 @@ def real_division(clustering: Clustering, scenes: Sequence[Scene]) -> Division |
     return found if split.is_apart else _marks(split, values, weights, rounding, scenes) or found
 
 
+def without_hot_pixels(
+    clustering: Clustering, scenes: Sequence[Scene], fit: Callable[[Sequence[Scene]], Clustering]
+) -> Clustering | None:
+    """For classes that no threshold describes: a new `fit`, if the light class is only single hot pixels."""
+    found, rest = clustering, scenes
+    for _ in range(_MOST_ROUNDS):
+        if len(found.counts) < 2 or not 0 < found.counts[1] < _FEW * found.counts.sum():
+            break
+        labels = _label_scenes(found, rest)
+        if 2 * len(_touching(labels, 1, 1)) >= found.counts[1]:
+            break
+        rest = [
+            replace(scene, masks=(each.map(_is_dark, bool),))
+            for scene, each in zip(rest, labels, strict=True)
+        ]
+        found = fit(rest)
+    if found is clustering or len(found.counts) < 2:
+        return None
+    # Single stars in an empty sky are all that there is to find.
+    if _is_noise(_Split(0, 1, found.counts[1] / found.counts.sum(), 0), _label_scenes(found, rest)):
+        return None
+    return label_with(scenes, found.summary, found.run)
+
+
+def _label_scenes(clustering: Clustering, scenes: Sequence[Scene]) -> list[Scene]:
+    """Scenes whose one band is the label: 0, 1, or a larger number for a pixel that is left out."""
+    labeler = Labeler.of(clustering.summary.space, clustering.run.fit)
+    rasters = (scene.map(partial(_label_band, labeler, scene.validity), np.uint8, (1,)) for scene in scenes)
+    return [Scene.of(Image(raster, nodata=(np.iinfo(np.uint8).max,))) for raster in rasters]
+
+
+def _label_band(labeler: Labeler, validity: Validity, piece: Piece) -> np.ndarray:
+    return labeler.labels(piece, validity=validity)[..., None]
+
+
+def _is_dark(piece: Piece) -> np.ndarray:
+    return piece.pixels[..., 0] == 0
+
+
 def _otsu(values: np.ndarray, weights: np.ndarray, rounding: float) -> _Split | None:
     if not len(values) or (low := float(values.min())) == (high := float(values.max())):
         return None
@@ -144,9 +188,13 @@ def _otsu(values: np.ndarray, weights: np.ndarray, rounding: float) -> _Split | 
 
 
 def _are_defects(few: np.ndarray, count: float, split: _Split, rest: _Split, scenes: Sequence[Scene]) -> bool:
-    """Whether the small class is stuck at one value beside a real subject, or is mostly single pixels."""
-    is_stuck = few.min() == few.max() and split.light - split.dark > _STUCK_DEVIATIONS * rest.deviation
-    if is_stuck and rest.is_apart and not (rest.is_faint or rest.is_lopsided or _is_noise(rest, scenes)):
+    """Whether the small class is mostly single pixels, or is stuck or tiny and far from a real subject."""
+    is_stuck, is_tiny = few.min() == few.max(), count <= _LARGEST_CLUSTER
+    is_far = split.light - split.dark > _STUCK_DEVIATIONS * rest.deviation
+    # A faint division beside ink is the paper's shading. A camera's offset makes real ones look faint.
+    may_be_ink = split.share > 0.5 and split.dark >= 0
+    is_subject = rest.is_apart and not (rest.is_lopsided or (rest.is_faint and may_be_ink))
+    if (is_stuck or is_tiny) and is_far and is_subject and not _is_noise(rest, scenes):
         return True
     span = (split.threshold, float(few.max())) if split.share < 0.5 else (float(few.min()), split.threshold)
     return 2 * len(_touching(scenes, *span)) < count
