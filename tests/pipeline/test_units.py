@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 
 import pixclust
 from pixclust import PixclustWarning, segment
@@ -35,6 +36,24 @@ def test_an_index_has_its_say_beside_elevation(job):
 )
 def test_dim_bands_spectra_and_given_lengths_stay_raw(bands, options):
     assert segment(np.dstack(bands), **{"k": 3} | options, channel_axis=-1).model.space.name == "raw"
+
+
+def test_an_index_has_its_say_beside_kelvins():
+    kelvins = 290 + 2.5 * NOISE[1]
+    with pytest.warns(PixclustWarning, match="orders of magnitude"):
+        labels = segment(np.dstack([INDEX[..., 0], kelvins]), 2, channel_axis=-1).labels
+    assert np.mean((labels == labels[0, 0]) == (TRUTH == 0)) > 0.99
+
+
+def test_a_microscopes_ratio_is_rescaled_beside_counts_but_a_dim_channel_is_not(tmp_path):
+    def space(bright):
+        planes = np.stack([INDEX[..., 0], bright])
+        tifffile.imwrite(tmp_path / "a.tif", planes, imagej=True, metadata={"axes": "CYX"})
+        return segment(tmp_path / "a.tif", 2).model.space.name
+
+    with pytest.warns(PixclustWarning, match="orders of magnitude"):
+        assert space(INDEX[..., 1].round()) == "standard"
+    assert space(INDEX[..., 1]) == "raw"
 
 
 LEVELS = 50 * TRUTH + RNG.integers(0, 4, TRUTH.shape)

@@ -35,9 +35,12 @@ _HIGH = 0.99
 #: A band may be in other units if it is this many times smaller than the largest: about two orders.
 _ORDERS = 50
 
-#: Bands in other units are smaller than the next larger band, and vary less than another, by at least this
-#: factor. The bands of a spectrum fade gradually.
+#: Bands in other units are smaller than the next larger band by at least this factor. The bands of a spectrum
+#: fade gradually.
 _STEP = 10
+
+#: A band has no say if its deviation is this many times smaller than another's: about a tenth in variance.
+_OUTWEIGHED = 3
 
 #: Bands that all stay under this are shares of one full scale, such as reflectance.
 _FULL_SCALE = 2
@@ -101,7 +104,7 @@ def _in_other_units(pixels: np.ndarray, scenes: Sequence[Scene]) -> list[int]:
     """The indices of the bands that are far smaller than others, and are neither dim nor empty."""
     image = scenes[0].image
     scales_differ = len({tag.scale for tag in image.calibration or ()}) > 1
-    if not 1 < image.n_bands <= _MOST_LAYERS or image.picture or isinstance(image.place, Stack):
+    if not 1 < image.n_bands <= _MOST_LAYERS or image.picture:
         return []
     if pixels.dtype.kind != "f" and not scales_differ:
         return []
@@ -113,15 +116,19 @@ def _in_other_units(pixels: np.ndarray, scenes: Sequence[Scene]) -> list[int]:
     if not ((sizes > 0) & (sizes <= top / _ORDERS)).any():
         return []
     # Whole numbers throughout are counts, of which a small band is a dim one.
-    if not scales_differ and (top <= _FULL_SCALE or (bands == bands.round()).all()):
+    is_whole = (bands == bands.round()).all(axis=1)
+    if not scales_differ and (top <= _FULL_SCALE or is_whole.all()):
         return []
     ranked = np.sort(sizes[sizes > 0])
     below_step = ranked[:-1][ranked[:-1] <= ranked[1:] / _STEP].max(initial=0)
     spreads = (bands / np.where(sizes > 0, sizes, 1)[:, None]).std(axis=1) * sizes
     small = (sizes <= min(below_step, top / _ORDERS)) & (np.ptp(bands, axis=1) > 0)
+    if isinstance(image.place, Stack):
+        # A microscope's channels share their unit, unless fractions, such as a ratio, lie beside counts.
+        small &= ~is_whole & is_whole[sizes.argmax()]
     return [
         band
-        for band in np.flatnonzero(small & (spreads < spreads.max() / _STEP)).tolist()
+        for band in np.flatnonzero(small & (spreads < spreads.max() / _OUTWEIGHED)).tolist()
         if _is_grouped(bands[band] / sizes[band]) or _is_coherent(scenes[0], band, sizes[band])
     ]
 
