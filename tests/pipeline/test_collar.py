@@ -92,3 +92,11 @@ def test_the_command_writes_it_as_nodata(flags, tmp_path):
     CliRunner().invoke(command, [str(source), "-k", "3", "-o", str(target), *flags], catch_exceptions=False)
     with rasterio.open(target) as file:
         assert np.array_equal(file.read_masks(1) == 0, collar_of(ZERO) & (not flags))
+
+
+def test_the_collar_does_not_wash_out_a_stretch():
+    band = VALUES[..., :1]
+    shown = pixclust.quantize(mapped(band), stretch=True).render()[..., 0].astype(int)
+    tagged = pixclust.quantize(mapped(band, nodata=(0,)), stretch=True).render()[..., 0]
+    assert abs(shown - tagged)[~ZERO].max() <= 1
+    assert not shown[ZERO].any()

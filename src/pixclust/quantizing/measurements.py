@@ -60,13 +60,24 @@ def _peak(image: Image, enough: int) -> int:
 
 def stretched(images: list[Image]) -> list[Image]:
     """The images as 8-bit pictures. All bands and images share one scale, which keeps hues and brightness."""
-    samples = [sample([Scene.of(image)], _SAMPLE_SIZE, 0).pixels[:, : image.n_bands] for image in images]
-    values = np.concatenate([each.reshape(-1).astype(float) for each in samples])
+    values = np.concatenate([_sampled_values(image) for image in images])
     low, high = np.percentile(values, (_CLIPPED_PERCENT, 100 - _CLIPPED_PERCENT))
     is_whole = all(image.dtype.kind != "f" for image in images)
     if low == high or (is_whole and np.ptp(values) <= 255):  # Then every value can have its own level.
         low, high = values.min(), values.max()
     return [_stretched(image, low, (high - low) or 1) for image in images]
+
+
+def _sampled_values(image: Image) -> np.ndarray:
+    """The values that set the scale. A map's collar of zeros would wash out the scene, so it has no part."""
+    from pixclust.pipeline.inputs.collar import has_collar
+
+    scene = Scene.of(image)
+    pixels = sample([scene], _SAMPLE_SIZE, 0).pixels[:, : image.n_bands]
+    is_zero = ~pixels.any(axis=1)
+    if not is_zero.all() and has_collar(scene):
+        pixels = pixels[~is_zero]
+    return pixels.reshape(-1).astype(float)
 
 
 def _stretched(image: Image, low: float, span: float) -> Image:

@@ -13,6 +13,7 @@ import numpy as np
 
 from pixclust.errors import PixclustWarning
 from pixclust.image.image import Image, Raster, Window, extent, whole
+from pixclust.image.places import ground_of
 from pixclust.image.rasters import Lazy, any_window, is_sliceable, load
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.runtime.disjoint_sets import unite
@@ -50,10 +51,19 @@ class _Zeros(NamedTuple):
     counted: bool
 
 
+def has_collar(scene: Scene) -> bool:
+    """Whether the image is a map that marks no gaps, with zeros at its edge far below its other values."""
+    image = scene.image
+    marks_gaps = image.nodata or image.alpha or image.valid is not None
+    return (
+        bool(ground_of(image) and not marks_gaps) and _has_zero_on_edge(image) and _is_far_above_zero(scene)
+    )
+
+
 def collar_mask(scene: Scene) -> Raster | None:
     """True where pixels are not the collar, with a warning; None if there is no collar."""
     image = scene.image
-    if not (_has_zero_on_edge(image) and _is_far_above_zero(scene)):
+    if not has_collar(scene):
         return None
     zero = [0] * image.n_bands
     work = partial(_zeros, scene.validity, Validity.of(image, (zero, zero)), image.shape)

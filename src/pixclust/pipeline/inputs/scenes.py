@@ -280,8 +280,7 @@ def _scene(image: Image, mask: MaskLike | None, ignore: Ignore | None, fill: Ign
         scene = Scene.of(image, kept, border_mask(Scene.of(image, kept), ignore.tolerance))
     else:
         scene = Scene.of(image, kept, filled, ignored=None if ignore.value is None else ignore.box(image))
-    marks_gaps = image.nodata or image.alpha or image.valid is not None
-    if not ignore.collar or marks_gaps or not ground_of(image) or ignore.value == 0:
+    if not ignore.collar or not ground_of(image) or ignore.value == 0:
         return scene
     from pixclust.pipeline.inputs.collar import collar_mask
 
