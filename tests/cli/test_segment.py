@@ -209,7 +209,7 @@ def test_a_missing_extra_is_named_before_the_work(cli, monkeypatch):
         ("photo.jpg -k 3 --k-max 5", "--k-max cannot apply"),
         ("photo.jpg -k 3 --model m.json", "-k cannot apply"),
         ("photo.jpg -k 3 --threads 0", "threads"),
-        ("photo.jpg -k 3 --bands red", "--bands"),
+        ("photo.jpg -k 3 --bands 1-", "--bands"),
         ("photo.jpg -k 3 --merge plants", "plant=2,5"),
         ("photo.jpg -k 3 --mask-values 3", "without --mask"),
         ("photo.jpg -k 3 --ignore-tolerance 3", "without --ignore"),

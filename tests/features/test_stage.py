@@ -106,8 +106,8 @@ def test_values_alone_are_a_plain_call():
 
 def test_a_plain_call_imports_no_features():
     code = (
-        "import sys, numpy, pixclust; pixclust.segment(numpy.eye(9), 2).model.apply(numpy.eye(9));"
-        "print([name for name in sys.modules if 'pixclust.feat' in name or 'pixclust.light' in name])"
+        "import re, sys, numpy, pixclust; pixclust.segment(numpy.eye(9), 2).model.apply(numpy.eye(9));"
+        "print([name for name in sys.modules if re.match('pixclust.*(featur|light|keeping|n_file)', name)])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
 

@@ -26,6 +26,15 @@ from pixclust.runtime.properties import cached_property
 #: The version of the file format in which a new fit is saved.
 VERSION = 2
 
+#: An object in a model's file.
+Json = dict[str, Any]
+
+
+def require(condition: bool, key: str) -> None:
+    """Refuse the field `key` of a model's file, unless `condition` holds."""
+    if not condition:
+        raise ValueError(f"its {key!r} field makes no sense")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BaseModel:

@@ -19,9 +19,8 @@ from pixclust.image.image import Calibration
 from pixclust.image.matching import is_tagged
 from pixclust.io.files.atomic import Target, replacing
 from pixclust.limits import MAX_CLASSES, MAX_MODEL_BYTES
-from pixclust.pipeline.model import VERSION, BaseModel
+from pixclust.pipeline.model import VERSION, BaseModel, Json, require
 from pixclust.pipeline.preparation import Preparation
-from pixclust.pipeline.preparation_file import Json, preparation_fields, read_preparation, require
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -54,6 +53,9 @@ def write_model(model: BaseModel, target: Target) -> None:
         document["pixels"] |= {"names": model.band_names, "calibration": model.calibration}
         document["space"] |= {"band_map": band_map and band_map._asdict()}
         document["collar"] = ignore.collar
+    if model.preparation.is_learned:
+        from pixclust.pipeline.preparation_file import preparation_fields
+
         document |= preparation_fields(model.preparation)
     lines = (
         f'  "{key}": {json.dumps(value, default=lambda array: array.tolist())}'
@@ -149,7 +151,11 @@ def _with_version_2(model: M, document: Json) -> M:
     space = replace(model.space, band_map=band_map)
     if model.dtype.itemsize <= 4:
         _check_narrow(space, model.values)
-    preparation = read_preparation(model.preparation, document, n_bands, space.n_bands)
+    preparation = model.preparation
+    if document.keys() & {"features", "flattening", "units"}:
+        from pixclust.pipeline.preparation_file import read_preparation
+
+        preparation = read_preparation(preparation, document, n_bands, space.n_bands)
     return replace(
         model, space=space, ignore=ignore, preparation=preparation, band_names=names, calibration=calibration
     )

@@ -11,6 +11,7 @@ import numpy as np
 from pixclust.color.band_map import BandMap
 from pixclust.color.spaces import SPACES
 from pixclust.image.image import Calibration
+from pixclust.pipeline.model import Json, require
 from pixclust.pipeline.preparation import Preparation, Units
 
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from pixclust.pipeline.featuring import FeatureSet
 
 D = TypeVar("D", bound="DataclassInstance")
-Json = dict[str, Any]
 
 #: Larger values in these fields of a flattening would overflow. The first two hold logarithms.
 _LIMITS = {"origin": 750, "contrast": 750, "whitening": 1e30, "coloring": 1e30}
@@ -70,11 +70,6 @@ def read_preparation(plain: Preparation, document: Json, n_bands: int, n_dims: i
             found, units=Units(band_map, dtype, tags and tuple(Calibration(*tag) for tag in tags))
         )
     return found
-
-
-def require(condition: bool, key: str) -> None:
-    if not condition:
-        raise ValueError(f"its {key!r} field makes no sense")
 
 
 def _check_flattening(light: "Flattening", n_bands: int) -> None:
