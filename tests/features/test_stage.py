@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import dask.array as da
 import numpy as np
+import PIL.Image
 import pytest
 import xarray as xr
 from features.samples import NAMES, fields, write_map
@@ -318,3 +319,15 @@ def test_files_past_the_memory_budget_keep_neither_features_nor_labels(tmp_path,
     results = segment(paths, 3, features="box")
     assert sum(isinstance(seg.raster, np.ndarray) for seg in results) == 1
     np.testing.assert_array_equal([seg.labels for seg in results], [seg.labels for seg in expected])
+
+
+def test_classes_of_one_color_are_saved_in_colors_that_tell_them_apart(tmp_path):
+    truth = fields()[1]
+    for step, is_distinct in ((1, True), (60, False)):
+        seg = segment((100 + step * truth).astype(np.uint8), 3, features=truth)
+        assert seg.colors[:, 0].tolist() == [100, 100 + step, 100 + 2 * step]
+        seg.save(tmp_path / "labels.png")
+        np.testing.assert_array_equal(
+            PIL.Image.open(tmp_path / "labels.png").convert("RGB"), seg.label_colors[truth]
+        )
+        assert (np.ptp(seg.label_colors, axis=1) > 0).any() == is_distinct

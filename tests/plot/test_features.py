@@ -27,7 +27,7 @@ def test_dots_are_the_features_unless_the_images_values_are_asked_for(seg):
         cloud = Cloud.of(seg, space, along, (2,))
         assert cloud.projection.names == names
         np.testing.assert_array_equal(cloud.labels, seg.labels.ravel()[cloud.sample.keys])
-        np.testing.assert_array_equal(cloud.seg.colors, seg.colors)
+        np.testing.assert_array_equal(cloud.seg.label_colors, seg.label_colors)
         means = [cloud.spots[cloud.labels == number].mean(axis=0) for number in range(3)]
         np.testing.assert_allclose(cloud.centers(), means, atol=1 if "L" in names else 1e-3)
 

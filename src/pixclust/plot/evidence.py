@@ -109,7 +109,7 @@ def _draw_evidence(ax: Axes, found: Choice) -> None:
 def _draw_spectra(ax: Axes, cloud: Cloud) -> None:
     """Each class's center, within the range of the middle half of its pixels."""
     seg = cloud.seg
-    bands, colors, names = np.array(band_numbers(seg.image)), seg.colors / 255, style.class_names(seg)
+    bands, colors, names = np.array(band_numbers(seg.image)), seg.label_colors / 255, style.class_names(seg)
     is_few = len(bands) <= _MOST_MARKED_BANDS
     places = np.arange(len(bands)) if is_few else bands
     for number in style.largest(seg):

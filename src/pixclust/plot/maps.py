@@ -67,7 +67,12 @@ def memberships(seg: Segmentation) -> Figure:
     for ax, number in zip(panels, shown, strict=False):
         heading = f"     {'Class ' * (not seg.names)}{names[number]}, {seg.shares[number]:.1%}"
         _show(ax, values[..., number], heading, is_share=True)
-        swatch = {"facecolor": seg.colors[number] / 255, "edgecolor": style.ink(), "linewidth": 0.5, "pad": 1}
+        swatch = {
+            "facecolor": seg.label_colors[number] / 255,
+            "edgecolor": style.ink(),
+            "linewidth": 0.5,
+            "pad": 1,
+        }
         ax.annotate("   ", (0, 1), (2, 7), "axes fraction", "offset points", size=8, bbox=swatch)
     doubt, meaning = _doubt(small, values)
     image = _show(panels[-1], doubt, f"Unsure: {meaning}", is_share=True)
@@ -117,7 +122,7 @@ def _original(seg: Segmentation, small: Segmentation) -> np.ndarray:
 
 
 def _classes(small: Segmentation) -> np.ndarray:
-    picture = paint(np.asarray(small.raster), color_table(small.colors))
+    picture = paint(np.asarray(small.raster), color_table(small.label_colors))
     picture[..., 3] = np.minimum(picture[..., 3], opacity(small.image, np.asarray(small.image.data)))
     return picture
 
@@ -133,7 +138,9 @@ def _show(ax: Axes, picture: np.ndarray, heading: str, is_share: bool = False) -
 def _draw_shares(ax: Axes, seg: Segmentation) -> None:
     shown = style.largest(seg)
     shares, rows = seg.shares[shown], np.arange(len(shown))
-    bars = ax.barh(rows, shares, 0.78, color=seg.colors[shown] / 255, edgecolor=style.ink(), linewidth=0.5)
+    bars = ax.barh(
+        rows, shares, 0.78, color=seg.label_colors[shown] / 255, edgecolor=style.ink(), linewidth=0.5
+    )
     ax.bar_label(bars, [f"{share:.1%}" for share in shares], padding=3, fontsize=8.5)
     ax.set_yticks(rows, np.array(style.class_names(seg))[shown])
     ax.set(xticks=[], xlim=(0, 1.35 * shares.max() or 1), ylim=(max(len(shown), 5) - 0.5, -0.5))

@@ -113,20 +113,20 @@ def draw_lines(ax: Axes, lines: Sequence[np.ndarray] | np.ndarray, **options: An
 
 def cluster_colors(seg: Segmentation) -> np.ndarray:
     """(clusters, 3) from 0 to 1. After `merge`, several clusters share their class's color."""
-    return seg.colors[list(seg.model.classes or range(seg.k))] / 255
+    return seg.label_colors[list(seg.model.classes or range(seg.k))] / 255
 
 
 def mark_centers(ax: Axes, seg: Segmentation, spots: np.ndarray) -> None:
     """Draw each class's (K, axes) center as a disc in its color, with its number."""
     is_named = seg.k <= MOST_NAMED
     options: dict[str, Any] = {"depthshade": False} if spots.shape[1] == 3 else {}
-    for size, colors, edge in ((290, paper(), "none"), (190, seg.colors / 255, ink())):
+    for size, colors, edge in ((290, paper(), "none"), (190, seg.label_colors / 255, ink())):
         size = size if is_named else size // 5
         options |= {"s": size, "facecolors": colors, "edgecolors": edge, "linewidths": 0.9, "zorder": 6}
         ax.scatter(*spots.T, **options)
     if not is_named:
         return
-    for number, (spot, color) in enumerate(zip(spots, seg.colors, strict=True)):
+    for number, (spot, color) in enumerate(zip(spots, seg.label_colors, strict=True)):
         contrast = "black" if color @ (0.3, 0.59, 0.11) > 130 else "white"
         arguments: list[Any] = [*spot, str(number)]  # With a z on three-dimensional axes.
         ax.text(*arguments, color=contrast, size=8, ha="center", va="center_baseline", zorder=7)

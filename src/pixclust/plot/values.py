@@ -52,7 +52,7 @@ def histogram(
     edges, shares = found = cloud.histogram(whole_number("bins", bins, 1, 4096))
     ax = ax or style.new_figure(7.5, 3.8).subplots()
     totals = 100 * shares.sum(axis=0)
-    _draw_stacks(ax, edges, 100 * shares, seg.colors / 255)
+    _draw_stacks(ax, edges, 100 * shares, seg.label_colors / 255)
     ax.plot(edges.repeat(2), [0, *totals.repeat(2), 0], color=style.ink(), linewidth=0.5, alpha=0.6)
     _draw_gaussians(ax, cloud, edges)
     height = 122 * found.ceiling
@@ -128,7 +128,9 @@ def draw_dots(ax: Axes, cloud: Cloud, by_class: bool | None = None, alpha: float
     spots, pixels = cloud.dots(_MOST_DOTS), cloud.sample.pixels[:_MOST_DOTS]
     if by_class is None:
         by_class = not seg.image.picture
-    colors = seg.colors[cloud.labels[:_MOST_DOTS]] if by_class else Tones.of(seg.image, pixels).rgb(pixels)
+    colors = (
+        seg.label_colors[cloud.labels[:_MOST_DOTS]] if by_class else Tones.of(seg.image, pixels).rgb(pixels)
+    )
     options = {"s": 5, "c": colors / 255, "alpha": alpha, "linewidths": 0, "rasterized": True}
     ax.set(**{f"{axis}lim": tuple(span) for axis, span in zip("xyz", bounds, strict=False)})
     if len(names) == 3:

@@ -31,8 +31,8 @@ class View(Segmentation):
     features: Scene | None = None
 
     @property
-    def colors(self) -> np.ndarray:
-        return self.original.colors
+    def label_colors(self) -> np.ndarray:
+        return self.original.label_colors
 
 
 def viewed(seg: Segmentation, in_bands: bool) -> Segmentation:

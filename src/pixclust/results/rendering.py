@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from pixclust.color.display import distinct_colors
 from pixclust.color.spaces import white_level
 from pixclust.image.image import Image, Raster
 from pixclust.image.paint import paint
@@ -15,6 +16,12 @@ from pixclust.pipeline.tidying import as_scene
 
 #: The formats that hold only what a viewer can show.
 _PICTURE_FORMATS = ("png", "jpg", "webp", "gif")
+
+#: Colors that differ by fewer levels than this in every channel are hard to tell apart in a map.
+_ALIKE = 12
+
+#: More classes than this cannot be told apart by any colors.
+_MOST_TOLD_APART = 64
 
 
 def rendered(centers: np.ndarray, image: Image, labels: Raster, alpha: bool) -> Raster:
@@ -42,6 +49,14 @@ def for_saving(
         return pixels, replace(image, data=pixels, picture=True, alpha=gaps, nodata=None)
     untagged = gaps and not image.nodata and image.dtype.kind != "f"
     return rendered(centers, image, labels, image.alpha or untagged), image
+
+
+def told_apart(colors: np.ndarray) -> np.ndarray:
+    """The (K, 3) colors; or distinct ones if most have a look-alike, as the means of textures often do."""
+    if len(colors) > _MOST_TOLD_APART:
+        return colors
+    are_alike = abs(colors[:, None].astype(int) - colors).max(axis=-1) < _ALIKE
+    return distinct_colors(len(colors)) if (are_alike.sum(axis=1) > 1).mean() > 0.5 else colors
 
 
 def color_table(colors: np.ndarray) -> np.ndarray:

@@ -201,6 +201,11 @@ class Segmentation(LabelImage[Array]):
         return self.model.colors
 
     @property
+    def label_colors(self) -> np.ndarray:
+        """The colors in which labels are saved and drawn: `colors`, unless features left those much alike."""
+        return rendering.told_apart(self.colors) if self.model.preparation.features else self.colors
+
+    @property
     def names(self) -> tuple[str, ...] | None:
         """The names that `merge` gave the classes."""
         return self.model.names
@@ -278,7 +283,7 @@ class Segmentation(LabelImage[Array]):
                 target,
                 self.raster,
                 like=self.image,
-                colors=self.colors,
+                colors=self.label_colors,
                 nodata=nodata,
                 names=self.names,
                 format=format,
@@ -348,8 +353,8 @@ class Segmentation(LabelImage[Array]):
 
     def _repr_html_(self) -> str:
         shares = (f"{share:.1%}" for share in self.shares)
-        rows = list(zip(map(hex_code, self.colors), self.names or range(self.k), shares, strict=True))
-        return self._html(self.colors, rows, f". {self.choice.reason}" if self.choice else "")
+        rows = list(zip(map(hex_code, self.label_colors), self.names or range(self.k), shares, strict=True))
+        return self._html(self.label_colors, rows, f". {self.choice.reason}" if self.choice else "")
 
     def _current_checksum(self) -> int:
         # Soft memberships are computed from every pixel. Other results keep their labels, and a pass over
