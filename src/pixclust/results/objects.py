@@ -19,7 +19,7 @@ from pixclust.spatial.objects.finding import ObjectFinder
 Classes = SupportsIndex | str | Iterable[SupportsIndex | str]
 
 #: The memory that finding objects takes, without and with splitting them.
-_BYTES_PER_PIXEL = {False: 16, True: 36}
+_BYTES_PER_PIXEL = {False: 16, True: 44}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

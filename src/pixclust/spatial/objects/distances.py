@@ -5,14 +5,16 @@ import math
 import numpy as np
 
 from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, bitmask, first_bit, load, splat, store, where
 from pixclust.runtime.threads import parallel_map
 from pixclust.spatial.components import STEP_PIXELS
 
 
 def distances(inside: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
     """float32: the distance from each pixel to the nearest that is not `inside`, or infinity if all are."""
-    squares = np.where(inside, np.float32(np.inf), np.float32(0))
-    for axis in reversed(range(inside.ndim)):
+    squares, flags = np.empty(inside.shape, np.float32), np.ascontiguousarray(inside).view(np.uint8)
+    _sweep(flags.reshape(len(flags), -1), np.float32(spacing[0]), squares.reshape(len(flags), -1))
+    for axis in range(1, inside.ndim):
         lines = squares.reshape(math.prod(inside.shape[:axis]), inside.shape[axis], -1)
         _spread_along(lines, float(spacing[axis]) ** 2)
     return np.sqrt(squares, out=squares)
@@ -28,12 +30,30 @@ def _spread_along(squares: np.ndarray, weight: float) -> None:
 
 
 @kernel
+def _sweep(inside: np.ndarray, step: float, squares: np.ndarray) -> None:
+    """The squared distances within each column, by one pass down and one up."""
+    height, width = inside.shape
+    for y in range(height):
+        for x in range(0, width, LANES):
+            above = load(squares[y - 1], x) if y else splat(np.float32(np.inf))
+            store(squares[y], x, where(load(inside[y], x) != 0, above + step, 0))
+    for y in range(height - 1, -1, -1):
+        for x in range(0, width, LANES):
+            if y:
+                store(squares[y - 1], x, min(load(squares[y - 1], x), load(squares[y], x) + step))
+            store(squares[y], x, load(squares[y], x) * load(squares[y], x))
+
+
+@kernel
 def _spread(squares: np.ndarray, weight: float, first: int, stop: int, work: np.ndarray) -> None:
     """Lower each value of these lines to the least of `other + weight * offset ** 2` along its line."""
     flat, length, stride = squares.reshape(-1), squares.shape[1], squares.shape[2]
     for line in range(first, stop):
         origin, start = line // stride * length * stride + line % stride, 0
         while start < length:
+            if stride == 1 and flat[origin + start] == 0:
+                start += first_bit(bitmask(load(flat, origin + start) > 0))
+                continue
             # Nothing beyond a zero is nearer than that zero, so each run between zeros is done by itself.
             end = start
             while end < length and flat[np.uint64(origin + end * stride)] > 0:

@@ -1,12 +1,14 @@
 """The objects of one frame, step by step. Objects are numbered from 0, and the background is -1."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from pixclust.runtime.kernel import kernel
 from pixclust.spatial.components import components, look_up
-from pixclust.spatial.objects.splitting import split_objects
+from pixclust.spatial.objects.shapes import ball_diameters
+from pixclust.spatial.objects.splitting import relief_of, split_objects, without_rim
 
 #: By default, an object with less than this share of the typical object's pixels is a speck.
 _SPECK_SHARE = 0.15
@@ -19,6 +21,16 @@ _NECK_DEPTH = 0.05
 
 #: Only necks this much narrower count toward telling a gap between objects from a hole in one.
 _DEEP_NECK_DEPTH = 0.3
+
+#: Noise is round too, so a round body must also have a radius of more than this many pixels.
+_LEAST_RADIUS = 4
+
+#: A body is round if a ball of its size is at most this many times as wide as the largest ball within it.
+#: An ellipse twice as long as it is wide just passes.
+_ROUND = 1.45
+
+#: Round bodies make up more than this share of a gap's border. Around a hole in a mottled object they do not.
+_ROUND_BORDER = 0.75
 
 #: Round objects can enclose a gap only if there are this many.
 _AROUND_GAP = 3
@@ -38,9 +50,10 @@ class ObjectFinder:
         if self.fill_holes:
             inside = self._filled(inside)
         # Pixels that were left out are removed last, so that one inside an object does not split it.
-        numbers, count = _connected(inside)
-        if self.split and count:
-            numbers, count = split_objects(numbers, self.spacing, _NECK_DEPTH)
+        if self.split and not inside.all():
+            numbers, count = split_objects(relief_of(inside, self.spacing), self.spacing, _NECK_DEPTH)
+        else:
+            numbers, count = _connected(inside)
         if not valid.all():
             numbers, count = components(np.where(valid, numbers, -1).view(f"u{numbers.itemsize}"))
         sizes = _sizes(numbers, count)
@@ -53,26 +66,33 @@ class ObjectFinder:
         """Add the background that does not reach the image's edge, but for gaps between objects to split."""
         pockets, count = _connected(~inside)
         is_hole = ~on_edge(pockets, count)
-        if self.split and is_hole.any():
-            is_hole &= ~self._are_gaps(inside, pockets, is_hole)
         if not is_hole.any():
             return inside
-        return look_up(pockets, is_hole.view(np.uint8), np.empty(inside.shape, np.uint8)) != 0
+        filled = look_up(pockets, is_hole.view(np.uint8), np.empty(inside.shape, np.uint8)) != 0
+        if self.split:
+            pixels = np.flatnonzero(filled & ~inside)
+            filled.reshape(-1)[self._gaps(inside, pixels, pockets.reshape(-1)[pixels])] = False
+        return filled
 
-    def _are_gaps(self, inside: np.ndarray, pockets: np.ndarray, is_hole: np.ndarray) -> np.ndarray:
-        """Whether each pocket of background is a hole that several distinct bodies surround."""
-        is_hole = is_hole & (_sizes(pockets, len(is_hole)) > 2**inside.ndim)
-        if not is_hole.any():
-            return is_hole
-        holes = np.append(is_hole, False)[pockets]
-        bodies, n_bodies = split_objects(_connected(inside)[0], self.spacing, _DEEP_NECK_DEPTH)
+    def _gaps(self, inside: np.ndarray, pixels: np.ndarray, holes: np.ndarray) -> np.ndarray:
+        """Those of the flat `pixels`, each in one of `holes`, whose hole several round bodies surround."""
+        bodies, is_round = self._bodies(inside)
         # No hole is on the image's edge, so its pixels have all their neighbors.
-        pixels = np.flatnonzero(holes)
         steps = np.array(inside.strides)[np.array(inside.shape) > 1]
         around = bodies.reshape(-1)[pixels[:, None] + np.concatenate([steps, -steps])]
-        contacts = pockets.reshape(-1)[pixels, None].astype(np.int64) * n_bodies + around
-        touching = np.unique(contacts[around >= 0]) // n_bodies
-        return np.bincount(touching, minlength=len(is_hole)) >= _AROUND_GAP
+        touching, touched = np.broadcast_to(holes[:, None], around.shape)[around >= 0], around[around >= 0]
+        is_between = np.bincount(touching, is_round[touched]) > _ROUND_BORDER * np.bincount(touching)
+        n_around = np.bincount(np.unique(touching * np.int64(len(is_round)) + touched) // len(is_round))
+        return pixels[(is_between & (n_around >= _AROUND_GAP))[holes]]
+
+    def _bodies(self, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The parts between deep necks, and whether each is round."""
+        relief = relief_of(inside, self.spacing)
+        bodies, count = split_objects(relief, self.spacing, _DEEP_NECK_DEPTH)
+        radii = np.zeros(count, np.float32)
+        np.maximum.at(radii, bodies[inside], without_rim(relief)[inside])
+        widths = ball_diameters(_sizes(bodies, count) * math.prod(self.spacing), inside.ndim)
+        return bodies, (widths < _ROUND * 2 * radii) & (radii > _LEAST_RADIUS)
 
 
 def on_edge(numbers: np.ndarray, count: int) -> np.ndarray:

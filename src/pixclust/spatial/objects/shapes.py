@@ -34,12 +34,11 @@ def shape_figures(numbers: np.ndarray, count: int, spacing: tuple[float, ...]) -
     variances = np.linalg.eigvalsh(covariances, "U").clip(0)
     # Along a semiaxis a, a solid ellipse or ellipsoid has the variance a ** 2 / (n_axes + 2).
     lengths = 2 * np.sqrt((n_axes + 2) * variances)
-    ball = math.pi ** (n_axes / 2) / math.gamma(n_axes / 2 + 1)
     centroids = (origins[:, -n_axes:] + means) * spacing
     figures = {f"centroid-{axis}": column for axis, column in enumerate(centroids.T)}
     figures |= {f"bbox-{side}": column for side, column in enumerate(boxes.reshape(count, 2 * n_axes).T)}
     figures |= {
-        "equivalent_diameter_area": 2 * (sizes * pixel / ball) ** (1 / n_axes),
+        "equivalent_diameter_area": ball_diameters(sizes * pixel, n_axes),
         "axis_major_length": lengths[:, -1],
         "axis_minor_length": lengths[:, 0],
         "extent": sizes / (boxes[:, 1] - boxes[:, 0]).prod(axis=1),
@@ -57,6 +56,12 @@ def shape_figures(numbers: np.ndarray, count: int, spacing: tuple[float, ...]) -
     if math.isclose(*spacing, rel_tol=_SQUARE):
         figures["perimeter"] = _perimeters(numbers, count) * math.sqrt(pixel)
     return figures
+
+
+def ball_diameters(areas: np.ndarray, n_axes: int) -> np.ndarray:
+    """The diameters of the disks with these areas, or of the balls with these volumes."""
+    unit_ball = math.pi ** (n_axes / 2) / math.gamma(n_axes / 2 + 1)
+    return np.asarray(2 * (areas / unit_ball) ** (1 / n_axes))
 
 
 def _orientations(covariances: np.ndarray) -> np.ndarray:

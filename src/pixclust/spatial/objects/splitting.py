@@ -11,71 +11,80 @@ import numpy as np
 
 from pixclust.runtime.disjoint_sets import root_of
 from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, splat, store, where
 from pixclust.spatial.components import STEP_PIXELS, components
 from pixclust.spatial.objects.distances import distances
 
 
-def split_objects(numbers: np.ndarray, spacing: tuple[float, ...], depth: float) -> tuple[np.ndarray, int]:
-    """Split the objects that `numbers` holds (-1 is background), and number and count the connected parts.
+def relief_of(inside: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
+    """The distance to the background, within a rim of zeros that gives every pixel all its neighbors."""
+    # The rim is cleared last, as it is no real background.
+    relief = distances(np.pad(inside, 1, "edge"), spacing)
+    for axis in range(relief.ndim):
+        relief.swapaxes(0, axis)[[0, -1]] = 0
+    return relief
+
+
+def without_rim(array: np.ndarray) -> np.ndarray:
+    return array[(slice(1, -1),) * array.ndim]
+
+
+def split_objects(relief: np.ndarray, spacing: tuple[float, ...], depth: float) -> tuple[np.ndarray, int]:
+    """Number and count the connected parts of a finite `relief_of` some objects. The background is -1.
 
     A neck must be narrower than the smaller body by the share `depth` of that body's width.
     """
-    inside = numbers >= 0
-    if inside.all():
-        return numbers, 1
-    # With a rim of background, every pixel of an object has all its neighbors.
-    padded = np.pad(numbers, 1, constant_values=-1)
-    owners, heights = padded.reshape(-1), np.pad(distances(inside, spacing), 1).reshape(-1)
-    steps = np.array([step for step in itertools.product((-1, 0, 1), repeat=numbers.ndim) if any(step)])
-    offsets = steps @ (np.array(padded.strides) // padded.itemsize)
+    heights = relief.reshape(-1)
+    steps = np.array([step for step in itertools.product((-1, 0, 1), repeat=relief.ndim) if any(step)])
+    offsets = steps @ (np.array(relief.strides) // relief.itemsize)
     closeness = (1 / np.linalg.norm(steps * spacing, axis=1)).astype(np.float32)
-    spans = [(start, min(start + STEP_PIXELS, owners.size)) for start in range(0, owners.size, STEP_PIXELS)]
+    starts = range(offsets.max(), heights.size, STEP_PIXELS)
+    spans = [(start, min(start + STEP_PIXELS, heights.size)) for start in starts]
 
-    peaks = np.full_like(owners, -1)
+    peaks = np.full(heights.size, -1, np.int32 if heights.size < 1 << 31 else np.int64)
     for span in spans:
-        _point_uphill(owners, heights, offsets, closeness, span, peaks)
-    forward = offsets[offsets > 0]
-    pairs, saddles = np.empty((min(STEP_PIXELS, owners.size) * len(forward), 2), peaks.dtype), []
-    levels = np.empty(len(pairs), np.float32)
+        _point_uphill(heights, offsets, closeness, span, peaks)
     for span in spans:
-        count = _find_saddles(owners, heights, forward, span, peaks, pairs, levels)
-        saddles.append((pairs[:count].copy(), levels[:count].copy()))
-    pairs, levels = (np.concatenate(parts) for parts in zip(*saddles, strict=True))
+        _point_to_peaks(span, peaks)
+    pairs, levels = _saddles(heights, offsets[offsets > 0], spans, peaks)
     # Along a ridge of even width, the grid makes the distance ripple by a pixel, or half a long voxel.
     ripple = max(float(min(spacing)), math.hypot(*spacing) / 2)
     _merge(pairs, levels, np.argsort(-levels, kind="stable"), heights, ripple, depth, peaks)
     for span in spans:
         _point_to_peaks(span, peaks)
-    parts = peaks.reshape(padded.shape)[(slice(1, -1),) * numbers.ndim]
-    return components(parts.astype(np.uint32 if parts.itemsize == 4 else np.uint64))
+    return components(without_rim(peaks.view(f"u{peaks.itemsize}").reshape(relief.shape)))
+
+
+def _saddles(
+    heights: np.ndarray, offsets: np.ndarray, spans: list[tuple[int, int]], peaks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (n, 2) peaks whose slopes meet, and the heights at which they do. A pair may recur."""
+    most = min(STEP_PIXELS, heights.size) * len(offsets)
+    pairs, levels, found = np.empty((most, 2), peaks.dtype), np.empty(most, np.float32), []
+    for span in spans:
+        count = _find_saddles(heights, offsets, span, peaks, pairs, levels)
+        found.append((pairs[:count].copy(), levels[:count].copy()))
+    return np.concatenate([part for part, _ in found]), np.concatenate([part for _, part in found])
 
 
 @kernel
 def _point_uphill(
-    owners: np.ndarray,
-    heights: np.ndarray,
-    offsets: np.ndarray,
-    closeness: np.ndarray,
-    span: tuple[int, int],
-    peaks: np.ndarray,
+    heights: np.ndarray, offsets: np.ndarray, closeness: np.ndarray, span: tuple[int, int], peaks: np.ndarray
 ) -> None:
-    """Point each pixel to its steepest neighbor in the same object, or to itself if none is higher."""
-    for pixel in range(span[0], span[1]):
-        owner = owners[np.uint64(pixel)]
-        if owner < 0:
+    """Point each pixel of an object to its steepest neighbor, or to itself if none is higher."""
+    for start in range(span[0], span[1], LANES):
+        here = load(heights, start)
+        if not bitmask(here > 0):
             continue
-        height, best, steepest = heights[pixel], pixel, np.float32(0)
+        best, steepest = splat(np.int32(0)), splat(np.float32(0))
         for index in range(len(offsets)):
-            other = pixel + offsets[index]
-            slope = (heights[np.uint64(other)] - height) * closeness[index]
-            if (slope > steepest) & (owners[np.uint64(other)] == owner):
-                best, steepest = other, slope
-        peaks[pixel] = best
+            slope = (load(heights, start + offsets[index]) - here) * closeness[index]
+            best, steepest = where(slope > steepest, offsets[index], best), max(slope, steepest)
+        store(peaks, start, where(here > 0, cast(best + lane_numbers(), np.int64) + start, -1))
 
 
 @kernel
 def _find_saddles(
-    owners: np.ndarray,
     heights: np.ndarray,
     offsets: np.ndarray,
     span: tuple[int, int],
@@ -83,21 +92,20 @@ def _find_saddles(
     pairs: np.ndarray,
     levels: np.ndarray,
 ) -> int:
-    """List and count the adjacent pixels that lead to different peaks: those peaks, and the lower height."""
     count = 0
-    for pixel in range(span[0], span[1]):
-        if owners[np.uint64(pixel)] < 0:
+    for start in range(span[0], span[1], LANES):
+        here, inside = load(peaks, start), bitmask(load(heights, start) > 0)
+        if not inside:
             continue
-        peak = root_of(peaks, pixel)
-        peaks[pixel] = peak
         for offset in offsets:
-            other = np.uint64(pixel + offset)
-            if peaks[other] != peak and owners[other] == owners[pixel]:
-                peaks[other] = root_of(peaks, pixel + offset)
-                if peaks[other] != peak:
-                    pairs[count, 0], pairs[count, 1] = peak, peaks[other]
-                    levels[count] = min(heights[pixel], heights[other])
-                    count += 1
+            there = load(peaks, start + offset)
+            meeting = inside & bitmask((there >= 0) & (here != there))
+            while meeting:
+                pixel = start + first_bit(meeting)
+                meeting &= meeting - 1
+                pairs[count, 0], pairs[count, 1] = peaks[pixel], peaks[pixel + offset]
+                levels[count] = min(heights[pixel], heights[pixel + offset])
+                count += 1
     return count
 
 
@@ -121,6 +129,9 @@ def _merge(
 
 @kernel
 def _point_to_peaks(span: tuple[int, int], peaks: np.ndarray) -> None:
-    for pixel in range(span[0], span[1]):
-        if peaks[np.uint64(pixel)] >= 0:
+    for start in range(span[0], span[1], LANES):
+        pending = bitmask((load(peaks, start) >= 0) & (lane_numbers() < min(LANES, span[1] - start)))
+        while pending:
+            pixel = start + first_bit(pending)
+            pending &= pending - 1
             peaks[pixel] = root_of(peaks, pixel)
