@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from pixclust.results.segmentation import Segmentation as Segmentation
     from pixclust.results.segmentation import load_model as load_model
     from pixclust.results.tables import save_table as save_table
+    from pixclust.marks.marks import Shapes as Shapes
+    from pixclust.results.accuracy.score import Score as Score
     from pixclust.search.index import ColorIndex as ColorIndex
     from pixclust.segmenting.segment import segment as segment
 
@@ -71,6 +73,8 @@ _EXPORTS = {
     "palettes.palette": ["Palette"],
     "palettes.reading": ["load_palette"],
     "palettes.dominant": ["palette"],
+    "marks.marks": ["Shapes"],
+    "results.accuracy.score": ["Score"],
     "search.index": ["ColorIndex"],
     "explorer": ["explore"],
 }

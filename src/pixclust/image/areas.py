@@ -190,12 +190,12 @@ def _locate_on_map(ground: Ground) -> tuple[_Locate, _Ellipsoid] | None:
         )
         height = ground.rpcs.height_off if ground.rpcs and options else 0
         points = np.array(rasterio.transform.xy(model, rows, columns, height, offset="ul", **options))
-        return _reprojected(points, crs, geographic) * geographic.units_factor[1]
+        return reprojected(points, crs, geographic) * geographic.units_factor[1]
 
     return locate, _radii(ellipsoid)
 
 
-def _reprojected(points: np.ndarray, crs: CRS, target: CRS) -> np.ndarray:
+def reprojected(points: np.ndarray, crs: CRS, target: CRS) -> np.ndarray:
     """(2, n) points in the `target` CRS, and not finite where they are off the planet."""
     from rasterio._err import CPLE_BaseError
     from rasterio.warp import transform
@@ -205,7 +205,7 @@ def _reprojected(points: np.ndarray, crs: CRS, target: CRS) -> np.ndarray:
     except CPLE_BaseError:  # One such point may fail the whole call.
         if points.shape[1] == 1:
             return np.full((2, 1), math.nan)
-        return np.hstack([_reprojected(half, crs, target) for half in np.array_split(points, 2, axis=1)])
+        return np.hstack([reprojected(half, crs, target) for half in np.array_split(points, 2, axis=1)])
 
 
 def _radii(ellipsoid: dict[str, Any]) -> _Ellipsoid:

@@ -50,7 +50,7 @@ def read_mask(source: MaskLike, like: Image, values: Iterable[float] | None = No
     if len(mask.shape) == len(like.shape) + 1 and mask.shape[0] == 1:
         mask = take_page(mask, 1, slices=True)
     _check_nodata_tag(mask, codes)
-    mask = _in_axis_order(mask, like)
+    mask = in_axis_order(mask, like)
     for_each_frame = like.frames and len(mask.shape) < len(like.shape)
     counted = on_grid(_counted(mask, codes), mask, take_page(like, 1) if for_each_frame else like)
     if not for_each_frame:
@@ -80,7 +80,7 @@ def _open(source: MaskLike, codes: list[float] | None, max_pixels: int) -> Image
     return replace(mask, name="the mask")
 
 
-def _in_axis_order(mask: Image, like: Image) -> Image:
+def in_axis_order(mask: Image, like: Image) -> Image:
     """Line up a NIfTI mask with an image of another format, or the reverse, if it then fits."""
     shape = like.shape[like.frames :]
     is_mixed = isinstance(mask.place, Scanner) != isinstance(like.place, Scanner)

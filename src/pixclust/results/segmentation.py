@@ -42,6 +42,8 @@ from pixclust.runtime.threads import using_threads
 if TYPE_CHECKING:
     from pixclust.features.feature import Feature
     from pixclust.features.options import FeaturesLike
+    from pixclust.marks.marks import Marks, MarksLike
+    from pixclust.results.accuracy.score import Score
 
 #: A row of `Segmentation.table`.
 ClassRow = TypedDict(
@@ -152,6 +154,7 @@ class Segmentation(LabelImage[Array]):
             and before any smoothing.
         run: the iterations that made the model; None after `Model.apply`.
         choice: why K was chosen, if a rule chose it.
+        examples: the marked pixels of this image that the classes were learned from.
     """
 
     model: Model
@@ -161,6 +164,7 @@ class Segmentation(LabelImage[Array]):
     tidying: Tidying
     run: Run | None = None
     choice: Choice | None = None
+    examples: "Marks | None" = dataclasses.field(default=None, kw_only=True)
     _checksum: int | None = dataclasses.field(default=None, kw_only=True)
 
     @classmethod
@@ -302,6 +306,28 @@ class Segmentation(LabelImage[Array]):
         """These labels, grouped and named as by `model.merge(groups)`. No pixel moves between groups."""
         return self._under(self.model.merge(groups))
 
+    def score(self, truth: "MarksLike") -> "Score":
+        """Compare the labels with `truth`, which is anything that `examples` takes, on its marked pixels.
+
+        Classes go with the true ones by name. If no names agree, they are first matched one to one.
+        """
+        from pixclust.marks.reading import read_marks
+        from pixclust.results.accuracy.score import score_of
+
+        marks = read_marks(truth, self.image, "the truth")
+        return score_of(self.raster, self.k, self.names, marks, self.examples)
+
+    def changes(self, later: "Segmentation[object]") -> list[dict[str, object]]:
+        """What changed into what: rows of `from`, `to`, `pixels`, `share` and, if known, `area` and `unit`.
+
+        The two results must cover the same ground, and share a model or the names of their classes.
+        """
+        from pixclust.results.accuracy.changes import changes_between
+
+        if not isinstance(later, Segmentation):
+            raise OptionError(f"changes takes another result of segment, not a {type(later).__name__}.")
+        return changes_between((self.image, later.image), (self.model, later.model), (self.raster, later.raster))
+
     def at(self, iteration: int) -> Self:
         """This image under the fit of `history[iteration]`."""
         if not self.history:
@@ -331,7 +357,7 @@ class Segmentation(LabelImage[Array]):
         scene = Scene.of(small, labels != self.nodata)
         tidying = Tidying(self.tidying.smooth / step, self.tidying.min_region // step**2)
         counts = class_counts(labels, self.k)
-        result = replace(self, scene=scene, raster=labels, counts=counts, tidying=tidying, _checksum=None)
+        result = replace(self, scene=scene, raster=labels, counts=counts, tidying=tidying, examples=None, _checksum=None)
         if not self.model.preparation.is_learned:
             return replace(result, prepared=scene)
         # Light and features depend on a pixel's neighbors, so they are picked out and not computed again.
