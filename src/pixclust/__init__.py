@@ -28,19 +28,19 @@ if TYPE_CHECKING:
     from pixclust.image.ignore import Ignore as Ignore
     from pixclust.image.image import Image as Image
     from pixclust.io.reading import read as read
+    from pixclust.marks.marks import Shapes as Shapes
     from pixclust.palettes.dominant import palette as palette
     from pixclust.palettes.palette import Palette as Palette
     from pixclust.palettes.reading import load_palette as load_palette
     from pixclust.partitioning.regions import regions as regions
     from pixclust.quantizing.quantize import quantize as quantize
     from pixclust.quantizing.result import Quantized as Quantized
+    from pixclust.results.accuracy.score import Score as Score
     from pixclust.results.regions import Regions as Regions
     from pixclust.results.segmentation import Model as Model
     from pixclust.results.segmentation import Segmentation as Segmentation
     from pixclust.results.segmentation import load_model as load_model
     from pixclust.results.tables import save_table as save_table
-    from pixclust.marks.marks import Shapes as Shapes
-    from pixclust.results.accuracy.score import Score as Score
     from pixclust.search.index import ColorIndex as ColorIndex
     from pixclust.segmenting.segment import segment as segment
 

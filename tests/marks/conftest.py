@@ -21,11 +21,13 @@ class Field:
         with rasterio.open(self.path, "w", "GTiff", 90, 60, 3, dtype="uint16", **place) as file:
             file.write(np.moveaxis(bands, -1, 0).astype(np.uint16))
 
-    def shapes(self, geometries, name="shapes.gpkg", crs=crs, layer=None, **fields):
+    def shapes(self, geometries, name="shapes.gpkg", crs=crs, /, layer=None, **fields):
         def placed(points):
             return np.transpose(transform(self.crs, crs, *(points * (10, -10) + (5e5, 4e6)).T))
 
-        columns = [np.array(values, object if isinstance(values[0], str) else None) for values in fields.values()]
+        columns = [
+            np.array(values, object if isinstance(values[0], str) else None) for values in fields.values()
+        ]
         stored = shapely.to_wkb(shapely.transform(geometries, placed))
         pyogrio.raw.write(
             self.folder / name, stored, columns, list(fields), layer=layer, crs=crs, geometry_type="Unknown"

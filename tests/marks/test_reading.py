@@ -17,7 +17,9 @@ def marked(source, image):
     return marks.names, load(marks.numbers, len(image.shape))
 
 
-@pytest.mark.parametrize(("name", "crs"), [("a.gpkg", "EPSG:32633"), ("a.geojson", "EPSG:4326"), ("a.fgb", "EPSG:3857")])
+@pytest.mark.parametrize(
+    ("name", "crs"), [("a.gpkg", "EPSG:32633"), ("a.geojson", "EPSG:4326"), ("a.fgb", "EPSG:3857")]
+)
 def test_shapes_mark_their_pixels_from_any_crs(field, name, crs):
     shapes = [*BOXES, Point(70.5, 40.5), LineString([(60.5, 50.5), (69.5, 50.5)])]
     path = field.shapes(shapes, name, crs, id=[1, 2, 3, 4], cover=["wood", "crop ", "=lake", "=lake"])
@@ -30,7 +32,9 @@ def test_shapes_mark_their_pixels_from_any_crs(field, name, crs):
 
 
 def test_a_shared_border_through_pixel_centers_is_no_overlap(field):
-    path = field.shapes([box(0, 10, 20.5, 20.5), box(20.5, 10, 40, 20.5), box(0, 20.5, 40, 30)], code=[10, 2, 7])
+    path = field.shapes(
+        [box(0, 10, 20.5, 20.5), box(20.5, 10, 40, 20.5), box(0, 20.5, 40, 30)], code=[10, 2, 7]
+    )
     names, numbers = marked(path, field.path)
     assert names == ("2", "7", "10") and np.count_nonzero(numbers) == 40 * 20
 
@@ -57,7 +61,7 @@ def test_a_field_and_a_layer_can_be_chosen(field):
     assert marked(pixclust.Shapes(path, "owner", "train"), field.path)[0] == ("x", "y")
     with pytest.raises(pixclust.PixclustError, match="train, check"):
         marked(path, field.path)
-    with pytest.raises(pixclust.PixclustError, match="no field 'kind'. Its fields are: cover"):
+    with pytest.raises(pixclust.PixclustError, match=r"no field 'kind'. Its fields are: cover"):
         marked(pixclust.Shapes(path, "kind", "check"), field.path)
 
 
@@ -66,7 +70,10 @@ def test_qupath_annotations_are_in_pixels(tmp_path):
         {
             "type": "Feature",
             "geometry": shape.__geo_interface__,
-            "properties": {"objectType": "annotation", "classification": {"name": name, "color": [200, 0, 0]}},
+            "properties": {
+                "objectType": "annotation",
+                "classification": {"name": name, "color": [200, 0, 0]},
+            },
         }
         for shape, name in zip(BOXES, ("Tumor", "Stroma"), strict=True)
     ]
@@ -91,7 +98,9 @@ def test_codes_come_from_arrays_indexed_pictures_and_paint(tmp_path):
     assert np.array_equal(marked(codes, frames)[1], [numbers, numbers])
 
 
-@pytest.mark.parametrize(("codes", "message"), [([[0.5, 1]], "holds 0.5"), ([[-1, 1]], "holds -1"), ([[1]], "shape")])
+@pytest.mark.parametrize(
+    ("codes", "message"), [([[0.5, 1]], "holds 0.5"), ([[-1, 1]], "holds -1"), ([[1]], "shape")]
+)
 def test_other_values_are_not_codes(codes, message):
     with pytest.raises(pixclust.PixclustError, match=message):
         marked(np.array(codes), np.zeros((1, 2), np.uint8))

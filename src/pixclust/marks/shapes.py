@@ -168,6 +168,6 @@ def _burn(
         row, column = clashes[0]
         raise DataError(
             f"Shapes of {keys[lowest[row, column] - 1]!r} and of {keys[highest[row, column] - 1]!r} "
-            f"in {name} overlap, at row {row + window[0].start} and column {column + window[1].start}. Trim one."
+            f"in {name} overlap, at row {row + window[0].start}, column {column + window[1].start}."
         )
     return np.ascontiguousarray(highest)

@@ -9,4 +9,14 @@ from pixclust.plot.maps import memberships, summary
 from pixclust.plot.saving import check_target, save
 from pixclust.plot.values import histogram, scatter
 
-__all__ = ["check_target", "choice", "confusion", "histogram", "memberships", "save", "scatter", "summary", "trajectory"]
+__all__ = [
+    "check_target",
+    "choice",
+    "confusion",
+    "histogram",
+    "memberships",
+    "save",
+    "scatter",
+    "summary",
+    "trajectory",
+]

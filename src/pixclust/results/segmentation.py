@@ -326,7 +326,9 @@ class Segmentation(LabelImage[Array]):
 
         if not isinstance(later, Segmentation):
             raise OptionError(f"changes takes another result of segment, not a {type(later).__name__}.")
-        return changes_between((self.image, later.image), (self.model, later.model), (self.raster, later.raster))
+        return changes_between(
+            (self.image, later.image), (self.model, later.model), (self.raster, later.raster)
+        )
 
     def at(self, iteration: int) -> Self:
         """This image under the fit of `history[iteration]`."""
@@ -357,7 +359,9 @@ class Segmentation(LabelImage[Array]):
         scene = Scene.of(small, labels != self.nodata)
         tidying = Tidying(self.tidying.smooth / step, self.tidying.min_region // step**2)
         counts = class_counts(labels, self.k)
-        result = replace(self, scene=scene, raster=labels, counts=counts, tidying=tidying, examples=None, _checksum=None)
+        result = replace(
+            self, scene=scene, raster=labels, counts=counts, tidying=tidying, examples=None, _checksum=None
+        )
         if not self.model.preparation.is_learned:
             return replace(result, prepared=scene)
         # Light and features depend on a pixel's neighbors, so they are picked out and not computed again.
