@@ -4,7 +4,7 @@ import functools
 import pkgutil
 
 from pixclust.checks import one_of
-from pixclust.cluster.method import Method
+from pixclust.cluster.method import Fit, Method
 
 #: Each is imported when it is first asked for.
 METHODS = {
@@ -19,6 +19,13 @@ def method_type(name: object) -> type[Method]:
     """The class of the method called `name`."""
     found: type[Method] = pkgutil.resolve_name(METHODS[one_of("method", name, METHODS)])
     return found
+
+
+def fit_type(kind: object) -> type[Fit]:
+    """The class of the fits of this `kind`, which a method or examples make."""
+    if kind == "examples":
+        return pkgutil.resolve_name("pixclust.cluster.examples:ExampleFit")
+    return method_type(kind).fit_type
 
 
 def as_method(method: Method | str | None) -> Method:

@@ -17,6 +17,10 @@ from pixclust.limits import MAX_CLASSES
 Key = int | str
 
 
+class OffImageError(DataError):
+    """No shape of a file lies on the image."""
+
+
 @dataclass(frozen=True)
 class Shapes:
     """A file of points, lines or polygons, for `examples` or `score`.

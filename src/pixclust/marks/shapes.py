@@ -13,7 +13,7 @@ from pixclust.image.image import Image, Window, extent
 from pixclust.image.places import ground_of
 from pixclust.image.rasters import Lazy
 from pixclust.io.source import decoding
-from pixclust.marks.marks import Key, Marks, Shapes, sorted_keys
+from pixclust.marks.marks import Key, Marks, OffImageError, Shapes, sorted_keys
 
 if TYPE_CHECKING:
     from rasterio.crs import CRS
@@ -46,7 +46,7 @@ def burned(shapes: Shapes, like: Image) -> Marks:
     near = _overlapping(shapely.bounds(geometries), (slice(0, height), slice(0, width)))
     if not near.any():
         cause = "Check its CRS" if ground_of(like) else "As that is not a map, the shapes must be in pixels"
-        raise DataError(f"No shape of {name} lies on {like.name}. {cause}.")
+        raise OffImageError(f"No shape of {name} lies on {like.name}. {cause}.")
     order = np.flatnonzero(near)[numbers[near].argsort(kind="stable")]
     burn = partial(_burn, geometries[order], numbers[order], keys, name)
     return Marks(Lazy(like.shape, np.dtype(np.uint16), None, burn), keys, name)

@@ -19,14 +19,19 @@ from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, total, where
 
 
-def in_own_bands(found: Clustering, prepared: Sequence[Scene], scenes: Sequence[Scene]) -> Clustering:
-    """A clustering of the `prepared` scenes, with the means of `scenes` as `values` and the darkest first."""
-    image, k, counts = scenes[0].image, len(found.values), found.counts
+def class_means(found: Clustering, scenes: Sequence[Scene]) -> np.ndarray:
+    """(K, bands), the mean of the scenes' pixels in each class."""
+    k, counts = len(found.values), found.counts
     labels = {id(scene): each.labels for scene, each in zip(scenes, found.labelings, strict=True)}
     sums = _added(map_scenes(lambda scene, _: _class_sums(scene, labels[id(scene)], k), scenes, "Measuring"))
     # A class without pixels is given the mean of all.
     means = np.where(counts[:, None], sums / np.maximum(counts, 1)[:, None], sums.sum(axis=0) / counts.sum())
-    values = means.astype(float)
+    return means.astype(float)
+
+
+def in_own_bands(found: Clustering, prepared: Sequence[Scene], scenes: Sequence[Scene]) -> Clustering:
+    """A clustering of the `prepared` scenes, with the means of `scenes` as `values` and the darkest first."""
+    image, k, values = scenes[0].image, len(found.values), class_means(found, scenes)
     order = darkest_first(values, white_level(image.dtype) if image.picture else None)
     if (order == np.arange(k)).all():
         return replace(found, values=values)

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from pixclust.cluster.method import Fit
-from pixclust.cluster.registry import method_type
+from pixclust.cluster.registry import fit_type
 from pixclust.color.band_map import BandMap
 from pixclust.color.spaces import COLOR_SPACES, Space
 from pixclust.errors import DataError, FileError, MissingFileError
@@ -125,7 +125,7 @@ def _model(document: Json, model_type: type[M]) -> M:
             "classes",
         )
     ignore = None if document["ignore"] is None else Ignore(**document["ignore"])
-    fit = _fit(method_type(document["method"]).fit_type, document["fit"], {"K": k, "D": space.n_dims})
+    fit = _fit(fit_type(document["method"]), document["fit"], {"K": k, "D": space.n_dims})
     bands, classes, names = (None if part is None else tuple(part) for part in (bands, classes, names))
     return model_type(
         space, fit, values, sizes, error, dtype, picture, bands, ignore, classes, names, Preparation(by_gray)

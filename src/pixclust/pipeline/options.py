@@ -16,6 +16,7 @@ from pixclust.limits import MAX_CLASSES
 
 if TYPE_CHECKING:
     from pixclust.features.options import FeaturesLike
+    from pixclust.marks.marks import MarksLike
 
 MethodName = Literal["kmeans", "gmm", "fcm", "meanshift"]
 RuleName = Literal["auto", "xmeans", "gmeans", "roughset"]
@@ -56,6 +57,7 @@ class BinarizeOptions(FitOptions, total=False):
 
 
 class SegmentOptions(BinarizeOptions, total=False):
+    examples: "MarksLike | Sequence[MarksLike | None] | None"
     features: "FeaturesLike"
 
 

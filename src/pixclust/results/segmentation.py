@@ -177,13 +177,14 @@ class Segmentation(LabelImage[Array]):
         tidying: Tidying,
         run: Run | None = None,
         choice: Choice | None = None,
+        examples: "Marks | None" = None,
     ) -> Self:
         """The result for a scene, from the model's labels of the `prepared` scene before `tidying`."""
         labels, counts, inertia, *_ = tidying.tidied(model, prepared, labeling)
         # The centers of a model of gray are gray, so its result describes the gray picture.
         if model.preparation.by_gray:
             scene = prepared.given if isinstance(prepared, Prepared) else prepared
-        return cls(scene, labels, model, prepared, counts, inertia, tidying, run, choice)
+        return cls(scene, labels, model, prepared, counts, inertia, tidying, run, choice, examples=examples)
 
     def __post_init__(self) -> None:
         if self._checksum is None:
@@ -211,7 +212,7 @@ class Segmentation(LabelImage[Array]):
 
     @property
     def names(self) -> tuple[str, ...] | None:
-        """The names that `merge` gave the classes."""
+        """The names that `examples` or `merge` gave the classes."""
         return self.model.names
 
     @property

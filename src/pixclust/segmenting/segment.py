@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, SupportsIndex, Unpack, cast, overload
 
 from pixclust.checks import checked_seed, flag
 from pixclust.choose.registry import as_rule
-from pixclust.choose.rule import Rule
+from pixclust.choose.rule import Choice, Rule
 from pixclust.cluster.method import Method
 from pixclust.cluster.registry import as_method
 from pixclust.errors import OptionError
@@ -17,7 +17,7 @@ from pixclust.image.ignore import IgnoreLike, as_ignore
 from pixclust.image.scene import Scene
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.types import ImageLike
-from pixclust.pipeline.fitting import fit_and_label
+from pixclust.pipeline.fitting import Clustering, fit_and_label
 from pixclust.pipeline.inputs.restating import Restated
 from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes, sources_of
 from pixclust.pipeline.inputs.units import unless_lengths
@@ -40,6 +40,7 @@ from pixclust.runtime.threads import using_threads
 if TYPE_CHECKING:
     from pixclust.features.feature import Feature
     from pixclust.features.options import FeaturesLike
+    from pixclust.marks.marks import Marks, MarksLike
 
 _K = SupportsIndex | Rule | RuleName
 
@@ -63,6 +64,7 @@ def segment(
     method: Method | MethodName | None = None,
     features: "FeaturesLike" = "values",
     flatten: bool | float = False,
+    examples: "MarksLike | Sequence[MarksLike | None] | None" = None,
     space: SpaceName = "auto",
     mask: Masks = None,
     ignore: IgnoreLike | None = None,
@@ -84,6 +86,8 @@ def segment(
             automatic rule, if none is named.
         flatten: take out light that changes smoothly across an image, and between the images of a list.
             A number is the length in pixels over which it may change.
+        examples: some pixels' classes, which name the result's: an array or raster of codes in which 0 is
+            unmarked, or a vector file (see `Shapes`); for a list of images, also a list of these or None.
         space: where distance is measured. "auto" is "lab" for color pictures and "raw" for the rest, but
             "standard" if bands are in different units. The others are "oklab", "ycbcr" and "chroma".
         mask: true where pixels count: an array or a file, or a list with one for each image.
@@ -107,31 +111,54 @@ def segment(
         name, scenes = open_scenes(image, space, mask, left_out, channel_axis)
         name = unless_lengths(name, fitter, rule)
         tidying.check_memory(scenes)
-        preparation, prepared = Preparation().learn(scenes, flatten, kinds, name, count, seed)
-        refit = None if method is None else fitter
-        if learned := preparation.features:
-            name, rule, refit = "raw", rule and learned.rule(rule), refit or learned.method()
-        if rule:
-            from pixclust.pipeline.choosing import choose_and_label
+        marks: Sequence[Marks | None] = [None] * len(scenes)
+        names = choice = None
+        if examples is not None:
+            from pixclust.segmenting.examples import fit_to_examples, read_examples
 
-            found, choice = choose_and_label(prepared, name, rule, refit, exact=exact, seed=seed)
-        else:
-            found, choice = (
-                fit_and_label(prepared, name, refit or fitter, count, exact=exact, seed=seed),
-                None,
-            )
-        described = prepared
-        if learned:
+            marks, names = read_examples(examples, scenes)
+            _check_with_examples(k, fitter, exact, len(names))
+        preparation, prepared = Preparation().learn(
+            scenes, flatten, kinds, name, len(names or ()) or count, seed
+        )
+        refit, described = None if method is None else fitter, prepared
+        if learned := preparation.features:
+            name, described = "raw", [cast("Prepared", scene).evened for scene in prepared]
+        if names:
+            found = fit_to_examples(prepared, described, name, marks, refit, seed)
+        elif learned:
             from pixclust.pipeline.class_means import in_own_bands
 
-            described = [cast("Prepared", scene).evened for scene in prepared]
+            rule, refit = rule and learned.rule(rule), refit or learned.method()
+            found, choice = _clustered(prepared, name, rule or count, refit, exact, seed)
             found = in_own_bands(found, prepared, described)
+        else:
+            found, choice = _clustered(prepared, name, rule or count, refit, exact, seed)
         model = Model.of(found, described[0].image, left_out, preparation)
+        if names:
+            model = replace(model, names=names, classes=tuple(range(len(names))))
         results = [
-            Segmentation.of(*_as_given(model, scene, own), labeling, tidying, found.run, choice)
-            for scene, own, labeling in zip(scenes, prepared, found.labelings, strict=True)
+            Segmentation.of(*_as_given(model, scene, own), labeling, tidying, found.run, choice, marked)
+            for scene, own, labeling, marked in zip(scenes, prepared, found.labelings, marks, strict=True)
         ]
     return one_or_all(results, image)
+
+
+def _clustered(
+    scenes: Sequence[Scene], space: str, k: Rule | int | None, method: Method | None, exact: bool, seed: int
+) -> tuple[Clustering, Choice | None]:
+    if not isinstance(k, Rule):
+        return fit_and_label(scenes, space, as_method(method), k, exact=exact, seed=seed), None
+    from pixclust.pipeline.choosing import choose_and_label
+
+    return choose_and_label(scenes, space, k, method, exact=exact, seed=seed)
+
+
+def _check_with_examples(k: _K, method: Method, exact: bool, n_classes: int) -> None:
+    if k not in ("auto", n_classes):
+        raise OptionError(f"k={k!r} cannot apply: the examples name {n_classes} classes.")
+    if exact or initial_centers(method) is not None:
+        raise OptionError(f"{'exact' if exact else 'An init of centers'} cannot apply with examples.")
 
 
 def _kinds(features: "FeaturesLike", method: Method, image: Images) -> list["Feature"]:

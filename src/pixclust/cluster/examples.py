@@ -1,0 +1,236 @@
+"""Classes from examples: the points are clustered finely, and the examples give each cluster a class.
+
+Distance is measured in units of the spread within the examples' classes. A cluster's class follows both the
+nearest examples and the clusters with which it shares many points (label propagation on an anchor graph), so
+borders between classes move into the gaps of the unmarked points.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from pixclust.cluster.kmeans import KMeans
+from pixclust.cluster.method import Fit, Method
+from pixclust.cluster.nearest import Codebook, Regrouping, nearest, regrouped, squared_distance
+from pixclust.cluster.soft import write_memberships
+from pixclust.color.spaces import Scaling
+from pixclust.runtime.kernel import Kernel, inline
+from pixclust.runtime.lanes import LANES, Lanes, fma, load, scratch, splat, store, where
+from pixclust.summary.points import Points
+
+#: More dimensions than this are reduced to their principal components.
+_MOST_DIMS = 32
+
+#: The covariance within classes is shrunk this far toward a sphere, as a few examples estimate it poorly.
+_SHRINKAGE = 0.3
+
+#: The clusters of the unmarked points. Twice as many gained nothing on the scenes that were tried.
+_CLUSTERS = 128
+
+#: A class's examples are summarized by up to this many *prototypes*, so that it may have several looks.
+_PROTOTYPES = 32
+
+#: With very many classes each gets fewer, so that there are at most this many in all.
+_MOST_PROTOTYPES = 1024
+
+#: When a prototype votes on clusters, it is averaged with its class's mean, which counts as this many
+#: examples. One stray example then claims little.
+_MEAN_WEIGHT = 1.5
+
+#: Each point links its nearest few anchors. With two, thin parts of the graph fall apart.
+_LINKED = 4
+
+#: The weight of a clear vote, beside 1 for the linked anchors. A close vote leaves the decision to those.
+_MOST_TRUST = 4.0
+
+#: The weight of a tied vote, which still decides for a cluster that has no links.
+_LEAST_TRUST = 0.01
+
+#: Clusters only have to cover the points, so their fit stops early.
+_QUICK = KMeans(max_iter=10, refine=False)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ExampleFit(Fit):
+    """A point takes the class of its nearest anchor. `centers` are the classes' means.
+
+    Attributes:
+        axes: (at most 32, D), the projection after which distance is measured.
+        anchors: (anchors, D), the examples' prototypes and the clusters' centers.
+        anchor_classes: (anchors,).
+    """
+
+    kind: ClassVar[str] = "examples"
+
+    axes: np.ndarray = field(repr=False)
+    anchors: np.ndarray = field(repr=False)
+    anchor_classes: np.ndarray = field(repr=False)
+
+    def classifier(self, scaling: Scaling) -> tuple[Kernel, object]:
+        anchors = self._projected(scaling)
+        return regrouped, Regrouping(
+            _nearest_anchor, anchors, anchors.classes, scaling.local(self.centers).T.copy()
+        )
+
+    def memberships(self, groups: np.ndarray, scaling: Scaling, out: np.ndarray) -> None:
+        anchors = self._projected(scaling)
+        write_memberships(groups, _share, anchors, anchors.codebook.rows.size, out)
+
+    def in_working_space(self, scaling: Scaling) -> Self:
+        return replace(super().in_working_space(scaling), anchors=scaling.working(self.anchors))
+
+    def reordered(self, order: np.ndarray) -> Self:
+        return replace(super().reordered(order), anchor_classes=order.argsort()[self.anchor_classes])
+
+    def check(self) -> None:
+        (k, n_dims), classes = self.centers.shape, np.asarray(self.anchor_classes)
+        if np.shape(self.axes)[1:] != (n_dims,) or len(self.axes) > _MOST_DIMS or abs(self.axes).max() > 2:
+            raise ValueError("its axes do not match its centers")
+        if classes.ndim != 1 or np.shape(self.anchors) != (len(classes), n_dims):
+            raise ValueError("its anchors do not match its anchor_classes and centers")
+        if classes.dtype.kind != "i" or set(classes.tolist()) != set(range(k)):
+            raise ValueError("its anchor_classes are not the numbers of its centers")
+
+    def _projected(self, scaling: Scaling) -> "_Anchors":
+        # In the order of their classes, a tie goes to the same class in labels and in memberships.
+        order = self.anchor_classes.argsort(kind="stable")
+        local, axes = scaling.local(self.anchors[order]), np.ascontiguousarray(self.axes, np.float32)
+        rows = np.einsum("ad,pd->ap", local - local[0], axes, order="C")
+        return _Anchors(local[0].copy(), axes, Codebook.of(rows), self.anchor_classes[order].astype(np.int32))
+
+
+def fit_examples(
+    unmarked: np.ndarray, examples: np.ndarray, classes: np.ndarray, method: Method | None, seed: int
+) -> ExampleFit:
+    """Fit (n, D) local values. `classes` are those of the `examples`; none from 0 to K - 1 is missing."""
+    k, origin = int(classes.max()) + 1, examples.mean(axis=0, dtype=float)
+    unmarked, members = unmarked - origin, [examples[classes == each] - origin for each in range(k)]
+    axes = _axes(unmarked, members)
+    back = np.linalg.pinv(axes)
+    points, members = unmarked @ axes.T, [each @ axes.T for each in members]
+    most = max(1, min(_PROTOTYPES, _MOST_PROTOTYPES // k))
+    prototypes = [_centers(each, most, _QUICK, seed) for each in members]
+    clusters = _centers(points, _CLUSTERS, method or _QUICK, seed)
+    known = np.repeat(np.arange(k), list(map(len, prototypes)))
+    votes = _votes(clusters, prototypes, members)
+    anchors = np.vstack([*prototypes, clusters])
+    links, nearest_anchors = _links(points, anchors)
+    anchor_classes = np.concatenate([known, _propagated(links[len(known) :], known, votes)])
+    found = anchor_classes[nearest_anchors]
+    means = [np.vstack([unmarked[found == each], members[each] @ back.T]).mean(axis=0) for each in range(k)]
+    return ExampleFit(
+        means + origin, axes=axes, anchors=anchors @ back.T + origin, anchor_classes=anchor_classes
+    )
+
+
+def _axes(unmarked: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
+    """The projection under which the classes are about round. Every class has the same say in it."""
+    basis = np.eye(unmarked.shape[1])
+    if len(basis) > _MOST_DIMS:
+        spread = np.cov(unmarked.T, bias=True) + np.cov(np.vstack(members).T, bias=True)
+        basis = np.linalg.eigh(spread)[1][:, -_MOST_DIMS:].T
+    within = sum(np.atleast_2d(np.cov(basis @ each.T, bias=True)) for each in members)
+    sphere = np.eye(len(basis))
+    within = (1 - _SHRINKAGE) * within / (np.trace(within) / len(basis) or 1) + _SHRINKAGE * sphere
+    return np.linalg.inv(np.linalg.cholesky(within)) @ basis
+
+
+def _centers(rows: np.ndarray, k: int, method: Method, seed: int) -> np.ndarray:
+    """At most `k` centers of the rows, or as many as `method` finds by itself."""
+    distinct, counts = np.unique(rows.astype(np.float32), axis=0, return_counts=True)
+    if len(distinct) <= k:
+        return distinct.astype(float)
+    points = Points(np.ascontiguousarray(distinct), counts.astype(float))
+    return method.fit(points, k if method.takes_k else None, seed).fit.centers
+
+
+def _squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    squares = np.square(rows).sum(axis=1)[:, None] + np.square(others).sum(axis=1) - 2 * rows @ others.T
+    return np.maximum(squares, np.finfo(float).tiny)
+
+
+def _votes(clusters: np.ndarray, prototypes: list[np.ndarray], members: list[np.ndarray]) -> np.ndarray:
+    """(clusters, K) shares, which fall steeply with the distance to each class's nearest prototype."""
+    distances = []
+    for own, examples in zip(prototypes, members, strict=True):
+        counts = np.bincount(_squared_distances(examples, own).argmin(axis=1), minlength=len(own))[:, None]
+        shrunk = (counts * own + _MEAN_WEIGHT * examples.mean(axis=0)) / (counts + _MEAN_WEIGHT)
+        distances.append(_squared_distances(clusters, shrunk).min(axis=1))
+    votes = (np.min(distances, axis=0) / distances).T ** 4
+    return votes / votes.sum(axis=1, keepdims=True)
+
+
+def _links(points: np.ndarray, anchors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(anchors, anchors), the weight of the points that lie between each two; and each point's nearest."""
+    distances, count = _squared_distances(points, anchors), len(anchors)
+    rows, near, gaps = np.arange(len(points)), [], []
+    for _ in range(min(_LINKED, count)):
+        near.append(distances.argmin(axis=1))
+        gaps.append(distances[rows, near[-1]])
+        distances[rows, near[-1]] = np.inf
+    with np.errstate(over="ignore"):
+        shares = np.exp(-2 * (np.array(gaps) - gaps[0]) / gaps[1])
+    shares /= shares.sum(axis=0)
+    pairs = np.array(near)[:, None] * count + near
+    links = np.bincount(pairs.ravel(), (shares[:, None] * shares).ravel(), count**2).reshape(count, count)
+    np.fill_diagonal(links, 0)
+    return links, near[0]
+
+
+def _propagated(links: np.ndarray, known: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """Each cluster's class. Its shares are a mean of its `votes` and of the shares of the linked anchors.
+
+    `links` has a row for each cluster, and columns for the prototypes, whose classes are `known`, and then
+    for the clusters.
+    """
+    steps = links / np.maximum(links.sum(axis=1, keepdims=True), 1e-300)
+    second, first = np.sort(votes, axis=1)[:, -2:].T
+    trust = _MOST_TRUST * (first - second) ** 3 + _LEAST_TRUST
+    given = trust[:, None] * votes + steps[:, : len(known)] @ np.eye(votes.shape[1])[known]
+    return np.linalg.solve(np.diag(1 + trust) - steps[:, len(known) :], given).argmax(axis=1)
+
+
+class _Anchors(NamedTuple):
+    """Anchors as `(values - origin) @ axes.T`, and the class of each."""
+
+    origin: np.ndarray
+    axes: np.ndarray
+    codebook: Codebook
+    classes: np.ndarray
+
+
+@inline
+def _project(group: np.ndarray, anchors: _Anchors, out: np.ndarray) -> None:
+    for axis in range(len(anchors.axes)):
+        along = splat(np.float32(0))
+        for dim in range(len(anchors.origin)):
+            along = fma(load(group, dim) - anchors.origin[dim], anchors.axes[axis, dim], along)
+        store(out, axis, along)
+
+
+@inline
+def _nearest_anchor(group: np.ndarray, anchors: _Anchors) -> tuple[Lanes, Lanes]:
+    projected = scratch((_MOST_DIMS, LANES), np.float32)
+    _project(group, anchors, projected)
+    return nearest(projected, anchors.codebook)
+
+
+@inline
+def _share(group: np.ndarray, anchors: _Anchors, shares: np.ndarray) -> None:
+    """Write (K, LANES) memberships, which fall as the 4th power of the distance to a class's anchors."""
+    projected = scratch((_MOST_DIMS, LANES), np.float32)
+    _project(group, anchors, projected)
+    least, whole = splat(np.float32(np.inf)), splat(np.float32(0))
+    for number in range(len(shares)):
+        store(shares, number, least)
+    for anchor in range(len(anchors.classes)):
+        distance, number = squared_distance(projected, anchors.codebook.rows[anchor]), anchors.classes[anchor]
+        store(shares, number, min(load(shares, number), distance))
+        least = min(least, distance)
+    for number in range(len(shares)):
+        ratio = where(load(shares, number) > least, least / load(shares, number), 1)
+        store(shares, number, ratio * ratio)
+        whole += ratio * ratio
+    for number in range(len(shares)):
+        store(shares, number, load(shares, number) / whole)
