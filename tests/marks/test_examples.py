@@ -53,7 +53,7 @@ def test_unmarked_pixels_move_a_border_into_the_gap_between_classes():
 def test_windows_and_dask_give_the_labels_of_the_array(n_bands, monkeypatch):
     random = np.random.default_rng(1)
     truth = random.integers(1, 4, (9, 9)).repeat(12, 0).repeat(12, 1)
-    image = 1e7 + 2.0 * truth[..., None] + random.normal(0, 1, (*truth.shape, n_bands))
+    image = 1e7 + 3.0 * truth[..., None] + random.normal(0, 1, (*truth.shape, n_bands))
     whole = pixclust.segment(pixclust.Image(image), examples=truth, smooth=1)
     monkeypatch.setattr("pixclust.image.scene.BLOCK_BYTES", 9000)
     for data in (

@@ -17,7 +17,7 @@ from pixclust.cluster.soft import write_memberships
 from pixclust.color.spaces import Scaling
 from pixclust.runtime.kernel import Kernel, inline
 from pixclust.runtime.lanes import LANES, Lanes, fma, load, scratch, splat, store, where
-from pixclust.summary.points import Points
+from pixclust.summary.rows import summarize_rows
 
 #: More dimensions than this are reduced to their principal components.
 _MOST_DIMS = 32
@@ -25,18 +25,21 @@ _MOST_DIMS = 32
 #: The covariance within classes is shrunk this far toward a sphere, as a few examples estimate it poorly.
 _SHRINKAGE = 0.3
 
-#: The clusters of the unmarked points. Twice as many gained nothing on the scenes that were tried.
-_CLUSTERS = 128
+#: The weight of squared distance along an axis on which the classes' means agree. Their looks may not.
+_LEAST_WEIGHT = 0.1
+
+#: The clusters of the unmarked points. Twice as many gained little on the scenes that were tried.
+_CLUSTERS = 64
 
 #: A class's examples are summarized by up to this many *prototypes*, so that it may have several looks.
-_PROTOTYPES = 32
+_PROTOTYPES = 24
 
 #: With very many classes each gets fewer, so that there are at most this many in all.
 _MOST_PROTOTYPES = 1024
 
 #: When a prototype votes on clusters, it is averaged with its class's mean, which counts as this many
 #: examples. One stray example then claims little.
-_MEAN_WEIGHT = 1.5
+_MEAN_WEIGHT = 3.0
 
 #: Each point links its nearest few anchors. With two, thin parts of the graph fall apart.
 _LINKED = 4
@@ -125,29 +128,39 @@ def fit_examples(
 
 
 def _axes(unmarked: np.ndarray, members: list[np.ndarray]) -> np.ndarray:
-    """The projection under which the classes are about round. Every class has the same say in it."""
+    """The projection under which the classes are about round, stretched along the axes that part them."""
     basis = np.eye(unmarked.shape[1])
     if len(basis) > _MOST_DIMS:
-        spread = np.cov(unmarked.T, bias=True) + np.cov(np.vstack(members).T, bias=True)
-        basis = np.linalg.eigh(spread)[1][:, -_MOST_DIMS:].T
+        total = np.cov(unmarked.T, bias=True) + np.cov(np.vstack(members).T, bias=True)
+        basis = np.linalg.eigh(total)[1][:, -_MOST_DIMS:].T
     within = sum(np.atleast_2d(np.cov(basis @ each.T, bias=True)) for each in members)
     sphere = np.eye(len(basis))
-    within = (1 - _SHRINKAGE) * within / (np.trace(within) / len(basis) or 1) + _SHRINKAGE * sphere
-    return np.linalg.inv(np.linalg.cholesky(within)) @ basis
+    spread = np.trace(within) / len(basis)
+    axes = (
+        np.linalg.inv(np.linalg.cholesky((1 - _SHRINKAGE) * within / (spread or 1) + _SHRINKAGE * sphere))
+        @ basis
+    )
+    means = np.array([axes @ each.mean(axis=0) for each in members])
+    between, turn = np.linalg.eigh(np.atleast_2d(np.cov(means.T)))
+    between = between.clip(np.finfo(float).tiny)
+    telling = between / (between + spread / len(members))
+    return (turn * np.sqrt(_LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * telling)).T @ axes
 
 
 def _centers(rows: np.ndarray, k: int, method: Method, seed: int) -> np.ndarray:
     """At most `k` centers of the rows, or as many as `method` finds by itself."""
-    distinct, counts = np.unique(rows.astype(np.float32), axis=0, return_counts=True)
-    if len(distinct) <= k:
-        return distinct.astype(float)
-    points = Points(np.ascontiguousarray(distinct), counts.astype(float))
+    points = summarize_rows(np.ascontiguousarray(rows), np.ones(len(rows)), None, seed).cells(0)
+    if len(points) <= k:
+        return points.scaling.working(points.values)
     return method.fit(points, k if method.takes_k else None, seed).fit.centers
 
 
 def _squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    squares = np.square(rows).sum(axis=1)[:, None] + np.square(others).sum(axis=1) - 2 * rows @ others.T
-    return np.maximum(squares, np.finfo(float).tiny)
+    """(rows, others), as one matrix product. None is quite 0, so that one can divide by them."""
+    left = np.column_stack([rows, np.square(rows).sum(axis=1), np.ones(len(rows))])
+    right = np.column_stack([-2 * others, np.ones(len(others)), np.square(others).sum(axis=1)])
+    squares = left @ right.T
+    return np.maximum(squares, np.finfo(float).tiny, out=squares)
 
 
 def _votes(clusters: np.ndarray, prototypes: list[np.ndarray], members: list[np.ndarray]) -> np.ndarray:

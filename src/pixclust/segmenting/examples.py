@@ -22,7 +22,7 @@ from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, row_starts, sample
 
 #: The unmarked pixels that are clustered: about 30 for each cluster.
-_SAMPLE = 4000
+_SAMPLE = 2000
 
 #: The most examples that are used of each class. More cost time, and no longer move its prototypes.
 _MOST_EXAMPLES = 2000
