@@ -187,4 +187,4 @@ def test_a_dropped_band_never_shifts_the_others(tmp_path):
     first, second = segment([cube * [1, np.nan, 1, 1], cube * [1, 1, np.nan, 1]], 3)
     assert first.model.band_numbers == (1, 4) and np.array_equal(first.labels, second.labels)
     pixclust.save_table(tmp_path / "classes.csv", first)
-    assert (tmp_path / "classes.csv").read_text().splitlines()[0].endswith("center_1,center_4")
+    assert (tmp_path / "classes.csv").read_text().splitlines()[0].endswith("center_1,center_4,mean_1,mean_4")

@@ -4,8 +4,13 @@ from collections.abc import Iterable
 from typing import NotRequired, TypedDict
 
 from pixclust.cli.batches.job import Job
+from pixclust.cli.groups import Counting, Tabling
+from pixclust.cli.regions import RegionRecord, objects_of, region_record
+from pixclust.cli.tables import Tabled
 from pixclust.cli.text import Swatch, counted, percent, plain, table
-from pixclust.results.segmentation import ClassRow, Segmentation
+from pixclust.io.files.atomic import Target
+from pixclust.results.class_table import ClassRow, class_rows
+from pixclust.results.segmentation import Segmentation
 
 #: A center with more bands than this is cut short in the table; --json and --csv have them all.
 _BANDS_SHOWN = 6
@@ -19,8 +24,8 @@ class Sizes(TypedDict):
     areas: NotRequired[list[float]]
 
 
-class ClassRecord(Sizes):
-    """What --json prints about one image. `_rows` are for --csv, and are not printed."""
+class ClassRecord(Sizes, Tabled):
+    """What --json prints about one image."""
 
     k: int
     centers: list[list[float]]
@@ -29,16 +34,35 @@ class ClassRecord(Sizes):
     space: str
     inertia: float
     converged: bool
-    _rows: list[ClassRow]
     names: NotRequired[list[str]]
     features: NotRequired[str]
     unit: NotRequired[str]
     frames: NotRequired[list[Sizes]]
     reason: NotRequired[str]
+    objects: NotRequired[RegionRecord]
 
 
-def record_of(result: Segmentation) -> ClassRecord:
-    rows = result.table()
+def saved(
+    result: Segmentation,
+    target: Target | None,
+    render: bool,
+    format: str | None,
+    tabling: Tabling,
+    counting: Counting,
+) -> ClassRecord:
+    """Measure the classes, or the objects that the flags ask for, before saving replaces any input."""
+    found = objects_of(result, counting) if counting.objects else None
+    record = record_of(result, with_means=bool(tabling.csv and not found))
+    if found:
+        record["objects"] = objects = region_record(found, tabling)
+        record["_rows"], record["_header"] = objects.pop("_rows", ()), objects.pop("_header", ())
+    if target:
+        (found or result).save(target, render=render, format=format)
+    return record
+
+
+def record_of(result: Segmentation, with_means: bool = False) -> ClassRecord:
+    rows = class_rows(result, with_means)
     record: ClassRecord = {
         "k": result.k,
         "centers": result.centers.tolist(),
@@ -76,7 +100,13 @@ def _sizes(rows: list[ClassRow]) -> Sizes:
 def headline(job: Job, record: ClassRecord) -> str:
     """One line: the input, the output and the number of classes."""
     classes = counted(record["k"], "class", "classes")
-    return job.outcome(f"{classes} ({record['method']}, {record.get('features', record['space'])})")
+    basis = record.get("features", record["space"])
+    return job.outcome(f"{classes} ({record['method']}, {basis}){objects_found(record)}")
+
+
+def objects_found(record: ClassRecord) -> str:
+    """The end of a headline: the number of objects, if they were asked for."""
+    return f", {counted(record['objects']['count'], 'object')}" if "objects" in record else ""
 
 
 def class_table(job: Job, record: ClassRecord) -> str:

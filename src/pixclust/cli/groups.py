@@ -72,15 +72,32 @@ class Models(NamedTuple):
     features: tuple[str, ...] = ()
 
 
+class Tabling(NamedTuple):
+    """The table that every job can save, and whether to save it without the images."""
+
+    csv: str | None = None
+    table_only: bool = False
+
+
+class Counting(NamedTuple):
+    """The classes whose objects are wanted, as typed, and how to find them."""
+
+    objects: tuple[str, ...] = ()
+    split: bool = False
+    min_size: int | None = None
+    keep_holes: bool = False
+
+
 class Saving(NamedTuple):
     """What `segment` saves."""
 
     render: bool
     memberships: str | None
-    csv: str | None
     plot: str | None
     plot_kind: str | None
     save_model: str | None
+    tabling: Tabling
+    counting: Counting
 
 
 class Quantizing(NamedTuple):

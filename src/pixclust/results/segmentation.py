@@ -7,7 +7,7 @@ import dataclasses
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NotRequired, Self, TypedDict, Unpack, cast, overload
+from typing import TYPE_CHECKING, Self, Unpack, cast, overload
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from pixclust.choose.rule import Choice
 from pixclust.cluster.method import Run, Step
 from pixclust.color.names import hex_code
 from pixclust.errors import DataError, OptionError
-from pixclust.image.areas import pixel_areas
 from pixclust.image.checksum import checksum
 from pixclust.image.ignore import Ignore, IgnoreLike, as_ignore
 from pixclust.image.image import Image, Raster
@@ -35,7 +34,8 @@ from pixclust.pipeline.model_file import read_model, write_model
 from pixclust.pipeline.options import ApplyOptions, Masks, are_values
 from pixclust.pipeline.preparation import Prepared
 from pixclust.pipeline.tidying import Tidying, class_counts, regrouped
-from pixclust.results import rendering, sizes
+from pixclust.results import rendering
+from pixclust.results.class_table import ClassRow, class_rows
 from pixclust.results.label_image import Array, LabelImage, OwnArray
 from pixclust.runtime.threads import using_threads
 
@@ -44,23 +44,7 @@ if TYPE_CHECKING:
     from pixclust.features.options import FeaturesLike
     from pixclust.marks.marks import Marks, MarksLike
     from pixclust.results.accuracy.score import Score
-
-#: A row of `Segmentation.table`.
-ClassRow = TypedDict(
-    "ClassRow",
-    {
-        "frame": NotRequired[int],
-        "class": int,
-        "name": NotRequired[str],
-        "pixels": int,
-        "share": float,
-        "area": NotRequired[float],
-        "unit": NotRequired[str],
-        "color": str,
-        "center": list[float],
-        "bands": NotRequired[tuple[int, ...]],
-    },
-)
+    from pixclust.results.objects import Classes, Objects
 
 
 class Model(BaseModel):
@@ -253,27 +237,24 @@ class Segmentation(LabelImage[Array]):
         return self._placed(for_user(self._memberships(), len(self.image.shape)), None)
 
     def table(self) -> list[ClassRow]:
-        """Rows: `class`, `pixels`, `share`, `color`, `center`; if known, `name`, `area`, `unit`, `bands`.
+        """A row for each class in each frame: its size and color, its center, and this image's own means."""
+        return class_rows(self)
 
-        An image with frames has these rows for each, with its `frame` counting from 1.
+    def objects(
+        self, classes: "Classes", *, split: bool = False, min_size: int | None = None, fill_holes: bool = True
+    ) -> "Objects[Array]":
+        """The connected things of a class, or of several taken together. Each frame has its own.
+
+        Args:
+            classes: numbers or names.
+            split: separate things that touch, at the neck between them.
+            min_size: drop objects of fewer pixels. By default, those far smaller than the typical object.
+            fill_holes: count what an object encloses as part of it.
         """
-        image, bands = self.image, self.model.band_numbers
-        counts = sizes.counts_of(self.raster, self.k, by_frame=True) if image.frames else self.counts[None]
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        size = pixel_areas(image)
-        areas = sizes.areas_of(self.raster, counts, size) if size else counts
-        colors, centers = list(map(hex_code, self.colors)), self.centers.tolist()
-        rows = [
-            ({"frame": frame + 1} if image.frames else {})
-            | {"class": number}
-            | ({"name": self.names[number]} if self.names else {})
-            | {"pixels": int(counts[frame, number]), "share": float(shares[frame, number])}
-            | ({"area": float(areas[frame, number]), "unit": size.unit} if size else {})
-            | {"color": colors[number], "center": centers[number]}
-            | ({"bands": bands} if bands else {})
-            for frame, number in np.ndindex(counts.shape)
-        ]
-        return cast("list[ClassRow]", rows)
+        from pixclust.results.objects import class_numbers, find_objects
+
+        self.check_unchanged()
+        return find_objects(self, class_numbers(classes, self.k, self.names), split, min_size, fill_holes)
 
     def save(self, target: Target, *, render: bool = False, format: str | None = None) -> None:
         """Write the labels with their color table (PNG, TIFF, GIF, NIfTI, .npy), replacing any file whole.

@@ -2,9 +2,10 @@
 
 import click
 
-from pixclust.cli import options, settings
-from pixclust.cli.groups import Files, Fitting, Labeling
+from pixclust.cli import options, settings, tables
+from pixclust.cli.groups import Counting, Files, Fitting, Labeling, Tabling
 from pixclust.cli.options import section
+from pixclust.cli.regions import check_counting, object_options
 
 
 @options.subcommand(
@@ -12,6 +13,7 @@ from pixclust.cli.options import section
     "pixclust binarize page.jpg --document -o page.tif",
     "pixclust binarize scans/ --document -o clean/ --min-region 8",
     "pixclust binarize cells.tif --method gmm --json",
+    "pixclust binarize nuclei/ --flatten --objects 1 --split --csv nuclei.csv --table-only",
 )
 @options.inputs
 @section(
@@ -27,13 +29,23 @@ from pixclust.cli.options import section
     "Output",
     click.option("--render", is_flag=True, help="Save each class in its mean gray, which may be a JPEG."),
 )
+@tables.table_options("the figures of both classes, or every object, of every image")
+@object_options
 @options.flatten_options
 @options.cleaning_options
 @options.mask_options
 @section("Settings of methods", *settings.flags("init", "n_init", "max_iter", "tol", "trim", "covariance"))
 @options.reading_options
 @options.run_options
-def command(files: Files, fitting: Fitting, labeling: Labeling, render: bool, document: bool) -> None:
+def command(
+    files: Files,
+    fitting: Fitting,
+    labeling: Labeling,
+    tabling: Tabling,
+    counting: Counting,
+    render: bool,
+    document: bool,
+) -> None:
     """Make each image black and white, and report the threshold.
 
     IN is files, folders, or - for standard input. A PNG or TIFF result has one bit a pixel. Without -o it is
@@ -42,28 +54,32 @@ def command(files: Files, fitting: Fitting, labeling: Labeling, render: bool, do
     from pixclust.binarizing.binarize import binarize
     from pixclust.cli.batches.batch import Batch
     from pixclust.cli.batches.job import Job
-    from pixclust.cli.classes import ClassRecord, record_of
+    from pixclust.cli.classes import ClassRecord, objects_found, saved
     from pixclust.cli.fitting import fit_arguments, flatten_argument, label_arguments
 
     class ThresholdRecord(ClassRecord):
         threshold: float | None
 
+    check_counting(counting)
     (_, fit), label = fit_arguments(fitting), label_arguments(labeling)
 
     def work(job: Job) -> ThresholdRecord:
         image = job.read()
-        target = job.image_output(image, "picture" if render else "labels")
+        target = None if tabling.table_only else job.image_output(image, "picture" if render else "labels")
         result = binarize(
             image, document=document, flatten=flatten_argument(fitting), mask=job.mask(image), **fit, **label
         )
-        result.save(target, render=render, format=job.format)
-        return {"threshold": result.threshold, **record_of(result)}
+        return {"threshold": result.threshold, **saved(result, target, render, job.format, tabling, counting)}
 
     def show(job: Job, record: ThresholdRecord) -> str:
         dark, light = record["pixels"]
         if not (dark and light):
-            return job.outcome(f"all {'dark' if dark else 'light'}")
+            return job.outcome(f"all {'dark' if dark else 'light'}{objects_found(record)}")
         threshold = "" if record["threshold"] is None else f"threshold {record['threshold']:g}, "
-        return job.outcome(f"{threshold}{record['shares'][0]:.1%} dark")
+        return job.outcome(f"{threshold}{record['shares'][0]:.1%} dark{objects_found(record)}")
 
-    Batch("binary", files).run(work, show)
+    batch = Batch(
+        tables.tag_for("objects" if counting.objects else "binary", tabling, files, render=render), files
+    )
+    table = batch.claim(tabling.csv)
+    tables.save(table, batch.run(work, show))

@@ -16,8 +16,8 @@ from pixclust.errors import FileError, OptionError
 def command(jobs: tuple[str, ...]) -> None:
     """Compile ahead of time, for container images and cluster workers.
 
-    Runs each JOB (segment, binarize, regions, quantize, palette, search; by default all) on small images of
-    the usual types. Rarer types and options still compile when they are first used.
+    Runs each JOB (segment, binarize, objects, regions, quantize, palette, search; by default all) on small
+    images of the usual types. Rarer types and options still compile when they are first used.
 
     The code is for this processor. If others will run it, set NUMBA_CPU_NAME (such as x86-64-v3) to the same
     value here and there.

@@ -29,6 +29,12 @@ def _dimmed(path: Path) -> np.ndarray:
     return (pixels.swapaxes(1, -1) * np.linspace(0.8, 0.3, _SHAPE[1])).swapaxes(1, -1).astype(pixels.dtype)
 
 
+def _objects(path: Path) -> None:
+    classes = pixclust.binarize(path)
+    classes.table()
+    classes.objects(1, split=True).table()
+
+
 def _search(path: Path) -> None:
     with pixclust.ColorIndex(path.with_name("colors.db")) as index:
         index.add(path)
@@ -59,6 +65,7 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
         (lambda path: pixclust.binarize(path).save(path.with_name("out.png")), [*_PICTURES, "gray16.tif"]),
         (lambda path: pixclust.binarize(path, document=True).labels, ["rgb.jpg", "gray.png"]),
     ],
+    "objects": [(_objects, [*_PICTURES, "gray16.tif"])],
     "regions": [(lambda path: pixclust.regions(path).save(path.with_name("out.tif")), _PICTURES)],
     "quantize": [
         (lambda path: pixclust.quantize(path).save(path.with_name("out.png")), _PICTURES),

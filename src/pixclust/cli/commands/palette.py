@@ -2,8 +2,8 @@
 
 import click
 
-from pixclust.cli import options
-from pixclust.cli.groups import Files, Fitting, Labeling
+from pixclust.cli import options, tables
+from pixclust.cli.groups import Files, Fitting, Labeling, Tabling
 from pixclust.cli.options import section
 
 
@@ -12,6 +12,7 @@ from pixclust.cli.options import section
     "pixclust palette photo.jpg --colors 12 -o photo.gpl",
     "pixclust palette product.jpg --colors 3 --ignore border --json",
     "pixclust palette holiday/ -o holiday.ase            # one palette for all",
+    "pixclust palette leaves/ --csv shares.csv           # how much of each color each has",
     "pixclust palette covers/ -o themes/ --format css    # one for each",
 )
 @options.inputs
@@ -32,10 +33,13 @@ from pixclust.cli.options import section
     click.option("--format", metavar="SUFFIX", help="For a folder (default: gpl) or - (default: hex)."),
     click.option("--overwrite", is_flag=True, help="Replace outputs that exist."),
 )
+@section("Output", tables.csv_option("each color's share and mean in every image"))
 @options.mask_options
 @options.reading_options
 @options.run_options
-def command(files: Files, fitting: Fitting, labeling: Labeling, colors: int, each: bool) -> None:
+def command(
+    files: Files, fitting: Fitting, labeling: Labeling, tabling: Tabling, colors: int, each: bool
+) -> None:
     """Show or save the dominant colors of images, largest share first.
 
     IN is files, folders, or - for standard input. Several images give one palette for all of them, unless
@@ -43,4 +47,4 @@ def command(files: Files, fitting: Fitting, labeling: Labeling, colors: int, eac
     """
     from pixclust.cli.commands.palette_batch import find_palettes
 
-    find_palettes(files, fitting, labeling, colors, each)
+    find_palettes(files, fitting, labeling, tabling, colors, each)

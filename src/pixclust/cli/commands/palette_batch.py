@@ -3,26 +3,32 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypedDict
 
 import numpy as np
 
-from pixclust.cli import messages
+from pixclust.cli import messages, tables
 from pixclust.cli.batches.batch import Batch, are_several
 from pixclust.cli.batches.guard import is_stdout
 from pixclust.cli.batches.job import Job
 from pixclust.cli.batches.naming import is_plainly_a_folder
 from pixclust.cli.fitting import fit_arguments, label_arguments
-from pixclust.cli.groups import Files, Fitting, Labeling
+from pixclust.cli.groups import Files, Fitting, Labeling, Tabling
+from pixclust.cli.tables import Tabled
 from pixclust.cli.text import Swatch, counted, outcome, percent, table
 from pixclust.errors import OptionError
+from pixclust.io.files.atomic import Target
 from pixclust.palettes.dominant import palette
 from pixclust.palettes.palette import Palette
+from pixclust.palettes.usage import usage_rows
 from pixclust.palettes.writing import palette_format
 from pixclust.pipeline.pictures import open_picture
+from pixclust.results.rows import Row
+
+#: `usage_rows`, with every argument but the palette, the pictures and their masks.
+Measure = Callable[..., list[list[Row]]]
 
 
-class PaletteRecord(TypedDict):
+class PaletteRecord(Tabled):
     """What --json prints about one palette."""
 
     colors: np.ndarray
@@ -31,10 +37,14 @@ class PaletteRecord(TypedDict):
     names: Sequence[str]
 
 
-def find_palettes(files: Files, fitting: Fitting, labeling: Labeling, colors: int, each: bool) -> None:
+def find_palettes(
+    files: Files, fitting: Fitting, labeling: Labeling, tabling: Tabling, colors: int, each: bool
+) -> None:
     """Carry out the command."""
     _, fit = fit_arguments(fitting)
-    find = partial(palette, colors=colors, ignore=label_arguments(labeling)["ignore"], **fit)
+    ignore = label_arguments(labeling)["ignore"]
+    find = partial(palette, colors=colors, ignore=ignore, **fit)
+    measure = partial(usage_rows, space=fit["space"], ignore=ignore)
     output, several = files.output, are_several(files)
     if output is None and files.format:
         raise OptionError("--format cannot apply without -o. For standard output, pass -o -.")
@@ -43,30 +53,35 @@ def find_palettes(files: Files, fitting: Fitting, labeling: Labeling, colors: in
         raise OptionError(f"--each makes several palettes, so {output} must be a folder.")
     if output and to_folder:
         files = files._replace(format=palette_format(output, files.format or "gpl"))
-    batch = Batch("palette" if to_folder else None, files)
+    batch = Batch(tables.tag_for("palette" if to_folder else None, tabling, files), files)
+    csv = batch.claim(tabling.csv)
     if to_folder or (each and several):
-        _for_each(batch, find)
+        _for_each(batch, find, measure, csv)
     else:
-        _for_all(batch, find)
+        _for_all(batch, find, measure, csv)
 
 
 def _means_folder(output: str, several: bool) -> bool:
     return is_plainly_a_folder(output) or (several and not is_stdout(output) and not Path(output).suffix)
 
 
-def _for_each(batch: Batch, find: Callable[..., Palette]) -> None:
+def _for_each(batch: Batch, find: Callable[..., Palette], measure: Measure, csv: Target | None) -> None:
     def work(job: Job) -> PaletteRecord:
         target = job.output(f".{job.format}") if batch.naming.tag else None
         image = job.read()
-        found = find(image, mask=job.mask(image))
+        mask = job.mask(image)
+        found = find(image, mask=mask)
+        record = _record(found)
+        if csv:
+            [record["_rows"]] = measure(found, [open_picture(image)], [mask])
         if target:
             found.save(target, job.format)
-        return _record(found)
+        return record
 
-    batch.run(work, lambda job, record: _show(job.name, job.saved_as, record))
+    tables.save(csv, batch.run(work, lambda job, record: _show(job.name, job.saved_as, record)))
 
 
-def _for_all(batch: Batch, find: Callable[..., Palette]) -> None:
+def _for_all(batch: Batch, find: Callable[..., Palette], measure: Measure, csv: Target | None) -> None:
     output = batch.naming.output
     target = batch.claim(output)
     format = palette_format(target, batch.naming.format) if target else None
@@ -76,6 +91,9 @@ def _for_all(batch: Batch, find: Callable[..., Palette]) -> None:
         return
     pictures, masks = zip(*usable.values(), strict=True)
     found = find(pictures, mask=masks)
+    if csv:
+        parts = zip(usable, measure(found, pictures, masks), strict=True)
+        tables.save(csv, {job: Tabled(_rows=rows) for job, rows in parts})
     if target:
         found.save(target, format)
     names = [job.name for job in usable]

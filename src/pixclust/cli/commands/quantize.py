@@ -4,8 +4,8 @@ import re
 
 import click
 
-from pixclust.cli import options
-from pixclust.cli.groups import Files, Quantizing, Writing
+from pixclust.cli import options, tables
+from pixclust.cli.groups import Files, Quantizing, Tabling, Writing
 from pixclust.cli.options import section
 
 
@@ -78,9 +78,10 @@ def _quality(text: str) -> tuple[float | None, float]:
     ),
     click.option("--plays", type=int, metavar="N", help="How many times an animation plays; 0 is for ever."),
 )
+@tables.table_options("the colors, quality and bytes of every file")
 @options.reading_options
 @options.run_options
-def command(files: Files, quantizing: Quantizing, writing: Writing) -> None:
+def command(files: Files, quantizing: Quantizing, writing: Writing, tabling: Tabling) -> None:
     """Reduce pictures and animations to a palette, and save them as PNG, GIF, WebP or BMP.
 
     IN is files, folders, or - for standard input. A GIF or a stack of frames becomes a GIF, and anything else
@@ -88,4 +89,4 @@ def command(files: Files, quantizing: Quantizing, writing: Writing) -> None:
     """
     from pixclust.cli.commands.quantize_batch import quantize_files
 
-    quantize_files(files, quantizing, writing)
+    quantize_files(files, quantizing, writing, tabling)

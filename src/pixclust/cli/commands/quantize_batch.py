@@ -1,16 +1,18 @@
 """What `pixclust quantize` does with its options."""
 
+import io
 import warnings
 from collections.abc import Collection
 from pathlib import Path
-from typing import TypedDict, TypeVar
+from typing import TypeVar
 
-from pixclust.cli import messages
+from pixclust.cli import messages, tables
 from pixclust.cli.batches.batch import Batch
 from pixclust.cli.batches.guard import is_stdout
 from pixclust.cli.batches.job import Job
-from pixclust.cli.groups import Files, Quantizing, Writing
+from pixclust.cli.groups import Files, Quantizing, Tabling, Writing
 from pixclust.cli.options import color_list
+from pixclust.cli.tables import Tabled
 from pixclust.cli.text import counted
 from pixclust.color.names import hex_code
 from pixclust.errors import DataError, OptionError
@@ -28,7 +30,7 @@ from pixclust.quantizing.saving import FORMATS, WITH_PROFILE, Encoding, TooLarge
 T = TypeVar("T")
 
 
-class FileRecord(TypedDict):
+class FileRecord(Tabled):
     """What --json prints about one file."""
 
     colors: int
@@ -39,7 +41,7 @@ class FileRecord(TypedDict):
     palette: list[str]
 
 
-def quantize_files(files: Files, quantizing: Quantizing, writing: Writing) -> None:
+def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabling: Tabling) -> None:
     """Carry out the command."""
     least, aim = quantizing.quality or (None, None)
     arguments: PaletteKeywords = {
@@ -64,7 +66,8 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing) -> No
         return f".{files.format or ('gif' if is_gif else 'png')}"
 
     def work(job: Job) -> FileRecord:
-        target, format = _claim(job, suffix_of(job.name))
+        suffix = suffix_of(job.name)
+        target, format = (io.BytesIO(), suffix) if tabling.table_only else _claim(job, suffix)
         format = Encoding.of(target, format, matte, writing.level).format
         if result := shared.pop(job, None):
             job.check_output(images.pop(job), keeps_grays=True)
@@ -89,7 +92,12 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing) -> No
             job.saved_as, after = None, before
         return _record(result, format, before, after)
 
-    batch = Batch("quantized", files, also=(quantizing.palette, "the palette"), suffix_of=suffix_of)
+    # Without an output, --format still says which sizes to report.
+    tag = tables.tag_for(
+        "quantized", tabling, files._replace(format=None), skip_if_larger=writing.skip_if_larger
+    )
+    batch = Batch(tag, files, also=(quantizing.palette, "the palette"), suffix_of=suffix_of)
+    table = batch.claim(tabling.csv)
     if writing.skip_if_larger and is_stdout(batch.naming.output):
         raise OptionError("--skip-if-larger cannot apply to standard output, whose reader expects a picture.")
     images = _read_all(batch, options) if quantizing.shared_palette else {}
@@ -99,6 +107,10 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing) -> No
         else {}
     )
     records = batch.run(work, _show)
+    for job, record in records.items():
+        figures = {name: cell for name, cell in record.items() if name != "palette"}
+        record["_rows"] = [{"output": job.saved_as, **figures}]
+    tables.save(table, records)
     if len(records) > 1:
         messages.note(_total(records.values()))
 
@@ -153,7 +165,7 @@ def _bytes_of(source: bytes | str | list[str]) -> int:
 
 
 def _show(job: Job, record: FileRecord) -> str:
-    if job.saved_as is None:
+    if job.naming.tag and job.saved_as is None:
         return job.outcome("skipped, as the result is no smaller")
     quality = "lossless" if record["lossless"] else f"quality {int(record['quality'])}"
     sizes = _change(record["input_bytes"], record["output_bytes"])

@@ -1,32 +1,21 @@
 """`pixclust regions`."""
 
-from typing import TYPE_CHECKING, Literal, TypedDict
+from typing import Literal
 
 import click
 
-from pixclust.cli import options, settings
-from pixclust.cli.groups import Files, Fitting, Labeling
+from pixclust.cli import options, settings, tables
+from pixclust.cli.groups import Files, Fitting, Labeling, Tabling
 from pixclust.cli.options import section
 from pixclust.cli.text import counted
 from pixclust.errors import OptionError
-
-if TYPE_CHECKING:
-    import numpy as np
-
-
-class RegionRecord(TypedDict):
-    """What --json prints about one image."""
-
-    count: int
-    pixels: "np.ndarray"
-    means: "np.ndarray"
 
 
 @options.subcommand(
     "pixclust regions photo.jpg                    # saves photo.regions.png",
     "pixclust regions photo.jpg --detail 4 --outline -o outlines.jpg",
     "pixclust regions photo.jpg --method meanshift --bandwidth 8 --spatial-radius 10 --render -o flat.png",
-    "pixclust regions scene.tif --detail 500 --min-region 20 -o fields.tif",
+    "pixclust regions scene.tif --detail 500 --min-region 20 -o fields.tif --csv fields.csv",
 )
 @options.inputs
 @section(
@@ -49,6 +38,7 @@ class RegionRecord(TypedDict):
     click.option("--render", is_flag=True, help="Save each region's mean color instead of its number."),
     click.option("--outline", is_flag=True, help="Save the picture with the regions' outlines."),
 )
+@tables.table_options("the size, place, shape and means of every region")
 @options.cleaning_options
 @options.mask_options
 @section(
@@ -58,7 +48,13 @@ class RegionRecord(TypedDict):
 @options.reading_options
 @options.run_options
 def command(
-    files: Files, fitting: Fitting, labeling: Labeling, render: bool, outline: bool, detail: float
+    files: Files,
+    fitting: Fitting,
+    labeling: Labeling,
+    tabling: Tabling,
+    render: bool,
+    outline: bool,
+    detail: float,
 ) -> None:
     """Cut each image into connected regions that follow the things in it.
 
@@ -68,6 +64,7 @@ def command(
     from pixclust.cli.batches.batch import Batch
     from pixclust.cli.batches.job import Job
     from pixclust.cli.fitting import fit_arguments, label_arguments
+    from pixclust.cli.regions import RegionRecord, region_record
     from pixclust.partitioning.regions import regions
 
     if render and outline:
@@ -77,9 +74,13 @@ def command(
 
     def work(job: Job) -> RegionRecord:
         image = job.read()
-        target = job.image_output(image, "picture" if style else "labels")
+        target = None if tabling.table_only else job.image_output(image, "picture" if style else "labels")
         result = regions(image, mask=job.mask(image), detail=detail, k=k, **fit, **label)
-        result.save(target, render=style, format=job.format)
-        return {"count": result.count, "pixels": result.sizes, "means": result.means}
+        record = region_record(result, tabling)
+        if target:
+            result.save(target, render=style, format=job.format)
+        return record
 
-    Batch("regions", files).run(work, lambda job, record: job.outcome(counted(record["count"], "region")))
+    batch = Batch(tables.tag_for("regions", tabling, files, render=render, outline=outline), files)
+    table = batch.claim(tabling.csv)
+    tables.save(table, batch.run(work, lambda job, record: job.outcome(counted(record["count"], "region"))))

@@ -2,9 +2,10 @@
 
 import click
 
-from pixclust.cli import options, settings
+from pixclust.cli import options, settings, tables
 from pixclust.cli.groups import Files, Fitting, Labeling, Models, Saving
 from pixclust.cli.options import section
+from pixclust.cli.regions import object_options
 
 _FIGURES = ("summary", "histogram", "scatter", "trajectory", "memberships", "choice")
 
@@ -56,7 +57,6 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
     "Output",
     click.option("--render", is_flag=True, help="Save the picture of the classes instead of their numbers."),
     click.option("--memberships", metavar="PATH", help="Save each pixel's memberships, as .tif or .npy."),
-    click.option("--csv", metavar="FILE", help="Save the figures of every class of every image."),
     click.option("--plot", metavar="PATH", help="Save a figure of the fit, as .png, .svg or .pdf."),
     click.option(
         "--plot-kind",
@@ -65,6 +65,8 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
         help=f"Which figure: {', '.join(_FIGURES)}. Default: summary.",
     ),
 )
+@tables.table_options("the figures of every class, or every object, of every image")
+@object_options
 @section(
     "Models",
     click.option("--shared-model", is_flag=True, help="Fit one model to all the inputs."),

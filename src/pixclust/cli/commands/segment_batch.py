@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pixclust.cli import messages
+from pixclust.cli import messages, tables
 from pixclust.cli.batches.batch import Batch
 from pixclust.cli.batches.guard import is_stdout
 from pixclust.cli.batches.job import Job
 from pixclust.cli.batches.masks import open_mask
-from pixclust.cli.classes import ClassRecord, class_table, headline, record_of
+from pixclust.cli.classes import ClassRecord, class_table, headline, saved
 from pixclust.cli.fitting import K, fit_arguments, flatten_argument, label_arguments, refuse_fitting
 from pixclust.cli.groups import Files, Fitting, Labeling, Models, Saving
+from pixclust.cli.regions import check_counting
 from pixclust.errors import OptionError, require
 from pixclust.image.image import Image
 from pixclust.io.files.atomic import Target
 from pixclust.io.types import MaskLike
-from pixclust.io.writing import check_target, default_suffix
+from pixclust.io.writing import Kind, check_target, default_suffix
 from pixclust.results.segmentation import Model, Segmentation, load_model
 from pixclust.segmenting.distributed import as_dask, connect
 from pixclust.segmenting.segment import segment
@@ -103,7 +104,7 @@ class Segmenter:
 class Targets(NamedTuple):
     """Where one image's results go."""
 
-    classes: Target
+    classes: Target | None
     memberships: Target | None
     plot: Target | None
     model: Target | None
@@ -115,8 +116,10 @@ def segment_files(
     """Carry out the command."""
     segmenter = Segmenter.of(fitting, labeling, models)
     _check_together(models, saving)
+    usual = "objects" if saving.counting.objects else "classes"
+    tag = tables.tag_for(usual, saving.tabling, files, render=saving.render)
     batch = Batch(
-        "classes", files, also=(models.model, "the model"), other_outputs=(saving.memberships, saving.plot)
+        tag, files, also=(models.model, "the model"), other_outputs=(saving.memberships, saving.plot)
     )
     if segmenter.features:
         from pixclust.cli.features import guard
@@ -130,7 +133,7 @@ def segment_files(
             raise OptionError(
                 "Each input has its own model. Add --shared-model, or give --save-model a folder."
             )
-    table_target, model_target, model = batch.claim(saving.csv), None, segmenter.model
+    table_target, model_target, model = batch.claim(saving.tabling.csv), None, segmenter.model
     if has_one_model:
         model_target, saving = batch.claim(saving.save_model), saving._replace(save_model=None)
 
@@ -146,15 +149,12 @@ def segment_files(
             messages.warning(f"The fit to {job.name} had not settled when it reached --max-iter.")
     if model and model_target:
         model.save(model_target)
-    if records and table_target:
-        from pixclust.results.tables import save_table
-
-        rows = [{"input": job.name, **row} for job, record in records.items() for row in record["_rows"]]
-        save_table(table_target, rows)
+    tables.save(table_target, records)
 
 
 def _check_together(models: Models, saving: Saving) -> None:
-    if any(map(is_stdout, (saving.memberships, saving.csv, saving.plot, saving.save_model))):
+    check_counting(saving.counting)
+    if any(map(is_stdout, (saving.memberships, saving.plot, saving.save_model))):
         raise OptionError("Only -o may be standard output. For figures that a program reads, use --json.")
     if models.model and models.shared_model:
         raise OptionError("--shared-model cannot apply: with --model, the inputs already share one.")
@@ -168,7 +168,8 @@ def _check_together(models: Models, saving: Saving) -> None:
 
 def _claim(job: Job, image: Image, saving: Saving) -> Targets:
     """Claim every output of one image before its work starts."""
-    classes = job.image_output(image, "picture" if saving.render else "labels")
+    kind: Kind = "picture" if saving.render else "labels"
+    classes = None if saving.tabling.table_only else job.image_output(image, kind)
     suffix = ".memberships" + default_suffix(image, "bands")
     memberships = job.other_output(saving.memberships, suffix, like=image)
     if memberships:
@@ -194,8 +195,7 @@ def _save(result: Segmentation, targets: Targets, saving: Saving, format: str | 
         result.save_memberships(targets.memberships)
     if targets.model:
         result.model.save(targets.model)
-    result.save(targets.classes, render=saving.render, format=format)
-    return record_of(result)
+    return saved(result, targets.classes, saving.render, format, saving.tabling, saving.counting)
 
 
 def _run_each(batch: Batch, segmenter: Segmenter, saving: Saving, on_dask: bool) -> Records:
