@@ -111,6 +111,8 @@ class Quantizing(NamedTuple):
     bits: tuple[int, ...]
     space: "PaletteSpaceName"
     stretch: bool
+    fit_tones: bool
+    hard_alpha: bool
     dither: "Dither"
     strength: float | None
 

@@ -51,15 +51,23 @@ class Entries(NamedTuple):
 
     @classmethod
     def of(
-        cls, colors: np.ndarray, space: PaletteSpace, strength: float, gain: float = 1, slack: float = 0
+        cls,
+        colors: np.ndarray,
+        space: PaletteSpace,
+        strength: float,
+        gain: float = 1,
+        slack: float = 0,
+        full_hue: bool = False,
     ) -> "Entries":
+        """`full_hue` treats errors in hue like those in brightness, for a palette that lacks the hues."""
         values = space.values(colors)
         codebook = opaque = Codebook.of(values)
         if (colors < OPAQUE).any() and (colors >= OPAQUE).any():
             opaque = Codebook.of(np.where((colors < OPAQUE)[:, None], np.float32(1e3), values))
         has_hue = np.ptp(unpacked(colors)[:, :3], axis=1).any()
-        carried = np.array([strength, strength**2 * has_hue], np.float32)
-        response = np.array([1, _HUE_RESPONSE, _HUE_RESPONSE, 1], np.float32)
+        carried = np.array([strength, strength ** (1 if full_hue else 2) * has_hue], np.float32)
+        hue = 1 if full_hue else _HUE_RESPONSE
+        response = np.array([1, hue, hue, 1], np.float32)
         return cls(
             space.optics,
             codebook,

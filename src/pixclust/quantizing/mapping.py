@@ -7,6 +7,7 @@ import numpy as np
 from pixclust.pipeline.pictures import OPAQUE, hardened
 from pixclust.quantizing.dithering import WORK_ROWS, Entries, FixedColors, choose, look_up
 from pixclust.quantizing.space import PaletteSpace
+from pixclust.quantizing.tones import Tones
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -65,6 +66,7 @@ class Mapper:
     Attributes:
         order: int32, the place in the palette of each of `entries`.
         hard: the palette has no partial opacity, so pixels are first made opaque or transparent.
+        tones: a curve that pixels go through before they are mapped.
     """
 
     dither: str
@@ -72,6 +74,7 @@ class Mapper:
     order: np.ndarray
     fixed: FixedColors
     hard: bool
+    tones: Tones | None = None
 
     @classmethod
     def of(
@@ -82,6 +85,7 @@ class Mapper:
         strength: float,
         solids: np.ndarray,
         slack: float,
+        full_hue: bool = False,
     ) -> "Mapper":
         """For the palette of these packed `colors`. They and the `solids` are never dithered."""
         hard = space.alpha and np.array_equal(hardened(colors), colors)
@@ -96,11 +100,14 @@ class Mapper:
             order = order[nearest.entries.codebook.rows[:, 0].argsort(kind="stable")]
             # With a lower gain, more of the error must be carried for it to build up as far.
             gain, strength, slack = _MIXING_GAIN, strength / (strength + _MIXING_GAIN * (1 - strength)), 0
-        return cls(dither, Entries.of(colors[order], space, strength, gain, slack), order, fixed, hard)
+        return cls(
+            dither, Entries.of(colors[order], space, strength, gain, slack, full_hue), order, fixed, hard
+        )
 
     def indices(self, frame: np.ndarray) -> np.ndarray:
         """The uint8 indices of (height, width) packed pixels."""
         frame = np.ascontiguousarray(self._hardened(frame) if self.hard else frame)
+        frame = self.tones.applied(frame) if self.tones else frame
         out = np.empty(frame.shape, np.uint8)
         height, width = frame.shape
 

@@ -2,15 +2,17 @@
 
 import numbers
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from pixclust.checks import flag, number_up_to, one_of, whole_number
 from pixclust.color.names import hex_code, parse_color
-from pixclust.errors import OptionError
+from pixclust.errors import FileError, OptionError
 from pixclust.limits import MAX_COLORS
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ DEFAULT_STRENGTH = 0.78
 FEW_COLORS, FEW_COLORS_STRENGTH = 32, 0.84
 
 #: A palette that was not made for the picture leaves more to be mixed.
-GIVEN_PALETTE_STRENGTH = 0.9
+GIVEN_PALETTE_STRENGTH = 0.95
 
 #: The quality that `colors="auto"` aims for.
 AUTO_QUALITY = 75
@@ -62,6 +64,7 @@ class Options:
     levels: np.ndarray
     space: str
     stretch: bool
+    fit_tones: bool
 
     @classmethod
     def of(
@@ -76,6 +79,8 @@ class Options:
         bits: int | Sequence[int] = 8,
         space: str = "auto",
         stretch: bool = False,
+        fit_tones: bool = True,
+        hard_alpha: bool = False,
     ) -> "Options":
         """Check the arguments of `quantize`."""
         insists = quality is not None
@@ -102,28 +107,37 @@ class Options:
         given, keep = None if palette is None else _given_palette(palette), color_rows("keep", keep)
         keep = keep[np.sort(np.unique(keep, axis=0, return_index=True)[1])]
         space = one_of("space", space, SPACES)
-        stretch = flag("stretch", stretch)
-        options = cls(colors, dither, strength, given, keep, quality, insists, _levels(bits), space, stretch)
+        stretch, fit_tones, levels = flag("stretch", stretch), flag("fit_tones", fit_tones), _levels(bits)
+        if given is not None and (levels < 255).any():
+            raise OptionError("bits cannot apply: a given palette is used as it is.")
+        if flag("hard_alpha", hard_alpha):
+            levels[3] = 1
+        options = cls(
+            colors, dither, strength, given, keep, quality, insists, levels, space, stretch, fit_tones
+        )
         options._check_together()
         return options
 
     @property
     def is_free(self) -> bool:
         """Nothing was asked of the palette but its size."""
-        return self.keeps_gamut and not len(self.keep)
+        return self.keeps_gamut and not len(self.keep) and self.levels[3] == 255
 
     @property
     def keeps_gamut(self) -> bool:
         """A given palette and the levels of `bits` are sRGB. Any other palette is in the picture's gamut."""
-        return self.palette is None and bool((self.levels == 255).all())
+        return self.palette is None and bool((self.levels[:3] == 255).all())
 
     def rounded(self, channels: np.ndarray) -> np.ndarray:
         """The nearest bytes that `bits` allows to (n, 4) channels from 0 to 1."""
         return np.rint(np.rint(channels * self.levels) * (255 / self.levels)).astype(np.uint8)
 
     def _check_together(self) -> None:
-        if self.palette is not None and (self.levels < 255).any():
-            raise OptionError("bits cannot apply: a given palette is used as it is.")
+        asked = self.keep if self.palette is None else np.concatenate([self.keep, self.palette])
+        if self.levels[3] == 1 and len(translucent := asked[asked[:, 3] % 255 > 0]):
+            raise OptionError(
+                f"Cannot use {hex_code(translucent[0])}, which is translucent, when alpha is only on or off."
+            )
         if self.palette is not None and self.colors is None and len(self.palette) > MAX_COLORS:
             raise OptionError(
                 f"The palette has {len(self.palette)} colors, but a picture holds {MAX_COLORS}. "
@@ -162,13 +176,24 @@ def color_rows(name: str, colors: object) -> np.ndarray:
 
 def _given_palette(palette: PaletteLike) -> np.ndarray:
     if isinstance(palette, str | os.PathLike):
-        from pixclust.palettes.reading import load_palette
-
-        palette = load_palette(palette)
+        palette = _named_or_loaded(palette)
     rows = color_rows("palette", palette)
     if not len(rows):
         raise OptionError("The palette is empty.")
     return rows
+
+
+def _named_or_loaded(name: "str | os.PathLike[str]") -> "Palette | Sequence[str]":
+    """A file comes before a named palette. Case, hyphens and spaces in a name do not matter."""
+    from pixclust.palettes.named import NAMED_PALETTES
+    from pixclust.palettes.reading import load_palette
+
+    if isinstance(name, str) and re.fullmatch(r"[\w -]+", name) and not Path(name).is_file():
+        if named := NAMED_PALETTES.get(re.sub("[ _-]", "", name.lower())):
+            return named
+        if not Path(name).exists():
+            raise FileError(f"{name} is neither a file nor a named palette: {', '.join(NAMED_PALETTES)}.")
+    return load_palette(name)
 
 
 def _levels(bits: int | Sequence[int]) -> np.ndarray:

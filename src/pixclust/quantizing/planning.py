@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixclust.cluster.arranging import nearest_of
+from pixclust.cluster.kmeans import KMeans
 from pixclust.color.display import darkest_first
 from pixclust.errors import DataError, PixclustWarning
 from pixclust.limits import MAX_COLORS
@@ -16,9 +18,10 @@ from pixclust.quantizing.fidelity import recolored
 from pixclust.quantizing.fitting import assigned, fit_colors
 from pixclust.quantizing.mapping import Mapper
 from pixclust.quantizing.options import Options
-from pixclust.quantizing.space import PaletteSpace
+from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
 from pixclust.quantizing.subset import best_entries
 from pixclust.quantizing.survey import Survey
+from pixclust.quantizing.tones import fitted_tones
 from pixclust.runtime.properties import cached_property
 from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import Sample
@@ -39,6 +42,10 @@ _SLACK = 0.68
 #: A given or restricted palette may have nothing like a flat area's color. Such an area is left undithered
 #: only if an entry lies within this distance times (1 - strength).
 _CLEAN_REACH = 0.15
+
+#: A given palette with less than this multiple of the error of k-means suits the picture, and may have been
+#: made from it. Its tones are left alone.
+_FOREIGN_ERROR = 1.6
 
 #: The root mean square error (black to white is 1) at which quality is 50, and how fast it falls there.
 _HALF_QUALITY_ERROR = 0.03
@@ -76,34 +83,39 @@ def make_plan(survey: Survey, options: Options, name: str, profile: bytes | None
     keep = options.keep
     options = replace(options, keep=recolored(keep, None, profile))
     planner = _Planner(survey, options, name)
-    most, wanted = options.colors, options.quality
+    most, wanted, loss = options.colors, options.quality, math.hypot(survey.loss, planner.cut)
     if most is not None and wanted is not None:
         counts = range(min(most, max(2, planner.fewest)), most)
         # If the loss alone misses the aim, more colors than the picture has would not help.
-        aim = min(wanted, _quality(survey.loss))
+        aim = min(wanted, _quality(loss))
         most = counts.start + bisect.bisect_left(
-            counts, aim, key=lambda k: _quality(math.hypot(planner.attempt(k)[1], survey.loss))
+            counts, aim, key=lambda k: _quality(math.hypot(planner.attempt(k)[1], loss))
         )
     palette, error = planner.attempt(most)
-    quality = _quality(math.hypot(error, survey.loss))
+    quality = _quality(math.hypot(error, loss))
     if options.insists and wanted is not None and quality < wanted:
         message = f"With {len(palette)} colors, {name} reaches quality {int(quality)}, not {wanted:g}."
         warnings.warn(message, MissedQualityWarning, stacklevel=2)
     dither = options.dither if error else "none"
     colors, solids = packed(palette), planner.solids
-    if len(solids) and not options.is_free:
+    is_fitted = options.keeps_gamut and not len(keep)
+    tones = fitted_tones(planner.visible, palette) if planner.cannot_span(len(palette), error) else None
+    solids = tones.applied(solids) if tones else solids
+    if len(solids) and not is_fitted:
         points = Points(planner.space.values(solids), np.ones(len(solids)))
         solids = solids[
             assigned(points, colors, planner.space)[1] < (_CLEAN_REACH * (1 - options.strength)) ** 2
         ]
-    # Only in a free palette does the error tell how the entries are spaced.
-    slack = _SLACK * error**2 * options.is_free
-    mapper = Mapper.of(colors, planner.space, dither, options.strength, solids, slack)
+    # Only in a freely fitted palette does the error tell how the entries are spaced.
+    slack = _SLACK * error**2 * is_fitted
+    mapper = Mapper.of(
+        colors, planner.space, dither, options.strength, solids, slack, options.palette is not None
+    )
     shown = recolored(palette, profile, None)
     for asked, stored in zip(keep, packed(options.keep), strict=True):
         if profile:  # The round trip through 8 bits of another gamut may miss by a few levels.
             shown[colors == stored] = asked
-    return Plan(palette, mapper, quality, not error, profile, shown)
+    return Plan(palette, replace(mapper, tones=tones), quality, not error and not planner.cut, profile, shown)
 
 
 def _quality(error: float) -> float:
@@ -111,12 +123,22 @@ def _quality(error: float) -> float:
 
 
 class _Planner:
-    """Tries palettes of any size. `pinned` colors must be in each, and `fewest` entries are needed."""
+    """Tries palettes of any size. `pinned` colors must be in each, and `fewest` entries are needed.
+
+    `cut` is the root mean square error of making alpha on or off, if that was asked for.
+    """
 
     def __init__(self, survey: Survey, options: Options, name: str) -> None:
         self.survey, self.options, self.name = survey, options, name
         self.visible, self.solids = survey.visible(), survey.solids()
         translucent = self.visible.colors[self.visible.colors < OPAQUE]
+        self.cut = 0.0
+        if options.levels[3] == 1 and len(translucent):
+            opacity = unpacked(self.visible.colors)[:, 3] / 255
+            squares = np.square(ALPHA_WEIGHT * (opacity - opacity.round()))
+            self.cut = math.sqrt(np.average(squares, weights=self.visible.weights))
+            self.survey = survey.hardened()
+            self.visible, self.solids = self.survey.visible(), self.survey.solids()
         self.pinned, self.given = distinct(packed(options.keep)), options.palette
         if self.given is not None:
             self.given = np.concatenate([self.given, unpacked(np.setdiff1d(self.pinned, packed(self.given)))])
@@ -149,6 +171,18 @@ class _Planner:
             points = self._points(min(k, _SUBSET_CLASSES))
             palette = self.given[best_entries(points, packed(self.given), k, self.pinned, self.space)]
         return palette, self._error(packed(palette), k or len(palette))
+
+    def cannot_span(self, k: int, error: float) -> bool:
+        """Whether the tones of a photo are to be fitted to `k` given entries, which leave this `error`."""
+        options = self.options
+        if self.given is None or not options.fit_tones or options.dither == "none" or not error:
+            return False
+        if options.space == "raw" or not self.survey.is_continuous:
+            return False
+        points = self._points(k)
+        centers = KMeans(max_iter=4, refine=False).fit(points, min(k, _SUBSET_CLASSES), 0).fit.centers
+        least = np.average(nearest_of(points, centers.astype(np.float32))[1], weights=points.weights)
+        return error > _FOREIGN_ERROR * math.sqrt(least)
 
     def _fitted(self, k: int) -> np.ndarray:
         counted = self.survey.census.counts.colors

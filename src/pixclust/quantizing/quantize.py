@@ -34,6 +34,8 @@ class PaletteKeywords(TypedDict, total=False):
     bits: int | Sequence[int]
     space: SpaceName
     stretch: bool
+    fit_tones: bool
+    hard_alpha: bool
 
 
 class Keywords(PaletteKeywords, total=False):
@@ -64,6 +66,8 @@ def quantize(
     bits: int | Sequence[int] = 8,
     space: SpaceName = "auto",
     stretch: bool = False,
+    fit_tones: bool = True,
+    hard_alpha: bool = False,
     srgb: bool = False,
     channel_axis: ChannelAxis = "auto",
     threads: int | None = None,
@@ -74,14 +78,17 @@ def quantize(
         image: a path, an array, a Pillow image or what `read` returns; or a list, which shares one palette.
         colors: the most entries, from 2 to 256 (the default); or "auto", the fewest that look right.
         dither: "diffusion", "ordered" or "none".
-        strength: of the dithering, from 0 to 1. By default 0.78; 0.84 up to 32 colors; 0.9 with `palette`.
-        palette: a `Palette`, a palette file or a list of colors to use, in order; with `colors`, its best.
+        strength: of the dithering, from 0 to 1. By default 0.78; 0.84 up to 32 colors; 0.95 with `palette`.
+        palette: a `Palette`, a palette file, a name such as "pico8", or a list of colors to use, in order;
+            with `colors`, its best.
         keep: colors that the palette must hold exactly.
         quality: from 0 to 100. The fewest colors that reach it are used.
         bits: per channel, such as 5, (5, 6, 5) or (5, 5, 5, 1).
         space: where colors are compared. "auto" looks best and "raw" has the least RGB error;
             also "lab", "oklab" and "ycbcr".
         stretch: spread the values from black to white first, as measurements such as 12-bit data need.
+        fit_tones: when dithering a photo to a `palette` that cannot span its tones, fit them into its range.
+        hard_alpha: make every pixel opaque or transparent, cutting at half opacity, as sprites need.
         srgb: fit the palette in sRGB even if the picture's gamut is wider, as suits GIF and BMP.
         channel_axis: the axis of an array that holds its channels.
         threads: the most threads to use. The result does not depend on it.
@@ -99,6 +106,8 @@ def quantize(
         bits=bits,
         space=space,
         stretch=stretch,
+        fit_tones=fit_tones,
+        hard_alpha=hard_alpha,
     )
     with using_threads(threads):
         open_one = functools.partial(

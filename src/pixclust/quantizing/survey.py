@@ -11,7 +11,17 @@ import numpy as np
 
 from pixclust.image.image import Image
 from pixclust.image.scene import Scene
-from pixclust.pipeline.pictures import BLACK, CLEAR, OPAQUE, WHITE, count_frames, packed_frames, unpacked
+from pixclust.pipeline.pictures import (
+    BLACK,
+    CLEAR,
+    OPAQUE,
+    WHITE,
+    among,
+    count_frames,
+    hardened,
+    packed_frames,
+    unpacked,
+)
 from pixclust.quantizing.fidelity import loss_of
 from pixclust.runtime.hashing import find_slot
 from pixclust.runtime.kernel import inline, kernel
@@ -46,6 +56,11 @@ _SOLID_SHARE = 0.0005
 _SOLID_LEVELS = 3
 _SOLID_LEAD = 4
 _MOST_SOLIDS = 64
+
+#: A picture with this many colors or fewer is a drawing, a chart or pixel art.
+_MOST_DRAWN_COLORS = 64
+#: So is one in which solid colors cover more than this fraction.
+_MOST_SOLID_COVER = 0.5
 
 
 class Counts(NamedTuple):
@@ -83,6 +98,26 @@ class Survey(NamedTuple):
     @property
     def has_clear(self) -> bool:
         return bool(self.census.counts.colors[0] == CLEAR)
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether the pixels have continuous tones, as those of a photo do."""
+        if self.census.exact and len(self.census.counts.colors) <= _MOST_DRAWN_COLORS:
+            return False
+        solid = self.drawn.weights[among(self.drawn.colors, self.solids())].sum()
+        return bool(solid <= _MOST_SOLID_COVER * self.drawn.weights.sum())
+
+    def hardened(self) -> "Survey":
+        """The survey of the same pixels, with each made opaque or transparent."""
+        counts, drawn, flat = (
+            Counts(hardened(each.colors), each.weights)
+            for each in (self.census.counts, self.drawn, self.flat)
+        )
+        return self._replace(
+            census=Census(_tallied(counts), self.census.exact),
+            drawn=drawn.take(drawn.colors != CLEAR),
+            flat=_tallied(flat.take(flat.colors != CLEAR)),
+        )
 
     def visible(self) -> Counts:
         """Colors that stand for all but the transparent pixels, with one at least from every coarse cell."""

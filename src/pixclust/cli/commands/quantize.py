@@ -7,6 +7,7 @@ import click
 from pixclust.cli import options, tables
 from pixclust.cli.groups import Files, Quantizing, Tabling, Writing
 from pixclust.cli.options import section
+from pixclust.palettes.named import NAMED_PALETTES
 
 
 def _colors(text: str) -> int | str:
@@ -25,7 +26,7 @@ def _quality(text: str) -> tuple[float | None, float]:
     "pixclust quantize photo.png                         # writes photo.quantized.png",
     "pixclust quantize site/ --in-place --quality 65-80 --skip-if-larger",
     "pixclust quantize sprites/ -o out/ --colors 16 --bits 5 --shared-palette",
-    "pixclust quantize photo.jpg --palette pico8.gpl --dither ordered -o retro.png",
+    "pixclust quantize photo.jpg --palette pico8 --dither ordered -o retro.png",
     "pixclust quantize frames/ --stack frames --duration 40 -o clip.gif",
 )
 @options.inputs
@@ -40,7 +41,19 @@ def _quality(text: str) -> tuple[float | None, float]:
         metavar="[MIN-]Q",
         help="Use the fewest colors that reach Q, from 0 to 100. Fail an input that stays below MIN.",
     ),
-    click.option("--palette", metavar="FILE", help="Use this palette; with --colors, its best entries."),
+    click.option(
+        "--palette",
+        metavar="FILE|NAME",
+        help=f"Use this palette; with --colors, its best entries. Names: {', '.join(NAMED_PALETTES)}.",
+    ),
+    click.option(
+        "--fit-tones/--no-fit-tones",
+        default=True,
+        help="Fit a photo's tones into a --palette that cannot span them (the default).",
+    ),
+    click.option(
+        "--hard-alpha", is_flag=True, help="Make every pixel opaque or transparent, as sprites need."
+    ),
     click.option("--shared-palette", is_flag=True, help="Fit one palette to all the inputs."),
     click.option("--keep", multiple=True, metavar="COLOR", help="A color to hold exactly. May be repeated."),
     click.option(
@@ -62,7 +75,7 @@ def _quality(text: str) -> tuple[float | None, float]:
         "--dither", default="diffusion", metavar="KIND", help="diffusion (the default), ordered or none."
     ),
     click.option(
-        "--strength", type=float, metavar="X", help="From 0 to 1. Default: 0.78 to 0.9, by the palette."
+        "--strength", type=float, metavar="X", help="From 0 to 1. Default: 0.78 to 0.95, by the palette."
     ),
 )
 @options.output_options

@@ -53,6 +53,8 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabli
         "bits": _one_or_all(quantizing.bits),
         "space": quantizing.space,
         "stretch": quantizing.stretch,
+        "fit_tones": quantizing.fit_tones,
+        "hard_alpha": quantizing.hard_alpha,
     }
     # This refuses wrong usage before any input is read, and reads a palette file once for all of them.
     options = Options.of(quantizing.colors, **arguments)
