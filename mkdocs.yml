@@ -18,6 +18,7 @@ nav:
       - quantize.md
       - palette.md
       - search.md
+      - polygons.md
       - large-images.md
       - plots.md
       - explorer.md

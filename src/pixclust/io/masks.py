@@ -12,7 +12,7 @@ import numpy as np
 from pixclust.color.spaces import white_level
 from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image, Raster, Window
-from pixclust.image.places import Coordinates, Scanner
+from pixclust.image.places import Coordinates, Scanner, ground_of
 from pixclust.image.rasters import (
     IN_MEMORY_BYTES,
     Lazy,
@@ -34,7 +34,7 @@ def read_mask(source: MaskLike, like: Image, values: Iterable[float] | None = No
     """A boolean raster of `like`'s shape that is true where pixels count.
 
     Pixels count where the mask is not 0 or, given `values` such as the codes for cloud, where it has none of
-    them. They never count where it is nodata or transparent. A mask for one frame serves for all.
+    them. They never count where it is nodata or transparent. A mask for one frame or slice serves for all.
     """
     codes = None if values is None else list(values) if isinstance(values, Iterable) else [values]
     if codes is not None and not (codes and all(isinstance(code, numbers.Real) for code in codes)):
@@ -51,13 +51,35 @@ def read_mask(source: MaskLike, like: Image, values: Iterable[float] | None = No
         mask = take_page(mask, 1, slices=True)
     _check_nodata_tag(mask, codes)
     mask = in_axis_order(mask, like)
-    for_each_frame = like.frames and len(mask.shape) < len(like.shape)
-    counted = on_grid(_counted(mask, codes), mask, take_page(like, 1) if for_each_frame else like)
-    if not for_each_frame:
-        return counted
+    counted = _counted(mask, codes)
+    if len(mask.shape) >= len(like.shape):
+        return on_grid(counted, mask, like)
+    if len(mask.shape) == 2 and len(like.shape) - like.frames > 2:
+        axes = _slice_axes(mask, like)
+        shape = tuple(like.shape[axis] for axis in axes)
+        part = Image(
+            np.broadcast_to(False, (*shape, 1)), place=ground_of(like), name=f"a slice of {like.name}"
+        )
+        if isinstance(like.place, Coordinates):
+            part = replace(
+                part, place=replace(like.place, dims=tuple(like.place.dims[axis] for axis in axes))
+            )
+    else:
+        axes, part = tuple(range(1, len(like.shape))), take_page(like, 1) if like.frames else like
+    counted = on_grid(counted, mask, part)
     if isinstance(counted, Lazy):
-        return Lazy(like.shape, counted.dtype, None, partial(_repeat, counted))
-    return np.broadcast_to(cast(np.ndarray, counted), like.shape)
+        return Lazy(like.shape, counted.dtype, None, partial(_repeat, counted, axes))
+    return _spread(cast(np.ndarray, counted), axes, like.shape)
+
+
+def _slice_axes(mask: Image, like: Image) -> tuple[int, ...]:
+    """The axes of a volume along which the two axes of a mask run: as a rule, its last two."""
+    if isinstance(like.place, Coordinates) and isinstance(mask.place, Coordinates):
+        if set(mask.place.dims) <= set(like.place.dims):
+            return tuple(like.place.dims.index(dim) for dim in mask.place.dims)
+    elif isinstance(like.place, Scanner):
+        return tuple(like.frames + axis for axis in xyz_axes(mask))
+    return len(like.shape) - 2, len(like.shape) - 1
 
 
 def _open(source: MaskLike, codes: list[float] | None, max_pixels: int) -> Image:
@@ -133,5 +155,11 @@ def _decide(mask: Image, codes: list[float] | None, pixels: np.ndarray) -> np.nd
     return counted & (pixels[..., -1] != 0) if mask.alpha else counted
 
 
-def _repeat(mask: Raster, window: Window) -> np.ndarray:
-    return np.broadcast_to(mask[window[1:]], extent(window))
+def _repeat(mask: Raster, axes: tuple[int, ...], window: Window) -> np.ndarray:
+    return _spread(mask[tuple(window[axis] for axis in axes)], axes, extent(window))
+
+
+def _spread(mask: np.ndarray, axes: tuple[int, ...], shape: tuple[int, ...]) -> np.ndarray:
+    """A view of `shape`, in which `mask` runs along `axes` and is repeated along the others."""
+    index = tuple(slice(None) if axis in axes else None for axis in range(len(shape)))
+    return np.broadcast_to(mask.transpose(np.argsort(axes).tolist())[index], shape)

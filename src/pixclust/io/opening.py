@@ -11,6 +11,7 @@ from pixclust.image.selection import take_page
 from pixclust.io.arrays import refuse_channel_axis
 from pixclust.io.files import neighbors
 from pixclust.io.files.stamps import stamped
+from pixclust.io.files.zarr_folders import is_zarr, marker_of
 from pixclust.io.formats.table import FORMATS, RAW_SUFFIXES
 from pixclust.io.source import Source, decoding
 
@@ -31,15 +32,16 @@ def read_file(source: Source) -> tuple[Image, bool]:
         if not format.arrays:
             refuse_channel_axis(source.channel_axis, source.name)
         image = take_page(format.read(source), None if format.paged else source.page)
-        image = replace(image, x_last=name not in ("npy", "nii"))
+        is_array = name == "npy" or (name == "zarr" and not image.place)
+        image = replace(image, x_last=not is_array and name != "nii")
         if isinstance(path, Path):
             if not source.min_side and _is_annotated(path, name, image):
                 from pixclust.io.formats.gdal.annotated import with_annotations
 
                 image = with_annotations(image, source, name)
             if not image.timing:  # The frames of a short animation come from memory, and outlive its file.
-                image = stamped(image, path)
-        return image, name == "npy" or source.channel_axis != "auto"
+                image = stamped(image, (name == "zarr" and marker_of(path)) or path)
+        return image, is_array or source.channel_axis != "auto"
 
 
 def _is_annotated(path: Path, name: str, image: Image) -> bool:
@@ -50,6 +52,8 @@ def _is_annotated(path: Path, name: str, image: Image) -> bool:
 
 
 def _identify(source: Source) -> str:
+    if isinstance(source.file, Path) and source.file.is_dir() and is_zarr(source.file):
+        return "zarr"
     with source.open() as stream:
         head = stream.read(_HEAD_BYTES)
     if not head:
@@ -70,6 +74,7 @@ def _identify(source: Source) -> str:
         name = name or _by_suffix(path.suffix.lower())
         if name is None and path.suffix.lower() in RAW_SUFFIXES:
             raise FileError(f"{source.name} has no header. Raw pixels need {path.stem}.hdr beside them.")
+        return name or "grid"
     if name is None:
         raise FileError(f"{source.name} is not an image, or not in a format that pixclust reads.")
     return name

@@ -36,6 +36,9 @@ class Source:
         alpha: whether the user says that the last channel is opacity.
         codes: give the stored numbers, with no color table or profile applied, as a mask needs.
         min_side: the reader may shrink the picture until its shorter side is this long.
+        drivers: the only drivers of GDAL that may open it.
+        dataset: GDAL's name for the part of the file to open, such as a netCDF variable.
+        top_down: GDAL is to leave the rows of a netCDF variable in their order.
     """
 
     name: str
@@ -47,6 +50,9 @@ class Source:
     alpha: bool | None = None
     codes: bool = False
     min_side: int | None = None
+    drivers: tuple[str, ...] | None = None
+    dataset: str | None = None
+    top_down: bool = False
 
     def open(self) -> BinaryIO:
         return io.BytesIO(self.file) if isinstance(self.file, bytes) else self.file.open("rb")

@@ -36,6 +36,7 @@ from pixclust.image.selection import (
 from pixclust.io import band_tags
 from pixclust.io.files.folders import Listing, in_numeric_order
 from pixclust.io.files.stamps import Stamp
+from pixclust.io.files.zarr_folders import is_zarr
 from pixclust.io.types import ImageLike
 from pixclust.runtime.threads import parallel_map
 
@@ -52,7 +53,8 @@ def stacked(source: ImageLike | Sequence[ImageLike], stack: str, open_one: Opene
     if not sources:
         raise OptionError("There are no images to stack.")
     name = None
-    if len(sources) == 1 and isinstance(sources[0], str | os.PathLike) and Path(sources[0]).is_dir():
+    is_one_path = len(sources) == 1 and isinstance(sources[0], str | os.PathLike)
+    if is_one_path and Path(sources[0]).is_dir() and not is_zarr(sources[0]):
         name = os.fspath(sources[0])
         sources = _images_in(name)
     first = open_one(sources[0])

@@ -61,12 +61,14 @@ class Guard:
                 f"Cannot write {path}: its name has {len(os.fsencode(path.name))} bytes, which is too long "
                 "for the file system. Name a shorter one with -o."
             )
-        if path.is_dir():
+        if path.is_dir() and identity is None:
             raise FileError(f"Cannot write {path}: it is a folder.")
         if not path.parent.is_dir():
             raise FileError(f"Cannot write {path}: its folder does not exist.")
         if identity is None:
             return path
+        if path.is_dir():
+            self._check_contents(name)
         is_own_input = replaces is not None and identity == identity_of(replaces)
         if role := self._role(name, identity if is_own_input else None):
             remedy = ", or replace each input by its own result with --in-place" * (role == INPUT)
@@ -90,6 +92,16 @@ class Guard:
                 f"Saving {name} would remove {' and '.join(outdated)}, which would be out of date. "
                 "Pass --overwrite to allow that."
             )
+
+    def _check_contents(self, folder: str) -> None:
+        """Refuse to replace a Zarr folder that holds something that is read, or is part of such a folder."""
+        whole = Path(os.path.realpath(folder))
+        for path, role in self._read:
+            read = Path(os.path.realpath(path))
+            if path != PIPE and (whole in read.parents or read in whole.parents):
+                raise FileError(
+                    f"Replacing {folder} would change {path}, which is {role}. Choose another name."
+                )
 
     def _role(self, path: str, replaced: Identity | None) -> str | None:
         """What a file is, if the command reads it for anything but the input that is being `replaced`."""

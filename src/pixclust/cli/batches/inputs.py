@@ -12,6 +12,7 @@ from pixclust.cli.text import counted
 from pixclust.errors import OptionError
 from pixclust.io.files.folders import Listing, in_numeric_order, walk
 from pixclust.io.files.suffixes import split_suffix
+from pixclust.io.files.zarr_folders import is_zarr
 
 PIPE = "-"
 
@@ -33,16 +34,19 @@ class Input(NamedTuple):
 
 
 def identity_of(file: str | int) -> Identity | None:
-    """That of a path or a descriptor. None if it leads to no regular file."""
+    """That of a path or a descriptor. None if it leads to no regular file or Zarr folder."""
     try:
         status = os.stat(file)  # noqa: PTH116  It may be a descriptor.
     except OSError:
         return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    is_file = stat.S_ISREG(status.st_mode) or (isinstance(file, str) and is_zarr(file))
+    return (status.st_dev, status.st_ino) if is_file else None
 
 
 def names_a_folder(argument: str) -> bool:
-    return argument != PIPE and os.path.isdir(argument)  # noqa: PTH112  Path raises on a long name.
+    """Whether it is a folder of files, which a Zarr folder is not."""
+    # Path raises on a long name.
+    return argument != PIPE and os.path.isdir(argument) and not is_zarr(argument)  # noqa: PTH112
 
 
 def piped() -> bytes:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 from pixclust.cli.batches.guard import Guard
 from pixclust.cli.batches.in_place import refuse_loss
@@ -97,7 +96,7 @@ class Job:
 
     def read(self) -> Image:
         """The image, with the reading options applied."""
-        if self.naming.several and Path(self.name).is_file():  # A named pipe cannot be read twice.
+        if self.naming.several and identity_of(self.name):  # A named pipe cannot be read twice.
             image = self.reader.read_in_turn(self.name, self.resources)
         else:
             image = self.reader.read(self.source)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePath
 
 from pixclust.cli.batches.guard import Guard
-from pixclust.cli.batches.inputs import find_inputs
+from pixclust.cli.batches.inputs import find_inputs, names_a_folder
 from pixclust.errors import FileError, MissingFileError, OptionError
 from pixclust.image.image import Image
 from pixclust.io.types import MaskLike
@@ -25,7 +25,7 @@ class Masks:
             raise MissingFileError(f"The mask {path} does not exist.")
         files = find_inputs([path])
         guard.protect((file.name for file in files), "a mask")
-        if Path(path).is_dir():
+        if names_a_folder(path):
             self._by_stem = defaultdict(list)
             for file in files:
                 self._by_stem[file.stem].append(file.name)

@@ -9,13 +9,28 @@ from pathlib import Path
 
 from pixclust.cli import messages
 from pixclust.cli.batches.guard import is_stdout
-from pixclust.cli.batches.inputs import PIPE, Input, beside, names_a_folder
+from pixclust.cli.batches.inputs import PIPE, Input, beside, identity_of, names_a_folder
 from pixclust.errors import FileError, OptionError
 from pixclust.io.files.suffixes import format_of, split_suffix
+from pixclust.io.files.zarr_folders import is_zarr
 from pixclust.io.formats.table import SUFFIXES
 
 #: An output with one of these suffixes is a file of that format, and not a folder.
-_FILE_SUFFIXES = (*SUFFIXES, ".svg", ".pdf", ".json", ".gpl", ".ase", ".css", ".hex", ".txt")
+_FILE_SUFFIXES = (
+    *SUFFIXES,
+    ".zarr",
+    ".ome.zarr",
+    ".gpkg",
+    ".geojson",
+    ".svg",
+    ".pdf",
+    ".json",
+    ".gpl",
+    ".ase",
+    ".css",
+    ".hex",
+    ".txt",
+)
 
 #: The usual file systems of macOS and Windows ignore case.
 _same_name = str.casefold if sys.platform in ("darwin", "win32") else str
@@ -94,13 +109,15 @@ class Naming:
         if not self.several:
             return is_plainly_a_folder(path)
         is_new_file = path.lower().endswith(_FILE_SUFFIXES) and not Path(path).exists()
-        if path == PIPE or is_new_file or Path(path).is_file():
+        if path == PIPE or is_new_file or identity_of(path):
             raise OptionError(f"There are several inputs, so {path} must be a folder.")
         return True
 
 
 def is_plainly_a_folder(path: str) -> bool:
-    return path.endswith(("/", os.sep)) or names_a_folder(path)
+    """A Zarr folder is one output, even if its name ends with a slash."""
+    is_zarr_name = format_of(split_suffix(path)[1]) == "zarr" or is_zarr(path)
+    return (path.endswith(("/", os.sep)) and not is_zarr_name) or names_a_folder(path)
 
 
 def _make_folder(folder: Path) -> None:

@@ -27,7 +27,7 @@ def replacing(target: Target) -> Iterator[BinaryIO]:
 
     A file that is replaced keeps its permissions, owner and group, and a symbolic link keeps pointing to it.
     """
-    try:
+    with explaining(target):
         if not isinstance(target, str | os.PathLike):
             with _spooling(target) as stream:
                 yield stream
@@ -37,11 +37,28 @@ def replacing(target: Target) -> Iterator[BinaryIO]:
         else:
             with _renaming(Path(os.path.realpath(target))) as stream:
                 yield stream
+
+
+@contextmanager
+def explaining(target: Target) -> Iterator[None]:
+    """Turn the system's complaint about writing `target` into one line."""
+    try:
+        yield
     except PixclustError:
         raise
     except OSError as error:
         cause = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
         raise FileError(f"Cannot write {target_name(target)}: {cause or error}.") from error
+
+
+@contextmanager
+def drafting(beside: Path) -> Iterator[Path]:
+    """A hidden name for an unfinished file or folder, which is deleted if it is still there at the end."""
+    draft = _new_draft(beside)
+    try:
+        yield draft
+    finally:
+        _discard(draft)
 
 
 def relink(original: str, link: str) -> None:
@@ -103,16 +120,13 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
     exists = path.exists()
     if exists and not os.access(path, os.W_OK):
         raise PermissionError("the file is read-only")
-    draft = _new_draft(path)
-    try:
+    with drafting(path) as draft:
         with draft.open("x+b") as stream:
             _drafts[draft] = stream
             if exists:
                 _inherit(stream.fileno(), path.stat())
             yield stream
         draft.replace(path)
-    finally:
-        _discard(draft)
 
 
 def _inherit(descriptor: int, old: os.stat_result) -> None:
@@ -138,5 +152,10 @@ def _discard(draft: Path) -> None:
         with suppress(OSError):
             stream.close()  # Windows cannot delete an open file.
     with suppress(OSError):
-        draft.unlink()
+        if draft.is_dir():
+            import shutil
+
+            shutil.rmtree(draft, ignore_errors=True)
+        else:
+            draft.unlink()
     _drafts.pop(draft, None)

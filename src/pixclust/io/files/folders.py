@@ -12,20 +12,21 @@ from pixclust.errors import FileError
 from pixclust.io.files.neighbors import ENVI_SUFFIXES, VOXEL_SUFFIXES
 from pixclust.io.files.numbering import by_number
 from pixclust.io.files.suffixes import split_suffix
-from pixclust.io.formats.table import SUFFIXES
+from pixclust.io.files.zarr_folders import is_zarr
+from pixclust.io.formats.table import GRID_SUFFIXES, SUFFIXES
 
 #: A result that a command saves beside its input is called STEM.TAG.SUFFIX, with one of these tags.
 TAGS = ("classes", "binary", "regions", "objects", "quantized", "palette", "memberships", "plot")
 
 #: A NIfTI or Analyze pair is listed once, by its voxels, which may be compressed.
-_IMAGE_SUFFIXES = (*SUFFIXES, *VOXEL_SUFFIXES)
+_IMAGE_SUFFIXES = (*SUFFIXES, *GRID_SUFFIXES, *VOXEL_SUFFIXES)
 
 
 class Listing(NamedTuple):
     """What one folder holds, as sorted names.
 
     Attributes:
-        images: its image files, and links to missing ones, which must not be passed over in silence.
+        images: its image files and Zarr folders, and links to missing files, which must be reported.
         links: links to folders, which are not followed.
     """
 
@@ -43,7 +44,9 @@ class Listing(NamedTuple):
             raise FileError(f"Cannot list {folder}: {error.strerror}.") from error
         listing = cls(folder, [], [], [])
         for name, entry in sorted(entries.items()):
-            if entry.is_dir(follow_symlinks=False):
+            if (entry.is_symlink() or entry.is_dir()) and is_zarr(entry):
+                listing.images.append(name)
+            elif entry.is_dir(follow_symlinks=False):
                 listing.subfolders.append(name)
             elif entry.is_symlink() and os.path.isdir(entry):
                 listing.links.append(name)

@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from pixclust.errors import FileError
 from pixclust.image.places import Ground
@@ -32,11 +32,25 @@ _WITH_WORLD_FILE = (*_WITH_SENSOR_FILE, ".png", ".gif", ".webp", ".bmp")
 _ROUNDING = 1e-9
 
 
+#: The columns of the table of classes: a name, and GDAL's numbers for its type and for what it is used as.
+_CLASS_COLUMNS = (("Value", 0, 5), ("Class", 2, 2), ("Red", 0, 6), ("Green", 0, 7), ("Blue", 0, 8))
+
+
+class NamedClass(NamedTuple):
+    """A row of a raster's legend."""
+
+    value: int
+    name: str
+    red: int
+    green: int
+    blue: int
+
+
 @contextmanager
 def replacing_raster(
     path: str | os.PathLike[str],
     ground: Ground | None,
-    class_names: Sequence[str] | None,
+    classes: Sequence[NamedClass] | None,
     *,
     is_geotiff: bool = False,
 ) -> Iterator[BinaryIO]:
@@ -55,9 +69,9 @@ def replacing_raster(
     with ExitStack() as stack:
         lacks_place = noted and (notes in outdated or not _has_whole_place(notes, noted))
         # A GeoTIFF also holds its class names itself, so it can do without notes.
-        if lacks_place or (class_names and not is_too_long(notes)):
+        if lacks_place or (classes and not is_too_long(notes)):
             stream = stack.enter_context(replacing(notes))
-            stream.write(_notes(noted, class_names))
+            stream.write(_notes(noted, classes))
             stream.flush()  # A full disk must show before the old raster goes.
         with replacing(path) as stream:
             yield stream
@@ -165,7 +179,7 @@ def _remove(name: str) -> None:
         raise FileError(f"Cannot remove {name}, which is now out of date: {error.strerror}.") from error
 
 
-def _notes(ground: Ground | None, class_names: Sequence[str] | None) -> bytes:
+def _notes(ground: Ground | None, classes: Sequence[NamedClass] | None) -> bytes:
     from xml.etree.ElementTree import Element, SubElement, tostring
 
     root = Element("PAMDataset")
@@ -184,8 +198,19 @@ def _notes(ground: Ground | None, class_names: Sequence[str] | None) -> bytes:
             coefficients = SubElement(root, "Metadata", domain="RPC")
             for key, value in ground.rpcs.to_gdal().items():
                 SubElement(coefficients, "MDI", key=key).text = value
-    if class_names:
-        categories = SubElement(SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
-        for name in class_names:
-            SubElement(categories, "Category").text = name
+    if classes:
+        band, names = SubElement(root, "PAMRasterBand", band="1"), {row.value: row.name for row in classes}
+        categories = SubElement(band, "CategoryNames")
+        for value in range(max(names) + 1):
+            SubElement(categories, "Category").text = names.get(value, "")
+        # Without this table, QGIS lists every entry of the color table in its legend, used or not.
+        table = SubElement(band, "GDALRasterAttributeTable", tableType="thematic")
+        for index, column in enumerate(_CLASS_COLUMNS):
+            definition = SubElement(table, "FieldDefn", index=str(index))
+            for tag, entry in zip(("Name", "Type", "Usage"), column, strict=True):
+                SubElement(definition, tag).text = str(entry)
+        for index, row in enumerate(classes):
+            cells = SubElement(table, "Row", index=str(index))
+            for cell in row:
+                SubElement(cells, "F").text = str(cell)
     return tostring(root, encoding="unicode").encode() + b"\n"

@@ -8,12 +8,13 @@ from pixclust.errors import OptionError
 from pixclust.io.files.atomic import Target, is_stream, target_name
 from pixclust.io.formats.table import FORMATS
 
-_DOUBLE_SUFFIXES = (".nii.gz", ".img.gz", ".hdr.gz", ".ome.tif", ".ome.tiff")
+_DOUBLE_SUFFIXES = (".nii.gz", ".img.gz", ".hdr.gz", ".ome.tif", ".ome.tiff", ".ome.zarr")
 _SYNONYMS = {format.synonym: name for name, format in FORMATS.items() if format.synonym}
 
 
 def split_suffix(name: str) -> tuple[str, str]:
     """The stem and the suffix of a file's name, where `.nii.gz` and `.ome.tif` are one suffix."""
+    name = name.rstrip("/" + os.sep)  # A shell completes the name of a Zarr folder with a slash.
     suffix = next((end for end in _DOUBLE_SUFFIXES if name.lower().endswith(end)), PurePath(name).suffix)
     cut = len(name) - len(suffix)
     return name[:cut], name[cut:]

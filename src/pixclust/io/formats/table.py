@@ -2,12 +2,16 @@
 
 import importlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, BinaryIO, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from pixclust.image.image import Image, Raster, Timing
 from pixclust.io.source import Source
+
+if TYPE_CHECKING:
+    from pixclust.io.formats.vector.features import Features
 
 
 class Data(NamedTuple):
@@ -17,6 +21,7 @@ class Data(NamedTuple):
         colors: the (K, 3) color table of labels.
         names: those of the classes if there are `colors`, or else of the channels.
         rendered: the values are in the units of `like`, and keep its band names and calibration.
+        used: the entries of `colors` that stand for a class, if not all do.
     """
 
     raster: Raster
@@ -26,6 +31,7 @@ class Data(NamedTuple):
     names: Sequence[str] | None = None
     rendered: bool = False
     alpha: bool = False
+    used: Sequence[int] | None = None
 
 
 class Picture(NamedTuple):
@@ -56,7 +62,9 @@ class Format(NamedTuple):
         signatures: what a file may start with, by position. With none, the suffix decides.
         paged: the reader applies `Source.page` itself.
         arrays: the reader applies `Source.channel_axis`.
-        write_data: writes any shape and type. The limits below are for the other two writers.
+        write_data: writes any shape and type. The limits below are for `write_pixels` and `write_indexed`.
+        write_folder: the same, for a format that is a folder.
+        write_polygons: writes the outlines of labels.
         most_labels: how many labels it stores exactly.
         deep: it holds 16 bits a channel.
         opacities: the only ones that it stores; None for all.
@@ -72,6 +80,8 @@ class Format(NamedTuple):
     arrays: bool = False
     synonym: str | None = None
     write_data: Callable[[BinaryIO, Data], None] | None = None
+    write_folder: Callable[[Path, Data], None] | None = None
+    write_polygons: "Callable[[BinaryIO, Features], None] | None" = None
     write_pixels: Callable[[BinaryIO, Picture], None] | None = None
     write_indexed: Callable[[BinaryIO, Picture, np.ndarray], None] | None = None
     most_labels: int = 0
@@ -81,6 +91,11 @@ class Format(NamedTuple):
     opacities: frozenset[int] | None = None
     profile: bool = False
     sidecars: bool = False
+
+    @property
+    def holds_data(self) -> bool:
+        """Whether it is written with any shape and type."""
+        return bool(self.write_data or self.write_folder)
 
 
 def _lazy(module: str, function: str, **options: object) -> Callable[..., Any]:
@@ -96,6 +111,9 @@ def _pillow(plugin: str) -> Callable[[Source], Image]:
 
 #: The suffixes that only ENVI's pixels have. Those files have no signature, and need a header beside them.
 RAW_SUFFIXES = (".img", ".bsq", ".bil", ".bip")
+
+#: Of the many other formats that GDAL reads, those that count as images in a folder.
+GRID_SUFFIXES = (".nc", ".nc4", ".asc", ".sdat", ".grib", ".grib2", ".grb", ".grb2", ".hgt", ".ntf")
 
 # fmt: off
 _ROWS = (
@@ -129,6 +147,12 @@ _ROWS = (
     Format("nii", (".nii",), {344: (b"n+1\0",), 4: (b"n+2\0",)}, _lazy("nifti", "read_nifti"),
            write_data=_lazy("nifti", "write_nifti")),
     Format("nii.gz", (".nii.gz",), write_data=_lazy("nifti", "write_nifti", compress=True)),
+    Format("zarr", read=_lazy("ome_zarr.reader", "read_zarr"), paged=True, arrays=True, synonym="ome.zarr",
+           write_folder=_lazy("ome_zarr.writer", "write_zarr")),
+    Format("grid", read=_lazy("gdal.grids", "read_grid"), paged=True),
+    Format("gpkg", write_polygons=_lazy("vector.gis", "write_geopackage")),
+    Format("geojson", write_polygons=_lazy("vector.geojson", "write_geojson")),
+    Format("svg", write_polygons=_lazy("vector.svg", "write_svg")),
     Format("qoi", (".qoi",), {0: (b"qoif",)}, _pillow("Qoi")),
     # These two signatures are so short that they come last.
     Format("bmp", (".bmp",), {0: (b"BM",)}, _pillow("Bmp"), write_indexed=_lazy("pillow_writer", "write_bmp"),

@@ -38,6 +38,13 @@ _GDAL_OPTIONS = {
     "GDAL_NUM_THREADS": "1",  # Windows are read on our threads. Those of JPEG 2000 print their errors.
 }
 
+#: Some formats find their other files only by listing the folder. Others name them, and might name a URL:
+#: GDAL's network file systems open no name but the allowed one, which here is none that they could have.
+_LOCAL_OPTIONS = {"GDAL_DISABLE_READDIR_ON_OPEN": "FALSE", "CPL_VSIL_CURL_ALLOWED_FILENAME": "none"}
+
+#: Grids in these formats are parsed from their start each time that they are opened, so they are read whole.
+_TEXT_DRIVERS = ("AAIGrid", "GRASSASCIIGrid", "GSAG", "GXF", "XYZ", "ZMap")
+
 #: How many windows with data are looked at to tell opacity from infrared.
 _ALPHA_PROBES = 8
 
@@ -85,7 +92,10 @@ class GdalRaster:
 
 
 def read_geo(source: Source) -> Image:
-    source, n_pages = _one_raster(source)
+    return read_raster(*_one_raster(source))
+
+
+def read_raster(source: Source, n_pages: int = 1) -> Image:
     with opened(source) as file:
         if file.count == 0 or any("complex" in name for name in file.dtypes):
             raise DataError(f"{source.name} holds no bands of real numbers. Convert it with gdal_translate.")
@@ -167,10 +177,14 @@ def quietly(rasterio: ModuleType) -> Iterator[None]:
 @contextmanager
 def opened(source: Source, **options: bool) -> Iterator[DatasetReader]:
     rasterio = import_rasterio(source.name)
-    with decoding(source.name), rasterio.Env(**_GDAL_OPTIONS, **options), ExitStack() as stack:
+    settings = _GDAL_OPTIONS | (_LOCAL_OPTIONS if source.drivers else {})
+    settings |= {"GDAL_NETCDF_BOTTOMUP": "NO"} if source.top_down else {}
+    with decoding(source.name), rasterio.Env(**settings, **options), ExitStack() as stack:
         with quietly(rasterio):
             if isinstance(source.file, bytes):
                 file = stack.enter_context(rasterio.MemoryFile(source.file)).open()
+            elif source.drivers:  # `rasterio.open` takes only one driver.
+                file = rasterio.io.DatasetReader(source.dataset or source.file, driver=list(source.drivers))
             else:
                 file = rasterio.open(source.file)
         yield stack.enter_context(file)
@@ -195,7 +209,7 @@ def _has_plain_tiles(file: DatasetReader) -> bool:
 
 
 def _tile_shape(source: Source, file: DatasetReader, dtype: np.dtype) -> tuple[int, int]:
-    height, width = file.block_shapes[0]
+    height, width = file.shape if file.driver in _TEXT_DRIVERS else file.block_shapes[0]
     if file.driver == "VRT" and len(file.files) > 1 and Path(file.files[1]).is_file():
         with opened(replace(source, file=Path(file.files[1]))) as part:
             height, width = part.block_shapes[0]

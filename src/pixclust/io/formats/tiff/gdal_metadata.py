@@ -35,7 +35,8 @@ def gdal_metadata(
         )
 
     for label, name in enumerate(class_names):
-        add(f"CLASS_{label}", 0, name)
+        if name:
+            add(f"CLASS_{label}", 0, name)
     for band, (scale, offset) in enumerate(calibration):
         add("OFFSET", band, repr(float(offset)), role="offset")
         add("SCALE", band, repr(float(scale)), role="scale")

@@ -19,6 +19,7 @@ from pixclust.image.pages import cut_frame
 from pixclust.image.places import MICROMETERS, Scanner, Stack, ground_of
 from pixclust.image.rasters import Lazy, n_bytes, slabs, tile_shape_of
 from pixclust.image.selection import take_page
+from pixclust.io.axis_order import with_x_last
 from pixclust.io.formats.table import Data
 from pixclust.io.formats.tiff.gdal_metadata import gdal_metadata
 from pixclust.io.formats.tiff.reader import METADATA_TAG, NODATA_TAG
@@ -41,10 +42,10 @@ _BIGTIFF_BYTES = 2_800_000_000
 
 
 def write_tiff(stream: BinaryIO, data: Data, *, ome: bool = False) -> None:
-    raster, like, colors, nodata, names, rendered, alpha = data
+    raster, like, colors, nodata, names, rendered, alpha, _ = data
     ground = ground_of(like)
     if isinstance(like.place, Scanner):
-        raster, like = _with_x_last(raster, like)
+        raster, like = with_x_last(raster, like)
     n_axes = len(like.shape)
     n_channels = math.prod(raster.shape[n_axes:])
     rgb = rendered and like.picture and n_channels - alpha == 3
@@ -114,23 +115,6 @@ def _by_page(raster: Raster, like: Image) -> Iterator[tuple[Raster, Image]]:
         return
     for number in range(like.shape[0]):
         yield cut_frame(raster, like, number), take_page(like, number + 1)
-
-
-def _with_x_last(raster: Raster, like: Image) -> tuple[Raster, Image]:
-    """NIfTI's axes of space run x, y, z, and TIFF's run z, y, x."""
-    n_axes = len(like.shape)
-    order = (*range(like.frames), *reversed(range(like.frames, n_axes)))
-
-    def turned(original: Raster) -> Raster:
-        def fetch(window: Window) -> np.ndarray:
-            pixels = np.asarray(original[tuple(window[axis] for axis in order)])
-            return pixels.transpose(*order, *range(n_axes, pixels.ndim))
-
-        return Lazy(
-            (*(original.shape[axis] for axis in order), *original.shape[n_axes:]), original.dtype, None, fetch
-        )
-
-    return turned(raster), replace(like, data=turned(like.data), spacing=like.spacing and like.spacing[::-1])
 
 
 def _dialect(like: Image, dtype: np.dtype, ome: bool, rgb: bool, bigtiff: bool) -> str | None:

@@ -1,0 +1,1 @@
+"""Labels as polygons: GeoPackage, GeoJSON and SVG."""
