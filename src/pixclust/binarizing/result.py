@@ -1,7 +1,7 @@
 """What `binarize` returns."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, Unpack
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from pixclust.io.files.atomic import Target
 from pixclust.io.formats.bilevel import holds_bits, write_bits
 from pixclust.io.writing import check_target
 from pixclust.results.label_image import Array
+from pixclust.results.saving.legend import SaveOptions
 from pixclust.results.segmentation import Model, Segmentation
 
 
@@ -30,17 +31,18 @@ class Binarization(Segmentation[Array]):
         """Black and white."""
         return np.array([[0] * 3, [255] * 3], np.uint8) if self.names is None else self.model.colors
 
-    def save(self, target: Target, *, render: bool = False, format: str | None = None) -> None:
+    def save(self, target: Target, *, render: bool = False, **options: Unpack[SaveOptions]) -> None:
         """Write black and white at one bit a pixel (PNG, TIFF), replacing any file whole.
 
         Maps, volumes, other formats and images with pixels left out are saved as a `Segmentation` is.
         """
-        if not render and self.names is None:
-            found = check_target(target, "labels", self.image, format)
+        is_plain = all(value is None for name, value in options.items() if name != "format")
+        if is_plain and not render and self.names is None:
+            found = check_target(target, "labels", self.image, options.get("format"))
             if holds_bits(found, self.image, int(self.counts.sum())):
                 write_bits(target, self.raster, self.image, found)
                 return
-        super().save(target, render=render, format=format)
+        super().save(target, render=render, **options)
 
     def _under(self, model: Model) -> Self:
         return replace(super()._under(model), threshold=None if model.names else threshold_of(model))

@@ -10,6 +10,7 @@ from pixclust.cli.tables import Tabled
 from pixclust.cli.text import Swatch, counted, percent, plain, table
 from pixclust.io.files.atomic import Target
 from pixclust.results.class_table import ClassRow, class_rows
+from pixclust.results.saving.legend import SaveOptions
 from pixclust.results.segmentation import Segmentation
 
 #: A center with more bands than this is cut short in the table; --json and --csv have them all.
@@ -46,7 +47,7 @@ def saved(
     result: Segmentation,
     target: Target | None,
     render: bool,
-    format: str | None,
+    options: SaveOptions,
     tabling: Tabling,
     counting: Counting,
 ) -> ClassRecord:
@@ -57,7 +58,7 @@ def saved(
         record["objects"] = objects = region_record(found, tabling)
         record["_rows"], record["_header"] = objects.pop("_rows", ()), objects.pop("_header", ())
     if target:
-        (found or result).save(target, render=render, format=format)
+        (found or result).save(target, render=render, **options)
     return record
 
 

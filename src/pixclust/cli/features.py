@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pixclust.cli import settings
 from pixclust.cli.batches.batch import Batch
-from pixclust.cli.batches.inputs import find_inputs
+from pixclust.cli.batches.inputs import find_inputs, names_a_folder
 from pixclust.cli.batches.job import Job
 from pixclust.errors import FileError, MissingFileError, OptionError
 from pixclust.features.feature import Feature
@@ -22,7 +22,7 @@ class FeatureFiles:
         self.path, self.files = path, find_inputs([path])
 
     def path_for(self, job: Job) -> Path:
-        if not Path(self.path).is_dir():
+        if not names_a_folder(self.path):
             return Path(self.path)
         matches = [file.name for file in self.files if file.stem == job.input.stem]
         if len(matches) != 1:

@@ -38,6 +38,8 @@ class Files(NamedTuple):
     in_place: bool = False
     mask: str | None = None
     mask_values: tuple[int, ...] | None = None
+    label_codes: str | None = None
+    label_colors: str | None = None
 
 
 class Fitting(NamedTuple):

@@ -143,6 +143,20 @@ output_options = section(
     click.option("--in-place", is_flag=True, help="Replace each input by its result."),
 )
 
+legend_options = section(
+    "Output",
+    click.option(
+        "--codes",
+        "label_codes",
+        metavar="LIST",
+        help="The numbers to store, with 0 for what is left out: 10,20,30 or water=80,forest=10, "
+        "or 1 to count from 1.",
+    ),
+    click.option(
+        "--colors", "label_colors", metavar="LIST", help="The labels' colors: navy,tan,#228b22 or water=navy."
+    ),
+)
+
 threads_option = click.option(
     "--threads", type=int, metavar="N", help="The most threads to use. Default: one a core."
 )

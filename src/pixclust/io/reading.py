@@ -17,6 +17,7 @@ from pixclust.image import selection
 from pixclust.image.image import Image
 from pixclust.image.rasters import IN_MEMORY_BYTES, is_sliceable, load, n_bytes
 from pixclust.io.arrays import ChannelAxis, from_array, refuse_channel_axis
+from pixclust.io.files.zarr_folders import is_zarr
 from pixclust.io.opening import read_file
 from pixclust.io.source import Source, decoding
 from pixclust.io.types import ImageLike
@@ -161,6 +162,8 @@ def _source(file: Any, options: dict[str, Any]) -> Source:
     name, path = os.fspath(file), Path(file).absolute()
     with decoding(name):
         if path.is_dir():
+            if is_zarr(path):
+                return Source(name, path, **options)
             raise FileError(f"{name} is a folder. To read its images as one, pass stack= (--stack).")
         # A named pipe can be read only once.
         return Source(name, path if path.is_file() else path.read_bytes(), **options)

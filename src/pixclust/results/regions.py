@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Literal, Self, cast
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, Unpack, cast
 
 import numpy as np
 
@@ -16,11 +16,13 @@ from pixclust.image.pages import has_gaps
 from pixclust.image.rasters import load
 from pixclust.image.scene import Piece, Scene
 from pixclust.io.files.atomic import Target
-from pixclust.io.writing import check_target, write_labels, write_picture
+from pixclust.io.writing import write_picture
 from pixclust.pipeline.labeling import label_dtype
 from pixclust.results import rendering
 from pixclust.results.label_image import Array, LabelImage
 from pixclust.results.rows import Columns, mean_columns, rows_of
+from pixclust.results.saving.labels import picture_format, save_labels
+from pixclust.results.saving.legend import Legend, SaveOptions
 from pixclust.spatial.cells import region_means
 from pixclust.summary.sample import summarize
 
@@ -101,19 +103,20 @@ class Regions(LabelImage[Array]):
             self.means, self.image
         )
 
-    def save(self, target: Target, *, render: bool | Style = False, format: str | None = None) -> None:
+    def save(self, target: Target, *, render: bool | Style = False, **options: Unpack[SaveOptions]) -> None:
         """Write the labels exactly, replacing any file whole. More than 65,535 need TIFF, NIfTI or .npy.
 
+        The formats and options are those of `Segmentation.save`; polygons carry the columns of `table()`.
         With `render`, which is "mean" (or True) or "outline", write that picture instead.
         """
-        format = check_target(target, "picture" if render else "labels", self.image, format)
-        gaps = has_gaps(self.image, int(self.sizes.sum()), format)
+        n_labeled = int(self.sizes.sum())
         if not render:
-            nodata = self.nodata if gaps else None
-            write_labels(
-                target, self.raster, like=self.image, colors=self.colors, nodata=nodata, format=format
+            save_labels(
+                target, self.raster, self.image, Legend(self.colors), n_labeled, self.columns, **options
             )
             return
+        format = picture_format(target, self.image, options)
+        gaps = has_gaps(self.image, n_labeled, format)
         if one_of("render", "mean" if render is True else render, STYLES) == "mean":
             pixels, like = rendering.for_saving(
                 self.means, self.colors, self.image, self.raster, gaps, format

@@ -26,7 +26,7 @@ from pixclust.image.scene import Scene, map_scenes
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.files.atomic import Target
 from pixclust.io.types import ImageLike
-from pixclust.io.writing import check_target, write_bands, write_labels, write_picture
+from pixclust.io.writing import write_bands, write_picture
 from pixclust.pipeline.inputs.scenes import Images, one_or_all, scenes_for, sources_of
 from pixclust.pipeline.labeling import Labeling
 from pixclust.pipeline.model import BaseModel
@@ -37,6 +37,8 @@ from pixclust.pipeline.tidying import Tidying, class_counts, regrouped
 from pixclust.results import rendering
 from pixclust.results.class_table import ClassRow, class_rows
 from pixclust.results.label_image import Array, LabelImage, OwnArray
+from pixclust.results.saving.labels import picture_format, save_labels
+from pixclust.results.saving.legend import Legend, SaveOptions
 from pixclust.runtime.threads import using_threads
 
 if TYPE_CHECKING:
@@ -256,25 +258,23 @@ class Segmentation(LabelImage[Array]):
         self.check_unchanged()
         return find_objects(self, class_numbers(classes, self.k, self.names), split, min_size, fill_holes)
 
-    def save(self, target: Target, *, render: bool = False, format: str | None = None) -> None:
-        """Write the labels with their color table (PNG, TIFF, GIF, NIfTI, .npy), replacing any file whole.
+    def save(self, target: Target, *, render: bool = False, **options: Unpack[SaveOptions]) -> None:
+        """Write the labels, replacing any file whole. The suffix, or else `format`, says how.
+
+        They are a raster with a color table (PNG, TIFF, GIF, OME-Zarr, NIfTI, .npy) or polygons (GeoPackage,
+        GeoJSON, SVG). `codes` are the numbers to store for the classes, with 0 for what was left out, and
+        `colors` their colors: each is a list, or a dict by name or number.
 
         With `render`, write the picture of the classes instead, which may also be a JPEG or WebP.
         """
-        format = check_target(target, "picture" if render else "labels", self.image, format)
-        gaps = has_gaps(self.image, int(self.counts.sum()), format)
+        n_labeled = int(self.counts.sum())
         if not render:
-            nodata = self.nodata if gaps else None
-            write_labels(
-                target,
-                self.raster,
-                like=self.image,
-                colors=self.label_colors,
-                nodata=nodata,
-                names=self.names,
-                format=format,
+            save_labels(
+                target, self.raster, self.image, Legend(self.label_colors, self.names), n_labeled, **options
             )
             return
+        format = picture_format(target, self.image, options)
+        gaps = has_gaps(self.image, n_labeled, format)
         if self.image.alpha:
             self.check_unchanged()
         pixels, like = rendering.for_saving(self.centers, self.colors, self.image, self.raster, gaps, format)

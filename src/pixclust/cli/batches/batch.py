@@ -20,6 +20,7 @@ from pixclust.cli import messages
 from pixclust.cli.batches.guard import INPUT, Guard
 from pixclust.cli.batches.inputs import PIPE, find_inputs, find_stack, names_a_folder, without_links
 from pixclust.cli.batches.job import Job, Reader
+from pixclust.cli.batches.legend import legend_options
 from pixclust.cli.batches.masks import Masks
 from pixclust.cli.batches.naming import Naming
 from pixclust.cli.batches.workers import in_order
@@ -78,7 +79,8 @@ class Batch:
         self.guard.protect([also[0]], also[1])
         masks = Masks(files.mask, files.mask_values, self.guard)
         items = self.naming.without_clashes(without_links(items) if in_place else items, suffix_of)
-        self.jobs = [Job(item, self.reader, masks, self.naming, self.guard) for item in items]
+        legend = legend_options(files)
+        self.jobs = [Job(item, self.reader, masks, self.naming, self.guard, legend) for item in items]
 
     def claim(self, path: str | None) -> Target | None:
         """Claim a file that the whole batch has one of, if it was asked for."""

@@ -23,6 +23,7 @@ from pixclust.io.source import TooManyPixelsError
 from pixclust.io.types import MaskLike
 from pixclust.io.writing import Kind, check_target, default_suffix
 from pixclust.limits import MAX_PIXELS
+from pixclust.results.saving.legend import SaveOptions
 from pixclust.runtime.properties import cached_property
 from pixclust.runtime.threads import thread_count, using_threads
 
@@ -58,6 +59,7 @@ class Job:
     """An input, with what its batch shares.
 
     Attributes:
+        legend: the `codes` and `colors` that were asked for.
         resources: what the job holds until its work ends.
         saved_as: the main output, once that is claimed.
     """
@@ -67,6 +69,7 @@ class Job:
     masks: Masks
     naming: Naming
     guard: Guard
+    legend: SaveOptions
     resources: ExitStack = field(default_factory=ExitStack)
     saved_as: str | None = None
     #: The input as it was, if the main output is to replace it.
@@ -85,6 +88,11 @@ class Job:
     def format(self) -> str | None:
         """The `format` to save the main output with: --format, or None."""
         return self.naming.format
+
+    @property
+    def save_options(self) -> SaveOptions:
+        """The keywords to save labels with: --format, --codes and --colors."""
+        return {**self.legend, "format": self.format}
 
     @cached_property
     def source(self) -> str | list[str] | bytes:
@@ -125,6 +133,8 @@ class Job:
 
     def image_output(self, image: Image, kind: Kind) -> Target:
         """Claim the main output, in a format that can hold this kind of result for `image`."""
+        if kind != "labels" and self.legend:
+            raise OptionError("--codes and --colors are for labels, and cannot apply to a rendered picture.")
         target = self.output(default_suffix(image, kind))
         self.check_output(image, keeps_grays=False)
         try:

@@ -25,6 +25,7 @@ from pixclust.cli.regions import check_counting, object_options
     options.seed_option,
 )
 @options.output_options
+@options.legend_options
 @section(
     "Output",
     click.option("--render", is_flag=True, help="Save each class in its mean gray, which may be a JPEG."),
@@ -69,7 +70,10 @@ def command(
         result = binarize(
             image, document=document, flatten=flatten_argument(fitting), mask=job.mask(image), **fit, **label
         )
-        return {"threshold": result.threshold, **saved(result, target, render, job.format, tabling, counting)}
+        return {
+            "threshold": result.threshold,
+            **saved(result, target, render, job.save_options, tabling, counting),
+        }
 
     def show(job: Job, record: ThresholdRecord) -> str:
         dark, light = record["pixels"]

@@ -66,7 +66,10 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
         (lambda path: pixclust.binarize(path, document=True).labels, ["rgb.jpg", "gray.png"]),
     ],
     "objects": [(_objects, [*_PICTURES, "gray16.tif"])],
-    "regions": [(lambda path: pixclust.regions(path).save(path.with_name("out.tif")), _PICTURES)],
+    "regions": [
+        (lambda path: pixclust.regions(path).save(path.with_name("out.tif")), _PICTURES),
+        (lambda path: pixclust.regions(path).save(path.with_name("out.svg")), ["flat.png"]),
+    ],
     "quantize": [
         (lambda path: pixclust.quantize(path).save(path.with_name("out.png")), _PICTURES),
         (lambda path: pixclust.quantize(path, 16).save(path.with_name("out.gif")), _PICTURES),

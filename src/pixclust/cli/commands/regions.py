@@ -33,6 +33,7 @@ from pixclust.errors import OptionError
     options.seed_option,
 )
 @options.output_options
+@options.legend_options
 @section(
     "Output",
     click.option("--render", is_flag=True, help="Save each region's mean color instead of its number."),
@@ -78,7 +79,7 @@ def command(
         result = regions(image, mask=job.mask(image), detail=detail, k=k, **fit, **label)
         record = region_record(result, tabling)
         if target:
-            result.save(target, render=style, format=job.format)
+            result.save(target, render=style, **job.save_options)
         return record
 
     batch = Batch(tables.tag_for("regions", tabling, files, render=render, outline=outline), files)

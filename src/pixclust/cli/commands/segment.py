@@ -53,6 +53,7 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
     options.seed_option,
 )
 @options.output_options
+@options.legend_options
 @section(
     "Output",
     click.option("--render", is_flag=True, help="Save the picture of the classes instead of their numbers."),

@@ -20,6 +20,7 @@ from pixclust.image.image import Image
 from pixclust.io.files.atomic import Target
 from pixclust.io.types import MaskLike
 from pixclust.io.writing import Kind, check_target, default_suffix
+from pixclust.results.saving.legend import SaveOptions
 from pixclust.results.segmentation import Model, Segmentation, load_model
 from pixclust.segmenting.distributed import as_dask, connect
 from pixclust.segmenting.segment import segment
@@ -185,7 +186,7 @@ def _claim(job: Job, image: Image, saving: Saving) -> Targets:
     return Targets(classes, memberships, plot, model)
 
 
-def _save(result: Segmentation, targets: Targets, saving: Saving, format: str | None) -> ClassRecord:
+def _save(result: Segmentation, targets: Targets, saving: Saving, options: SaveOptions) -> ClassRecord:
     # The classes are saved last: they may replace the input, which the other outputs still read.
     if targets.plot:
         from pixclust import plot
@@ -195,7 +196,7 @@ def _save(result: Segmentation, targets: Targets, saving: Saving, format: str | 
         result.save_memberships(targets.memberships)
     if targets.model:
         result.model.save(targets.model)
-    return saved(result, targets.classes, saving.render, format, saving.tabling, saving.counting)
+    return saved(result, targets.classes, saving.render, options, saving.tabling, saving.counting)
 
 
 def _run_each(batch: Batch, segmenter: Segmenter, saving: Saving, on_dask: bool) -> Records:
@@ -205,7 +206,7 @@ def _run_each(batch: Batch, segmenter: Segmenter, saving: Saving, on_dask: bool)
         [result] = segmenter.segment(
             [as_dask(image) if on_dask else image], [mask], segmenter.features_for([job])
         )
-        return _save(result, targets, saving, job.format)
+        return _save(result, targets, saving, job.save_options)
 
     return batch.run(work, headline if batch.several else class_table)
 
@@ -225,7 +226,7 @@ def _run_shared(
         messages.note(fitted[0].choice.reason)
     results = dict(zip(ready, fitted, strict=True))
     show = headline if batch.several else class_table
-    return batch.run(lambda job: _save(results[job], ready[job][0], saving, job.format), show), fitted[
+    return batch.run(lambda job: _save(results[job], ready[job][0], saving, job.save_options), show), fitted[
         0
     ].model
 
@@ -239,7 +240,7 @@ def _run_on_workers(batch: Batch, segmenter: Segmenter, saving: Saving, client: 
         handle, outline = workers.read(batch.reader.read, job.name)
         paths = (*_claim(job, outline, saving), job.mask_path())
         *targets, mask = (Path(path).absolute() if isinstance(path, str | Path) else None for path in paths)
-        codes, format = job.masks.values, job.format  # The job itself cannot be sent to a worker.
+        codes, options = job.masks.values, job.save_options  # The job itself cannot be sent to a worker.
 
         features = [
             [path.absolute() for path in each] if isinstance(each, list) else each
@@ -248,7 +249,7 @@ def _run_on_workers(batch: Batch, segmenter: Segmenter, saving: Saving, client: 
 
         def finish(image: Image) -> ClassRecord:
             [result] = segmenter.segment([image], [open_mask(mask, image, codes)], features or None)
-            return _save(result, Targets._make(targets), saving, format)
+            return _save(result, Targets._make(targets), saving, options)
 
         return workers.call(finish, handle)
 
