@@ -73,12 +73,13 @@ def f1_score(case: Case, labels: np.ndarray) -> float:
 
 def growth(data: Path) -> Iterator[Figure]:
     def seconds(side: int) -> float:
-        disk = np.hypot(*np.indices((12, 12)) - 5.5) < 5
+        disk = np.hypot(*np.indices((8, 8)) - 3.5) < 3
         classes = pixclust.binarize(np.tile(disk * np.uint8(200), (side, side)))
         return warm_seconds(lambda each: each.objects(1, split=True).table(), classes)[0]
 
-    few, many = seconds(100), seconds(317)
-    yield Figure("time per object, over that for 10,000", many / few / 3.17**2, at_most(1.5), f"{many:.2f} s")
+    # Both images are too large for the processor's cache, which makes small ones faster by the pixel.
+    few, many = seconds(317), seconds(634)
+    yield Figure("time per object for 400,000, over this", many / few / 4, at_most(1.5), f"{few:.2f} s")
 
 
 _PEER = Peer("scikit-image", watershed, speed=at_least(3), quality=at_least(0.12))
