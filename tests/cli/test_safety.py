@@ -65,9 +65,13 @@ def refused(cli, *arguments):
     return ran.errors[0]
 
 
+STRIPES = np.arange(100, dtype=np.uint8).repeat(40).reshape(100, 40)
+
 MEASUREMENTS = {
     "instances.png": lambda name: picture(name, GRAY.astype(np.uint16)),
     "classes.png": lambda name: picture(name, GRAY % 6),
+    "void.png": lambda name: picture(name, STRIPES.choose(np.array([0, 12, 20, 255], np.uint8), mode="wrap")),
+    "nuclei.png": lambda name: picture(name, STRIPES),
     "depth.png": lambda name: picture(name, GRAY * np.uint16(200)),
     "sensor.tif": lambda name: tifffile.imwrite(name, COLOR * np.uint16(16), photometric="rgb"),
     "floats.tif": lambda name: tifffile.imwrite(name, GRAY / np.float32(255)),
@@ -91,6 +95,13 @@ def test_quantize_replaces_class_numbers_that_it_holds_exactly(cli):
     assert np.array_equal(Image.open("classes.png").convert("L"), GRAY % 6)
 
 
+@pytest.mark.parametrize("line", ["void.png", "void.png --shared-palette", "nuclei.png --colors 16"])
+def test_quantize_does_not_renumber_a_mask(cli, line):
+    name, *more = line.split()
+    MEASUREMENTS[name](name)
+    assert "class numbers" in refused(cli, "quantize", name, "--in-place", *more)
+
+
 @pytest.mark.parametrize("more", [(), ("--shared-palette",), ("-o", "depth.png"), ("-o", ".")])
 def test_quantize_spares_16_bit_gray(cli, more):
     MEASUREMENTS["depth.png"]("depth.png")
@@ -110,6 +121,7 @@ def test_a_file_that_was_read_in_part_is_not_replaced(cli, line):
     [
         ("pages.tif", pages),
         ("aerial.tif", scene),
+        ("drawing.png", lambda name: picture(name, STRIPES // 25 * 85)),
         ("levels.png", lambda name: picture(name, GRAY * np.uint16(257))),
         ("photo.tif", lambda name: tifffile.imwrite(name, COLOR * np.uint16(250), photometric="rgb")),
     ],

@@ -21,14 +21,23 @@ _WIDENING = 257
 #: A gray picture with no level above this looks black, so its levels are class numbers.
 _BLACK_TOP = 15
 
+#: Flat areas with no level above this are class numbers too, even if some numbers are skipped.
+_DARK_TOP = 63
+
+#: The level that masks give to pixels of no class.
+_VOID = 255
+
+#: A picture is made of flat areas if under this share of its pixels differ from the next in their row.
+_MOST_EDGES = 0.1
+
 
 def refuse_loss(path: str, image: Image, keeps_grays: bool) -> None:
     """Raise if the file at `path`, which was read as `image`, holds something that its result would lose.
 
-    `keeps_grays` says that the result has the levels of a picture with few, as a quantized one does.
+    `keeps_grays` says that the result stores the same number for each pixel of a gray picture.
     """
     lost = " and ".join(image.omitted) or _measurements(path, image) or _unread_place(path, image)
-    if not (lost or keeps_grays) and _looks_black(path, image):
+    if not (lost or keeps_grays) and _holds_class_numbers(path, image):
         lost = "its class numbers"
     if lost:
         raise DataError(f"{path} is not replaced, as that would lose {lost}. Name another output with -o.")
@@ -50,12 +59,22 @@ def _measurements(path: str, image: Image) -> str | None:
     return None
 
 
-def _looks_black(path: str, image: Image) -> bool:
-    """Whether an 8-bit gray picture has levels above 0, but none that can be seen."""
+def _holds_class_numbers(path: str, image: Image) -> bool:
+    """Whether an 8-bit gray picture looks black, or is flat areas whose levels count up from 0."""
     if image.data.shape[-1] != 1 or image.dtype != np.uint8:
         return False
     shown = image if isinstance(image.data, np.ndarray) else open_image(path, max_pixels=None)
-    return 0 < max(values.max() for values in _windows(shown)) <= _BLACK_TOP
+    is_used, n_edges = np.zeros(256, bool), 0
+    for values in _windows(shown):
+        is_used[values] = True
+        n_edges += int(np.count_nonzero(np.diff(values, axis=-2)))
+    levels = np.flatnonzero(is_used[:_VOID])
+    if not levels.any():
+        return False
+    if levels[-1] <= _BLACK_TOP and not is_used[_VOID]:
+        return True
+    is_counted = levels[-1] <= _DARK_TOP or (len(levels) >= levels[-1] and not is_used[_VOID])
+    return bool(len(levels) > 1 and is_counted and n_edges < _MOST_EDGES * image.size)
 
 
 def _windows(image: Image) -> Iterator[np.ndarray]:

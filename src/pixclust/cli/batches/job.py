@@ -108,7 +108,7 @@ class Job:
             image = self.reader.read_in_turn(self.name, self.resources)
         else:
             image = self.reader.read(self.source)
-        # Only `quantize` claims an image output before reading, and its result keeps gray levels.
+        # Only `quantize` claims an image output before reading, and it checks gray levels itself.
         self.check_output(image, keeps_grays=True)
         return image
 

@@ -72,11 +72,12 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabli
         target, format = (io.BytesIO(), suffix) if tabling.table_only else _claim(job, suffix)
         format = Encoding.of(target, format, matte, writing.level).format
         if result := shared.pop(job, None):
-            job.check_output(images.pop(job), keeps_grays=True)
+            image = images.pop(job)
         else:
             srgb = format not in WITH_PROFILE
             image = job.read() if srgb else _in_own_gamut(job.read(), options)
             result = quantize(image, quantizing.colors, srgb=srgb, **arguments).no_larger_than(job.source)
+        job.check_output(image, keeps_grays=_indices_are_levels(result))
         if least is not None and result.quality < least:
             raise DataError(f"{job.name} reaches only quality {int(result.quality)}, so it was not saved.")
         before = _bytes_of(job.source)
@@ -115,6 +116,11 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabli
     tables.save(table, records)
     if len(records) > 1:
         messages.note(_total(records.values()))
+
+
+def _indices_are_levels(result: Quantized) -> bool:
+    """Programs that read a mask take its indices for class numbers, whatever their colors."""
+    return result.quality == 100 and result.palette[:, 0].tolist() == list(range(len(result.palette)))
 
 
 def _one_or_all(values: tuple[T, ...]) -> T | tuple[T, ...]:

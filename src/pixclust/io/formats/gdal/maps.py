@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pixclust.errors import DataError, FileError, PixclustWarning, require
-from pixclust.image.image import Image, Window
+from pixclust.image.image import ColorTable, Image, Raster, Window
 from pixclust.image.places import Ground
-from pixclust.image.rasters import Lazy, extent, mapped, take_channels
+from pixclust.image.rasters import Lazy, extent, load, mapped, take_channels
 from pixclust.image.selection import drop_bands, nodata_values, one_of_many, probes
 from pixclust.io.band_tags import band_names, calibration
 from pixclust.io.source import Source, decoding
@@ -281,7 +281,14 @@ def _in_table_colors(image: Image, colormap: dict[int, tuple[int, ...]]) -> Imag
     """GDAL makes the entry for nodata transparent."""
     table = np.array([colormap[index] for index in range(len(colormap))], np.uint8)
     data = mapped(image.data, 2, partial(_look_up, table))
-    return replace(image, data=data, picture=True, alpha=True, nodata=None, band_names=None, calibration=None)
+    shown = replace(
+        image, data=data, picture=True, alpha=True, nodata=None, band_names=None, calibration=None
+    )
+    return replace(shown, color_table=partial(_color_table, image.data, table))
+
+
+def _color_table(indices: Raster, table: np.ndarray) -> ColorTable:
+    return ColorTable(load(indices, 2)[..., 0], table)
 
 
 def _look_up(table: np.ndarray, pixels: np.ndarray) -> np.ndarray:
