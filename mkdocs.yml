@@ -10,6 +10,7 @@ nav:
   - Jobs:
       - segment.md
       - features.md
+      - examples.md
       - choosing-k.md
       - methods.md
       - models.md

@@ -5,6 +5,7 @@ from typing import NotRequired, TypedDict
 
 from pixclust.cli.batches.job import Job
 from pixclust.cli.groups import Counting, Tabling
+from pixclust.cli.marks import Scored
 from pixclust.cli.regions import RegionRecord, objects_of, region_record
 from pixclust.cli.tables import Tabled
 from pixclust.cli.text import Swatch, counted, percent, plain, table
@@ -25,7 +26,7 @@ class Sizes(TypedDict):
     areas: NotRequired[list[float]]
 
 
-class ClassRecord(Sizes, Tabled):
+class ClassRecord(Sizes, Tabled, Scored):
     """What --json prints about one image."""
 
     k: int
@@ -41,6 +42,7 @@ class ClassRecord(Sizes, Tabled):
     frames: NotRequired[list[Sizes]]
     reason: NotRequired[str]
     objects: NotRequired[RegionRecord]
+    _result: NotRequired[Segmentation]
 
 
 def saved(

@@ -56,6 +56,4 @@ def parsed(text: str) -> Feature | FeatureFiles:
 def guard(features: Sequence[Feature | FeatureFiles], batch: Batch, inputs: Sequence[str]) -> None:
     """Keep files of features from being overwritten, or taken for inputs because they are in their folder."""
     names = [file.name for each in features if isinstance(each, FeatureFiles) for file in each.files]
-    batch.guard.protect(names, "a file of features")
-    paths = {Path(name).resolve() for name in names}
-    batch.jobs = [job for job in batch.jobs if job.name in inputs or Path(job.name).resolve() not in paths]
+    batch.protect_other(names, "a file of features", inputs)

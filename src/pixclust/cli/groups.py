@@ -90,6 +90,16 @@ class Counting(NamedTuple):
     keep_holes: bool = False
 
 
+class Marking(NamedTuple):
+    """The known pixels to learn from and to score on, and where to save the score."""
+
+    examples: str | None = None
+    truth: str | None = None
+    score: str | None = None
+    field: str | None = None
+    layer: str | None = None
+
+
 class Saving(NamedTuple):
     """What `segment` saves."""
 
@@ -98,6 +108,7 @@ class Saving(NamedTuple):
     plot: str | None
     plot_kind: str | None
     save_model: str | None
+    changes: str | None
     tabling: Tabling
     counting: Counting
 

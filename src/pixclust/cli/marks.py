@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 import click
 
+from pixclust.cli import tables
 from pixclust.cli.groups import Marking
 from pixclust.cli.options import Decorator, section
 from pixclust.cli.text import table
@@ -37,6 +38,13 @@ class ScoreRecord(TypedDict):
     seen: int
 
 
+class Scored(TypedDict, total=False):
+    """What a record holds of a score. --json does not print the rows."""
+
+    score: ScoreRecord
+    _score_rows: Sequence[Mapping[str, object]]
+
+
 def mark_options(*others: Decorator) -> Decorator:
     """The flags of the truth, after any `others` of their section."""
     return section(
@@ -57,6 +65,8 @@ class MarkFiles:
     """The files of --examples and of --truth: one for every input, or in a folder one named like each."""
 
     def __init__(self, marking: Marking, batch: "Batch", inputs: Sequence[str]) -> None:
+        if marking.score == "-":
+            raise OptionError("Only -o may be standard output. For figures that a program reads, use --json.")
         if marking.score and not marking.truth:
             raise OptionError("--score cannot apply without --truth.")
         if (marking.field or marking.layer) and not (marking.examples or marking.truth):
@@ -65,12 +75,24 @@ class MarkFiles:
         self._files = {path: _files_at(path) for path in (marking.examples, marking.truth) if path}
         names = [file for files in self._files.values() for file in files]
         batch.protect_other(names, "a file of known pixels", inputs)
+        self._target = batch.claim(marking.score)
 
-    def examples(self, job: "Job", required: bool = True) -> "Path | Shapes | None":
-        return self._source(self._marking.examples, job, required)
+    def examples(self, job: "Job") -> "Path | Shapes | None":
+        return self._source(self._marking.examples, job, True)
+
+    def shared_examples(self, jobs: Sequence["Job"]) -> "list[Path | Shapes | None]":
+        """Those of inputs that share a model, of which only one needs any."""
+        found = [self._source(self._marking.examples, job, False) for job in jobs]
+        return found if any(found) else [self.examples(job) for job in jobs]
 
     def truth(self, job: "Job") -> "Path | Shapes | None":
         return self._source(self._marking.truth, job, True)
+
+    def save_scores(self, records: Mapping["Job", "Scored"]) -> None:
+        """Write what --score asked for."""
+        tables.save(
+            self._target, {job: {"_rows": record.get("_score_rows", ())} for job, record in records.items()}
+        )
 
     def _source(self, path: str | None, job: "Job", required: bool) -> "Path | Shapes | None":
         if path is None:
@@ -106,8 +128,8 @@ def _files_at(path: str) -> list[Path]:
     return sorted(file for file in Path(path).rglob("*") if file.name.lower().endswith(suffixes))
 
 
-def score_record(score: "Score") -> ScoreRecord:
-    return {
+def scored(score: "Score") -> Scored:
+    record: ScoreRecord = {
         "accuracy": score.accuracy,
         "kappa": _defined(score.kappa),
         "names": list(score.names),
@@ -119,10 +141,15 @@ def score_record(score: "Score") -> ScoreRecord:
         "left_out": score.left_out,
         "seen": score.seen,
     }
+    return {"score": record, "_score_rows": score.table()}
 
 
-def score_table(record: ScoreRecord) -> str:
-    """The overall figures, and a row for each true class."""
+def with_score(text: str, found: Scored, briefly: bool) -> str:
+    """`text`, followed by any score: its accuracy alone if `briefly`, and else a row for each true class."""
+    if (record := found.get("score")) is None:
+        return text
+    if briefly:
+        return f"{text}, accuracy {record['accuracy']:.1%}"
     confusion = record["confusion"]
     columns: list[tuple[str, Sequence[object]]] = [("true class", record["names"])]
     columns.append((">pixels", [f"{sum(row):,}" for row in confusion]))
@@ -134,7 +161,7 @@ def score_table(record: ScoreRecord) -> str:
     if record["left_out"]:
         headline += f" Marked pixels without a label: {record['left_out']:,}."
     headers, cells = zip(*columns, strict=True)
-    return f"{headline}\n{table(list(headers), zip(*cells, strict=True))}"
+    return f"{text}\n\n{headline}\n{table(list(headers), zip(*cells, strict=True))}"
 
 
 def _defined(figure: float) -> float | None:

@@ -43,7 +43,7 @@ class _Examples(NamedTuple):
 def read_examples(
     examples: MarksLike | Sequence[MarksLike | None], scenes: Sequence[Scene]
 ) -> tuple[list[Marks | None], tuple[str, ...]]:
-    """Each image's marks, numbered alike, and the classes' names. One file may lie on only some images."""
+    """Each image's marks, numbered alike, and the classes' names. Shapes need lie on only one image."""
     is_each = isinstance(examples, list | tuple)
     sources = cast("Sequence[MarksLike | None]", examples if is_each else [examples] * len(scenes))
     if len(sources) != len(scenes) or all(source is None for source in sources):
@@ -56,7 +56,7 @@ def read_examples(
         try:
             found.append(None if source is None else read_marks(source, scene.image, "the examples"))
         except OffImageError:
-            if is_each or (scene is scenes[-1] and not any(found)):
+            if scene is scenes[-1] and not any(found):
                 raise
             found.append(None)
     name = next(marks.name for marks in found if marks)

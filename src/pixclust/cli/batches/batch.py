@@ -14,6 +14,7 @@ from concurrent.futures import CancelledError
 from contextlib import closing
 from contextvars import copy_context
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from pixclust.cli import messages
@@ -81,6 +82,14 @@ class Batch:
         items = self.naming.without_clashes(without_links(items) if in_place else items, suffix_of)
         legend = legend_options(files)
         self.jobs = [Job(item, self.reader, masks, self.naming, self.guard, legend) for item in items]
+
+    def protect_other(self, paths: Sequence[str | Path], role: str, inputs: Sequence[str]) -> None:
+        """Keep files that a flag names from being replaced, or taken for inputs because of their folder."""
+        self.guard.protect(map(str, paths), role)
+        if resolved := {Path(path).resolve() for path in paths}:
+            self.jobs = [
+                job for job in self.jobs if job.name in inputs or Path(job.name).resolve() not in resolved
+            ]
 
     def claim(self, path: str | None) -> Target | None:
         """Claim a file that the whole batch has one of, if it was asked for."""

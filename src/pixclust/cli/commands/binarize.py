@@ -3,7 +3,8 @@
 import click
 
 from pixclust.cli import options, settings, tables
-from pixclust.cli.groups import Counting, Files, Fitting, Labeling, Tabling
+from pixclust.cli.groups import Counting, Files, Fitting, Labeling, Marking, Tabling
+from pixclust.cli.marks import MarkFiles, Scored, mark_options, scored, with_score
 from pixclust.cli.options import section
 from pixclust.cli.regions import check_counting, object_options
 
@@ -32,6 +33,7 @@ from pixclust.cli.regions import check_counting, object_options
 )
 @tables.table_options("the figures of both classes, or every object, of every image")
 @object_options
+@mark_options()
 @options.flatten_options
 @options.cleaning_options
 @options.mask_options
@@ -44,6 +46,7 @@ def command(
     labeling: Labeling,
     tabling: Tabling,
     counting: Counting,
+    marking: Marking,
     render: bool,
     document: bool,
 ) -> None:
@@ -65,15 +68,14 @@ def command(
     (_, fit), label = fit_arguments(fitting), label_arguments(labeling)
 
     def work(job: Job) -> ThresholdRecord:
-        image = job.read()
+        image, truth = job.read(), known.truth(job)
         target = None if tabling.table_only else job.image_output(image, "picture" if render else "labels")
         result = binarize(
             image, document=document, flatten=flatten_argument(fitting), mask=job.mask(image), **fit, **label
         )
-        return {
-            "threshold": result.threshold,
-            **saved(result, target, render, job.save_options, tabling, counting),
-        }
+        score = scored(result.score(truth)) if truth else Scored()
+        record = saved(result, target, render, job.save_options, tabling, counting)
+        return {"threshold": result.threshold, **record, **score}
 
     def show(job: Job, record: ThresholdRecord) -> str:
         dark, light = record["pixels"]
@@ -85,5 +87,7 @@ def command(
     batch = Batch(
         tables.tag_for("objects" if counting.objects else "binary", tabling, files, render=render), files
     )
-    table = batch.claim(tabling.csv)
-    tables.save(table, batch.run(work, show))
+    known, table = MarkFiles(marking, batch, files.inputs), batch.claim(tabling.csv)
+    records = batch.run(work, lambda job, record: with_score(show(job, record), record, batch.several))
+    tables.save(table, records)
+    known.save_scores(records)

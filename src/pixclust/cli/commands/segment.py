@@ -3,11 +3,12 @@
 import click
 
 from pixclust.cli import options, settings, tables
-from pixclust.cli.groups import Files, Fitting, Labeling, Models, Saving
+from pixclust.cli.groups import Files, Fitting, Labeling, Marking, Models, Saving
+from pixclust.cli.marks import mark_options
 from pixclust.cli.options import section
 from pixclust.cli.regions import object_options
 
-_FIGURES = ("summary", "histogram", "scatter", "trajectory", "memberships", "choice")
+_FIGURES = ("summary", "histogram", "scatter", "trajectory", "memberships", "choice", "confusion")
 
 
 def _group(text: str) -> tuple[str, tuple[int, ...]]:
@@ -25,6 +26,7 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
     "pixclust segment leaves/ -o out/ -k 3 --shared-model --ignore border --csv shares.csv",
     "pixclust segment B2.tif B3.tif B4.tif --stack bands -k 10 -o map.tif --save-model land.json",
     "pixclust segment scene.tif -k 8 --features context --features nd:B8:B4",
+    "pixclust segment scene.tif --examples training.gpkg --truth checks.gpkg -o cover.gpkg",
     "pixclust segment 2025/ -o maps/ --model land.json --merge water=0,1 --merge forest=2-4",
     "cat photo.jpg | pixclust segment - -k 4 > classes.png",
 )
@@ -68,10 +70,20 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
 )
 @tables.table_options("the figures of every class, or every object, of every image")
 @object_options
+@mark_options(
+    click.option(
+        "--examples",
+        metavar="PATH",
+        help="Learn named classes from these: a raster of codes (0 is unmarked), a vector file, or a folder.",
+    )
+)
 @section(
     "Models",
     click.option("--shared-model", is_flag=True, help="Fit one model to all the inputs."),
     click.option("--save-model", metavar="PATH", help="Save the model as JSON."),
+    click.option(
+        "--changes", metavar="FILE", help="Save what changed into what, from each input to the next."
+    ),
     click.option("--model", metavar="FILE", help="Label with a saved model instead of fitting one."),
     click.option(
         "--merge",
@@ -92,7 +104,13 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
 @options.run_options
 @click.option("--scheduler", metavar="ADDRESS", help="Work on a Dask cluster, such as tcp://127.0.0.1:8786.")
 def command(
-    files: Files, fitting: Fitting, labeling: Labeling, models: Models, saving: Saving, scheduler: str | None
+    files: Files,
+    fitting: Fitting,
+    labeling: Labeling,
+    models: Models,
+    marking: Marking,
+    saving: Saving,
+    scheduler: str | None,
 ) -> None:
     """Sort the pixels of each image into classes by color, value or features.
 
@@ -105,4 +123,4 @@ def command(
     """
     from pixclust.cli.commands.segment_batch import segment_files
 
-    segment_files(files, fitting, labeling, models, saving, scheduler)
+    segment_files(files, fitting, labeling, models, marking, saving, scheduler)

@@ -1,8 +1,10 @@
 """What `pixclust segment` does with its options: which library calls it makes, and what it saves."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +15,8 @@ from pixclust.cli.batches.job import Job
 from pixclust.cli.batches.masks import open_mask
 from pixclust.cli.classes import ClassRecord, class_table, headline, saved
 from pixclust.cli.fitting import K, fit_arguments, flatten_argument, label_arguments, refuse_fitting
-from pixclust.cli.groups import Files, Fitting, Labeling, Models, Saving
+from pixclust.cli.groups import Files, Fitting, Labeling, Marking, Models, Saving
+from pixclust.cli.marks import MarkFiles, scored, with_score
 from pixclust.cli.regions import check_counting
 from pixclust.errors import OptionError, require
 from pixclust.image.image import Image
@@ -31,9 +34,11 @@ if TYPE_CHECKING:
     from pixclust.cli.features import FeatureFiles
     from pixclust.features.feature import Feature
     from pixclust.features.options import FeaturesLike
+    from pixclust.marks.marks import MarksLike
 
 
 Records = dict[Job, ClassRecord]
+_Examples = Sequence["MarksLike | None"]
 
 
 @dataclass(frozen=True)
@@ -41,13 +46,13 @@ class Segmenter:
     """Labels images as the flags say.
 
     Attributes:
-        label: `segment` or a saved model's `apply`, with every argument but the images, masks and features.
+        label: `segment` or a saved model's `apply`, which takes images, masks, features and examples.
         groups: the classes to merge afterwards.
         model: the saved model, if there is one, with its classes merged.
         features: what --features names.
     """
 
-    label: Callable[[list[Image], list[MaskLike | None], "FeaturesLike"], Sequence[Segmentation]]
+    label: Callable[[list[Image], list[MaskLike | None], "FeaturesLike", _Examples], Sequence[Segmentation]]
     groups: dict[str, tuple[int, ...]]
     model: Model | None = None
     features: Sequence["Feature | FeatureFiles"] = ()
@@ -69,10 +74,17 @@ class Segmenter:
             flatten = flatten_argument(fitting)
 
             def fitted(
-                images: list[Image], masks: list[MaskLike | None], kinds: "FeaturesLike"
+                images: list[Image], masks: list[MaskLike | None], kinds: "FeaturesLike", marks: _Examples
             ) -> Sequence[Segmentation]:
                 return segment(
-                    images, classes_or_rule, features=kinds, flatten=flatten, mask=masks, **fit, **label
+                    images,
+                    classes_or_rule,
+                    features=kinds,
+                    flatten=flatten,
+                    examples=marks if any(marks) else None,
+                    mask=masks,
+                    **fit,
+                    **label,
                 )
 
             return cls(fitted, groups, None, features)
@@ -82,7 +94,7 @@ class Segmenter:
         # Cleaning merged classes would move pixels between groups.
         used, groups = (model, groups) if labeling.smooth or labeling.min_region else (merged, {})
         return cls(
-            lambda images, masks, kinds: used.apply(images, features=kinds, mask=masks, **label),
+            lambda images, masks, kinds, _: used.apply(images, features=kinds, mask=masks, **label),
             groups,
             merged,
             features,
@@ -96,9 +108,9 @@ class Segmenter:
         ] or None
 
     def segment(
-        self, images: list[Image], masks: list[MaskLike | None], features: "FeaturesLike"
+        self, images: list[Image], masks: list[MaskLike | None], features: "FeaturesLike", examples: _Examples
     ) -> list[Segmentation]:
-        results = self.label(images, masks, features)
+        results = self.label(images, masks, features, examples)
         return [result.merge(self.groups) if self.groups else result for result in results]
 
 
@@ -112,11 +124,17 @@ class Targets(NamedTuple):
 
 
 def segment_files(
-    files: Files, fitting: Fitting, labeling: Labeling, models: Models, saving: Saving, scheduler: str | None
+    files: Files,
+    fitting: Fitting,
+    labeling: Labeling,
+    models: Models,
+    marking: Marking,
+    saving: Saving,
+    scheduler: str | None,
 ) -> None:
     """Carry out the command."""
     segmenter = Segmenter.of(fitting, labeling, models)
-    _check_together(models, saving)
+    _check_together(models, marking, saving)
     usual = "objects" if saving.counting.objects else "classes"
     tag = tables.tag_for(usual, saving.tabling, files, render=saving.render)
     batch = Batch(
@@ -126,6 +144,10 @@ def segment_files(
         from pixclust.cli.features import guard
 
         guard(segmenter.features, batch, files.inputs)
+    known = MarkFiles(marking, batch, files.inputs)
+    if saving.changes and (len(batch.jobs) < 2 or (scheduler and not models.shared_model)):
+        raise OptionError("--changes needs two inputs or more and, with --scheduler, --shared-model.")
+    changes_target = batch.claim(saving.changes)
     has_one_model = batch.several and bool(models.shared_model or models.model)
     if batch.several and not has_one_model:
         if models.merge:
@@ -140,25 +162,42 @@ def segment_files(
 
     with connect(scheduler) if scheduler else nullcontext() as client:
         if models.shared_model:
-            records, model = _run_shared(batch, segmenter, saving, bool(client))
+            records, model = _run_shared(batch, segmenter, known, saving, bool(client))
         elif client and batch.several:
-            records = _run_on_workers(batch, segmenter, saving, client)
+            records = _run_on_workers(batch, segmenter, known, saving, client)
         else:
-            records = _run_each(batch, segmenter, saving, bool(client))
+            records = _run_each(batch, segmenter, known, saving, bool(client))
     for job, record in records.items():
         if not record["converged"]:
             messages.warning(f"The fit to {job.name} had not settled when it reached --max-iter.")
     if model and model_target:
         model.save(model_target)
     tables.save(table_target, records)
+    known.save_scores(records)
+    if changes_target:
+        tables.save(changes_target, _changes(records))
 
 
-def _check_together(models: Models, saving: Saving) -> None:
+def _changes(records: Records) -> dict[Job, tables.Tabled]:
+    """For each input but the last, the rows that compare it with the next."""
+    return {
+        job: {"_rows": [{"later": later.name, **row} for row in record["_result"].changes(after["_result"])]}
+        for (job, record), (later, after) in itertools.pairwise(records.items())
+    }
+
+
+def _check_together(models: Models, marking: Marking, saving: Saving) -> None:
     check_counting(saving.counting)
-    if any(map(is_stdout, (saving.memberships, saving.plot, saving.save_model))):
+    if any(map(is_stdout, (saving.memberships, saving.plot, saving.save_model, saving.changes))):
         raise OptionError("Only -o may be standard output. For figures that a program reads, use --json.")
     if models.model and models.shared_model:
         raise OptionError("--shared-model cannot apply: with --model, the inputs already share one.")
+    if models.model and marking.examples:
+        raise OptionError("--examples cannot apply: with --model, nothing is fitted.")
+    if saving.changes and not (models.model or models.shared_model or marking.examples):
+        raise OptionError("--changes needs --shared-model, --model or --examples, so that classes agree.")
+    if saving.plot_kind == "confusion" and not marking.truth:
+        raise OptionError("--plot-kind confusion cannot apply without --truth.")
     if saving.plot_kind and not saving.plot:
         raise OptionError("--plot-kind cannot apply without --plot.")
     if saving.plot_kind == "trajectory" and models.model:
@@ -186,33 +225,51 @@ def _claim(job: Job, image: Image, saving: Saving) -> Targets:
     return Targets(classes, memberships, plot, model)
 
 
-def _save(result: Segmentation, targets: Targets, saving: Saving, options: SaveOptions) -> ClassRecord:
+def _save(
+    result: Segmentation, targets: Targets, saving: Saving, options: SaveOptions, truth: "MarksLike | None"
+) -> ClassRecord:
+    score = result.score(truth) if truth else None
     # The classes are saved last: they may replace the input, which the other outputs still read.
     if targets.plot:
         from pixclust import plot
 
-        plot.save(getattr(plot, saving.plot_kind or "summary")(result), targets.plot)
+        plot.save(
+            getattr(plot, saving.plot_kind or "summary")(
+                score if saving.plot_kind == "confusion" else result
+            ),
+            targets.plot,
+        )
     if targets.memberships:
         result.save_memberships(targets.memberships)
     if targets.model:
         result.model.save(targets.model)
-    return saved(result, targets.classes, saving.render, options, saving.tabling, saving.counting)
+    record = saved(result, targets.classes, saving.render, options, saving.tabling, saving.counting)
+    if saving.changes:
+        record["_result"] = result
+    return {**record, **scored(score)} if score else record
 
 
-def _run_each(batch: Batch, segmenter: Segmenter, saving: Saving, on_dask: bool) -> Records:
+def _show(several: bool, job: Job, record: ClassRecord) -> str:
+    return with_score((headline if several else class_table)(job, record), record, several)
+
+
+def _run_each(batch: Batch, segmenter: Segmenter, known: MarkFiles, saving: Saving, on_dask: bool) -> Records:
     def work(job: Job) -> ClassRecord:
         image = job.read()
-        targets, mask = _claim(job, image, saving), job.mask(image)
+        targets, mask, truth = _claim(job, image, saving), job.mask(image), known.truth(job)
         [result] = segmenter.segment(
-            [as_dask(image) if on_dask else image], [mask], segmenter.features_for([job])
+            [as_dask(image) if on_dask else image],
+            [mask],
+            segmenter.features_for([job]),
+            [known.examples(job)],
         )
-        return _save(result, targets, saving, job.save_options)
+        return _save(result, targets, saving, job.save_options, truth)
 
-    return batch.run(work, headline if batch.several else class_table)
+    return batch.run(work, partial(_show, batch.several))
 
 
 def _run_shared(
-    batch: Batch, segmenter: Segmenter, saving: Saving, on_dask: bool
+    batch: Batch, segmenter: Segmenter, known: MarkFiles, saving: Saving, on_dask: bool
 ) -> tuple[Records, Model | None]:
     images = batch.read_all()
     ready = dict(batch.map(lambda job: (_claim(job, images[job], saving), job.mask(images[job]))))
@@ -220,18 +277,24 @@ def _run_shared(
         return {}, None
     sources = [as_dask(images[job]) if on_dask else images[job] for job in ready]
     fitted = segmenter.segment(
-        sources, [mask for _, mask in ready.values()], segmenter.features_for(list(ready))
+        sources,
+        [mask for _, mask in ready.values()],
+        segmenter.features_for(list(ready)),
+        known.shared_examples(list(ready)),
     )
     if batch.several and fitted[0].choice:
         messages.note(fitted[0].choice.reason)
     results = dict(zip(ready, fitted, strict=True))
-    show = headline if batch.several else class_table
-    return batch.run(lambda job: _save(results[job], ready[job][0], saving, job.save_options), show), fitted[
-        0
-    ].model
+
+    def save(job: Job) -> ClassRecord:
+        return _save(results[job], ready[job][0], saving, job.save_options, known.truth(job))
+
+    return batch.run(save, partial(_show, batch.several)), fitted[0].model
 
 
-def _run_on_workers(batch: Batch, segmenter: Segmenter, saving: Saving, client: "Client") -> Records:
+def _run_on_workers(
+    batch: Batch, segmenter: Segmenter, known: MarkFiles, saving: Saving, client: "Client"
+) -> Records:
     from pixclust.cli.batches.scheduler import Workers
 
     workers = Workers(client)
@@ -242,15 +305,18 @@ def _run_on_workers(batch: Batch, segmenter: Segmenter, saving: Saving, client: 
         *targets, mask = (Path(path).absolute() if isinstance(path, str | Path) else None for path in paths)
         codes, options = job.masks.values, job.save_options  # The job itself cannot be sent to a worker.
 
+        examples, truth = known.examples(job), known.truth(job)
         features = [
             [path.absolute() for path in each] if isinstance(each, list) else each
             for each in segmenter.features_for([job]) or ()
         ]
 
         def finish(image: Image) -> ClassRecord:
-            [result] = segmenter.segment([image], [open_mask(mask, image, codes)], features or None)
-            return _save(result, Targets._make(targets), saving, options)
+            [result] = segmenter.segment(
+                [image], [open_mask(mask, image, codes)], features or None, [examples]
+            )
+            return _save(result, Targets._make(targets), saving, options, truth)
 
         return workers.call(finish, handle)
 
-    return batch.run(work, headline, workers.capacity)
+    return batch.run(work, partial(_show, True), workers.capacity)
