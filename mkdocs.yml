@@ -15,6 +15,7 @@ nav:
       - methods.md
       - models.md
       - regions.md
+      - objects.md
       - binarize.md
       - quantize.md
       - palette.md

@@ -109,3 +109,11 @@ def test_objects_on_a_map_have_its_coordinates(tmp_path):
         file.write(pixels)
     [row] = pixclust.segment(tmp_path / "a.tif", 2).objects(1).table()
     assert (row["x"], row["y"], row["area"], row["unit"]) == (500_070, 3_999_850, 6000, "m^2")
+
+
+@pytest.mark.parametrize("options", [{}, {"flatten": True}, {"document": True}])
+def test_a_binarized_color_picture_is_measured_in_color(options):
+    picture = np.full((60, 60, 3), 250, np.uint8)
+    picture[20:26, 20:40] = (90, 20, 40)
+    classes = pixclust.binarize(picture, **options)
+    assert classes.table()[0]["mean"] == classes.objects(0).table()[0]["mean"] == [90, 20, 40]

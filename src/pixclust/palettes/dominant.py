@@ -62,7 +62,7 @@ def palette(
         sources = sources_of(image_or_images)
         pictures = read_all(sources, lambda source: replace(open_picture(source, channel_axis), picture=True))
         name, scenes = open_scenes(pictures, space, mask, left_out, "auto")
-        scenes = [_without_faint_pixels(scene) for scene in scenes]
+        scenes = [without_faint_pixels(scene) for scene in scenes]
         clustering = fit_and_label(scenes, name, method, k, exact=exact, seed=seed)
         found, counts = _distinct(_class_colors(clustering, scenes[0].image), clustering.counts)
         drawn = clustering.summary.sample if left_out is None and mask is None and not exact else None
@@ -75,7 +75,7 @@ def palette(
     return Palette(found[order], counts[order] / counts.sum())
 
 
-def _without_faint_pixels(scene: Scene) -> Scene:
+def without_faint_pixels(scene: Scene) -> Scene:
     """Leave out pixels under half the highest opacity, such as shadows: no one sees their colors."""
     image = scene.image
     if not image.alpha:

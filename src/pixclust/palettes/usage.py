@@ -11,7 +11,7 @@ from pixclust.image.blocks import to_working
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Image
 from pixclust.image.scene import Scene
-from pixclust.palettes.dominant import _without_faint_pixels
+from pixclust.palettes.dominant import without_faint_pixels
 from pixclust.palettes.palette import Palette
 from pixclust.pipeline.fitting import summary_of
 from pixclust.pipeline.inputs.scenes import open_scenes
@@ -37,7 +37,7 @@ def usage_rows(
     name, scenes = open_scenes(
         [replace(each, picture=True) for each in pictures], space, masks, ignore, "auto"
     )
-    scenes = [_without_faint_pixels(scene) for scene in scenes]
+    scenes = [without_faint_pixels(scene) for scene in scenes]
     first = scenes[0].image
     working = summary_of(sample(scenes, _SAMPLE, 0), name, first).space
     values = palette.colors[:, : first.n_bands] * (white_level(first.dtype) / 255)

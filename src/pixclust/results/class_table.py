@@ -12,6 +12,7 @@ from pixclust.image.areas import pixel_areas
 from pixclust.image.image import Image, Raster
 from pixclust.image.rasters import concatenated, take_channels
 from pixclust.image.scene import Piece, Scene
+from pixclust.pipeline.inputs.gray import in_color
 from pixclust.pipeline.model import BaseModel
 from pixclust.pipeline.tidying import as_scene
 from pixclust.results import sizes
@@ -44,7 +45,7 @@ class Classified(Protocol):
     """What the table needs of a `Segmentation`, whose module imports this one."""
 
     @property
-    def image(self) -> Image: ...
+    def scene(self) -> Scene: ...
     @property
     def raster(self) -> Raster: ...
     @property
@@ -58,7 +59,7 @@ class Classified(Protocol):
 
 def class_rows(result: Classified, with_means: bool = True) -> list[ClassRow]:
     """The rows. The image's own means take another pass over its pixels."""
-    image, k, bands = result.image, result.model.k, result.model.band_numbers
+    image, k, bands = result.scene.image, result.model.k, result.model.band_numbers
     counts = sizes.counts_of(result.raster, k, by_frame=True) if image.frames else result.counts[None]
     frames, classes = np.indices(counts.shape).reshape(2, -1)
     columns: Columns = {"frame": frames + 1} if image.frames else {}
@@ -74,7 +75,8 @@ def class_rows(result: Classified, with_means: bool = True) -> list[ClassRow]:
     for index, centers in enumerate(result.model.image_centers.T):
         columns[f"center_{bands[index] if bands else index + 1}"] = centers[classes]
     if with_means and _is_unchanged(result):
-        columns |= mean_columns(own_means(image, result.raster, k), image)
+        measured = in_color(result.scene).image
+        columns |= mean_columns(own_means(measured, result.raster, k), measured)
     return cast("list[ClassRow]", rows_of(columns, bands))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pixclust.checks import flag, one_of, whole_number
 from pixclust.errors import DataError, OptionError
 from pixclust.image.rasters import load, require_memory
+from pixclust.pipeline.inputs.gray import in_color
 from pixclust.results.label_image import Array, LabelImage
 from pixclust.results.region_table import frames_of_labels
 from pixclust.results.regions import Regions, distinct_region_colors
@@ -56,7 +57,7 @@ def find_objects(
         return finder.find(np.ascontiguousarray(inside), labels != result.nodata)
 
     frames = frames_of_labels(load(result.raster, len(image.shape)), image)
-    return Objects.of(result.scene, parallel_map(find, frames))
+    return Objects.of(in_color(result.scene), parallel_map(find, frames))
 
 
 def class_numbers(classes: Classes, k: int, names: tuple[str, ...] | None) -> list[int]:

@@ -1,11 +1,12 @@
 """The gray of a color picture."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from pixclust.image.blocks import Block, as_block
+from pixclust.image.checksum import checksum
 from pixclust.image.image import Raster
 from pixclust.image.rasters import load as load_raster
 from pixclust.image.scene import Piece, Scene, Validity
@@ -14,6 +15,21 @@ from pixclust.runtime.lanes import LANES, cast, floor, fma, store
 
 #: The luma of ITU-R 601, in the 16-bit fractions with which Pillow makes gray. 8-bit sums are exact.
 _RED, _GREEN, _BLUE = 19595 / 65536, 38470 / 65536, 7471 / 65536
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Gray(Scene):
+    """The gray of the `colored` scene, which is kept with its `checksum` so that tables can measure it."""
+
+    colored: Scene
+    checksum: int
+
+
+def in_color(scene: Scene) -> Scene:
+    """The scene that a gray one was made from, if that is unchanged; otherwise the scene itself."""
+    if isinstance(scene, Gray) and checksum(scene.colored, complete=False) == scene.checksum:
+        return scene.colored
+    return scene
 
 
 def gray_scene(scene: Scene, is_page: bool = False) -> Scene:
@@ -34,7 +50,8 @@ def gray_scene(scene: Scene, is_page: bool = False) -> Scene:
         band_names=None,
         calibration=None,
     )
-    return Scene.of(gray, counted_pixels(scene))
+    plain = Scene.of(gray, counted_pixels(scene))
+    return Gray(gray, plain.validity, plain.masks, colored=scene, checksum=checksum(scene, complete=False))
 
 
 def counted_pixels(scene: Scene) -> Raster | None:
