@@ -1,8 +1,8 @@
 """Classes from examples
 
-On each of the five labeled scenes, 5 pixels of each class are drawn at random as examples, 10 times over, and
+On each of the five labeled scenes, 5 pixels of each class are drawn at random as examples, 30 times over, and
 accuracy is on the other labeled pixels. The peer is scikit-learn's random forest on the bands and their blur
-(sigma 2). The method's constants were chosen on these scenes, with other draws.
+(sigma 2). The method's constants were chosen on these scenes.
 
 On Outex, each texture gets one scribble, 3 pixels wide and up to 60 long. The peer is scikit-image's
 trainable segmentation, set up as in its gallery. No constant of `examples` was chosen on Outex.
@@ -35,7 +35,7 @@ def scenes(data: Path) -> Iterator[Figure]:
         )
         rows = np.dstack([bands, ndimage.gaussian_filter(bands, (2, 2, 0))])
         codes, scores = np.unique(truth[truth > 0]), []
-        for seed in range(100, 110):
+        for seed in range(100, 130):
             random, marks = np.random.default_rng(seed), np.zeros_like(truth)
             for code in codes:
                 marks.flat[random.choice(np.flatnonzero(truth == code), 5, replace=False)] = code

@@ -166,9 +166,15 @@ def _squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 def _votes(clusters: np.ndarray, prototypes: list[np.ndarray], members: list[np.ndarray]) -> np.ndarray:
     """(clusters, K) shares, which fall steeply with the distance to each class's nearest prototype."""
     distances = []
-    for own, examples in zip(prototypes, members, strict=True):
+    for number, (own, examples) in enumerate(zip(prototypes, members, strict=True)):
         counts = np.bincount(_squared_distances(examples, own).argmin(axis=1), minlength=len(own))[:, None]
         shrunk = (counts * own + _MEAN_WEIGHT * examples.mean(axis=0)) / (counts + _MEAN_WEIGHT)
+        # Another class may lie between a class's looks, so a prototype only ever moves away from the others.
+        others = np.vstack(prototypes[:number] + prototypes[number + 1 :])
+        before, after = (
+            _squared_distances(each, others).min(axis=1, keepdims=True) for each in (own, shrunk)
+        )
+        shrunk = np.where(after > before, shrunk, own)
         distances.append(_squared_distances(clusters, shrunk).min(axis=1))
     votes = (np.min(distances, axis=0) / distances).T ** 4
     return votes / votes.sum(axis=1, keepdims=True)
