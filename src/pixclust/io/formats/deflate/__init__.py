@@ -1,0 +1,1 @@
+"""Compressing indices for PNG, with a deflate encoder (RFC 1951) that suits dithered ones."""

@@ -1,0 +1,58 @@
+"""Compressing the rows of an indexed PNG: which filter, which encoder, and how hard."""
+
+import numpy as np
+
+from pixclust.io.formats.png_chunks import compress_lines, filtered
+
+#: PNG's filters: none, left, above, their average, and Paeth's predictor.
+_FILTERS = range(5)
+
+#: About this many bytes, in bands of `_PROBE_BAND` rows, are compressed to make the choices.
+_PROBE_BYTES = 1 << 15
+_PROBE_BAND = 8
+
+#: A filter must shrink the probe to this fraction, since thorough compression gains more without one.
+_FILTER_GAIN = 0.96
+
+#: A picture is plain if its probe shrinks below this fraction. It then has long matches, which libdeflate
+#: finds best. Above it, as in dithered photos, our own encoder comes near in a quarter of the time.
+_PLAIN_RATIO = 0.28
+
+#: From this level on libdeflate searches for the best parse: 7% smaller, in five times as long.
+_THOROUGH_LEVEL = 10
+#: One level more gains 1 to 3% on plain pictures, and is used up to this many pixels.
+_FINEST_PIXELS = 1 << 20
+
+#: The level for pictures that are too large for a thorough one.
+QUICK_LEVEL = 7
+
+#: The most pixels that get the thorough level.
+_THOROUGH_PIXELS = 1 << 18
+#: The same for plain pictures, which compress faster.
+_THOROUGH_PLAIN_PIXELS = 1 << 22
+#: The same for a picture with several indices in each byte, which leaves half the bytes or fewer.
+_THOROUGH_PACKED_PIXELS = 25_000_000
+
+
+def compress_indices(
+    rows: np.ndarray, level: int | None, n_pixels: int, is_packed: bool, is_gray: bool
+) -> bytes:
+    """Deflate (height, bytes) rows of indices. Without a `level`, the file's `n_pixels` set the effort.
+
+    `is_packed` says that a byte holds several indices, and `is_gray` that the palette has no hues.
+    """
+    probe = rows[np.arange(len(rows)) // _PROBE_BAND % -(-rows.size // _PROBE_BYTES) == 0]
+    unfiltered = len(compress_lines(filtered(probe, 0), 1))
+    is_plain, kind = unfiltered < _PLAIN_RATIO * probe.size, 0
+    # Indices vary as smoothly as levels do only among grays, and in the gradients of icons.
+    if not is_packed and (n_pixels <= _THOROUGH_PIXELS or is_gray):
+        sizes = [len(compress_lines(filtered(probe, kind), 1)) for kind in _FILTERS[1:]]
+        kind = int(np.argmin([_FILTER_GAIN * unfiltered, *sizes]))
+    most = _THOROUGH_PLAIN_PIXELS if is_plain else _THOROUGH_PIXELS
+    if level is None and n_pixels <= (_THOROUGH_PACKED_PIXELS if is_packed else most):
+        level = _THOROUGH_LEVEL + (is_plain and not is_packed and n_pixels <= _FINEST_PIXELS)
+    if level or is_plain:
+        return compress_lines(filtered(rows, kind), level or QUICK_LEVEL)
+    from pixclust.io.formats.deflate.encoder import deflated
+
+    return deflated(filtered(rows, kind))
