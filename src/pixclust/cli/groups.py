@@ -25,6 +25,10 @@ class Reading(NamedTuple):
     spacing: tuple[float, ...] | None = None
     channel_axis: "ChannelAxis" = "auto"
     max_pixels: int | None = None
+    fps: float | None = None
+    start: float | None = None
+    end: float | None = None
+    width: int | None = None
 
 
 class Files(NamedTuple):

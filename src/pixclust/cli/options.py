@@ -123,6 +123,12 @@ def color_list(texts: tuple[str, ...]) -> list[str | tuple[int, ...]]:
     return colors
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"(\d+:){0,2}(\d+\.?\d*|\.\d+)", text):
+        raise ValueError(f"{text!r} is not a time, such as 75.5 (seconds) or 1:15.5.")
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+
+
 def _channel_axis(text: str) -> int | str | None:
     if not re.fullmatch(r"auto|none|-?\d+", text := str(text).lower()):
         raise ValueError(f"{text!r} is not a number, none or auto.")
@@ -194,6 +200,12 @@ reading_options = section(
         type=click.IntRange(1),
         metavar="N",
         help="Decode files that declare up to this many pixels. Default: a billion.",
+    ),
+    click.option("--fps", type=float, metavar="N", help="The frames a second to take from a clip."),
+    click.option("--start", type=_seconds, metavar="TIME", help="Where to start in a clip: 75.5 or 1:15.5."),
+    click.option("--end", type=_seconds, metavar="TIME", help="Where to end in it."),
+    click.option(
+        "--width", type=int, metavar="N", help="Scale a picture or a clip to this many pixels across."
     ),
 )
 

@@ -9,6 +9,7 @@ from pixclust.image.image import Image
 from pixclust.image.places import ground_of
 from pixclust.image.selection import take_page
 from pixclust.io.arrays import refuse_channel_axis
+from pixclust.io.excerpts.excerpt import Excerpt
 from pixclust.io.files import neighbors
 from pixclust.io.files.stamps import stamped
 from pixclust.io.files.zarr_folders import is_zarr, marker_of
@@ -41,7 +42,18 @@ def read_file(source: Source) -> tuple[Image, bool]:
                 image = with_annotations(image, source, name)
             if not image.timing:  # The frames of a short animation come from memory, and outlive its file.
                 image = stamped(image, (name == "zarr" and marker_of(path)) or path)
+        if name != "video":
+            image = excerpted(image, source.excerpt, source.max_pixels)
         return image, is_array or source.channel_axis != "auto"
+
+
+def excerpted(image: Image, excerpt: Excerpt, max_pixels: int | None) -> Image:
+    """`image`, cut and scaled if any of that was asked for."""
+    if excerpt == Excerpt():
+        return image
+    from pixclust.io.excerpts.pictures import cut_and_scaled
+
+    return cut_and_scaled(image, excerpt, max_pixels)
 
 
 def _is_annotated(path: Path, name: str, image: Image) -> bool:
@@ -69,7 +81,7 @@ def _identify(source: Source) -> str:
         name = "avif"
     if isinstance(path := source.file, Path):
         # Raw pixels may start with anything, a short signature included.
-        if name in (None, "bmp", "pnm") and neighbors.has_envi_header(path):
+        if name in (None, "bmp", "pnm", "video") and neighbors.has_envi_header(path):
             return "geo"
         name = name or _by_suffix(path.suffix.lower())
         if name is None and path.suffix.lower() in RAW_SUFFIXES:

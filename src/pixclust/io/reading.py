@@ -17,8 +17,9 @@ from pixclust.image import selection
 from pixclust.image.image import Image
 from pixclust.image.rasters import IN_MEMORY_BYTES, is_sliceable, load, n_bytes
 from pixclust.io.arrays import ChannelAxis, from_array, refuse_channel_axis
+from pixclust.io.excerpts.excerpt import Excerpt
 from pixclust.io.files.zarr_folders import is_zarr
-from pixclust.io.opening import read_file
+from pixclust.io.opening import excerpted, read_file
 from pixclust.io.source import Source, decoding
 from pixclust.io.types import ImageLike
 from pixclust.limits import MAX_PIXELS
@@ -34,6 +35,10 @@ def read(
     spacing: Iterable[float] | None = None,
     channel_axis: ChannelAxis = "auto",
     max_pixels: int | None = MAX_PIXELS,
+    fps: float | None = None,
+    start: float | None = None,
+    end: float | None = None,
+    width: int | None = None,
 ) -> Image:
     """Read an image. Pictures come out upright and in sRGB, at their own bit depth.
 
@@ -48,6 +53,9 @@ def read(
         spacing: a pixel's size along each axis of space, such as (2.0, 0.5, 0.5) for (z, y, x).
         channel_axis: the axis of an array that holds its bands, or None if it has none.
         max_pixels: a file that must be decoded whole is refused if it declares more. None lifts the limit.
+        fps: the frames a second to take from a video or an animation. By default, all its frames.
+        start, end: the part of it to read, in seconds from its beginning.
+        width: scale a picture or a clip to this many pixels across, keeping its proportions.
     """
     if page is not None and (not isinstance(page, numbers.Integral) or page < 1):
         raise OptionError(f"page counts from 1, so it cannot be {page!r}.")
@@ -61,6 +69,9 @@ def read(
         "alpha": alpha,
         "all_bands": bands is not None,
     }
+    excerpt = Excerpt.of(fps, start, end, width)
+    # A video's reader skips and scales as it decodes. A stack must be joined first.
+    options["excerpt"] = Excerpt() if stack else excerpt
     open_one: Callable[[object], Image] = partial(
         open_image, channel_axis=channel_axis, fourth=fourth, **options
     )
@@ -74,6 +85,8 @@ def read(
         from pixclust.io.stacking import stacked
 
         image = stacked(source, stack, open_one)
+    if stack:
+        image = excerpted(image, excerpt, max_pixels)
     if bands is not None:
         from pixclust.image.band_names import numbered
 
@@ -112,6 +125,7 @@ def open_image(
     else:
         image, is_bare = _from_memory(source, channel_axis)
         image = selection.take_page(image, options.get("page"))
+        image = excerpted(image, options.get("excerpt", Excerpt()), options.get("max_pixels"))
     if options.get("alpha") is not None:
         return selection.with_alpha(image, bool(options["alpha"]))
     if not is_bare or fourth == "band" or image.data.shape[-1] != 4 or image.dtype != np.uint8:

@@ -12,6 +12,7 @@ from typing import BinaryIO, Literal
 
 from pixclust.errors import DataError, FileError, MissingFileError, PixclustError, PixclustWarning
 from pixclust.image.selection import page_index
+from pixclust.io.excerpts.excerpt import Excerpt
 from pixclust.limits import MAX_PIXELS
 
 #: The axis of the bands; None if there is none.
@@ -35,6 +36,7 @@ class Source:
         all_bands: keep the bands that the file lists as bad, since the user is choosing.
         alpha: whether the user says that the last channel is opacity.
         codes: give the stored numbers, with no color table or profile applied, as a mask needs.
+        excerpt: the part of a video to decode, and at what width.
         min_side: the reader may shrink the picture until its shorter side is this long.
         drivers: the only drivers of GDAL that may open it.
         dataset: GDAL's name for the part of the file to open, such as a netCDF variable.
@@ -49,6 +51,7 @@ class Source:
     all_bands: bool = False
     alpha: bool | None = None
     codes: bool = False
+    excerpt: Excerpt = Excerpt()
     min_side: int | None = None
     drivers: tuple[str, ...] | None = None
     dataset: str | None = None

@@ -48,9 +48,11 @@ class CompressedFrame(NamedTuple):
     blending: int = REPLACE
 
 
-def split(stream: BinaryIO, skipped: Container[bytes] = ()) -> Iterator[tuple[bytes, bytes]]:
+def split(
+    stream: BinaryIO, skipped: Container[bytes] = (), start: int = len(SIGNATURE)
+) -> Iterator[tuple[bytes, bytes]]:
     """Yield the type and body of each chunk of a file, but for the `skipped` types, which are not read."""
-    size, position = stream.seek(0, os.SEEK_END), len(SIGNATURE)
+    size, position = stream.seek(0, os.SEEK_END), start
     while position + 12 <= size:
         stream.seek(position)
         length, kind = struct.unpack(">I4s", stream.read(8))

@@ -154,6 +154,12 @@ _ROWS = (
     Format("geojson", write_polygons=_lazy("vector.geojson", "write_geojson")),
     Format("svg", write_polygons=_lazy("vector.svg", "write_svg")),
     Format("qoi", (".qoi",), {0: (b"qoif",)}, _pillow("Qoi")),
+    # MP4 and QuickTime, Matroska and WebM, AVI, WMV, FLV, Ogg, Y4M and MPEG. Folders' videos are left alone.
+    Format("video", (),
+           {4: (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"G@\0", b"G@\x11"), 8: (b"AVI ",),
+            0: (b"\x1aE\xdf\xa3", b"0&\xb2u", b"FLV\1", b"OggS", b"YUV4MPEG2", b"\0\0\1\xba", b"G@\0",
+                b"G@\x11")},
+           _lazy("video.reader", "read_video")),
     # These two signatures are so short that they come last.
     Format("bmp", (".bmp",), {0: (b"BM",)}, _pillow("Bmp"), write_indexed=_lazy("pillow_writer", "write_bmp"),
            opacities=frozenset({255}), sidecars=True),
@@ -165,6 +171,12 @@ _ROWS = (
 # fmt: on
 
 FORMATS = {format.name: format for format in _ROWS}
+
+#: The usual suffixes of videos.
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv"),
+    *(".flv", ".ogv", ".y4m", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
+)
 
 #: The suffixes of the files that count as images in a folder.
 SUFFIXES = tuple(suffix for format in _ROWS for suffix in format.suffixes)

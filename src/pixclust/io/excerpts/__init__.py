@@ -1,0 +1,1 @@
+"""Reading part of a clip, or a picture at another width."""
