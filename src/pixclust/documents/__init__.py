@@ -1,0 +1,1 @@
+"""Finding the ink on a page, with a small convolutional network."""

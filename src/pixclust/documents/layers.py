@@ -1,0 +1,89 @@
+"""The operations of a convolutional network.
+
+They work on *planes*: float32 of shape (rows, channels, columns), whose values start at column 1. The column
+on each side is there for a filter to reach into, and more follow, so that every load of lanes is whole.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, cast, fma, load, load_channels, reinterpret, splat, store
+
+#: The output channels that are summed at once. Their lanes fill half of AVX-512's registers.
+_AT_ONCE = 4
+
+
+class Layer(NamedTuple):
+    """Filters of shape (outputs, size, size, inputs), and a bias for each output."""
+
+    filters: np.ndarray
+    biases: np.ndarray
+
+
+def blank_planes(n_rows: int, n_channels: int, width: int) -> np.ndarray:
+    """Planes of zeros, for `width` values in each row."""
+    return np.zeros((n_rows, n_channels, -(-width // LANES) * LANES + 2), np.float32)
+
+
+def convolve(layer: Layer, planes: np.ndarray, width: int, first: int, out: np.ndarray) -> np.ndarray:
+    """Fill `out` from the row `first` of `planes` on. Edges are repeated, and a 3 x 3 layer is rectified."""
+    planes[..., 0], planes[..., width + 1] = planes[..., 1], planes[..., width]
+    _convolve(layer, planes, first, 0.0 if layer.filters.shape[1] > 1 else -np.inf, out)
+    return out
+
+
+@kernel
+def _convolve(layer: Layer, planes: np.ndarray, first: int, least: float, out: np.ndarray) -> None:
+    filters, biases = layer
+    size, reach = filters.shape[1], filters.shape[1] // 2
+    for row in range(len(out)):
+        for x in range(1, out.shape[2] - 1, LANES):
+            for k in range(0, len(filters), _AT_ONCE):
+                a, b = splat(biases[k]), splat(biases[k + 1])
+                c, d = splat(biases[k + 2]), splat(biases[k + 3])
+                for i in range(size):
+                    source = planes[min(max(first + row + i - reach, 0), len(planes) - 1)]
+                    for j in range(size):
+                        for channel in range(len(source)):
+                            values = load(source[channel], x + j - reach)
+                            a = fma(values, filters[k, i, j, channel], a)
+                            b = fma(values, filters[k + 1, i, j, channel], b)
+                            c = fma(values, filters[k + 2, i, j, channel], c)
+                            d = fma(values, filters[k + 3, i, j, channel], d)
+                store(out[row, k], x, max(a, least))
+                store(out[row, k + 1], x, max(b, least))
+                store(out[row, k + 2], x, max(c, least))
+                store(out[row, k + 3], x, max(d, least))
+
+
+@kernel
+def pool(finer: np.ndarray, finer_width: int, top: int, out: np.ndarray) -> None:
+    """Put the highest of each 2 x 2 values of `finer` in the last channels of `out`, whose first row is `top`."""
+    skipped = out.shape[1] - finer.shape[1]
+    for row in range(len(out)):
+        above, below = finer[2 * (top + row)], finer[min(2 * (top + row) + 1, len(finer) - 1)]
+        for channel in range(len(above)):
+            upper, lower = above[channel, 1 : finer_width + 1], below[channel, 1 : finer_width + 1]
+            for x in range(0, (finer_width + 1) // 2, LANES):
+                # The zeros that are loaded past the end never win, since the values are rectified.
+                a, b = load_channels(upper, x, 2)
+                c, d = load_channels(lower, x, 2)
+                store(out[row, skipped + channel], x + 1, max(max(a, b), max(c, d)))
+
+
+@kernel
+def add_enlarged(planes: np.ndarray, coarser: np.ndarray, top: int, pairs: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with `planes` from the row `top` on, plus `coarser` at twice its size.
+
+    `pairs` is uint64 work space, as long as a row of `coarser`.
+    """
+    doubled = pairs.view(np.float32)
+    for row in range(len(out)):
+        for channel in range(out.shape[1]):
+            for x in range(0, coarser.shape[2] - 2, LANES):
+                bits = cast(reinterpret(load(coarser[(top + row) // 2, channel], x + 1), np.uint32), np.uint64)
+                store(pairs, x, bits << 32 | bits)
+            for x in range(0, out.shape[2] - 2, LANES):
+                store(out[row, channel], x + 1, load(planes[top + row, channel], x + 1) + load(doubled, x))

@@ -1,0 +1,125 @@
+"""A page at ever smaller scales, and the few numbers that describe the whole of it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, cast, load_channels, store
+
+#: The cells of the last level are 256 pixels wide. The network was fitted on pages of a few such cells.
+N_LEVELS = 8
+
+#: Contrast is taken within this many cells on each side of a cell.
+REACH = 2
+
+#: Added to a gray level before dividing by it, so that noise in the dark does not count as contrast.
+DARK_OFFSET = 16
+
+#: The whole page is judged from blocks that are halved this many times: 32 pixels hold a letter or its stem.
+_BLOCK_HALVINGS = 5
+
+#: How much the paper's brightness counts in telling a negative. The skew of ordinary text is about 0.5.
+_BRIGHTNESS_SAY = 0.3
+
+#: Blocks whose range of gray is well under this have only noise, and leave the choice to the brightness.
+_NOISE_RANGE = 12
+
+
+class Level(NamedTuple):
+    """The page at one scale, in cells of 2 x 2 pixels.
+
+    Attributes:
+        gray: the pixels, of twice the cells' height and width.
+        cells: (4, height, width) with a border of `REACH`: the lowest and highest gray, and two of chroma.
+    """
+
+    gray: np.ndarray
+    cells: np.ndarray
+
+
+class Pyramid(NamedTuple):
+    """A page, inverted if most of its writing is lighter than its ground.
+
+    Attributes:
+        levels: from fine to coarse.
+        paper: the usual gray of the ground.
+        contrast: the usual contrast of the strongest marks, from 0 to 1.
+    """
+
+    levels: list[Level]
+    paper: float
+    contrast: float
+
+
+def pyramid_of(page: np.ndarray) -> Pyramid:
+    """The levels of a uint8 page of shape (height, width, 1 or 3)."""
+    if page.shape[-1] == 3:
+        planes = np.empty((3, *page.shape[:2]), np.uint8)
+        _split_colors(np.ascontiguousarray(page).reshape(-1), planes.reshape(3, -1))
+        gray, *chroma = planes
+    else:
+        gray, chroma = page[..., 0], []
+    levels = []
+    for _ in range(N_LEVELS):
+        gray = _even(gray)
+        mean, low, high = _halved(gray)
+        chroma = [_halved(plane)[0] for plane in chroma]
+        cells = np.stack([low, high, *(chroma or [np.zeros_like(mean)] * 2)])
+        levels.append(Level(gray, np.pad(cells, ((0, 0), (REACH, REACH), (REACH, REACH)), "edge")))
+        gray = mean
+    low, high = levels[0].cells[:2, REACH:-REACH, REACH:-REACH]
+    for _ in range(_BLOCK_HALVINGS - 1):
+        low, high = _halved(low)[1], _halved(high)[2]
+    mean = levels[_BLOCK_HALVINGS].gray[: low.shape[0], : low.shape[1]]
+    if _is_negative(mean.astype(float), low.astype(float), high.astype(float)):
+        levels = [Level(~level.gray, ~level.cells[[1, 0, 2, 3]]) for level in levels]
+        mean, low, high = ~mean, ~high, ~low
+    contrast = (high - low) / (high + float(DARK_OFFSET))
+    weights = contrast**3 + 1e-12
+    paper = np.average(high, weights=weights) / 2 + np.quantile(mean, 0.75) / 2
+    return Pyramid(levels, float(paper), float(np.average(contrast, weights=weights)))
+
+
+def _is_negative(mean: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
+    """Ink covers less than its ground, so the mean of a written block is nearer to the ground's gray."""
+    spread = high - low
+    skew = np.mean((2 * mean - low - high) * spread) / (np.mean(spread**2) + _NOISE_RANGE**2)
+    return bool(skew + _BRIGHTNESS_SAY * (np.median(mean) / 127.5 - 1) < 0)
+
+
+def _even(plane: np.ndarray) -> np.ndarray:
+    rows, columns = plane.shape[0] % 2, plane.shape[1] % 2
+    return np.ascontiguousarray(np.pad(plane, ((0, rows), (0, columns)), "edge") if rows or columns else plane)
+
+
+def _halved(plane: np.ndarray) -> np.ndarray:
+    """The mean, the lowest and the highest of each 2 x 2 pixels."""
+    plane = _even(plane)
+    out = np.empty((3, plane.shape[0] // 2, plane.shape[1] // 2), np.uint8)
+    _halve(plane, out)
+    return out
+
+
+@kernel
+def _halve(plane: np.ndarray, out: np.ndarray) -> None:
+    for y in range(out.shape[1]):
+        for x in range(0, out.shape[2], LANES):
+            a, b = load_channels(plane[2 * y], x, 2)
+            c, d = load_channels(plane[2 * y + 1], x, 2)
+            four = cast(a, np.int16) + cast(b, np.int16) + cast(c, np.int16) + cast(d, np.int16)
+            # Halves round to even, or each level would be lighter than the last.
+            store(out[0, y], x, (four + 1 + (four >> 2 & 1)) >> 2)
+            store(out[1, y], x, min(min(a, b), min(c, d)))
+            store(out[2, y], x, max(max(a, b), max(c, d)))
+
+
+@kernel
+def _split_colors(pixels: np.ndarray, out: np.ndarray) -> None:
+    """Luma, and half the excess of red and of blue over green, about 128."""
+    for start in range(0, out.shape[1], LANES):
+        r, g, b = load_channels(pixels, start, 3)
+        red, green, blue = cast(r, np.uint16), cast(g, np.uint16), cast(b, np.uint16)
+        store(out[0], start, (red * 77 + green * 150 + blue * 29 + 128) >> 8)
+        store(out[1], start, (red + 256 - green) >> 1)
+        store(out[2], start, (blue + 256 - green) >> 1)
