@@ -5,14 +5,17 @@ and the fonts that `layout.FACES` names.
 """
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from scipy import ndimage
 from torch.nn import functional
 
 from benchmarks.pages import layout
 from benchmarks.pages.marks import between
+from pixclust import documents
 from pixclust.documents.cues import N_CUES, write_cues
 from pixclust.documents.pyramid import pyramid_of
 
@@ -34,21 +37,22 @@ _LAYERS = {
 }
 
 #: How often each kind of page is drawn.
-_KINDS = {"manuscript": 8, "old print": 4, "poster": 3, "banner": 3, "figures": 1.5, "inks": 2, "table": 1.5, "photo": 1.5}
+_KINDS = {"manuscript": 8, "old print": 4, "poster": 3, "banner": 3, "figures": 2.5, "inks": 2.5, "table": 1.5, "photo": 1.5}
 
 #: For each side of a page in pixels: how many pages there are, and how many make one step.
-_SIDES = {256: (4000, 4), 512: (1200, 1), 1024: (100, 1)}
+_SIDES = {256: (3200, 4), 512: (1000, 1), 1024: (90, 1)}
 
 #: The pages' seeds start here, clear of those that tests and benchmarks use.
 _FIRST_SEED = 1_000_000
 
-_STEPS, _RATE = 14000, 0.012
+_STEPS, _RATE = 18000, 0.01
 
-#: Erasing ink costs this many times as much as adding some.
-_INK_COST = 1.4
+#: Erasing ink costs this many times as much as adding some. The edges of old ink are so vague that a high
+#: cost would only thicken it.
+_INK_COST, _OLD_INK_COST = 1.8, 1.2
 
 #: A mark with fewer pixels than this costs as much as if it had them, up to this factor.
-_LEAST_MARK, _MOST_GAIN = 50, 10
+_LEAST_MARK, _MOST_GAIN = 40, 15
 
 Example = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -59,16 +63,24 @@ def example(side: int, number: int) -> Example:
     rng, kinds = np.random.default_rng(seed), layout.OLD + layout.MODERN
     odds = np.array([_KINDS.get(kind, 1) / (2 if side > 256 and kind in layout.OLD else 1) for kind in kinds])
     kind = kinds[rng.choice(len(kinds), p=odds / odds.sum())]
-    em = between(rng, 20, 75) if kind in layout.OLD else between(rng, 11, 50)
-    em *= (side / 256) ** rng.uniform(0, 1) * (rng.random() > 0.04)
+    # Some pages are enlarged, as a scan finer than its lens is.
+    zoom = rng.choice([1, 1, 2]) if side == 512 else rng.choice([1, 2, 4]) if side > 512 else 1
+    drawn = side // zoom
+    em = between(rng, 16, 75) if kind in layout.OLD else between(rng, 11, 50)
+    em *= (drawn / 256) ** rng.uniform(0, 1) * (rng.random() > 0.04)
     # The page is cut from a larger one, so that writing and shading also run off its edges.
-    top, left, bottom, right = rng.integers(side // 6, size=4) * (rng.random(4) < 0.4)
-    page = layout.page(kind, seed, (top + side + bottom, left + side + right), em, (None, *layout.FACES))
-    area = slice(top, top + side), slice(left, left + side)
-    ink = page.lines[area] > 0
+    top, left, bottom, right = rng.integers(drawn // 6, size=4) * (rng.random(4) < 0.35)
+    page = layout.page(kind, seed, (top + drawn + bottom, left + drawn + right), em, (None, *layout.FACES))
+    pixels, ink = (
+        np.array(Image.fromarray(part[top : top + drawn, left : left + drawn]).resize((side, side)))
+        for part in (page.pixels, (page.lines > 0) * np.uint8(255))
+    )
+    ink = ink > 127
+    if kind in layout.OLD:
+        return pixels, ink, np.where(ink, _OLD_INK_COST, 1).astype(np.float16)
     numbers, _ = ndimage.label(ink, np.ones((3, 3)))
-    gain = np.clip(_LEAST_MARK / np.bincount(numbers.ravel()).clip(1), 1, 1 if kind in layout.OLD else _MOST_GAIN)
-    return page.pixels[area].copy(), ink, np.where(ink, _INK_COST * gain[numbers], 1).astype(np.float16)
+    gain = np.clip(_LEAST_MARK * zoom / np.bincount(numbers.ravel()).clip(1), 1, _MOST_GAIN)
+    return pixels, ink, np.where(ink, _INK_COST * gain[numbers], 1).astype(np.float16)
 
 
 def varied(rng: np.random.Generator, page: Example) -> Example:
@@ -78,7 +90,9 @@ def varied(rng: np.random.Generator, page: Example) -> Example:
     pixels, ink, cost = (np.rot90(part, turns)[:, ::across] for part in page)
     curve = (np.arange(256) / 255) ** between(rng, 0.8, 1.25) * rng.uniform(0.75, 1.08)
     pixels = (255 * curve).clip(0, 255).round().astype(np.uint8).take(pixels)
-    if rng.random() < 0.25:
+    if rng.random() < 0.015:  # A page that is black and white already.
+        pixels = (~ink * np.uint8(255))[..., None]
+    elif rng.random() < 0.25:
         gray = pyramid_of(pixels).levels[0].gray
         pixels = gray[..., None]
     return pixels, ink, cost
@@ -141,7 +155,7 @@ def fitted(examples: dict[int, list[Example]], n_steps: int = _STEPS) -> dict[st
     biases["pass0_bias"] += torch.tensor([-2.0] * 4 + [-1.0] * 4)  # At first, only dark pixels are ink.
     weights = {name: values.requires_grad_() for name, values in (filters | biases).items()}
     optimizers = [
-        torch.optim.Muon(filters.values(), _RATE, weight_decay=0.01, momentum=0.9),
+        torch.optim.Muon(filters.values(), _RATE, weight_decay=0.02, momentum=0.9),
         torch.optim.Adam(biases.values(), _RATE / 3),
     ]
     schedules = [
@@ -149,7 +163,7 @@ def fitted(examples: dict[int, list[Example]], n_steps: int = _STEPS) -> dict[st
         for optimizer in optimizers
     ]
     for _ in range(n_steps):
-        side = rng.choice(list(_SIDES), p=[0.55, 0.42, 0.03])
+        side = rng.choice(list(_SIDES), p=[0.6, 0.37, 0.03])
         chosen = rng.integers(len(examples[side]), size=_SIDES[side][1])
         pages, ink, cost = zip(*(varied(rng, examples[side][number]) for number in chosen), strict=True)
         truth, costs = _in_cells(ink), _in_cells(cost)
@@ -161,3 +175,21 @@ def fitted(examples: dict[int, list[Example]], n_steps: int = _STEPS) -> dict[st
             optimizer.zero_grad()
             schedule.step()
     return weights
+
+
+def save(weights: dict[str, torch.Tensor], path: Path) -> None:
+    """Write the weights in the shapes that pixclust.documents.layers takes."""
+    arrays = {name: values.detach().numpy() for name, values in weights.items()}
+    for name, (outputs, inputs, size) in _LAYERS.items():
+        arrays[name] = arrays[name].reshape(outputs, size, size, inputs)
+    np.savez(path, **arrays)
+
+
+def main() -> None:
+    torch.set_num_threads(1)  # Sums then have one order.
+    examples = {side: [example(side, n) for n in range(count)] for side, (count, _) in _SIDES.items()}
+    save(fitted(examples), Path(documents.__file__).with_name("weights.npz"))
+
+
+if __name__ == "__main__":
+    main()

@@ -129,14 +129,15 @@ class _Sheet:
         elif special and kind == "negative":
             ink = _color(rng, rng.uniform(0.6, 0.9))
         elif special and kind == "table":
-            ground = _color(rng, rng.uniform(0.55, 0.95), 0.5) * self.paper
+            ground = _color(rng, 0.96 - 0.52 * rng.random() ** 1.4, 0.5) * self.paper
         elif special and kind == "banner":
             ground, ink = _color(rng, rng.uniform(0.02, 0.55)), _color(rng, rng.uniform(0.85, 0.99), 0.3)
             if rng.random() < 0.15:  # The color differs more than the gray does.
                 ground, ink = rng.permutation([[0.85, 0.15, 0.15], [0.2, 0.65, 0.3], [0.25, 0.4, 0.95]])[:2]
+            n_lines *= rng.choice([1, 1, 1, 3])
             em = max(em, min(em * between(rng, 0.6, 5), (bottom - y) / 2.2))
         elif special and kind == "figures":
-            cover = marks.figure(rng, em, right - left)[: bottom - y]
+            cover = marks.figure(rng, min(em, (bottom - y) / 5), right - left)[: bottom - y]
             self._print(cover, y, left, ink)
             return y + len(cover) + int(em / 2)
         pitch, pad = round(leading * em), int(rng.uniform(0.2, 0.8) * em) * (kind == "banner")
@@ -149,6 +150,9 @@ class _Sheet:
             span = slice(None) if kind == "banner" and rng.random() < 0.25 else slice(left, right)
             area = slice(y, y + n_lines * pitch + 2 * pad), span
             self.colors[area], self.shaded[area] = ground, True
+            if rng.random() < 0.2:  # What a scanner leaves of a halftone screen.
+                rows, columns = np.indices(self.shaded[area].shape) * rng.uniform(1.2, 2.6)
+                self.colors[area] += (rng.uniform(0.02, 0.1) * np.sin(rows) * np.sin(columns))[..., None]
         for line in range(n_lines):
             top = y + pad + line * pitch
             inner = min(int(em / 2), (right - left) // 4) * (kind in ("table", "banner"))
@@ -164,6 +168,10 @@ class _Sheet:
                 text = text.replace(" ", "    ") if kind == "table" and width < 12 * em else text
                 cover = marks.typeset(text, face, em, right - left - inner, bold)
                 self._print(cover, top + (pitch - len(cover)) // 2 * (ground is not None), left + inner, ink)
+        if kind == "table" and rng.random() < 0.35:
+            rule = np.ones((n_lines * pitch, max(1, round(self.em * between(rng, 0.03, 0.1)))), np.float32)
+            for x in (left, right - rule.shape[1]):
+                self._print(rule, y, x, self.ink)
         y += n_lines * pitch + 2 * pad
         if rng.random() < (0.4 if kind == "table" else 0.06) and y + em / 4 < bottom:
             rule = np.ones((max(1, round(self.em * between(rng, 0.03, 0.12))), right - left), np.float32)
@@ -201,7 +209,7 @@ class _Sheet:
         if old:  # The true masks of real manuscripts follow the edges that are seen, after the lens.
             cover = ndimage.gaussian_filter(cover, self.blur)
         # A stroke thinner than a pixel covers under half of any, and is ink all the same.
-        least = np.clip(ndimage.maximum_filter(cover, 5 if old else 3) * (0.36 if old else 0.65), 0.2, 0.45)
+        least = np.clip(ndimage.maximum_filter(cover, 5 if old else 3) * (0.4 if old else 0.65), 0.2, 0.45)
         self.lines[area][cover >= least] = self.n_lines
 
     def shown_through(self) -> np.ndarray:
@@ -213,10 +221,14 @@ class _Sheet:
         spread = max(0.7, self.em * between(rng, 0.012, 0.07)) * (1 if old else 2)
         cover = ndimage.gaussian_filter((back.lines[:, ::-1] > 0).astype(np.float32), spread)
         patches = wear.clouds(rng, self.shape, self.em * between(rng, 0.3, 3), 0.6)
+        if old and rng.random() < 0.4:  # Ink that has soaked through, in blots.
+            blots = wear.clouds(rng, self.shape, self.em * between(rng, 0.12, 0.4), 0.5)
+            cover = ndimage.gaussian_filter(cover, (0.5, self.em * rng.uniform(0, 0.06)))
+            cover *= (1 + rng.uniform(0.3, 0.6) * blots).clip(0.1, 1.6) / max(cover.max(), 0.4)
         cover *= 1 + rng.uniform(0, 0.2) * wear.waves(rng, self.shape, rng.uniform(1.5, 5))
         cover *= np.exp(rng.uniform(0.1, 0.5) * np.minimum(patches - 0.5, 0.7)) / np.clip(cover.max(), 0.5, 1)
         depth = np.clip(1 - self.ink / self.paper, 0, 1) * _BACK_TINT ** rng.uniform(0, 1)
-        strength = rng.uniform(0.15, 0.68) if old else rng.uniform(0.03, 0.16)
+        strength = rng.uniform(0.2, 0.66) if old else rng.uniform(0.03, 0.16)
         return 1 - cover[..., None] * (strength * depth).astype(np.float32)
 
 

@@ -85,7 +85,7 @@ def handwriting(rng: np.random.Generator, em: float, width: int, pen: tuple) -> 
 
 def figure(rng: np.random.Generator, em: float, width: int) -> np.ndarray:
     """A bar code, a matrix code, a line drawing, or solid shapes such as bullets and redactions."""
-    height, kind = round(em * rng.uniform(1.5, 6)), rng.integers(5)
+    height, kind = round(em * rng.uniform(1.5, 6)), rng.integers(6)
     canvas = Image.new("L", (2 * width, 2 * height))
     draw = ImageDraw.Draw(canvas)
     if kind < 2:
@@ -97,8 +97,8 @@ def figure(rng: np.random.Generator, em: float, width: int) -> np.ndarray:
         tall = rng.uniform(0.2, 1) * 2 * height
         wide, x = min(tall * between(rng, 0.5, 5), width), rng.uniform(0, 1.3 * width)
         box, line = (x, 0, x + wide, tall - 1), max(2, round(em * between(rng, 0.06, 0.3)))
-        shape = draw.ellipse if rng.random() < 0.4 else draw.rectangle
-        if kind == 2:
+        shape = draw.ellipse if rng.random() < 0.3 else draw.rectangle
+        if kind < 5:
             shape(box, 255)
         else:
             shape(box, None, 255, line)

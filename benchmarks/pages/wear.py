@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from benchmarks.pages.marks import between
@@ -99,6 +99,9 @@ def scanned(rng: np.random.Generator, colors: np.ndarray, blur: float, noise: fl
     grain = waves(rng, colors.shape, rng.choice([1, 1, 1.5]))[..., None]
     grain = grain + rng.uniform(0, 1) * (rng.random(colors.shape, np.float32) * 2 - 1)
     pixels = (255 * colors + noise * grain + 0.5).clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.2:
+        sharpen = ImageFilter.UnsharpMask(rng.uniform(1, 2.5), int(rng.integers(30, 120)), 0)
+        pixels = np.array(Image.fromarray(pixels).filter(sharpen))
     if jpeg:
         Image.fromarray(pixels).save(stream := io.BytesIO(), "jpeg", quality=int(rng.integers(55, 96)))
         pixels = np.array(Image.open(stream))

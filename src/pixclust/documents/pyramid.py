@@ -22,8 +22,8 @@ _BLOCK_HALVINGS = 5
 #: How much the paper's brightness counts in telling a negative. The skew of ordinary text is about 0.5.
 _BRIGHTNESS_SAY = 0.3
 
-#: Blocks whose range of gray is well under this have only noise, and leave the choice to the brightness.
-_NOISE_RANGE = 12
+#: Blocks whose range of gray is well under this have only noise, and little say in that.
+_NOISE_RANGE = 30
 
 
 class Level(NamedTuple):
@@ -84,7 +84,8 @@ def pyramid_of(page: np.ndarray) -> Pyramid:
 def _is_negative(mean: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
     """Ink covers less than its ground, so the mean of a written block is nearer to the ground's gray."""
     spread = high - low
-    skew = np.mean((2 * mean - low - high) * spread) / (np.mean(spread**2) + _NOISE_RANGE**2)
+    weights = (spread**2 / (spread**2 + _NOISE_RANGE**2)) ** 2
+    skew = np.sum(weights * (2 * mean - low - high) / np.maximum(spread, 1)) / (weights.sum() + 1)
     return bool(skew + _BRIGHTNESS_SAY * (np.median(mean) / 127.5 - 1) < 0)
 
 
