@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from benchmarks.pages import layout
+from pixclust.documents import network
+from pixclust.documents.cues import N_CUES, write_cues
+from pixclust.documents.layers import Layer, add_enlarged, blank_planes, convolve, pool
+from pixclust.documents.pyramid import pyramid_of
+from pixclust.runtime.threads import using_threads
+
+WIDTHS = [1, 63, 64, 65, 129]
+
+
+def random_planes(height, n_channels, width):
+    """Planes with rubbish in their spare columns, and their values."""
+    planes = blank_planes(height, n_channels, width)
+    planes[:] = np.random.default_rng(width).random(planes.shape)
+    return planes, planes[..., 1 : width + 1].copy()
+
+
+@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_layer_is_scipys_correlation(width, size):
+    rng = np.random.default_rng(0)
+    layer = Layer(rng.standard_normal((8, size, size, 5), np.float32), rng.standard_normal(8, np.float32))
+    planes, values = random_planes(6, 5, width)
+    filters = layer.filters.transpose(0, 1, 3, 2)
+    sums = [ndimage.correlate(values, each, mode="nearest")[:, 2] for each in filters]
+    expected = np.stack(sums, axis=1) + layer.biases[:, None]
+    found = convolve(layer, planes, width, 2, blank_planes(4, 8, width))[..., 1 : width + 1]
+    np.testing.assert_allclose(found, (expected.clip(0) if size > 1 else expected)[2:], atol=1e-4)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_pooling_and_enlarging(width):
+    (planes, values), half = random_planes(5, 2, width), (width + 1) // 2
+    pool(planes, width, 0, pooled := blank_planes(3, 2, half))
+    padded = np.pad(values, ((0, 1), (0, 0), (0, width % 2)))
+    highest = padded.reshape(3, 2, 2, half, 2).max(axis=(1, 4))
+    np.testing.assert_array_equal(pooled[..., 1 : half + 1], highest)
+    add_enlarged(planes, pooled, 1, np.empty(pooled.shape[2], np.uint64), out := blank_planes(4, 2, width))
+    expected = values + highest.repeat(2, 0).repeat(2, 2)[:5, :, :width]
+    np.testing.assert_array_equal(out[..., 1 : width + 1], expected[1:])
+
+
+def test_the_cues_of_a_pixel_give_its_place_between_the_extremes_nearby():
+    page = np.random.default_rng(0).integers(150, 256, (20, 150, 1), np.uint8)
+    pyramid = pyramid_of(page)
+    write_cues(pyramid.levels[0], pyramid.paper, pyramid.contrast, 0, cues := blank_planes(10, N_CUES, 75))
+    pixels = page.reshape(10, 2, 75, 2).transpose(0, 1, 3, 2).reshape(10, 4, 75).astype(float)
+    low = ndimage.minimum_filter(pixels.min(axis=1, keepdims=True), 5, mode="nearest")
+    high = ndimage.maximum_filter(pixels.max(axis=1, keepdims=True), 5, mode="nearest")
+    expected = (4 * pixels - 2 * (low + high)) / (high - low + 0.05 * (high + 16))
+    np.testing.assert_allclose(cues[:, :4, 1:76], expected, atol=1e-5)
+
+
+def test_bands_and_threads_change_nothing(monkeypatch):
+    pyramid = pyramid_of(layout.page("manuscript", 0, (301, 333), 30).pixels)
+    with using_threads(1):
+        whole = network.find_ink(pyramid)
+    monkeypatch.setattr(network, "_BAND_CELLS", 1)
+    monkeypatch.setattr(network, "_LEAST_ROWS", 3)
+    with using_threads(3):
+        np.testing.assert_array_equal(network.find_ink(pyramid), whole)
+    assert 0.02 < whole.mean() < 0.3
