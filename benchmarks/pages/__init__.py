@@ -1,1 +1,1 @@
-"""Generated pages whose ink is known exactly: for tests, for benchmarks, and to fit the network of documents."""
+"""Generated pages whose ink is known exactly: for tests, benchmarks and fitting the network."""

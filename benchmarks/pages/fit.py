@@ -1,7 +1,7 @@
 """Fit and rewrite the weights of pixclust.documents: python -m benchmarks.pages.fit
 
-The network sees generated pages alone. Every seed is fixed, and the fit starts from nothing. It needs PyTorch,
-and the fonts that `layout.FACES` names.
+The network sees generated pages alone. Every seed is fixed, and the fit starts from nothing. It needs
+PyTorch, and the fonts that `layout.FACES` names.
 """
 
 from collections.abc import Iterator
@@ -37,7 +37,16 @@ _LAYERS = {
 }
 
 #: How often each kind of page is drawn.
-_KINDS = {"manuscript": 8, "old print": 4, "poster": 3, "banner": 3, "figures": 2.5, "inks": 2.5, "table": 1.5, "photo": 1.5}
+_KINDS = {
+    "manuscript": 8,
+    "old print": 4,
+    "poster": 3,
+    "banner": 3,
+    "figures": 2.5,
+    "inks": 2.5,
+    "table": 1.5,
+    "photo": 1.5,
+}
 
 #: For each side of a page in pixels: how many pages there are, and how many make one step.
 _SIDES = {256: (3200, 4), 512: (1000, 1), 1024: (90, 1)}
@@ -109,7 +118,7 @@ def cues_of(pixels: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def logits(weights: dict[str, torch.Tensor], pages: list[np.ndarray]) -> torch.Tensor:
-    """What pixclust.documents.network computes, as (page, row, column, pixel of the cell). Ink is positive."""
+    """What documents/network.py computes, as (page, row, column, pixel of the cell). Ink is positive."""
 
     def layer(name: str, planes: torch.Tensor) -> torch.Tensor:
         outputs, inputs, size = _LAYERS[name]
@@ -119,7 +128,10 @@ def logits(weights: dict[str, torch.Tensor], pages: list[np.ndarray]) -> torch.T
         planes = functional.pad(planes, (1, 1, 1, 1), "replicate")
         return functional.conv2d(planes, filters, weights[name + "_bias"]).relu_()
 
-    cues = [torch.from_numpy(np.ascontiguousarray(level)).permute(0, 3, 1, 2) for level in zip(*map(cues_of, pages), strict=True)]
+    cues = [
+        torch.from_numpy(np.ascontiguousarray(level)).permute(0, 3, 1, 2)
+        for level in zip(*map(cues_of, pages), strict=True)
+    ]
     encoded: list[torch.Tensor] = []
     for depth, planes in enumerate(cues):
         if depth:
@@ -148,7 +160,8 @@ def fitted(examples: dict[int, list[Example]], n_steps: int = _STEPS) -> dict[st
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     filters = {
-        name: torch.randn(outputs, size * size * inputs) * ((1.5 if size > 1 else 0.4) / size**2 / inputs) ** 0.5
+        name: torch.randn(outputs, size * size * inputs)
+        * ((1.5 if size > 1 else 0.4) / size**2 / inputs) ** 0.5
         for name, (outputs, inputs, size) in _LAYERS.items()
     }
     biases = {name + "_bias": torch.zeros(len(values)) for name, values in filters.items()}

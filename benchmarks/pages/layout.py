@@ -14,12 +14,21 @@ MODERN = "plain", "table", "highlighter", "inks", "poster", "banner", "negative"
 
 #: The fonts of Debian's fonts-dejavu and fonts-liberation.
 FACES = (
-    *(f"DejaVu{name}.ttf" for name in ("Sans", "Sans-Bold", "Serif", "Serif-Bold", "Serif-Italic", "SansMono")),
+    *(
+        f"DejaVu{name}.ttf"
+        for name in ("Sans", "Sans-Bold", "Serif", "Serif-Bold", "Serif-Italic", "SansMono")
+    ),
     *(f"LiberationSerif-{name}.ttf" for name in ("Regular", "Bold", "Italic")),
     *(f"LiberationSans-{name}.ttf" for name in ("Regular", "Bold")),
 )
 
+#: The weights of red, green and blue in gray.
 _LUMA = np.array([0.299, 0.587, 0.114])
+
+#: How strongly old ink absorbs red, green and blue.
+_BROWN = np.array([0.8, 1, 1.15])
+
+#: What yellow, green, pink, orange and blue highlighters let through.
 _HIGHLIGHTERS = (1, 0.95, 0.2), (0.45, 0.95, 0.35), (1, 0.5, 0.75), (1, 0.68, 0.25), (0.4, 0.8, 1)
 
 
@@ -61,7 +70,9 @@ def page(kind: str, seed: int, shape: tuple, em: float, faces: Sequence[str | No
     lines, shaded = sheet.lines, sheet.shaded
     if kind == "photo" or (not old and rng.random() < 0.2):
         colors, lines, shaded = wear.tilted(rng.normal(0, 0.025), colors, lines, shaded)
-    noise = between(rng, 1, 7) if kind == "photo" else between(rng, 0.5, 8 if old else 6) * (rng.random() < 0.85)
+    noise = (
+        between(rng, 1, 7) if kind == "photo" else between(rng, 0.5, 8 if old else 6) * (rng.random() < 0.85)
+    )
     pixels = wear.scanned(rng, colors, sheet.blur, noise, kind == "photo" or rng.random() < 0.4)
     return Page(pixels, lines, shaded, "\n".join(sheet.text))
 
@@ -89,10 +100,16 @@ class _Sheet:
         if kind in OLD:
             yellow = np.array([0, 0.12, 0.4]) * rng.uniform(-0.1, 1) + rng.normal(0, 0.02, 3)
             self.paper = rng.uniform(0.55, 1) * (1 - yellow)
-            brown = np.array([0.8, 1, 1.15]) ** rng.uniform(-0.5, 1.5)
-            self.ink = self.paper * (rng.uniform(0.05, 0.45) if rng.random() < 0.65 else rng.uniform(0.45, 0.78)) ** brown
+            brown = _BROWN ** rng.uniform(-0.5, 1.5)
+            self.ink = (
+                self.paper
+                * (rng.uniform(0.05, 0.45) if rng.random() < 0.65 else rng.uniform(0.45, 0.78)) ** brown
+            )
         elif kind == "negative":
-            self.paper, self.ink = _color(rng, rng.uniform(0.01, 0.35), 0.5), _color(rng, rng.uniform(0.75, 0.99), 0.3)
+            self.paper, self.ink = (
+                _color(rng, rng.uniform(0.01, 0.35), 0.5),
+                _color(rng, rng.uniform(0.75, 0.99), 0.3),
+            )
         self.colors = np.full((*shape, 3), self.paper, np.float32)
         self.lines, self.shaded = np.zeros(shape, np.int16), np.zeros(shape, bool)
         self.text: list[str] = []
@@ -113,8 +130,13 @@ class _Sheet:
         rng, kind, em, face, ink = self.rng, self.kind, self.em, self.face, self.ink
         n_lines, ground, bold, by_hand = rng.integers(1, 4), None, 0.0, kind == "manuscript"
         special = self.n_lines == 0 if kind == "poster" and rng.random() < 0.6 else rng.random() < 0.55
-        if special and (kind == "poster" or rng.random() < (0.3 if kind in ("negative", "old print") else 0.12)):
-            em = min(between(rng, 2, 16) * em if kind == "poster" else between(rng, 1.5, 6) * em, (bottom - y) / 1.35)
+        if special and (
+            kind == "poster" or rng.random() < (0.3 if kind in ("negative", "old print") else 0.12)
+        ):
+            em = min(
+                between(rng, 2, 16) * em if kind == "poster" else between(rng, 1.5, 6) * em,
+                (bottom - y) / 1.35,
+            )
             face, n_lines = self.faces[rng.integers(len(self.faces))], 1
             bold = rng.choice([0, 0.02, 0.035]) if kind in ("poster", "old print") else 0
             if kind not in ("negative", "manuscript") and rng.random() < 0.7:
@@ -146,7 +168,10 @@ class _Sheet:
             return bottom
         if ground is not None:
             if kind == "banner" and rng.random() < 0.4:
-                left, right = left + int(rng.uniform(0, 0.4) * (right - left)), right - int(rng.uniform(0, 0.2) * (right - left))
+                left, right = (
+                    left + int(rng.uniform(0, 0.4) * (right - left)),
+                    right - int(rng.uniform(0, 0.2) * (right - left)),
+                )
             span = slice(None) if kind == "banner" and rng.random() < 0.25 else slice(left, right)
             area = slice(y, y + n_lines * pitch + 2 * pad), span
             self.colors[area], self.shaded[area] = ground, True
@@ -182,13 +207,24 @@ class _Sheet:
     def _highlight(self, top: int, left: int, width: int, em: float) -> None:
         rng = self.rng
         start = left + int(rng.uniform(0, 0.5) * width * (rng.random() < 0.6))
-        area = slice(top + int(em / 9), top + int(1.3 * em)), slice(start, start + int(rng.uniform(0.3, 1) * width))
+        area = (
+            slice(top + int(em / 9), top + int(1.3 * em)),
+            slice(start, start + int(rng.uniform(0.3, 1) * width)),
+        )
         streaks = 1 + rng.uniform(0, 0.1) * wear.waves(rng, self.shaded[area].shape, 4 * em, 0.05)
-        self.colors[area] *= np.array(_HIGHLIGHTERS[rng.integers(5)]) ** (rng.uniform(0.5, 1.1) * streaks[..., None])
+        self.colors[area] *= np.array(_HIGHLIGHTERS[rng.integers(5)]) ** (
+            rng.uniform(0.5, 1.1) * streaks[..., None]
+        )
         self.shaded[area] = True
 
     def _print(
-        self, cover: np.ndarray, y: int, x: int, ink: np.ndarray, density: np.ndarray | float = 1, grainy: bool = False
+        self,
+        cover: np.ndarray,
+        y: int,
+        x: int,
+        ink: np.ndarray,
+        density: np.ndarray | float = 1,
+        grainy: bool = False,
     ) -> None:
         rng, old = self.rng, self.kind in OLD
         cover = cover[: self.shape[0] - y, : self.shape[1] - x]
@@ -202,7 +238,9 @@ class _Sheet:
             spread = ndimage.gaussian_filter(cover, min(0.9, self.em / 45))
             rough = wear.waves(rng, cover.shape, 2.5) * rng.uniform(0, 0.5) * spread * (1 - spread)
             cover = (1.15 * (spread + rough)).clip(0, 1)
-            halo = ndimage.gaussian_filter(cover * density, self.pen[0] * 1.5) * max(0, rng.uniform(-0.3, 0.4))
+            halo = ndimage.gaussian_filter(cover * density, self.pen[0] * 1.5) * max(
+                0, rng.uniform(-0.3, 0.4)
+            )
             self.colors[area] += halo[..., None] * (ink - self.colors[area])
         self.colors[area] += (cover * density).clip(0, 1)[..., None] * (ink - self.colors[area])
         self.n_lines += 1
@@ -227,10 +265,6 @@ class _Sheet:
             cover *= (1 + rng.uniform(0.3, 0.6) * blots).clip(0.1, 1.6) / max(cover.max(), 0.4)
         cover *= 1 + rng.uniform(0, 0.2) * wear.waves(rng, self.shape, rng.uniform(1.5, 5))
         cover *= np.exp(rng.uniform(0.1, 0.5) * np.minimum(patches - 0.5, 0.7)) / np.clip(cover.max(), 0.5, 1)
-        depth = np.clip(1 - self.ink / self.paper, 0, 1) * _BACK_TINT ** rng.uniform(0, 1)
+        depth = np.clip(1 - self.ink / self.paper, 0, 1) * _BROWN ** rng.uniform(0, 1)
         strength = rng.uniform(0.2, 0.66) if old else rng.uniform(0.03, 0.16)
         return 1 - cover[..., None] * (strength * depth).astype(np.float32)
-
-
-#: Ink is browner from behind.
-_BACK_TINT = np.array([0.8, 1, 1.15])

@@ -11,10 +11,14 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
-WORDS = """the of and in is it with from for which this quick brown fox jumps over lazy dog Seven crates pears left
-depot on Monday, invoice total. minimum will fill items; River Board Office meeting: April June village judge
-query size light paper letter, written by his her their King William Quarter Zone Hall (see page) value. amount
-paid due next year if little liquid boxes NEWS SALE OPEN BOOK Mill Gate Union You are we? well-known""".split()  # noqa: SIM905
+_TEXT = """
+the of and in is it with from for which this quick brown fox jumps over lazy dog Seven crates pears left
+depot on Monday, invoice total. minimum will fill items; River Board Office meeting: April June village
+judge query size light paper letter, written by his her their King William Quarter Zone Hall (see page)
+value. amount paid due next year if little liquid boxes NEWS SALE OPEN BOOK Mill Gate Union You are we?
+well-known
+"""
+_WORDS = _TEXT.split()
 
 
 def between(rng: np.random.Generator, low: float, high: float) -> float:
@@ -27,7 +31,7 @@ def sentence(rng: np.random.Generator, length: int, numbers: float = 0.1) -> str
     words: list[str] = []
     while True:
         price = f"{between(rng, 1, 999):.2f}"
-        words.append(price if rng.random() < numbers else WORDS[rng.integers(len(WORDS))])
+        words.append(price if rng.random() < numbers else _WORDS[rng.integers(len(_WORDS))])
         if len(" ".join(words)) > length:
             return " ".join(words[:-1] or words)
 
@@ -49,7 +53,7 @@ def typeset(text: str, face: str | None, em: float, width: int, bold: float = 0)
 def handwriting(rng: np.random.Generator, em: float, width: int, pen: tuple) -> tuple[np.ndarray, np.ndarray]:
     """One line of scrawl, 2 em high, and the density of its ink.
 
-    `pen` is the stroke's half width, that of hairlines as a share of it, the slant, and the fading of hairlines.
+    `pen` is the stroke's half width, the share of it in hairlines, the slant, and how hairlines fade.
     """
     radius, thin, slant, fading = pen
     height = round(2 * em)

@@ -93,7 +93,9 @@ def tilted(slope: float, *planes: np.ndarray) -> list[np.ndarray]:
     return [plane[rows.clip(0, height - 1), columns] for plane in planes]
 
 
-def scanned(rng: np.random.Generator, colors: np.ndarray, blur: float, noise: float, jpeg: bool) -> np.ndarray:
+def scanned(
+    rng: np.random.Generator, colors: np.ndarray, blur: float, noise: float, jpeg: bool
+) -> np.ndarray:
     """The page in 8 bits, after a lens and a sensor."""
     colors = ndimage.gaussian_filter(colors.astype(np.float32), (blur, blur, 0), mode="nearest", truncate=3)
     grain = waves(rng, colors.shape, rng.choice([1, 1, 1.5]))[..., None]

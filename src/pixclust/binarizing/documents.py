@@ -1,6 +1,5 @@
-"""`binarize(document=True)`: each page is read whole, and its ink is found by `spatial.ink`."""
+"""`binarize(document=True)`: each page is read whole, and its ink is found by `pixclust.documents`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NoReturn
@@ -10,13 +9,15 @@ import numpy as np
 from pixclust.binarizing.result import Binarization
 from pixclust.cluster.method import Fit, Method
 from pixclust.color.spaces import Space, white_level
+from pixclust.documents.network import find_ink
+from pixclust.documents.preparing import as_bytes, ground_for, laid_on, telling_bands
+from pixclust.documents.pyramid import pyramid_of
 from pixclust.errors import DataError, OptionError
 from pixclust.image.ignore import Ignore
-from pixclust.image.image import whole
+from pixclust.image.image import Image
 from pixclust.image.rasters import load, require_memory
-from pixclust.image.scene import Scene
+from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.io.arrays import ChannelAxis
-from pixclust.pipeline.fitting import fit_summary
 from pixclust.pipeline.inputs.frames import frames_of
 from pixclust.pipeline.inputs.gray import counted_pixels, gray_scene
 from pixclust.pipeline.inputs.scenes import Images, open_scenes
@@ -24,24 +25,21 @@ from pixclust.pipeline.labeling import Labeling
 from pixclust.pipeline.options import Masks
 from pixclust.pipeline.tidying import Tidying
 from pixclust.results.segmentation import Model
-from pixclust.runtime.kernel import kernel
 from pixclust.runtime.threads import parallel_map
-from pixclust.spatial.filters import row_bands
-from pixclust.spatial.ink import PAPER, find_ink
-from pixclust.summary.points import Summary
-from pixclust.summary.sample import Sample, summarize
 
-_BYTES_PER_PIXEL = 20
+#: The network's planes and the pyramid take about this much for each pixel of a page.
+_BYTES_PER_PIXEL = 28
 
-#: A page that is not 8-bit is scaled so that this share of it is at most white.
-_WHITE_SHARE = 0.999
+#: The mean gray of a class is taken from about this many of its pixels on each page.
+_SAMPLE_SIZE = 1 << 15
 
+#: The label of pixels that are left out.
 _NODATA = 255
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class DocumentModel(Model):
-    """The usual levels of a document's ink and paper. Those cannot label a page, so `apply` starts afresh."""
+    """The mean grays of a document's ink and paper. Those cannot label a page, so `apply` starts afresh."""
 
     fitter: Method
     seed: int
@@ -53,7 +51,7 @@ class DocumentModel(Model):
     def _label(
         self, image: Images, mask: Masks, ignore: Ignore | None, channel_axis: ChannelAxis, tidying: Tidying
     ) -> list[Binarization]:
-        """Binarize other documents with the same method."""
+        """Binarize other documents."""
         ignore = ignore or self.ignore
         scenes = open_scenes(image, "auto", mask, ignore, channel_axis)[1]
         tidying.check_memory(scenes)
@@ -72,95 +70,71 @@ def binarized_document(
     scene: Scene, method: Method, ignore: Ignore | None, tidying: Tidying, seed: int
 ) -> Binarization:
     """The ink of each page of a scene."""
-    scene = gray_scene(scene, is_page=True)
     image = scene.image
-    if image.n_bands > 1 or len(image.shape) > 2 + image.frames:
+    if image.n_bands not in (1, 3) or len(image.shape) > 2 + image.frames:
         raise DataError(
             f"document=True (--document) needs gray or color pages, but {image.name} "
-            + (f"has {image.n_bands} bands. Choose one." if image.n_bands > 1 else "is a volume.")
+            + ("is a volume." if image.n_bands in (1, 3) else f"has {image.n_bands} bands. Choose one.")
         )
     require_memory(image.size + image.shape[-2] * image.shape[-1] * _BYTES_PER_PIXEL, "document=True")
-    sample = summarize([scene], 1 << 16, seed)
-    black, white = _span(sample, image.dtype)
-    labels = np.empty(image.shape, np.uint8)
+    scene = _opaque(scene) if image.alpha else scene
+    labels = np.full(image.shape, _NODATA, np.uint8)
     pages = list(zip(frames_of(scene), labels.reshape(-1, *image.shape[-2:]), strict=True))
-    split = partial(_split, method=method, seed=seed)
-    found = parallel_map(lambda page: _label_page(*page, black, white, split), pages)
-
-    written = [page for page in found if page[1][0]] or [page for page in found if page[1][1]]
-    ink, paper, threshold = black + np.median([page[0] for page in written], axis=0) * (white - black) / 255
-    counts = np.add.reduce([page[1] for page in found])
-    inertia = sum(page[2] for page in found) * ((white - black) / 255) ** 2
-    centers = np.array([[ink], [paper]])
-    kind = image.dtype, image.picture, image.band_numbers, ignore
-    space = Space.for_pixels("raw", sample.pixels)
+    found = parallel_map(lambda page: _label_page(*page), pages, "Pages" if image.frames else None)
+    counts, sums, squares = np.sum(found, axis=0).T
+    if not counts.any():
+        raise DataError(
+            f"There is nothing to binarize: every pixel of {image.name} is masked, ignored or nodata."
+        )
+    centers = (sums / counts.clip(1))[:, None]  # A class without pixels is put at 0.
+    inertia, counts = float(np.sum(squares - sums * centers[:, 0]).clip(0)), counts.astype(np.int64)
+    scene = gray_scene(scene, is_page=True)
+    kind = scene.image.dtype, scene.image.picture, scene.image.band_numbers, ignore
+    space = Space.for_pixels("raw", centers.astype(scene.image.dtype))
     model = DocumentModel(
         space, Fit(centers), centers, counts, inertia / counts.sum(), *kind, fitter=method, seed=seed
     )
     result = Binarization.of(model, scene, scene, Labeling(labels, counts, inertia), tidying)
-    return replace(result, threshold=float(threshold) if image.dtype.kind == "f" else int(threshold))
+    return replace(
+        result, threshold=float(centers.mean()) if image.dtype.kind == "f" else int(centers.mean())
+    )
 
 
-def _span(sample: Sample, dtype: np.dtype) -> tuple[float, float]:
-    """The values that become 0 and 255."""
-    if dtype == np.uint8:
-        return 0, 255
-    values = sample.pixels[:, 0].astype(float)
-    black = min(0, values.min())
-    white = np.quantile(values, _WHITE_SHARE, weights=sample.weights, method="inverted_cdf")
-    return black, white if white > black else black + white_level(dtype)
+def _opaque(scene: Scene) -> Scene:
+    """The scene with each page laid on a ground that shows its writing. What was transparent is paper."""
+    image, ranges = scene.image, scene.validity.ranges
+    white = white_level(image.dtype)
+    grounds = np.array([ground_for(load(page.image.data, 2), white) for page in frames_of(scene)], np.float32)
+    data = scene.map(partial(_laid, grounds=grounds, white=white), image.dtype, (image.n_bands,))
+    validity = Validity(image.n_bands, None if ranges is None else ranges[:, :-1].copy())
+    return Scene(replace(image, data=data, alpha=False), validity, scene.masks)
 
 
-def _label_page(
-    scene: Scene,
-    frame: np.ndarray,
-    black: float,
-    white: float,
-    split: Callable[[np.ndarray], tuple[float, float]],
-) -> tuple:
-    """Label `frame`. Return the levels of ink, paper and threshold, the counts, and the sum of squares."""
-    if frame.shape != scene.image.shape:
-        frame.fill(_NODATA)
-    labels = frame[whole(scene.image.shape)]
-    page, counted = load(scene.image.data, 2)[..., 0], counted_pixels(scene)
+def _laid(piece: Piece, grounds: np.ndarray, white: float) -> np.ndarray:
+    ground = grounds[piece.window[0], None, None, None] if len(grounds) > 1 else grounds
+    return laid_on(piece.pixels, ground, white)
+
+
+def _label_page(scene: Scene, frame: np.ndarray) -> np.ndarray:
+    """Label the page's part of `frame`. Return the `_moments` of its ink and of its paper."""
+    (height, width), counted = scene.image.shape, counted_pixels(scene)
     valid = None if counted is None else load(counted, 2)
+    if valid is not None and not valid.any():
+        return np.zeros((2, 3))
     valid = None if valid is None or valid.all() else valid
-    if page.dtype != np.uint8:
-        scaled = (page if valid is None else np.where(valid, page, 0)).astype(
-            np.promote_types(page.dtype, "f4")
-        )
-        page = ((scaled - float(black)) * float(255 / (white - black))).round().clip(0, 255).astype(np.uint8)
-    elif valid is not None:
-        page = page * valid
-    found = find_ink(np.ascontiguousarray(page), valid, split)
-    np.logical_not(found.marks, out=labels.view(bool))
-    if valid is not None:
-        np.putmask(labels, ~valid, _NODATA)
-    n_ink = np.count_nonzero(found.marks)
-    counts = np.array([n_ink, (page.size if valid is None else np.count_nonzero(valid)) - n_ink])
-    levels = np.array([found.ink, found.paper, found.threshold]) * found.light / PAPER
-    return levels, counts, _squares(page, labels, levels[:2])
+    pixels = load(scene.image.data, 2)
+    ink = find_ink(pyramid_of(telling_bands(as_bytes(pixels, valid))))[:height, :width]
+    paper = ~ink
+    np.copyto(frame[:height, :width], paper, where=True if valid is None else valid)
+    return np.array([_moments(pixels, part if valid is None else part & valid) for part in (ink, paper)])
 
 
-def _squares(page: np.ndarray, labels: np.ndarray, levels: np.ndarray) -> float:
-    """The sum of squared distances of the pixels from their class's level."""
-    sums = np.zeros((256, 256), np.int64)
-    for top, bottom in row_bands(page):
-        _count_pairs(labels[top:bottom].reshape(-1), np.ascontiguousarray(page[top:bottom]).reshape(-1), sums)
-    return float((sums[:2] * (np.arange(256) - levels[:, None]) ** 2).sum())
-
-
-@kernel
-def _count_pairs(labels: np.ndarray, levels: np.ndarray, sums: np.ndarray) -> None:
-    for pixel in range(len(labels)):
-        sums[labels[pixel], levels[pixel]] += 1
-
-
-def _split(weights: np.ndarray, method: Method, seed: int) -> tuple[float, float]:
-    """The centers of two classes of an 8-bit histogram."""
-    levels = np.flatnonzero(weights)
-    pixels = levels.astype(np.uint8)[:, None]
-    sample = Sample(pixels, weights[levels] * (1e6 / weights.sum()), levels)
-    summary = Summary(sample, Space.for_pixels("raw", pixels))
-    centers = fit_summary(summary, method, 2, exact=True, seed=seed).fit.centers
-    return float(centers.min()), float(centers.max())
+def _moments(pixels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The number of chosen pixels, and estimates of the sums of their gray and of its square."""
+    count = np.count_nonzero(chosen)
+    if not count:
+        return np.zeros(3)
+    rows = np.flatnonzero(chosen.any(axis=1))[:: 1 + count // _SAMPLE_SIZE]
+    sample = Scene.of(Image(pixels[rows][chosen[rows]][None]))
+    grays = load(gray_scene(sample, is_page=True).image.data, 2).astype(float)
+    return count * np.array([1, grays.mean(), np.mean(grays**2)])

@@ -6,9 +6,12 @@ from typing import Self, Unpack
 import numpy as np
 
 from pixclust.binarizing.thresholds import threshold_of
+from pixclust.image.pages import cut_frame
 from pixclust.io.files.atomic import Target
 from pixclust.io.formats.bilevel import holds_bits, write_bits
 from pixclust.io.writing import check_target
+from pixclust.pipeline.inputs.frames import frames_of
+from pixclust.pipeline.tidying import class_counts
 from pixclust.results.label_image import Array
 from pixclust.results.saving.legend import SaveOptions
 from pixclust.results.segmentation import Model, Segmentation
@@ -19,9 +22,9 @@ class Binarization(Segmentation[Array]):
     """A segmentation into dark (0) and light (1).
 
     Attributes:
-        threshold: the highest value that is dark, in the image's units; for a color picture, its gray. In a
-            document it follows the paper, and this is where the paper has its usual brightness. None if
-            several bands were clustered.
+        threshold: the highest value that is dark, in the image's units; for a color picture, its gray. A
+            document has no one threshold, and this is halfway between the mean grays of its ink and its
+            paper. None if several bands were clustered.
     """
 
     threshold: float | None = None
@@ -43,6 +46,24 @@ class Binarization(Segmentation[Array]):
                 write_bits(target, self.raster, self.image, found)
                 return
         super().save(target, render=render, **options)
+
+    def pages(self) -> list["Binarization"]:
+        """A result for each page or frame, with its own size and resolution. All share one `threshold`."""
+        if not self.image.frames:
+            return [replace(self)]
+        rasters = [cut_frame(self.raster, self.image, index) for index in range(self.image.shape[0])]
+        parts = zip(frames_of(self.scene), frames_of(self.prepared), rasters, strict=True)
+        return [
+            replace(
+                self,
+                scene=scene,
+                prepared=own,
+                raster=raster,
+                counts=class_counts(raster, self.k),
+                _checksum=None,
+            )
+            for scene, own, raster in parts
+        ]
 
     def _under(self, model: Model) -> Self:
         return replace(super()._under(model), threshold=None if model.names else threshold_of(model))

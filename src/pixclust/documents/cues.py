@@ -1,4 +1,4 @@
-"""What the network sees of each cell. The cues are ratios, so that dim light and pale ink change them little."""
+"""What the network sees of each cell. The cues are ratios, which dim light and pale ink change little."""
 
 import numpy as np
 
@@ -6,8 +6,9 @@ from pixclust.documents.pyramid import DARK_OFFSET, REACH, Level
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, load, load_channels, sqrt, store
 
-#: The first four cues are the cell's pixels in reading order, from -2 (the darkest nearby) to 2 (the lightest).
-#: Then come the contrast nearby, the same over the page's contrast, the lightness, and the difference in color.
+#: The first four cues are the cell's pixels in reading order, from -2 (the darkest nearby) to 2 (the
+#: lightest). Then come the contrast nearby, the same over the page's contrast, the lightness, and the
+#: difference in color from the cells nearby.
 N_CUES = 8
 
 #: A range of gray counts as at least this share of the light, so that faint noise is not stretched.

@@ -60,7 +60,7 @@ def _convolve(layer: Layer, planes: np.ndarray, first: int, least: float, out: n
 
 @kernel
 def pool(finer: np.ndarray, finer_width: int, top: int, out: np.ndarray) -> None:
-    """Put the highest of each 2 x 2 values of `finer` in the last channels of `out`, whose first row is `top`."""
+    """Fill the last channels of `out`, whose first row is `top`, with the highest of 2 x 2 of `finer`."""
     skipped = out.shape[1] - finer.shape[1]
     for row in range(len(out)):
         above, below = finer[2 * (top + row)], finer[min(2 * (top + row) + 1, len(finer) - 1)]
@@ -74,7 +74,9 @@ def pool(finer: np.ndarray, finer_width: int, top: int, out: np.ndarray) -> None
 
 
 @kernel
-def add_enlarged(planes: np.ndarray, coarser: np.ndarray, top: int, pairs: np.ndarray, out: np.ndarray) -> None:
+def add_enlarged(
+    planes: np.ndarray, coarser: np.ndarray, top: int, pairs: np.ndarray, out: np.ndarray
+) -> None:
     """Fill `out` with `planes` from the row `top` on, plus `coarser` at twice its size.
 
     `pairs` is uint64 work space, as long as a row of `coarser`.
@@ -83,7 +85,9 @@ def add_enlarged(planes: np.ndarray, coarser: np.ndarray, top: int, pairs: np.nd
     for row in range(len(out)):
         for channel in range(out.shape[1]):
             for x in range(0, coarser.shape[2] - 2, LANES):
-                bits = cast(reinterpret(load(coarser[(top + row) // 2, channel], x + 1), np.uint32), np.uint64)
+                bits = cast(
+                    reinterpret(load(coarser[(top + row) // 2, channel], x + 1), np.uint32), np.uint64
+                )
                 store(pairs, x, bits << 32 | bits)
             for x in range(0, out.shape[2] - 2, LANES):
                 store(out[row, channel], x + 1, load(planes[top + row, channel], x + 1) + load(doubled, x))

@@ -14,12 +14,16 @@ import numpy as np
 from pixclust.documents.cues import N_CUES, write_cues
 from pixclust.documents.layers import Layer, add_enlarged, blank_planes, convolve, pool
 from pixclust.documents.pyramid import Pyramid
+from pixclust.documents.solids import fill_solids
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, store
 from pixclust.runtime.threads import parallel_map
 
 #: This level and all coarser ones have the same weights.
 _SHARED = 3
+
+#: The network's outputs for each cell: an offset for each of its four pixels, then a slope for each.
+_N_RULES = 8
 
 #: Rows are worked on in bands of about this many cells, so that the steps between layers stay in the cache.
 _BAND_CELLS = 1 << 15
@@ -40,12 +44,13 @@ def find_ink(pyramid: Pyramid) -> np.ndarray:
     ink = np.empty((2 * height, 2 * width), bool)
 
     def decide(top: int, bottom: int) -> None:
-        cues, rules = blank_planes(bottom - top, N_CUES, width), blank_planes(bottom - top, 8, width)
+        cues, rules = blank_planes(bottom - top, N_CUES, width), blank_planes(bottom - top, _N_RULES, width)
         write_cues(pyramid.levels[0], pyramid.paper, pyramid.contrast, top, cues)
         _decode(0, encoded[0], passed, width, top, rules)
         _apply_rules(rules, cues, ink[2 * top : 2 * bottom].view("<u2"))
 
     _in_bands(decide, height, width)
+    fill_solids(ink, pyramid)
     return ink
 
 
@@ -89,11 +94,15 @@ def _passed(pyramid: Pyramid, depth: int, encoded: np.ndarray, coarser: np.ndarr
     """What a level hands to the next finer one."""
     height, width = _shape(pyramid, depth)
     out = blank_planes(height, len(_layer("pass", depth).filters), width)
-    _in_bands(lambda top, bottom: _decode(depth, encoded, coarser, width, top, out[top:bottom]), height, width)
+    _in_bands(
+        lambda top, bottom: _decode(depth, encoded, coarser, width, top, out[top:bottom]), height, width
+    )
     return out
 
 
-def _decode(depth: int, encoded: np.ndarray, coarser: np.ndarray, width: int, top: int, out: np.ndarray) -> None:
+def _decode(
+    depth: int, encoded: np.ndarray, coarser: np.ndarray, width: int, top: int, out: np.ndarray
+) -> None:
     start, n_channels = max(top - 1, 0), encoded.shape[1]
     inputs = blank_planes(min(top + len(out) + 1, len(encoded)) - start, n_channels, width)
     add_enlarged(encoded, coarser, start, np.empty(coarser.shape[2], np.uint64), inputs)
@@ -104,7 +113,7 @@ def _decode(depth: int, encoded: np.ndarray, coarser: np.ndarray, width: int, to
 
 @kernel
 def _apply_rules(rules: np.ndarray, cues: np.ndarray, pairs: np.ndarray) -> None:
-    """The network gives each pixel an offset and a slope for its own gray: a threshold, and which side is ink.
+    """Each pixel has an offset and a slope for its own gray: a threshold, and which side of it is ink.
 
     Each item of `pairs` is two pixels side by side.
     """

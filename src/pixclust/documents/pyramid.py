@@ -68,9 +68,7 @@ def pyramid_of(page: np.ndarray) -> Pyramid:
         cells = np.stack([low, high, *(chroma or [np.zeros_like(mean)] * 2)])
         levels.append(Level(gray, np.pad(cells, ((0, 0), (REACH, REACH), (REACH, REACH)), "edge")))
         gray = mean
-    low, high = levels[0].cells[:2, REACH:-REACH, REACH:-REACH]
-    for _ in range(_BLOCK_HALVINGS - 1):
-        low, high = _halved(low)[1], _halved(high)[2]
+    low, high = extremes(levels[0], _BLOCK_HALVINGS)
     mean = levels[_BLOCK_HALVINGS].gray[: low.shape[0], : low.shape[1]]
     if _is_negative(mean.astype(float), low.astype(float), high.astype(float)):
         levels = [Level(~level.gray, ~level.cells[[1, 0, 2, 3]]) for level in levels]
@@ -79,6 +77,14 @@ def pyramid_of(page: np.ndarray) -> Pyramid:
     weights = contrast**3 + 1e-12
     paper = np.average(high, weights=weights) / 2 + np.quantile(mean, 0.75) / 2
     return Pyramid(levels, float(paper), float(np.average(contrast, weights=weights)))
+
+
+def extremes(level: Level, n_halvings: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest gray in each block of the level's pixels, `2 ** n_halvings` wide."""
+    low, high = level.cells[:2, REACH:-REACH, REACH:-REACH]
+    for _ in range(n_halvings - 1):
+        low, high = _halved(low)[1], _halved(high)[2]
+    return low, high
 
 
 def _is_negative(mean: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
@@ -91,7 +97,9 @@ def _is_negative(mean: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
 
 def _even(plane: np.ndarray) -> np.ndarray:
     rows, columns = plane.shape[0] % 2, plane.shape[1] % 2
-    return np.ascontiguousarray(np.pad(plane, ((0, rows), (0, columns)), "edge") if rows or columns else plane)
+    return np.ascontiguousarray(
+        np.pad(plane, ((0, rows), (0, columns)), "edge") if rows or columns else plane
+    )
 
 
 def _halved(plane: np.ndarray) -> np.ndarray:

@@ -1,0 +1,73 @@
+"""Wide areas of one gray get one label. The network sees only so far, and can leave holes in them."""
+
+import numpy as np
+
+from pixclust.documents.pyramid import Pyramid, extremes
+from pixclust.spatial.components import components
+
+#: Areas are found on the page halved this many times. The network needs no help with narrower ones.
+_DEPTH = 3
+_BLOCK = 1 << _DEPTH
+
+#: A block is flat if the grays of it and its neighbors differ by at most this share of the paper's.
+_FLAT = 0.08
+
+#: A solid is outlined by a step of this share of the paper's gray, except for this share of its rim.
+_LEAST_STEP, _MOST_GAPS = 0.2, 0.05
+
+#: An area's rim, where blocks are no longer flat, is this many blocks wide.
+_RIM = 2
+
+#: An area is ink if the network found this share of it to be,
+_INK_SHARE = 0.2
+#: or if it is under this share of the paper's gray and, unlike a margin, does not reach the page's edge.
+_DARK = 0.36
+
+#: An area is never filled if this many pixels of other ink are in its rim: it is then their ground.
+_LEAST_WRITING = 16
+
+#: Ink is other ink if it differs from the area by this share of the step at the rim. Blurred edges do not.
+_OTHER_INK = 0.85
+
+
+def fill_solids(ink: np.ndarray, pyramid: Pyramid) -> None:
+    """Complete, in `ink`, the large letters and the solid shapes that have nothing written on them."""
+    page, blocks = pyramid.levels[0].gray, pyramid.levels[_DEPTH].gray
+    sampled = ink[::_BLOCK, ::_BLOCK]
+    blocks = blocks[: sampled.shape[0], : sampled.shape[1]]
+    low, high = extremes(pyramid.levels[1], _DEPTH - 1)  # That level has half the noise of the page.
+    spread = _highest(high) - ~_highest(~low)
+    flat = spread <= _FLAT * pyramid.paper
+    areas, count = components(flat.view(np.uint8) - np.uint8(1))  # Less one, the other blocks are nodata.
+    sizes, inked, grays = (
+        np.bincount(areas[flat], weights, count) for weights in (None, sampled[flat], blocks[flat])
+    )
+    is_enclosed = ~np.isin(np.arange(count), np.r_[areas[0], areas[-1], areas[:, 0], areas[:, -1]])
+    is_solid = (inked >= _INK_SHARE * sizes) | (is_enclosed & (grays < _DARK * pyramid.paper * sizes))
+    if not is_solid.any():
+        return
+    # Each block of a solid area or its rim gets the position of a flat block of that area nearby.
+    own = nearby = np.where(flat & is_solid[areas], np.arange(flat.size).reshape(flat.shape), -1)
+    for _ in range(_RIM):
+        nearby = np.where(nearby < 0, _highest(nearby), nearby)
+    down, across = np.nonzero((nearby >= 0) & (~flat | (own >= 0)))
+    source = nearby[down, across]
+    rows = (down[:, None, None] * _BLOCK + np.arange(_BLOCK)[:, None]).clip(max=len(page) - 1)
+    columns = (across[:, None, None] * _BLOCK + np.arange(_BLOCK)).clip(max=page.shape[1] - 1)
+    distances = abs(page[rows, columns].astype(np.int16) - blocks.flat[source][:, None, None])
+    steps, least = _highest(spread)[down, across], _LEAST_STEP * pyramid.paper
+    edge, area, in_rim = np.maximum(steps, least)[:, None, None], areas.flat[source], ~flat[down, across]
+    is_outlined = np.bincount(area, in_rim * ((steps < least) - _MOST_GAPS), count) < 0
+    found = ink[rows, columns]
+    writing = np.count_nonzero(found & (distances > _OTHER_INK * edge), axis=(1, 2))
+    is_bare = np.bincount(area, writing, count) < _LEAST_WRITING
+    added = ~found & (distances < edge / 2) & (is_bare & is_outlined)[area, None, None]
+    block, row, column = np.nonzero(added)
+    ink[rows[block, row, 0], columns[block, 0, column]] = True
+
+
+def _highest(plane: np.ndarray) -> np.ndarray:
+    """The highest of each 3 x 3 values."""
+    padded = np.pad(plane, 1, "edge")
+    tall = np.maximum(np.maximum(padded[:-2], padded[2:]), padded[1:-1])
+    return np.maximum(np.maximum(tall[:, :-2], tall[:, 2:]), tall[:, 1:-1])

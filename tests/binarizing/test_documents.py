@@ -1,0 +1,143 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont, ImageSequence
+
+import pixclust
+from benchmarks.pages import layout, measures, wear
+from pixclust.errors import DataError
+
+LINE = "Pears 12.50, 3.75 and 48.21 in April."
+
+
+def ink_of(page, **options):
+    return np.asarray(pixclust.binarize(page, document=True, **options).labels) == 0
+
+
+def written(colors, ground="white", em=24, mode="RGB"):
+    """A line in each color, and for each line where its ink is."""
+    page, lines = Image.new(mode, (20 * em, 2 * em * (len(colors) + 1)), ground), []
+    for number, color in enumerate(colors):
+        cover = Image.new("L", page.size)
+        for canvas, fill in (page, color), (cover, 255):
+            ImageDraw.Draw(canvas).text((em, em + 2 * em * number), LINE, fill, ImageFont.load_default(em))
+        lines.append(np.array(cover) > 127)
+    return page, lines
+
+
+def scanned(page):
+    return wear.scanned(np.random.default_rng(0), np.array(page) / 255, 0.7, 2.5, jpeg=False)
+
+
+@pytest.mark.parametrize("kind", layout.MODERN)
+def test_marks_survive_and_shading_stays_white(kind):
+    pages = [layout.page(kind, seed, (12 * em, 20 * em), em) for seed, em in enumerate((16, 28, 42))]
+    results = [(ink_of(page.pixels), page) for page in pages]
+    assert np.concatenate([measures.marks_kept(*result) for result in results]).mean() >= 0.995
+    for found, page in results:
+        assert measures.lines_kept(found, page).min() > 0.8
+        assert measures.shading_blackened(found, page).sum() <= 0.05 * page.shaded.sum()
+
+
+@pytest.mark.parametrize("kind", layout.OLD)
+def test_old_pages(kind):
+    pages = [layout.page(kind, seed, (300, 400), 40) for seed in range(6)]
+    assert np.mean([measures.f_measure(ink_of(page.pixels), page.lines > 0) for page in pages]) > 85
+
+
+@pytest.mark.parametrize("kind", ["plain", "photo", "negative"])
+def test_blank_pages_stay_blank(kind):
+    assert max(ink_of(layout.page(kind, seed, (300, 400), 0).pixels).mean() for seed in range(4)) < 1e-3
+
+
+@pytest.mark.parametrize("em", [14, 42, 84])
+def test_pale_inks_survive_beside_black(em):
+    page, lines = written(["black", (140,) * 3, (90, 170, 230), "orange", (240, 120, 120), "black"], em=em)
+    found = ink_of(scanned(page))
+    assert min(found[line].mean() for line in lines) > 0.9
+    assert measures.f_measure(found, np.any(lines, axis=0)) > 75
+
+
+@pytest.mark.parametrize("color", [(200, 40, 50), (30, 110, 200), (90, 90, 90)])
+def test_a_headline_stays_solid(color):
+    page, cover = Image.new("RGB", (1000, 700), "white"), Image.new("L", (1000, 700))
+    page.paste(written(["black"] * 5)[0], (0, 400))
+    for canvas, fill in (page, color), (cover, 255):
+        ImageDraw.Draw(canvas).text((40, 20), "NEWS", fill, ImageFont.load_default(300), stroke_width=12)
+    assert ink_of(scanned(page))[np.array(cover) > 200].mean() > 0.97
+
+
+def test_color_tells_ink_from_a_ground_of_the_same_gray():
+    page, [line] = written([(230, 40, 40)], (40, 136, 40), em=42)
+    assert np.ptp(page.convert("L")) <= 1
+    assert measures.f_measure(ink_of(scanned(page)), line) > 80
+
+
+def test_a_negative_has_the_same_ink():
+    page = scanned(written(["black", "gray"])[0])[..., 0]
+    assert measures.f_measure(ink_of(255 - page), ink_of(page)) > 99
+    ink, paper = pixclust.binarize(255 - page, document=True).centers[:, 0]
+    assert ink > 100 > paper
+
+
+@pytest.mark.parametrize("colors", [["black"], ["white"], ["black", "white"]])
+def test_what_is_transparent_is_paper(colors):
+    page, lines = written(colors, (0, 0, 0, 0), mode="RGBA")
+    result = pixclust.binarize(page, document=True)
+    assert measures.f_measure(result.labels == 0, np.any(lines, axis=0)) > 85
+    result.save(stream := io.BytesIO(), format="png")
+    assert Image.open(stream).mode == "1"
+
+
+def test_each_transparent_page_gets_its_own_ground():
+    (black, [line]), (white, _) = (
+        written([color], (0, 0, 0, 0), mode="RGBA") for color in ("black", "white")
+    )
+    for found in ink_of(pixclust.read([black, white], stack="frames")):
+        assert measures.f_measure(found, line) > 85
+
+
+def test_centers_are_the_mean_grays():
+    page = scanned(written(["black"], em=12)[0])[..., 1]
+    result = pixclust.binarize(page, document=True)
+    means = [page[result.labels == label].mean() for label in (0, 1)]
+    np.testing.assert_allclose(result.centers[:, 0], means)
+    assert result.threshold == int(np.mean(means))
+    assert result.inertia == pytest.approx(np.sum((page - np.take(means, result.labels)) ** 2))
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, ">u2", np.int32, np.float16, np.float64])
+def test_any_type_gives_the_same_ink(dtype):
+    page = scanned(written(["black", "gray"])[0])
+    assert measures.f_measure(ink_of((page * 8.0).astype(dtype)), ink_of(page)) > 99
+
+
+def test_dask_gives_the_same_ink():
+    array = pytest.importorskip("dask.array")
+    page = scanned(written(["black", "gray"])[0])
+    np.testing.assert_array_equal(ink_of(array.from_array(page, (50, 70, 3))), ink_of(page))
+
+
+def test_pixels_that_are_left_out_have_no_say():
+    page = scanned(written(["black", "gray"])[0]) / 255
+    mask = np.indices(page.shape[:2])[1] > 100
+    np.testing.assert_array_equal(ink_of(np.where(mask[..., None], page, np.nan)), ink_of(page, mask=mask))
+    with pytest.raises(DataError, match="every pixel"):
+        ink_of(page, mask=mask & False)
+
+
+def test_pages_keep_their_size_and_resolution_in_group_4_and_in_png(tmp_path):
+    pages = [written(["black"], em=em)[0] for em in (21, 28)]
+    pages[1].encoderinfo = {"dpi": (200, 100)}
+    pages[0].save(tmp_path / "in.tif", save_all=True, append_images=pages[1:], dpi=(150, 150))
+    result = pixclust.binarize(tmp_path / "in.tif", document=True)
+    result.save(tmp_path / "out.tif")
+    with Image.open(tmp_path / "out.tif") as file:
+        saved = ImageSequence.all_frames(file)
+    for page, own, frame, dpi in zip(pages, result.pages(), saved, [(150, 150), (200, 100)], strict=True):
+        own.save(stream := io.BytesIO(), format="png")
+        assert frame.info["compression"] == "group4"
+        for each in frame, Image.open(stream):
+            assert (each.mode, each.info["dpi"]) == ("1", pytest.approx(dpi, abs=0.02))
+            np.testing.assert_array_equal(each, ~ink_of(page))
