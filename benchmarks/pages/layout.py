@@ -10,7 +10,7 @@ from benchmarks.pages import marks, wear
 from benchmarks.pages.marks import between
 
 OLD = "manuscript", "old print"
-MODERN = "plain", "table", "highlighter", "inks", "poster", "banner", "negative", "photo", "figures"
+MODERN = "plain", "table", "highlighter", "inks", "poster", "banner", "negative", "photo", "figures", "form"
 
 #: The fonts of Debian's fonts-dejavu and fonts-liberation.
 FACES = (
@@ -128,6 +128,9 @@ class _Sheet:
 
     def _block(self, y: int, bottom: int, left: int, right: int, leading: float) -> int:
         rng, kind, em, face, ink = self.rng, self.kind, self.em, self.face, self.ink
+        is_form = kind == "form"  # Its rows and banners are mostly empty.
+        if is_form:
+            kind = "table" if rng.random() < 0.65 else "banner"
         n_lines, ground, bold, by_hand = rng.integers(1, 4), None, 0.0, kind == "manuscript"
         special = self.n_lines == 0 if kind == "poster" and rng.random() < 0.6 else rng.random() < 0.55
         if special and (
@@ -167,6 +170,7 @@ class _Sheet:
         if n_lines < 1:
             return bottom
         if ground is not None:
+            n_lines = 1 if is_form and rng.random() < 0.6 else n_lines
             if kind == "banner" and rng.random() < 0.4:
                 left, right = (
                     left + int(rng.uniform(0, 0.4) * (right - left)),
@@ -182,6 +186,10 @@ class _Sheet:
             top = y + pad + line * pitch
             inner = min(int(em / 2), (right - left) // 4) * (kind in ("table", "banner"))
             width = max(8, int((right - left - 2 * inner) * min(1, rng.uniform(0.35, 1.8))))
+            if is_form:
+                width = max(8, int(width * rng.uniform(0.1, 0.6)))
+                if ground is not None and ground @ _LUMA > 0.62 and rng.random() < 0.3:
+                    continue
             if kind == "highlighter" and special:
                 self._highlight(top, left, width, em)
             if by_hand:

@@ -174,7 +174,7 @@ def test_what_lies_around_a_page_does_not_hide_its_writing(surround):
     found = pixclust.binarize(np.dstack([photo / 255] * 3), document=True).labels == 0
     inner = found[100:-100, 100:-100]
     assert 2 * (inner & truth).sum() / (inner.sum() + truth.sum()) > 0.92
-    assert found[:90].mean() == pytest.approx(float(surround < 50), abs=0.002)
+    assert found[:90].mean() < 0.002
 
 
 def test_each_page_is_judged_by_itself_and_a_mask_is_kept():

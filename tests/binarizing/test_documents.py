@@ -141,3 +141,14 @@ def test_pages_keep_their_size_and_resolution_in_group_4_and_in_png(tmp_path):
         for each in frame, Image.open(stream):
             assert (each.mode, each.info["dpi"]) == ("1", pytest.approx(dpi, abs=0.02))
             np.testing.assert_array_equal(each, ~ink_of(page))
+
+
+@pytest.mark.parametrize("em", [14, 42])
+def test_the_empty_end_of_a_shaded_row_or_a_banner_stays_white(em):
+    page = Image.new("RGB", (50 * em, 16 * em), "white")
+    for row, (ground, color) in enumerate([("navy", "white"), *[((170, 190, 215), "black")] * 3]):
+        top = (1 + 4 * row) * em
+        ImageDraw.Draw(page).rectangle((em, top, 49 * em, top + 2 * em), ground)
+        ImageDraw.Draw(page).text((2 * em, top + em / 3), LINE, color, ImageFont.load_default(em))
+    found = ink_of(scanned(page))
+    assert found[:, 22 * em :].mean() < 0.01 < found[:, : 18 * em].mean() < 0.1

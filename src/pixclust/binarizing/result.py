@@ -47,7 +47,7 @@ class Binarization(Segmentation[Array]):
                 return
         super().save(target, render=render, **options)
 
-    def pages(self) -> list["Binarization"]:
+    def pages(self) -> list[Self]:
         """A result for each page or frame, with its own size and resolution. All share one `threshold`."""
         if not self.image.frames:
             return [replace(self)]

@@ -11,10 +11,10 @@ from importlib import resources
 
 import numpy as np
 
+from pixclust.documents.areas import mend_areas
 from pixclust.documents.cues import N_CUES, write_cues
 from pixclust.documents.layers import Layer, add_enlarged, blank_planes, convolve, pool
 from pixclust.documents.pyramid import Pyramid
-from pixclust.documents.solids import fill_solids
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, store
 from pixclust.runtime.threads import parallel_map
@@ -50,7 +50,7 @@ def find_ink(pyramid: Pyramid) -> np.ndarray:
         _apply_rules(rules, cues, ink[2 * top : 2 * bottom].view("<u2"))
 
     _in_bands(decide, height, width)
-    fill_solids(ink, pyramid)
+    mend_areas(ink, pyramid)
     return ink
 
 

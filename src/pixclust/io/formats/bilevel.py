@@ -37,7 +37,9 @@ def write_bits(target: Target, labels: Raster, like: Image, format: str) -> None
 
 def _write_png(stream: BinaryIO, pages: Iterable[np.ndarray], like: Image) -> None:
     height, width = like.shape[-2:]
-    frames = (png_chunks.CompressedFrame(png_chunks.compress_rows(page, _LEVEL), width, height) for page in pages)
+    frames = (
+        png_chunks.CompressedFrame(png_chunks.compress_rows(page, _LEVEL), width, height) for page in pages
+    )
     resolution = png_chunks.resolution_chunk(like.dpi)
     png_chunks.write_frames(stream, frames, 1, png_chunks.GRAY, resolution, timing_of(like))
 

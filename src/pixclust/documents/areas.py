@@ -1,4 +1,4 @@
-"""Wide areas of one gray get one label. The network sees only so far, and can leave holes in them."""
+"""Wide areas of one gray get one label. The network sees only so far, and can leave holes or blotches."""
 
 import numpy as np
 
@@ -23,6 +23,9 @@ _INK_SHARE = 0.2
 #: or if it is under this share of the paper's gray and, unlike a margin, does not reach the page's edge.
 _DARK = 0.36
 
+#: Wide patches of ink in an area that is written on are errors, if they are under this share of it.
+_MOST_BLOTCHES = 0.85
+
 #: An area is never filled if this many pixels of other ink are in its rim: it is then their ground.
 _LEAST_WRITING = 16
 
@@ -30,8 +33,8 @@ _LEAST_WRITING = 16
 _OTHER_INK = 0.85
 
 
-def fill_solids(ink: np.ndarray, pyramid: Pyramid) -> None:
-    """Complete, in `ink`, the large letters and the solid shapes that have nothing written on them."""
+def mend_areas(ink: np.ndarray, pyramid: Pyramid) -> None:
+    """In `ink`, complete large letters and solid shapes, and clear blotches from the ground of writing."""
     page, blocks = pyramid.levels[0].gray, pyramid.levels[_DEPTH].gray
     sampled = ink[::_BLOCK, ::_BLOCK]
     blocks = blocks[: sampled.shape[0], : sampled.shape[1]]
@@ -44,10 +47,12 @@ def fill_solids(ink: np.ndarray, pyramid: Pyramid) -> None:
     )
     is_enclosed = ~np.isin(np.arange(count), np.r_[areas[0], areas[-1], areas[:, 0], areas[:, -1]])
     is_solid = (inked >= _INK_SHARE * sizes) | (is_enclosed & (grays < _DARK * pyramid.paper * sizes))
-    if not is_solid.any():
+    is_blotched = np.bincount(areas[flat], (~_highest(~sampled))[flat], count) > 0
+    is_blotched &= inked < _MOST_BLOTCHES * sizes
+    if not (chosen := is_solid | is_blotched).any():
         return
-    # Each block of a solid area or its rim gets the position of a flat block of that area nearby.
-    own = nearby = np.where(flat & is_solid[areas], np.arange(flat.size).reshape(flat.shape), -1)
+    # Each block of a chosen area or its rim gets the position of a flat block of that area nearby.
+    own = nearby = np.where(flat & chosen[areas], np.arange(flat.size).reshape(flat.shape), -1)
     for _ in range(_RIM):
         nearby = np.where(nearby < 0, _highest(nearby), nearby)
     down, across = np.nonzero((nearby >= 0) & (~flat | (own >= 0)))
@@ -61,9 +66,10 @@ def fill_solids(ink: np.ndarray, pyramid: Pyramid) -> None:
     found = ink[rows, columns]
     writing = np.count_nonzero(found & (distances > _OTHER_INK * edge), axis=(1, 2))
     is_bare = np.bincount(area, writing, count) < _LEAST_WRITING
-    added = ~found & (distances < edge / 2) & (is_bare & is_outlined)[area, None, None]
-    block, row, column = np.nonzero(added)
-    ink[rows[block, row, 0], columns[block, 0, column]] = True
+    added = ~found & (distances < edge / 2) & (is_solid & is_bare & is_outlined)[area, None, None]
+    cleared = found & (distances < _FLAT * pyramid.paper) & (is_blotched & ~is_bare)[area, None, None]
+    block, row, column = np.nonzero(added | cleared)
+    ink[rows[block, row, 0], columns[block, 0, column]] = added[block, row, column]
 
 
 def _highest(plane: np.ndarray) -> np.ndarray:
