@@ -36,7 +36,7 @@ _LAYERS = {
     "pass0": (8, 8, 1),
 }
 
-#: How often each kind of page is drawn.
+#: How often each kind of page is drawn, if not once. Forms are left out, and serve only to measure.
 _KINDS = {
     "manuscript": 8,
     "old print": 4,
@@ -54,8 +54,7 @@ _SIDES = {256: (3200, 4), 512: (1000, 1), 1024: (90, 1)}
 #: The pages' seeds start here, clear of those that tests and benchmarks use.
 _FIRST_SEED = 1_000_000
 
-#: The steps and the rate of the first round, and of a second one that adds forms to a part of the pages.
-_FIRST_ROUND, _SECOND_ROUND = (18000, 0.01), (3000, 0.003)
+_STEPS, _RATE = 18000, 0.01
 
 #: Erasing ink costs this many times as much as adding some. The edges of old ink are so vague that a high
 #: cost would only thicken it.
@@ -67,18 +66,17 @@ _LEAST_MARK, _MOST_GAIN = 40, 15
 Example = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def example(side: int, number: int, is_form: bool = False) -> Example:
+def example(side: int, number: int) -> Example:
     """A page, its ink, and the cost of an error at each pixel."""
     seed = _FIRST_SEED * side + number
     rng, kinds = np.random.default_rng(seed), [kind for kind in layout.OLD + layout.MODERN if kind != "form"]
     odds = np.array([_KINDS.get(kind, 1) / (2 if side > 256 and kind in layout.OLD else 1) for kind in kinds])
-    kind = "form" if is_form else kinds[rng.choice(len(kinds), p=odds / odds.sum())]
+    kind = kinds[rng.choice(len(kinds), p=odds / odds.sum())]
     # Some pages are enlarged, as a scan finer than its lens is.
     zoom = rng.choice([1, 1, 2]) if side == 512 else rng.choice([1, 2, 4]) if side > 512 else 1
     drawn = side // zoom
     em = between(rng, 16, 75) if kind in layout.OLD else between(rng, 11, 50)
     em *= (drawn / 256) ** rng.uniform(0, 1) * (rng.random() > 0.04)
-    em = min(em, drawn / 12) if is_form else em
     # The page is cut from a larger one, so that writing and shading also run off its edges.
     top, left, bottom, right = rng.integers(drawn // 6, size=4) * (rng.random(4) < 0.35)
     page = layout.page(kind, seed, (top + drawn + bottom, left + drawn + right), em, (None, *layout.FACES))
@@ -157,8 +155,10 @@ def _in_cells(planes: tuple[np.ndarray, ...]) -> torch.Tensor:
     return pixels.unfold(1, 2, 2).unfold(2, 2, 2).flatten(3)
 
 
-def starting_weights() -> dict[str, torch.Tensor]:
+def fitted(examples: dict[int, list[Example]], n_steps: int = _STEPS) -> dict[str, torch.Tensor]:
+    """The weights after `n_steps` of the Muon optimizer."""
     torch.manual_seed(0)
+    rng = np.random.default_rng(0)
     filters = {
         name: torch.randn(outputs, size * size * inputs)
         * ((1.5 if size > 1 else 0.4) / size**2 / inputs) ** 0.5
@@ -166,17 +166,10 @@ def starting_weights() -> dict[str, torch.Tensor]:
     }
     biases = {name + "_bias": torch.zeros(len(values)) for name, values in filters.items()}
     biases["pass0_bias"] += torch.tensor([-2.0] * 4 + [-1.0] * 4)  # At first, only dark pixels are ink.
-    return {name: values.requires_grad_() for name, values in (filters | biases).items()}
-
-
-def improve(
-    weights: dict[str, torch.Tensor], examples: dict[int, list[Example]], n_steps: int, rate: float
-) -> None:
-    """Take `n_steps` of the Muon optimizer."""
-    rng = np.random.default_rng(0)
+    weights = {name: values.requires_grad_() for name, values in (filters | biases).items()}
     optimizers = [
-        torch.optim.Muon([weights[name] for name in _LAYERS], rate, weight_decay=0.02, momentum=0.9),
-        torch.optim.Adam([weights[name + "_bias"] for name in _LAYERS], rate / 3),
+        torch.optim.Muon(filters.values(), _RATE, weight_decay=0.02, momentum=0.9),
+        torch.optim.Adam(biases.values(), _RATE / 3),
     ]
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 50, 1 - step / n_steps))
@@ -194,6 +187,7 @@ def improve(
             optimizer.step()
             optimizer.zero_grad()
             schedule.step()
+    return weights
 
 
 def save(weights: dict[str, torch.Tensor], path: Path) -> None:
@@ -204,25 +198,10 @@ def save(weights: dict[str, torch.Tensor], path: Path) -> None:
     np.savez(path, **arrays)
 
 
-def pages(share: float, is_form: bool = False) -> dict[int, list[Example]]:
-    """The first `share` of the examples of each size."""
-    return {
-        side: [example(side, n, is_form) for n in range(int(share * count))]
-        for side, (count, _) in _SIDES.items()
-    }
-
-
-def second_round(weights: dict[str, torch.Tensor]) -> None:
-    usual, forms = pages(0.3), pages(0.08, is_form=True)
-    improve(weights, {side: usual[side] + forms[side] for side in _SIDES}, *_SECOND_ROUND)
-
-
 def main() -> None:
     torch.set_num_threads(1)  # Sums then have one order.
-    weights = starting_weights()
-    improve(weights, pages(1), *_FIRST_ROUND)
-    second_round(weights)
-    save(weights, Path(documents.__file__).with_name("weights.npz"))
+    examples = {side: [example(side, n) for n in range(count)] for side, (count, _) in _SIDES.items()}
+    save(fitted(examples), Path(documents.__file__).with_name("weights.npz"))
 
 
 if __name__ == "__main__":

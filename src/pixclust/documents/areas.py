@@ -6,7 +6,7 @@ from pixclust.documents.pyramid import Pyramid, extremes
 from pixclust.spatial.components import components
 
 #: Areas are found on the page halved this many times. The network needs no help with narrower ones.
-_DEPTH = 3
+_DEPTH = 2
 _BLOCK = 1 << _DEPTH
 
 #: A block is flat if the grays of it and its neighbors differ by at most this share of the paper's.
@@ -16,20 +16,20 @@ _FLAT = 0.08
 _LEAST_STEP, _MOST_GAPS = 0.2, 0.05
 
 #: An area's rim, where blocks are no longer flat, is this many blocks wide.
-_RIM = 2
+_RIM = 3
 
 #: An area is ink if the network found this share of it to be,
 _INK_SHARE = 0.2
 #: or if it is under this share of the paper's gray and, unlike a margin, does not reach the page's edge.
-_DARK = 0.36
+_DARK = 0.45
 
 #: Wide patches of ink in an area that is written on are errors, if they are under this share of it.
-_MOST_BLOTCHES = 0.85
+_MOST_BLOTCHES = 0.97
 
 #: An area is never filled if this many pixels of other ink are in its rim: it is then their ground.
 _LEAST_WRITING = 16
 
-#: Ink is other ink if it differs from the area by this share of the step at the rim. Blurred edges do not.
+#: Other ink is darker than the area, or differs by this share of the step at its rim. Its edges do not.
 _OTHER_INK = 0.85
 
 
@@ -40,31 +40,36 @@ def mend_areas(ink: np.ndarray, pyramid: Pyramid) -> None:
     blocks = blocks[: sampled.shape[0], : sampled.shape[1]]
     low, high = extremes(pyramid.levels[1], _DEPTH - 1)  # That level has half the noise of the page.
     spread = _highest(high) - ~_highest(~low)
-    flat = spread <= _FLAT * pyramid.paper
+    flat = spread <= int(_FLAT * pyramid.paper)
+    is_dark = blocks < int(_DARK * pyramid.paper)
+    if not np.any(flat & (sampled | is_dark)):
+        return
     areas, count = components(flat.view(np.uint8) - np.uint8(1))  # Less one, the other blocks are nodata.
-    sizes, inked, grays = (
-        np.bincount(areas[flat], weights, count) for weights in (None, sampled[flat], blocks[flat])
+    sizes, inked, dark = (
+        np.bincount(areas[flat & part], minlength=count) for part in (True, sampled, is_dark)
     )
     is_enclosed = ~np.isin(np.arange(count), np.r_[areas[0], areas[-1], areas[:, 0], areas[:, -1]])
-    is_solid = (inked >= _INK_SHARE * sizes) | (is_enclosed & (grays < _DARK * pyramid.paper * sizes))
-    is_blotched = np.bincount(areas[flat], (~_highest(~sampled))[flat], count) > 0
+    is_solid = (inked >= _INK_SHARE * sizes) | (is_enclosed & (2 * dark > sizes))
+    is_blotched = np.bincount(areas[flat & ~_highest(~sampled)], minlength=count) > 0
     is_blotched &= inked < _MOST_BLOTCHES * sizes
     if not (chosen := is_solid | is_blotched).any():
         return
     # Each block of a chosen area or its rim gets the position of a flat block of that area nearby.
-    own = nearby = np.where(flat & chosen[areas], np.arange(flat.size).reshape(flat.shape), -1)
+    positions = np.arange(flat.size, dtype=areas.dtype).reshape(flat.shape)
+    own = nearby = np.where(flat & chosen.take(areas), positions, -1)
     for _ in range(_RIM):
         nearby = np.where(nearby < 0, _highest(nearby), nearby)
     down, across = np.nonzero((nearby >= 0) & (~flat | (own >= 0)))
     source = nearby[down, across]
     rows = (down[:, None, None] * _BLOCK + np.arange(_BLOCK)[:, None]).clip(max=len(page) - 1)
     columns = (across[:, None, None] * _BLOCK + np.arange(_BLOCK)).clip(max=page.shape[1] - 1)
-    distances = abs(page[rows, columns].astype(np.int16) - blocks.flat[source][:, None, None])
+    lighter = page[rows, columns].astype(np.int16) - blocks.flat[source][:, None, None]
+    distances = abs(lighter)
     steps, least = _highest(spread)[down, across], _LEAST_STEP * pyramid.paper
     edge, area, in_rim = np.maximum(steps, least)[:, None, None], areas.flat[source], ~flat[down, across]
     is_outlined = np.bincount(area, in_rim * ((steps < least) - _MOST_GAPS), count) < 0
     found = ink[rows, columns]
-    writing = np.count_nonzero(found & (distances > _OTHER_INK * edge), axis=(1, 2))
+    writing = np.count_nonzero(found & ((lighter < -least) | (distances > _OTHER_INK * edge)), axis=(1, 2))
     is_bare = np.bincount(area, writing, count) < _LEAST_WRITING
     added = ~found & (distances < edge / 2) & (is_solid & is_bare & is_outlined)[area, None, None]
     cleared = found & (distances < _FLAT * pyramid.paper) & (is_blotched & ~is_bare)[area, None, None]
