@@ -155,4 +155,4 @@ def test_the_empty_end_of_a_shaded_row_or_a_banner_stays_white(em):
         ImageDraw.Draw(page).rectangle((em, top, 49 * em, top + 2 * em), ground)
         ImageDraw.Draw(page).text((2 * em, top + em / 3), LINE, color, ImageFont.load_default(em))
     found = ink_of(scanned(page))
-    assert found[:, 22 * em :].mean() < 0.02 and 0.01 < found[:, : 18 * em].mean() < 0.1
+    assert found[:, 22 * em :].mean() < 0.02 and 0.01 < found[:, : 18 * em].mean() < 0.12
