@@ -30,7 +30,7 @@ PEERS = ["scikit-image", "doxapy"]
 #: The height in pixels of 10-point type at 100, 150, 200, 300 and 600 dpi.
 _EMS = 14, 21, 28, 42, 83
 
-#: The seeds of the generated pages start here. None of them was looked at before the design was fixed.
+#: The seeds of the generated pages start here.
 _FIRST_SEED = 5000
 
 _SETS = {

@@ -26,6 +26,9 @@ _DARK = 0.45
 #: Wide patches of ink in an area that is written on are errors, if they are under this share of it.
 _MOST_BLOTCHES = 0.97
 
+#: An area of fewer flat blocks than this is more likely a stroke than the ground of writing.
+_LEAST_GROUND = 100
+
 #: An area is never filled if this many pixels of other ink are in its rim: it is then their ground.
 _LEAST_WRITING = 16
 
@@ -51,7 +54,11 @@ def mend_areas(ink: np.ndarray, pyramid: Pyramid) -> None:
     is_enclosed = ~np.isin(np.arange(count), np.r_[areas[0], areas[-1], areas[:, 0], areas[:, -1]])
     is_solid = (inked >= _INK_SHARE * sizes) | (is_enclosed & (2 * dark > sizes))
     is_blotched = np.bincount(areas[flat & ~_highest(~sampled)], minlength=count) > 0
-    is_blotched &= inked < _MOST_BLOTCHES * sizes
+    # An area as light as the paper may be a letter in a banner, and must never be cleared.
+    is_shaded = (
+        np.bincount(areas[flat & (blocks < int((1 - _FLAT) * pyramid.paper))], minlength=count) == sizes
+    )
+    is_blotched &= is_shaded & (inked < _MOST_BLOTCHES * sizes) & (sizes >= _LEAST_GROUND)
     if not (chosen := is_solid | is_blotched).any():
         return
     # Each block of a chosen area or its rim gets the position of a flat block of that area nearby.
