@@ -31,3 +31,17 @@ def test_the_remedy_for_a_jpeg_works(cli):
     assert cli("binarize", "photo.jpg", "-o", "out.jpg", "--render").status == 0
     with Image.open("out.jpg") as saved:
         assert saved.mode == "L"
+
+
+def test_pages_get_a_png_each_in_a_folder(cli, folder):
+    with Image.open("photo.jpg") as photo:
+        pages = [photo.convert("L"), photo.convert("L").crop((0, 0, 30, 20))]
+    pages[0].save("book.tif", save_all=True, append_images=pages[1:], dpi=(200, 200))
+    command = "binarize", "book.tif", "--document", "-o", "clean/", "--format", "png"
+    assert cli(*command).status == 0
+    assert sorted(path.name for path in (folder / "clean").iterdir()) == ["book-001.png", "book-002.png"]
+    for number, page in enumerate(pages, 1):
+        with Image.open(f"clean/book-00{number}.png") as saved:
+            assert (saved.mode, saved.info["dpi"]) == ("1", pytest.approx((200, 200), abs=0.02))
+            np.testing.assert_array_equal(saved, pixclust.binarize(page, document=True).labels)
+    assert "exists" in cli(*command).err

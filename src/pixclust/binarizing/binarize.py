@@ -92,7 +92,7 @@ def binarize(
     Args:
         image: as for `segment`. A list shares one threshold, but each page of a document has its own.
         method: "kmeans", which is Otsu's threshold, "gmm" or "fcm"; or one of those with its options.
-        document: find dark ink on paper that may be stained or unevenly lit.
+        document: find the writing on a page, whatever its ink, paper and light. Ink is class 0.
         space: by default a color picture is judged by its gray. Any other space sorts its colors.
         exact: keep the method's threshold even if it only splits off hot pixels or halves the noise.
 
@@ -111,9 +111,7 @@ def binarize(
         if document:
             from pixclust.binarizing.documents import binarized_document
 
-            return one_or_all(
-                [binarized_document(each, fitter, left_out, tidying, seed) for each in scenes], image
-            )
+            return one_or_all([binarized_document(each, fitter, left_out, tidying) for each in scenes], image)
         given = scenes[0].image
         if space == "auto":
             name = unless_lengths(name, fitter) if name == "auto" else "raw"
@@ -152,7 +150,7 @@ def _check_together(method: Method, document: bool, space: str, flatten: bool | 
             "flatten cannot apply: a document's threshold already follows the light on its paper."
         )
     if document and space != "auto":
-        raise OptionError(f"space={space!r} cannot apply: a document is judged by its gray.")
+        raise OptionError(f"space={space!r} cannot apply: a document is judged by its own contrasts.")
 
 
 def _is_one_band(space: Space) -> bool:

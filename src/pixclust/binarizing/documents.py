@@ -42,7 +42,6 @@ class DocumentModel(Model):
     """The mean grays of a document's ink and paper. Those cannot label a page, so `apply` starts afresh."""
 
     fitter: Method
-    seed: int
 
     @property
     def method(self) -> str:
@@ -55,7 +54,7 @@ class DocumentModel(Model):
         ignore = ignore or self.ignore
         scenes = open_scenes(image, "auto", mask, ignore, channel_axis)[1]
         tidying.check_memory(scenes)
-        return [binarized_document(scene, self.fitter, ignore, tidying, self.seed) for scene in scenes]
+        return [binarized_document(scene, self.fitter, ignore, tidying) for scene in scenes]
 
     def save(self, *_: object, **__: object) -> NoReturn:
         raise OptionError(
@@ -66,9 +65,7 @@ class DocumentModel(Model):
     merge = save
 
 
-def binarized_document(
-    scene: Scene, method: Method, ignore: Ignore | None, tidying: Tidying, seed: int
-) -> Binarization:
+def binarized_document(scene: Scene, method: Method, ignore: Ignore | None, tidying: Tidying) -> Binarization:
     """The ink of each page of a scene."""
     image = scene.image
     if image.n_bands not in (1, 3) or len(image.shape) > 2 + image.frames:
@@ -91,9 +88,7 @@ def binarized_document(
     scene = gray_scene(scene, is_page=True)
     kind = scene.image.dtype, scene.image.picture, scene.image.band_numbers, ignore
     space = Space.for_pixels("raw", centers.astype(scene.image.dtype))
-    model = DocumentModel(
-        space, Fit(centers), centers, counts, inertia / counts.sum(), *kind, fitter=method, seed=seed
-    )
+    model = DocumentModel(space, Fit(centers), centers, counts, inertia / counts.sum(), *kind, fitter=method)
     result = Binarization.of(model, scene, scene, Labeling(labels, counts, inertia), tidying)
     return replace(
         result, threshold=float(centers.mean()) if image.dtype.kind == "f" else int(centers.mean())

@@ -19,7 +19,7 @@ from pixclust.cli.regions import check_counting, object_options
 @options.inputs
 @section(
     "Threshold",
-    click.option("--document", is_flag=True, help="Find ink on paper that is stained or unevenly lit."),
+    click.option("--document", is_flag=True, help="Find the writing on a page, whatever its ink and paper."),
     click.option("--method", metavar="NAME", help="How to fit: kmeans (Otsu, the default), gmm or fcm."),
     click.option("--space", metavar="NAME", help="Sort colors in this space, as segment does, not by gray."),
     options.exact_option,
@@ -53,13 +53,15 @@ def command(
     """Make each image black and white, and report the threshold.
 
     IN is files, folders, or - for standard input. A PNG or TIFF result has one bit a pixel. Without -o it is
-    saved beside its input, as NAME.binary.png (or .tif).
+    saved beside its input, as NAME.binary.png (or .tif). With --format png, each page of a file gets its own.
     """
     from pixclust.binarizing.binarize import binarize
     from pixclust.cli.batches.batch import Batch
     from pixclust.cli.batches.job import Job
+    from pixclust.cli.batches.page_files import claim_page_files
     from pixclust.cli.classes import ClassRecord, objects_found, saved
     from pixclust.cli.fitting import fit_arguments, flatten_argument, label_arguments
+    from pixclust.io.writing import Kind
 
     class ThresholdRecord(ClassRecord):
         threshold: float | None
@@ -69,12 +71,17 @@ def command(
 
     def work(job: Job) -> ThresholdRecord:
         image, truth = job.read(), known.truth(job)
-        target = None if tabling.table_only else job.image_output(image, "picture" if render else "labels")
+        kind: Kind = "picture" if render else "labels"
+        page_files = [] if tabling.table_only or counting.objects else claim_page_files(job, image, kind)
+        target = None if tabling.table_only or page_files else job.image_output(image, kind)
         result = binarize(
             image, document=document, flatten=flatten_argument(fitting), mask=job.mask(image), **fit, **label
         )
         score = scored(result.score(truth)) if truth else Scored()
         record = saved(result, target, render, job.save_options, tabling, counting)
+        if page_files:
+            for page, file in zip(result.pages(), page_files, strict=True):
+                page.save(file, render=render, **job.save_options)
         return {"threshold": result.threshold, **record, **score}
 
     def show(job: Job, record: ThresholdRecord) -> str:
