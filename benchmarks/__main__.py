@@ -13,9 +13,14 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
 HERE = Path(__file__).parent
-AREAS = [
-    module.name for module in pkgutil.iter_modules([HERE]) if not (module.ispkg or module.name[0] == "_")
-]
+
+#: Each area's name, and its module: here, or in one of two folders of related areas.
+AREAS = {
+    module.name: ".".join(filter(None, ["benchmarks", folder, module.name]))
+    for folder in ("", "features", "answers")
+    for module in pkgutil.iter_modules([HERE / folder])
+    if not (module.ispkg or module.name[0] == "_")
+}
 
 
 def main() -> int:
@@ -33,7 +38,7 @@ def main() -> int:
     failed = False
     for name in options.areas or AREAS:
         try:
-            area = importlib.import_module(f"benchmarks.{name}")
+            area = importlib.import_module(AREAS[name])
             lines = []
             for row in area.ROWS:
                 if (options.rows or "").lower() in row.work.lower():

@@ -93,7 +93,7 @@ VIEWS: dict[str, tuple[Control, ...]] = {
     "binarize": (
         _method("k-means (Otsu)", "gmm", "fcm"),
         *_start(),
-        Control("document", "Even out the light (documents)", False),
+        Control("document", "Find the writing (documents)", False),
         *_CLEANING,
     ),
     "quantize": (

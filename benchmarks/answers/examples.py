@@ -16,9 +16,9 @@ from scipy import ndimage
 from sklearn.ensemble import RandomForestClassifier
 
 import pixclust
-from benchmarks.context import SCENES, scene
+from benchmarks.features.context import SCENES, scene
+from benchmarks.features.texture import outex
 from benchmarks.harness import Figure, Peer, Quality, Race, Row, at_least
-from benchmarks.texture import outex
 
 PEERS = ["scikit-image", "scikit-learn"]
 

@@ -1,0 +1,1 @@
+"""The areas that measure examples, objects and polygons."""
