@@ -11,7 +11,7 @@ import numpy as np
 
 from pixclust.lighting.least_squares import dot
 from pixclust.lighting.mixture import MOST_INDEPENDENT, Mixture, equal_slices, update_classes, update_members
-from pixclust.lighting.survey import PEDESTAL, Survey, ends
+from pixclust.lighting.survey import PEDESTAL, Survey, ends, trust
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, store
 
@@ -39,12 +39,12 @@ _LEAST_SPREAD = 0.003
 #: The cost in log likelihood of a cast's mean square. It keeps a field of only plants from becoming soil.
 _CAST_COST = 10.0
 
-#: A shift must raise the mean log likelihood by this much. Images in the same light then stay as they are.
-_LEAST_GAIN = 0.1
+#: A shift must raise the mean log likelihood by this much more than it leaves unexplained.
+_LEAST_GAIN = 0.2
 
-#: The cost of an offset, for the squared logarithm of how much it stretches the contrast. It keeps the noise
-#: in an empty field from being stretched into classes.
-_STRETCH_COST = 0.2
+#: The cost of an offset: a fixed part, and one for the squared logarithm of how much it stretches the
+#: contrast. They keep the noise in an empty field from being stretched into classes.
+_OFFSET_COST, _STRETCH_COST = 0.1, 0.2
 
 #: A band whose bright and dark differ by less than this share says nothing about an offset.
 _LEAST_CONTRAST = 0.01
@@ -92,46 +92,62 @@ class Materials(NamedTuple):
         points = _product(whitening, logs - origin[:, None]).astype(np.float32)
         return cls(origin, high - low, whitening, coloring, _fitted(points, _CLASSES))
 
-    def exposure(self, survey: Survey) -> Exposure:
-        """The exposure under which these materials explain the frame best."""
-        logs, same = _pixels(survey, _MATCHED), Exposure.same(len(self.origin))
+    def exposure(self, survey: Survey, size: int = _MATCHED) -> Exposure:
+        """The exposure under which these materials explain `size` of the frame's pixels best.
+
+        It is kept only if it explains most of how the frame differs from them. Other cover in the same light
+        can be shifted a little closer too, but classes of the frame's own then still fit far better.
+        """
+        logs, same = _pixels(survey, size), Exposure.same(len(self.origin))
         if not logs.size:
             return same
-        shift, score, unmoved = self._shift(logs)
-        trials = [(unmoved, same), (score - _LEAST_GAIN, same._replace(shift=shift))]
         low, high = ends(logs.astype(float))
+        shift, moved, unmoved, own = self._shift(logs)
+        trials = [(same._replace(shift=shift), moved, own)]
         if survey.may_have_offset and min((high - low).min(), self.contrast.min()) > _LEAST_CONTRAST:
             # Haze, or a detector's offset, changes the ratio of bright to dark. This lift restores it.
             lifted = same._replace(
                 lift=(np.exp(high) - np.exp(low + self.contrast)) / np.expm1(self.contrast)
             )
             new_logs = lifted.evened(logs)
-            shift, score, _ = self._shift(new_logs)
+            shift, moved, _, own = self._shift(new_logs)
             # A density in the new logarithms is stretched by their slope, which is old value over new.
-            score += min(len(logs), MOST_INDEPENDENT) * np.median(logs - new_logs, axis=1).mean()
-            cost = 2 * _LEAST_GAIN + _STRETCH_COST * np.square(np.log(self.contrast / (high - low))).mean()
-            trials.append((score - cost, lifted._replace(shift=shift)))
-        return max(trials, key=lambda trial: trial[0])[1]
+            slope = min(len(logs), MOST_INDEPENDENT) * np.median(logs - new_logs, axis=1).mean()
+            cost = _OFFSET_COST + _STRETCH_COST * np.square(np.log(self.contrast / (high - low))).mean()
+            trials.append((lifted._replace(shift=shift), moved + slope - cost, own + slope))
+        exposure, moved, own = max(trials, key=lambda trial: trial[1].sum())
+        # A dark ground varies with haze and noise, so the evidence must come from the brighter pixels.
+        weights = trust(np.exp(logs - high[:, None]).mean(axis=0))
+        explained, left = (np.array([moved - unmoved, own - moved]) * weights).sum(axis=1) / weights.sum()
+        return exposure if explained > _LEAST_GAIN + max(left, 0) else same
 
-    def _shift(self, logs: np.ndarray) -> tuple[np.ndarray, float, float]:
-        """The best (bands,) shift of the logarithms, its score, and the score of no shift."""
+    def _shift(self, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The best (bands,) shift of the logarithms, and three (n,) log likelihoods of the pixels.
+
+        They are with that shift, with no shift, and under classes of their own.
+        """
         points = _product(self.whitening, logs - self.origin[:, None]).astype(np.float32)
         # The light may be the same as here; or any of the frame's own classes may be any of the materials.
         few = np.ascontiguousarray(points[:, :: -(-points.shape[1] // _SCREENED)])
-        pairings = _fitted(few, _OWN_CLASSES).means[:, None] - self.mixture.means
-        starts = np.vstack([np.zeros(len(points)), *pairings])
-        best = starts[self._scores(few, starts, np.full(len(starts), _SCREEN_ROUNDS)).argmax()]
-        finalists = np.array([best, 0 * best])
-        moved, unmoved = self._scores(points, finalists, np.array([_SHIFT_ROUNDS, 0]))
-        return _product(self.coloring, finalists.T)[:, 0], moved, unmoved
+        own, no_shift = _fitted(few, _OWN_CLASSES), np.zeros((1, len(points)))
+        starts = np.concatenate([no_shift, *(own.means[:, None] - self.mixture.means)])
+        screened = _scores(few, self.mixture, starts, [_SCREEN_ROUNDS] * len(starts)).mean(axis=1)
+        finalists = np.array([starts[(screened - self._cast_costs(starts)).argmax()], *no_shift])
+        moved, unmoved = _scores(points, self.mixture, finalists, [_SHIFT_ROUNDS, 0])
+        moved -= self._cast_costs(finalists)[0]
+        return _product(self.coloring, finalists.T)[:, 0], moved, unmoved, _scores(points, own, no_shift, [0])[0]
 
-    def _scores(self, points: np.ndarray, shifts: np.ndarray, rounds: np.ndarray) -> np.ndarray:
-        """Improve each of the (n, bands) shifts in place for its number of rounds, and score it."""
-        weights = np.full(points.shape[1], 1 / points.shape[1], np.float32)
-        members = np.empty((len(self.mixture.means), len(weights)), np.float32)
-        densities = np.empty((len(shifts), len(weights)), np.float32)
-        _slide(points, weights, self.mixture, rounds, shifts, np.empty_like(points), members, densities)
-        return np.log(densities).mean(axis=1) - _CAST_COST * _product(self.coloring, shifts.T).var(axis=0)
+    def _cast_costs(self, shifts: np.ndarray) -> np.ndarray:
+        return _CAST_COST * _product(self.coloring, shifts.T).var(axis=0)
+
+
+def _scores(points: np.ndarray, mixture: Mixture, shifts: np.ndarray, rounds: list[int]) -> np.ndarray:
+    """Improve each of the shifts in place for its number of rounds. Returns (shifts, n) log likelihoods."""
+    weights = np.full(points.shape[1], 1 / points.shape[1], np.float32)
+    members = np.empty((len(mixture.means), len(weights)), np.float32)
+    densities = np.empty((len(shifts), len(weights)), np.float32)
+    _slide(points, weights, mixture, np.array(rounds), shifts, np.empty_like(points), members, densities)
+    return np.log(densities)
 
 
 def _fitted(points: np.ndarray, k: int) -> Mixture:
@@ -156,7 +172,7 @@ def shared_materials(surveys: Sequence[Survey]) -> Materials:
     if len(some) == 1:
         return materials
     same = Exposure.same(len(first.black))
-    exposures = [same if survey is first else materials.exposure(survey) for survey in some]
+    exposures = [same if survey is first else materials.exposure(survey, _SCREENED) for survey in some]
     size = min(_MATCHED, _POOLED // len(some))
     parts = [each.evened(_pixels(survey, size)) for survey, each in zip(some, exposures, strict=True)]
     median = np.median([each.shift for each in exposures], axis=0)

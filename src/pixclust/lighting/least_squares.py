@@ -8,6 +8,9 @@ import numpy as np
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, store, total
 
+#: The normal equations are summed over this many points at a time, whose terms stay in the cache.
+_CACHED = 2048
+
 
 class Regression(NamedTuple):
     """The problem `targets = coefficients @ design`, with room to solve it.
@@ -46,6 +49,15 @@ def dot(first: np.ndarray, second: np.ndarray) -> float:
 
 
 @kernel
+def sum_of(values: np.ndarray) -> float:
+    """The sum of a float32 array."""
+    sums = splat(np.float32(0))
+    for start in range(0, len(values), LANES):
+        sums += load(values, start)
+    return float(total(sums))
+
+
+@kernel
 def find_residuals(problem: Regression, coefficients: np.ndarray) -> None:
     """Set the residuals to the targets minus the fit."""
     for start in range(0, len(problem.targets), LANES):
@@ -59,14 +71,21 @@ def find_residuals(problem: Regression, coefficients: np.ndarray) -> None:
 def factor(problem: Regression) -> None:
     """Set `lower` to Cholesky's factor of the normal equations, and `penalties`, for the present weights."""
     lower, weight = problem.lower, 1e-30
-    for start in range(0, len(problem.targets), LANES):
-        weight += total(load(problem.weights, start))
     for row in range(len(lower)):
-        for start in range(0, len(problem.targets), LANES):
-            store(problem.work, start, load(problem.weights, start) * load(problem.design[row], start))
+        for column in range(row + 1):
+            lower[row, column] = 0
+    for first in range(0, len(problem.targets), _CACHED):
+        weights, work = problem.weights[first : first + _CACHED], problem.work[first : first + _CACHED]
+        weight += sum_of(weights)
+        for row in range(len(lower)):
+            for start in range(0, len(work), LANES):
+                store(work, start, load(weights, start) * load(problem.design[row], first + start))
+            for column in range(row + 1):
+                lower[row, column] += dot(work, problem.design[column, first : first + _CACHED])
+    for row in range(len(lower)):
         problem.penalties[row] = problem.ridge[row] * weight
         for column in range(row + 1):
-            entry = dot(problem.work, problem.design[column])
+            entry = lower[row, column]
             for earlier in range(column):
                 entry -= lower[row, earlier] * lower[column, earlier]
             if column < row:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.lighting.least_squares import dot
+from pixclust.lighting.least_squares import dot, sum_of
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, store, total
 
@@ -50,9 +50,7 @@ def update_classes(
 ) -> None:
     """Fit the classes to (dimensions, n) points, given their (K, n) weighted memberships."""
     for index in range(len(members)):
-        share = 1e-20
-        for start in range(0, len(work), LANES):
-            share += total(load(members[index], start))
+        share = sum_of(members[index]) + 1e-20
         for dim in range(len(points)):
             mean = dot(members[index], points[dim]) / share
             for start in range(0, len(work), LANES):

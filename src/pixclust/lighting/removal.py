@@ -10,6 +10,7 @@ from numpy.polynomial.chebyshev import chebval
 from pixclust.color.spaces import white_level
 from pixclust.color.transforms import cube_root, linear_light
 from pixclust.image.blocks import Block, as_block, kernel_dtype
+from pixclust.image.counted import counted_pixels
 from pixclust.image.image import Image, Raster, Window
 from pixclust.image.rasters import extent
 from pixclust.image.scene import Piece, Scene, Validity
@@ -99,8 +100,8 @@ class Lighting:
         if scene.validity.ranges is None:
             return Scene(evened, scene.validity, scene.masks)
         # Which pixels count is settled by their values as given, so the new ones need no check.
-        counted = scene.map(partial(_counted, scene.validity), bool)
-        return Scene(evened, Validity(image.n_bands, None), (counted,))
+        counted = counted_pixels(scene)
+        return Scene(evened, Validity(image.n_bands, None), () if counted is None else (counted,))
 
     def field(self, scene: Scene) -> Raster:
         """The lazy float32 raster, without bands, that the image was divided by. Casts are not in it."""
@@ -115,10 +116,6 @@ def _limits(image: Image) -> tuple[float, float]:
         return -float(np.finfo(image.dtype).max) / 2, float(np.finfo(image.dtype).max) / 2
     # As a float, the largest 64-bit integer rounds up to one that is too large.
     return float(np.iinfo(image.dtype).min), float(np.floor(np.iinfo(image.dtype).max * (1 - 2.0**-52) + 0.5))
-
-
-def _counted(validity: Validity, piece: Piece) -> np.ndarray:
-    return validity.block(piece.pixels, piece.mask)[1].reshape(piece.pixels.shape[:-1]).view(bool)
 
 
 def _evened(

@@ -4,7 +4,7 @@ Light multiplies, so its logarithm is a polynomial that is added to the pixels' 
 to the differences between nearby pixels, leaving out those that an edge parts, which works however strong the
 light is. It is then refined in turn with a mixture of classes (Van Leemput et al., 1999), which compares
 distant pixels of one material. It is kept only if it is large beside the classes' spread and if nearby pixels
-confirm it, so that an evenly lit image stays exactly as it is.
+of every class and band confirm it, so that an evenly lit image stays exactly as it is.
 """
 
 import functools
@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.lighting.least_squares import Regression, dot, factor, find_residuals, step
+from pixclust.lighting.least_squares import Regression, dot, factor, find_residuals, step, sum_of
 from pixclust.lighting.mixture import Mixture, equal_slices, update_classes, update_members
-from pixclust.lighting.polynomial import terms_for
+from pixclust.lighting.polynomial import is_volume, terms_for
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, square, store, total
 
@@ -31,6 +31,9 @@ _EDGE = 4.0
 
 #: Rounds of fitting the pairs, the classes alone, and classes and light in turn. More change little.
 _PAIR_ROUNDS, _FIRST_ROUNDS, _JOINT_ROUNDS = 5, 8, 20
+
+#: Fitting in turn stops once the light's squared effect has twice in a row changed by less than this share.
+_TOLERANCE = 0.02
 
 #: Up to this change in the total weight, a step with older normal equations still does not overshoot.
 _STALE = 0.05
@@ -56,7 +59,13 @@ _THRESHOLD, _STEEPNESS = 2.0, 10
 _LEAST_EFFECT = 0.75
 
 #: Nearby pixels must show this share of the light's slope. A staircase of noisy materials shows less.
-_LEAST_CONFIRMED = 0.5
+_LEAST_CONFIRMED = 0.45
+
+#: Within a class, the pairs outside it count this much, so that a class of few pixels cannot deny the light.
+_OTHER_PAIRS = 0.02
+
+#: Terms up to this detail are broad. By default they are those up to the second degree.
+_BROAD = 0.5
 
 #: The pairs' own fit is used if its loss on them is under this share of that of the classes' fit.
 _CLEARLY_LESS = 0.93
@@ -116,7 +125,8 @@ def find_shading(
         length: see `terms_for`.
     """
     first, last = places.min(axis=1), places.max(axis=1)
-    terms = terms_for(tuple((last - first + 1).tolist()), length)
+    extent = tuple((last - first + 1).tolist())
+    terms = terms_for(extent, length)
     n_terms = len(terms.detail)
     if n_terms == 1 or np.count_nonzero(weights) < _FEWEST_PER_TERM * n_terms:
         return None
@@ -125,7 +135,8 @@ def find_shading(
     levels, roughness = logs.mean(axis=0), terms.powers.sum(axis=1) ** 2 + 1.0
 
     pairs = Regression.of(_differences(design), _differences(levels), _PAIR_RIDGE * roughness)
-    color_gaps = np.square(_differences(logs - levels)).mean(axis=0)
+    band_gaps = _differences(logs - levels)
+    color_gaps = np.square(band_gaps).mean(axis=0)
     pair_weights = np.sqrt(np.concatenate([weights[lag:] * weights[:-lag] for lag in _LAGS]))
     by_pairs = np.zeros(n_terms)
     edge = _fit_pairs(
@@ -144,8 +155,12 @@ def find_shading(
         squares = np.square(pairs.residuals) + color_gaps
         return dot(pair_weights, squares / (squares + np.float32(edge)))
 
-    confirmed = _confirmed(pairs, coefficients)
-    is_light = confirmed > _LEAST_CONFIRMED and effect * confirmed**2 > _LEAST_EFFECT
+    confirmed, alike = _confirmed(pairs, coefficients, band_gaps, members / (weights + 1e-20))
+    if not is_volume(extent):
+        # In a plane, a few large things can imitate a polynomial, though seldom in its broad terms alone.
+        broad = pixels.rotated[1:][terms.detail[1:] <= (1 if length else _BROAD)]
+        effect *= (alike * np.square(broad).sum() / (effect**2 + 1e-30)) ** 2
+    is_light = confirmed > _LEAST_CONFIRMED and effect > _LEAST_EFFECT
     if pair_loss(by_pairs) < _CLEARLY_LESS * pair_loss(coefficients * is_light):
         # There are more materials than classes, and they are plain enough for the pairs to be exact.
         coefficients = by_pairs
@@ -168,13 +183,24 @@ def find_shading(
     return Shading(terms.tensor(coefficients), middle, radius, low - mean, high - mean), light - mean
 
 
-def _confirmed(pairs: Regression, coefficients: np.ndarray) -> float:
-    """The share of this light's slope that the pairs show: all if it is light, none if it is materials."""
+def _confirmed(
+    pairs: Regression, coefficients: np.ndarray, band_gaps: np.ndarray, members: np.ndarray
+) -> tuple[float, float]:
+    """The share of this light's slope that the pairs show: all if it is light, none if it is materials.
+
+    The second number is what all classes and bands show, since light dims them alike and a sky does not.
+    `band_gaps` has each band's differences less their mean, and `members` the (K, n) memberships.
+    """
     find_residuals(pairs, coefficients)
     slopes = pairs.targets - pairs.residuals
     weighted = pairs.weights * slopes
-    return min(dot(weighted, pairs.targets) / (dot(weighted, slopes) + 1e-30), 1)
-
+    shown, expected = weighted * pairs.targets, weighted * slopes
+    all_shown, all_expected = float(shown.sum()), float(expected.sum()) + 1e-30
+    inside = np.concatenate([members[:, lag:] * members[:, :-lag] for lag in _LAGS], axis=1) + _OTHER_PAIRS
+    by_class = np.einsum("kn,n->k", inside, shown) / (np.einsum("kn,n->k", inside, expected) + 1e-30)
+    by_band = np.einsum("bn,n->b", band_gaps, weighted) / all_expected
+    whole = min(all_shown / all_expected, 1)
+    return whole, max(min(by_class.min(), whole - by_band.std()), 0)
 
 def _two_class_error(logs: np.ndarray) -> float:
     """The squared error of the best split into dark and light, as a share of the values' own squares."""
@@ -205,7 +231,7 @@ def _fit_pairs(
     thresholds: np.ndarray,
 ) -> float:
     """Fit the differences with the robust loss of Geman and McClure, and return the square of its scale."""
-    squares, scale = pairs.work, 1.0
+    squares, scale, factored = pairs.work, 1.0, 0.0
     for _ in range(_PAIR_ROUNDS):
         find_residuals(pairs, coefficients)
         for start in range(0, len(weights), LANES):
@@ -215,7 +241,9 @@ def _fit_pairs(
         for start in range(0, len(weights), LANES):
             kept = 1 / fma(load(squares, start), 1 / scale, 1)
             store(pairs.weights, start, load(weights, start) * kept * kept)
-        factor(pairs)
+        if abs((weight := sum_of(pairs.weights)) - factored) > _STALE * factored:
+            factor(pairs)
+            factored = weight
         step(pairs, coefficients, thresholds)
     return scale
 
@@ -249,7 +277,7 @@ def _fit_classes(
 
     `points` is a view of the residuals, with one row.
     """
-    explained, factored = 0.0, 0.0
+    explained, factored, calm = 0.0, 0.0, 0
     for turn in range(_FIRST_ROUNDS + _JOINT_ROUNDS):
         update_classes(points, members, least_variance, mixture, pixels.work)
         update_members(points, weights, mixture, _POOLING, members, pixels.work)
@@ -275,6 +303,9 @@ def _fit_classes(
         if abs(precision - factored) > _STALE * factored:
             factor(pixels)
             factored = precision
-        explained = step(pixels, coefficients, thresholds)
+        before, explained = explained, step(pixels, coefficients, thresholds)
         find_residuals(pixels, coefficients)
+        calm = calm + 1 if abs(explained - before) < _TOLERANCE * explained else 0
+        if calm == 2:
+            break
     return math.sqrt(explained)

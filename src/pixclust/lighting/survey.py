@@ -68,6 +68,11 @@ def ends(values: np.ndarray) -> np.ndarray:
     return np.sort(values, axis=1)[:, [tail, -1 - tail]].T
 
 
+def trust(brightness: np.ndarray) -> np.ndarray:
+    """How much pixels say about the light, from 0 to 1, given their brightness as a share of the range."""
+    return brightness**2 / (brightness**2 + _DARK**2)
+
+
 def survey_frames(scene: Scene, length: float | None) -> list[Survey]:
     """A survey of each frame, or one of the whole image if it has none."""
     image = scene.image
@@ -102,14 +107,18 @@ def _survey(image: Image, pixels: np.ndarray, keys: np.ndarray, length: float | 
     shares = ((values - black[:, None]) / span[:, None]).clip(0, 1 / PEDESTAL).astype(np.float32)
     logs = np.log(np.maximum(shares, PEDESTAL))
 
-    brightness = shares.mean(axis=0)
-    weights = np.where(is_clipped, 0, brightness**2 / (brightness**2 + _DARK**2))
+    # An empty band, as in a picture of one stain, shows no light.
+    is_lit = high > black
+    if not is_lit.any():
+        return Survey(None, black, logs[:, :0], is_clipped[:0], 1.0)
+    brightness = shares[is_lit].mean(axis=0)
+    weights = np.where(is_clipped, 0, trust(brightness))
     found, least_variance = None, _LEAST_DEVIATION**2
     if weights.any():
         weights /= weights.sum()
         if is_whole:
-            least_variance += float((weights / (brightness + PEDESTAL) ** 2).sum() * np.mean(0.5 / span) ** 2)
-        found = find_shading(places, logs, weights, least_variance, length)
+            least_variance += float((weights / (brightness + PEDESTAL) ** 2).sum() * np.mean(0.5 / span[is_lit]) ** 2)
+        found = find_shading(places, logs[is_lit], weights, least_variance, length)
     logs += np.log(span).astype(np.float32)[:, None]
     shading, light = found or (None, 0)
     return Survey(shading, black, logs - light, is_clipped, least_variance, not is_srgb(image))

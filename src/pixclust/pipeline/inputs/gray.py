@@ -1,15 +1,14 @@
 """The gray of a color picture."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from pixclust.image.blocks import Block, as_block
 from pixclust.image.checksum import checksum
-from pixclust.image.image import Raster
+from pixclust.image.counted import counted_pixels as counted_pixels
 from pixclust.image.rasters import load as load_raster
-from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.image.scene import Piece, Scene
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, floor, fma, store
 
@@ -52,18 +51,6 @@ def gray_scene(scene: Scene, is_page: bool = False) -> Scene:
     )
     plain = Scene.of(gray, counted_pixels(scene))
     return Gray(gray, plain.validity, plain.masks, colored=scene, checksum=checksum(scene, complete=False))
-
-
-def counted_pixels(scene: Scene) -> Raster | None:
-    """True where pixels count, or None if there is nothing that could leave one out."""
-    if scene.validity.ranges is None and not scene.masks:
-        return None
-    counted = scene.map(partial(_counted, validity=scene.validity), bool)
-    return load_raster(counted, len(counted.shape)) if isinstance(scene.image.data, np.ndarray) else counted
-
-
-def _counted(piece: Piece, validity: Validity) -> np.ndarray:
-    return validity.block(piece.pixels, piece.mask)[1].reshape(piece.pixels.shape[:-1]) != 0
 
 
 def _gray(piece: Piece) -> np.ndarray:
