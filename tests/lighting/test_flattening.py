@@ -228,6 +228,37 @@ def test_images_in_the_same_light_stay_as_they_are_whatever_the_cover():
     assert all(light.is_even for light in flatten_scenes(scenes)[1])
 
 
+def land_tiles(seed):
+    """Four tiles in the same light. They share one material, and each has two of its own."""
+    random = np.random.default_rng(seed)
+    spectra = random.uniform(500, 1500, (9, 6))
+    kinds = [np.where(spots(share=0.8, seed=at), 1 + 2 * at + spots(share=0.5, seed=9), 0) for at in range(4)]
+    return [noisy(spectra[kind], 20, at) for at, kind in enumerate(kinds)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tiles_with_materials_of_their_own_get_no_gains(seed):
+    scenes = [scene_of(tile, channel_axis=-1) for tile in land_tiles(seed)]
+    assert all(light.is_even for light in flatten_scenes(scenes)[1])
+
+
+def test_a_black_frame_gets_no_gain_and_moves_no_other():
+    scenes = [scene_of(each) for each in (cells(), np.zeros(SHAPE), np.zeros(SHAPE))]
+    assert all(light.is_even for light in flatten_scenes(scenes)[1])
+
+
+def test_a_sky_that_changes_color_is_not_light():
+    y, _ = axes()
+    sky = np.exp(y[..., None] * [0.4, 0.2, 0]) * [110, 150, 220]
+    scene = scene_of(noisy(np.where(spots()[..., None], [90, 110, 60], sky), 10).clip(0, 255).astype("u1"))
+    assert flatten_scenes([scene])[1][0].is_even
+
+
+def test_empty_bands_do_not_weaken_the_field():
+    given = (cells() * vignette())[..., None] * [0, 1, 0, 0, 0]
+    assert error(flattened(scene_of(given, channel_axis=-1))[0][1], vignette()) < 0.01
+
+
 def test_dates_with_haze_are_evened():
     spectra = np.random.default_rng(0).uniform(200, 3000, (4, 6))
     land = noisy(spectra[spots(share=0.5) + 2 * spots(seed=1)], 20)

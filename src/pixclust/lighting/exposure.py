@@ -135,7 +135,12 @@ class Materials(NamedTuple):
         finalists = np.array([starts[(screened - self._cast_costs(starts)).argmax()], *no_shift])
         moved, unmoved = _scores(points, self.mixture, finalists, [_SHIFT_ROUNDS, 0])
         moved -= self._cast_costs(finalists)[0]
-        return _product(self.coloring, finalists.T)[:, 0], moved, unmoved, _scores(points, own, no_shift, [0])[0]
+        return (
+            _product(self.coloring, finalists.T)[:, 0],
+            moved,
+            unmoved,
+            _scores(points, own, no_shift, [0])[0],
+        )
 
     def _cast_costs(self, shifts: np.ndarray) -> np.ndarray:
         return _CAST_COST * _product(self.coloring, shifts.T).var(axis=0)

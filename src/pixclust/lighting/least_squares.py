@@ -81,7 +81,7 @@ def factor(problem: Regression) -> None:
             for start in range(0, len(work), LANES):
                 store(work, start, load(weights, start) * load(problem.design[row], first + start))
             for column in range(row + 1):
-                lower[row, column] += dot(work, problem.design[column, first : first + _CACHED])
+                lower[row, column] += dot(work, problem.design[column][first : first + _CACHED])
     for row in range(len(lower)):
         problem.penalties[row] = problem.ridge[row] * weight
         for column in range(row + 1):

@@ -32,9 +32,6 @@ _EDGE = 4.0
 #: Rounds of fitting the pairs, the classes alone, and classes and light in turn. More change little.
 _PAIR_ROUNDS, _FIRST_ROUNDS, _JOINT_ROUNDS = 5, 8, 20
 
-#: Fitting in turn stops once the light's squared effect has twice in a row changed by less than this share.
-_TOLERANCE = 0.02
-
 #: Up to this change in the total weight, a step with older normal equations still does not overshoot.
 _STALE = 0.05
 
@@ -202,6 +199,7 @@ def _confirmed(
     whole = min(all_shown / all_expected, 1)
     return whole, max(min(by_class.min(), whole - by_band.std()), 0)
 
+
 def _two_class_error(logs: np.ndarray) -> float:
     """The squared error of the best split into dark and light, as a share of the values' own squares."""
     values = np.exp(np.sort(logs)).astype(float)
@@ -241,7 +239,8 @@ def _fit_pairs(
         for start in range(0, len(weights), LANES):
             kept = 1 / fma(load(squares, start), 1 / scale, 1)
             store(pairs.weights, start, load(weights, start) * kept * kept)
-        if abs((weight := sum_of(pairs.weights)) - factored) > _STALE * factored:
+        weight = sum_of(pairs.weights)
+        if abs(weight - factored) > _STALE * factored:
             factor(pairs)
             factored = weight
         step(pairs, coefficients, thresholds)
@@ -277,7 +276,7 @@ def _fit_classes(
 
     `points` is a view of the residuals, with one row.
     """
-    explained, factored, calm = 0.0, 0.0, 0
+    explained, factored = 0.0, 0.0
     for turn in range(_FIRST_ROUNDS + _JOINT_ROUNDS):
         update_classes(points, members, least_variance, mixture, pixels.work)
         update_members(points, weights, mixture, _POOLING, members, pixels.work)
@@ -303,9 +302,6 @@ def _fit_classes(
         if abs(precision - factored) > _STALE * factored:
             factor(pixels)
             factored = precision
-        before, explained = explained, step(pixels, coefficients, thresholds)
+        explained = step(pixels, coefficients, thresholds)
         find_residuals(pixels, coefficients)
-        calm = calm + 1 if abs(explained - before) < _TOLERANCE * explained else 0
-        if calm == 2:
-            break
     return math.sqrt(explained)

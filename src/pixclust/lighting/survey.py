@@ -117,7 +117,9 @@ def _survey(image: Image, pixels: np.ndarray, keys: np.ndarray, length: float | 
     if weights.any():
         weights /= weights.sum()
         if is_whole:
-            least_variance += float((weights / (brightness + PEDESTAL) ** 2).sum() * np.mean(0.5 / span[is_lit]) ** 2)
+            least_variance += float(
+                (weights / (brightness + PEDESTAL) ** 2).sum() * np.mean(0.5 / span[is_lit]) ** 2
+            )
         found = find_shading(places, logs[is_lit], weights, least_variance, length)
     logs += np.log(span).astype(np.float32)[:, None]
     shading, light = found or (None, 0)
