@@ -18,18 +18,12 @@ from pixclust.image.blocks import to_working
 from pixclust.image.image import Image
 from pixclust.image.scene import Piece, Scene
 from pixclust.runtime.progress import without_stages
-from pixclust.spatial import cues
+from pixclust.spatial import cues, network
 from pixclust.spatial.cells import enlarged, region_means, shrunk
-from pixclust.spatial.components import components
 from pixclust.spatial.graph import merged
-from pixclust.spatial.small import without_small_regions
-from pixclust.spatial.smoothing import smoothed
+from pixclust.spatial.parts import CLASSES, DEVIATION, GRID_CELLS, Sizes, find_parts, noise_floor, variance_of
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, sample
-
-#: What the costs of merging were fitted for: the cells of the grid, the classes of color, the sigma that
-#: smooths them, the cells of the smallest part, and the deviation of the colors.
-_CELLS, _CLASSES, _SIGMA, _SMALLEST_PART, _DEVIATION = 154_000, 16, 1.2, 24, 24
 
 #: Merging stops at these log odds. That is sooner than for regions, as like things still meet in one class.
 _MOST_COST = -0.25
@@ -50,9 +44,6 @@ _ROUGHNESS_WEIGHT = 1.0
 
 #: Placing a border looks at the cells this far around a pixel's own.
 _MARGIN = 2
-
-#: In placing a border, differences under this share of the photo's deviation are taken for noise.
-_NOISE = 0.1
 
 
 class Things(NamedTuple):
@@ -147,7 +138,7 @@ def described(
 
 
 def _factors(shape: tuple[int, ...]) -> tuple[int, ...]:
-    factor = max(1, round(math.sqrt(shape[-2] * shape[-1] / _CELLS)))
+    factor = max(1, round(math.sqrt(shape[-2] * shape[-1] / GRID_CELLS[2])))
     return (1,) * (len(shape) - 2) + (factor, factor)
 
 
@@ -162,15 +153,14 @@ def _things_of(cells: np.ndarray, valid: np.ndarray, palette: np.ndarray) -> Thi
     counted = planes.reshape(3, -1).take(live, axis=1)
     variance = float(counted.var(axis=1).sum())
 
-    centers = palette_of(sample([grid], _FITTED_CELLS, 0), _CLASSES)
+    centers = palette_of(sample([grid], _FITTED_CELLS, 0), CLASSES)
     classes = np.where(valid, _nearest(planes, centers.astype(np.float32)), np.uint8(255))
-    parts, count = components(
-        without_small_regions(smoothed(classes, len(centers), (_SIGMA,) * 2), _SMALLEST_PART)
-    )
-    unit = max(math.sqrt(variance) / _DEVIATION, _LEVEL)
+    unit = max(math.sqrt(variance) / DEVIATION, _LEVEL)
     values = (planes - counted.mean(axis=1)[:, None, None]) * valid / np.float32(unit)
-    cost = functools.partial(cues.merge_costs, unit=math.sqrt(len(live) * _CELLS) / 100, n_axes=2)
-    owners = merged(cues.cue_graph(parts, count, values, classes, len(centers)), cost, _MOST_COST)[0]
+    grid_sizes = Sizes.of(valid)
+    parts, graph = find_parts(classes, len(centers), values, grid_sizes)
+    cost = functools.partial(cues.merge_costs, unit=grid_sizes.unit, n_axes=2, network=network.PICTURES)
+    owners = merged(graph, cost, _MOST_COST)[0]
 
     things = owners.take(parts.reshape(-1)[live])
     sizes, k = np.bincount(things), len(centers)
@@ -183,20 +173,15 @@ def _things_of(cells: np.ndarray, valid: np.ndarray, palette: np.ndarray) -> Thi
     # Between square roots of histograms, Euclidean distance is the Hellinger distance.
     columns = [np.sqrt(histograms), means * _COLOR_WEIGHTS, roughness * _ROUGHNESS_WEIGHT]
 
-    part_sizes, colors = region_means(grid, parts, count)
+    part_sizes, colors = region_means(grid, parts, len(owners))
     return Things(
         cells,
         parts,
         owners.astype(np.uint32),
         colors,
-        _NOISE**2 * variance_of(colors, part_sizes) or 1.0,
+        noise_floor(colors, part_sizes),
         np.column_stack(columns).astype(np.float32),
     )
-
-
-def variance_of(rows: np.ndarray, weights: np.ndarray) -> float:
-    """The variance of weighted rows, summed over their columns."""
-    return float(np.average(np.square(rows - np.average(rows, 0, weights)), 0, weights).sum())
 
 
 def _nearest(planes: np.ndarray, centers: np.ndarray) -> np.ndarray:

@@ -19,10 +19,11 @@ from pixclust.pipeline.fitting import summary_of
 from pixclust.pipeline.labeling import label_dtype
 from pixclust.pipeline.options import RuleName, SpaceName
 from pixclust.segmenting.segment import segment
-from pixclust.spatial import cues, joint_shift
+from pixclust.spatial import cues, joint_shift, network
 from pixclust.spatial.cells import enlarged, region_means, shrunk
 from pixclust.spatial.components import components
 from pixclust.spatial.graph import Graph, connect, crossings, merged
+from pixclust.spatial.parts import CLASSES, DEVIATION, GRID_CELLS, Sizes, find_parts, noise_floor
 from pixclust.spatial.small import without_small_regions
 from pixclust.spatial.smoothing import smoothed
 from pixclust.summary.sample import summarize
@@ -30,25 +31,12 @@ from pixclust.summary.sample import summarize
 if TYPE_CHECKING:
     from pixclust.cluster.meanshift import MeanShift
 
-#: Regions are found on a grid of about this many cells, for pictures and for volumes. So one `detail` means
-#: the same at any resolution.
-_GRID_CELLS = {2: 154_000, 3: 1_200_000}
-
 #: Up to this `detail`, merging only stops sooner. Beyond it, the grid becomes finer.
 _DETAIL_PER_GRID = 8
 
 #: Merging stops at even odds. That cost falls by this much for each factor of e in `detail`, which makes the
 #: number of regions about proportional to it.
 _COST_PER_DETAIL = 0.9
-
-#: The default number of classes before merging.
-_CLASSES = 16
-
-#: The sigma, in cells, with which those classes are smoothed.
-_SIGMA = 1.2
-
-#: The smallest part (connected piece of a class), in cells of a full grid.
-_SMALLEST_PART = 24
 
 #: The default number of classes for flat art, whose colors would otherwise mix.
 _FLAT_CLASSES = 64
@@ -63,20 +51,17 @@ _FLAT_RATIO = 1.2
 #: How many cells apart those distant cells are.
 _FAR_CELLS = 6
 
-#: Values are scaled to this deviation, a photo's in Lab, unless one level would then count for more than 1.
-_DEVIATION = 24
-
 #: Mean shift's default radius, in cells.
 _SHIFT_RADIUS = 8
 
-#: Mean shift's default bandwidth, for values scaled to `_DEVIATION`.
+#: Mean shift's default bandwidth, for values scaled to `DEVIATION`.
 _SHIFT_BANDWIDTH = 7
 
 #: Mean shift's default smallest region, in cells.
 _SHIFT_SMALLEST = 400
 
-#: In placing a border, differences under this share of the image's deviation are taken for noise.
-_NOISE = 0.1
+#: The color spaces whose axes are brightness and two of color.
+_BRIGHTNESS_FIRST = ("lab", "oklab", "ycbcr")
 
 #: The most memory for each cell, apart from its bands and classes.
 _BYTES_PER_CELL = 200
@@ -92,6 +77,7 @@ class CoarseFrame(NamedTuple):
         factors: the pixels in a cell, along each axis.
         spacing: a pixel's sides, where the shortest is 1.
         zoom: how many times more cells than usual `detail` asks for.
+        sizes: those of parts and regions on this grid.
     """
 
     scene: Scene
@@ -99,21 +85,7 @@ class CoarseFrame(NamedTuple):
     factors: tuple[int, ...]
     spacing: tuple[float, ...]
     zoom: float
-
-    @property
-    def fullness(self) -> float:
-        """Its valid cells as a share of the usual number, square-rooted as noise does not shrink with it."""
-        return math.sqrt(np.count_nonzero(self.valid) / self.zoom / _GRID_CELLS[self.valid.ndim])
-
-    @property
-    def unit(self) -> float:
-        """The size, in cells, of a typical region."""
-        return self.fullness * _GRID_CELLS[self.valid.ndim] / 100
-
-    @property
-    def smallest_part(self) -> int:
-        """The fewest cells in a part."""
-        return round(_SMALLEST_PART * min(1, 2 * self.fullness))
+    sizes: Sizes
 
 
 @dataclass(frozen=True)
@@ -141,8 +113,6 @@ class Finder:
             return np.full(scene.image.shape, -1, np.int32), 0
         parts, numbers = self._shifted(grid) if self.shifts else self._clustered(grid)
         sizes, colors = region_means(grid.scene, parts, len(numbers))
-        variance = np.average((colors - np.average(colors, 0, sizes)) ** 2, 0, sizes).sum()
-        noise = float(_NOISE**2 * variance) or 1.0
         labels = enlarged(
             scene,
             grid.scene,
@@ -150,13 +120,13 @@ class Finder:
             numbers.astype(label_dtype(int(numbers.max()) + 1)),
             colors,
             grid.factors,
-            noise,
+            noise_floor(colors, sizes),
         )
         if self.smooth:
             labels = smoothed(labels, int(numbers.max()) + 1, [self.smooth / size for size in grid.spacing])
         # Pixels that chose another region than their neighbors did would each count as one.
         smallest = (
-            int(min(grid.smallest_part, self._smallest_shifted(grid) if self.shifts else math.inf)) // 2
+            int(min(grid.sizes.smallest_part, self._smallest_shifted(grid) if self.shifts else math.inf)) // 2
         )
         return components(
             without_small_regions(labels, max(smallest * math.prod(grid.factors), self.min_region))
@@ -164,7 +134,7 @@ class Finder:
 
     def grid_of(self, scene: Scene) -> CoarseFrame:
         image = scene.image
-        spacing, usual = _spacing(image), _GRID_CELLS[len(image.shape)]
+        spacing, usual = _spacing(image), GRID_CELLS[len(image.shape)]
         zoom = max(1, min(self.detail / _DETAIL_PER_GRID, image.size / usual))
         side = (image.size * math.prod(spacing) / usual / zoom) ** (1 / len(spacing))
         if radius := getattr(self.method, "spatial_radius", None):
@@ -176,7 +146,8 @@ class Finder:
         require_memory(image.size // math.prod(factors) * per_cell, "regions", "Ask for less detail.")
         pixels, valid = shrunk(scene, factors)
         small = Image(pixels, image.picture, name=image.name)
-        return CoarseFrame(Scene.of(small, None if valid.all() else valid), valid, factors, spacing, zoom)
+        cells = Scene.of(small, None if valid.all() else valid)
+        return CoarseFrame(cells, valid, factors, spacing, zoom, Sizes.of(valid, zoom))
 
     def parts_of(self, grid: CoarseFrame) -> tuple[np.ndarray, Graph]:
         """Small regions of one class, and their graph."""
@@ -192,16 +163,13 @@ class Finder:
         labels, space = classes.labels, classes.model.space
         values, unit = _values(grid, space)
         values = _leading_axes(values / np.float32(unit), grid.valid, space)
-        sigmas = (_SIGMA * min(1, 8 * grid.fullness),) * labels.ndim
-        parts, count = components(
-            without_small_regions(smoothed(labels, classes.k, sigmas), grid.smallest_part)
-        )
-        return parts, cues.cue_graph(parts, count, values, labels, classes.k)
+        return find_parts(labels, classes.k, values, grid.sizes)
 
     def _clustered(self, grid: CoarseFrame) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's part, and each part's region."""
         parts, graph = self.parts_of(grid)
-        cost = partial(cues.merge_costs, unit=grid.unit, n_axes=parts.ndim)
+        weights = network.PICTURES if _like_picture(grid.scene.image, self.space) else network.BANDS
+        cost = partial(cues.merge_costs, unit=grid.sizes.unit, n_axes=parts.ndim, network=weights)
         return parts, merged(graph, cost, -_COST_PER_DETAIL * math.log(self.detail / grid.zoom))[0]
 
     def _shifted(self, grid: CoarseFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -230,19 +198,25 @@ class Finder:
 
     def _smallest_shifted(self, grid: CoarseFrame) -> float:
         """The smallest region of mean shift, in cells."""
-        usual = _SHIFT_SMALLEST * grid.fullness * grid.zoom / self.detail
+        usual = _SHIFT_SMALLEST * grid.sizes.fullness * grid.zoom / self.detail
         return self.min_region / math.prod(grid.factors) or usual
+
+
+def _like_picture(image: Image, space: str) -> bool:
+    """Whether the image is gray or color. Three bands of floats are most often a photo that was converted."""
+    float_rgb = image.n_bands == 3 and image.dtype.kind == "f"
+    return image.picture or image.n_bands == 1 or float_rgb or space in _BRIGHTNESS_FIRST
 
 
 def _usual_classes(grid: CoarseFrame) -> int:
     pixels, valid = np.asarray(grid.scene.image.data).reshape(grid.valid.size, -1), grid.valid.reshape(-1)
     cells = np.flatnonzero(valid[:-_FAR_CELLS] & valid[1 : 1 - _FAR_CELLS] & valid[_FAR_CELLS:])
     if not len(cells := cells[spread_indices(len(cells), 4096)]):
-        return _CLASSES
+        return CLASSES
     here = pixels[cells].astype(float)
     near, far = (abs(pixels[cells + step] - here).sum(axis=1) for step in (1, _FAR_CELLS))
     flat = np.mean(near == 0) > _FLAT_SHARE or medians(far) <= _FLAT_RATIO * medians(near)
-    return _FLAT_CLASSES if flat else _CLASSES
+    return _FLAT_CLASSES if flat else CLASSES
 
 
 def _spacing(image: Image) -> tuple[float, ...]:
@@ -264,7 +238,7 @@ def _values(grid: CoarseFrame, space: Space) -> tuple[np.ndarray, float]:
     level = white_level(image.dtype) / 255 if image.picture else float(image.dtype.kind != "f")
     step = level * space.level_step(pixels.reshape(-1, image.n_bands)) / space.scaling.unit
     values = values - some.mean(axis=1, keepdims=True).astype(np.float32)
-    unit = max(math.sqrt(some.var(axis=1).sum()) / _DEVIATION, step)
+    unit = max(math.sqrt(some.var(axis=1).sum()) / DEVIATION, step)
     values *= grid.valid.reshape(-1)
     return values.reshape(-1, *image.shape), unit or float(abs(values).max()) / 100 or 1.0
 
@@ -278,7 +252,7 @@ def _some(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
 def _leading_axes(values: np.ndarray, valid: np.ndarray, space: Space) -> np.ndarray:
     """Three planes that can stand for brightness and color: of other bands, the principal components."""
     flat, out = values.reshape(len(values), -1), np.zeros((3, valid.size), np.float32)
-    if len(values) == 1 or space.name in ("lab", "oklab", "ycbcr"):
+    if len(values) == 1 or space.name in _BRIGHTNESS_FIRST:
         out[: len(values)] = flat
     else:
         some = _some(flat, valid).astype(float)

@@ -12,7 +12,6 @@ from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, square, store
 from pixclust.spatial.components import STEP_PIXELS
 from pixclust.spatial.graph import Graph, connect, crossings, strides_of
-from pixclust.spatial.network import NETWORK
 from pixclust.spatial.smoothing import gaussian
 
 N_CUES = 22
@@ -105,10 +104,8 @@ def cues(graph: Graph, unit: float, n_axes: int) -> np.ndarray:
     return out
 
 
-def merge_costs(
-    graph: Graph, unit: float, n_axes: int, network: Sequence[Sequence[float]] = NETWORK
-) -> np.ndarray:
-    """The log odds that each border is the edge of a thing."""
+def merge_costs(graph: Graph, unit: float, n_axes: int, network: Sequence[Sequence[float]]) -> np.ndarray:
+    """The log odds that each border is the edge of a thing, by one of the networks in network.py."""
     hidden, output = np.array(network[:-1], np.float32), np.array(network[-1], np.float32)
     # einsum, because the last digits of a BLAS matrix product depend on the number of threads.
     units = np.einsum("uc,cb->ub", hidden[:, :-1], cues(graph, unit, n_axes)) + hidden[:, -1:]
