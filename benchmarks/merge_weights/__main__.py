@@ -68,7 +68,7 @@ _PENALTY = 1.6e-3
 #: Merging goes on to this cost, past even odds, so that there are examples of borders that must stay.
 _LAST_COST = 2.5
 
-_HEADER = '''"""The weights that turn the cues of a border into its cost: for pictures, and for images of other bands.
+_HEADER = '''"""The weights that turn the cues of a border into its cost, for pictures and for other bands.
 
 Each row but the last is a rectified unit: a weight for each cue, then a constant. The last row weighs the
 units. `python -m benchmarks.merge_weights` writes this file; docs/regions.md credits the data.

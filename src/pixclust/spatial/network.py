@@ -1,4 +1,4 @@
-"""The weights that turn the cues of a border into its cost: for pictures, and for images of other bands.
+"""The weights that turn the cues of a border into its cost, for pictures and for other bands.
 
 Each row but the last is a rectified unit: a weight for each cue, then a constant. The last row weighs the
 units. `python -m benchmarks.merge_weights` writes this file; docs/regions.md credits the data.
