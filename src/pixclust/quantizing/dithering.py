@@ -14,7 +14,23 @@ from pixclust.runtime.lanes import LANES, Lanes, bitmask, cast, fma, load, scrat
 
 #: Rows of the work space in which `choose` leaves each pixel's values, and the shift that its incoming error
 #: makes in them.
-VALUES, SHIFT, WORK_ROWS = 0, 4, 8
+VALUES, SHIFT = 0, 4
+#: The row in which it is told the slope of any noiseless gradient at each pixel, in levels per pixel.
+SLOPE = 8
+WORK_ROWS = 9
+
+#: An entry's slack is at most this fraction of the squared distance to its nearest other entry. With more, a
+#: run would go on past the next entry's colors, and draw a streak.
+_GAP_SLACK = 0.5
+
+#: The bands of a steep, noiseless gradient, such as a shadow, are too narrow to see, and dithering would only
+#: rule lines along them. So an error is dropped if it is below this distance times the slope.
+_UNDITHERED_REACH = 0.007
+#: Runs show as streaks there too, so slack fades where its root is below this distance times the slope.
+_STREAK_REACH = 0.03
+
+#: Added to a divisor that may be 0.
+_TINY = 1e-12
 
 #: The fraction of an error in hue that a pixel makes up for. At 1, colored speckle shows more than it helps.
 _HUE_RESPONSE = 0.6
@@ -36,8 +52,9 @@ class Entries(NamedTuple):
         carried: the shares of an error in brightness and in hue that are passed on.
         gain: the share of a new error that is added to the error carried in.
         response: for each dimension, the share of a shift that a pixel follows.
-        slack: a pixel repeats the entry two to its left if that adds less than this to its squared error.
-            That lengthens both runs and checkers, which compress well, and diffusion makes up for the error.
+        slack: for each entry; empty if there is none. A pixel repeats the entry two to its left if that adds
+            less than the slack of its nearest to its squared error. That lengthens both runs and checkers,
+            which compress well, and diffusion makes up for the error.
     """
 
     optics: Optics
@@ -47,7 +64,7 @@ class Entries(NamedTuple):
     carried: np.ndarray
     gain: np.float32
     response: np.ndarray
-    slack: np.float32
+    slack: np.ndarray
 
     @classmethod
     def of(
@@ -76,8 +93,14 @@ class Entries(NamedTuple):
             carried,
             np.float32(gain),
             response,
-            np.float32(slack),
+            np.minimum(_GAP_SLACK * _gaps(values), np.float32(slack)) if slack else np.zeros(0, np.float32),
         )
+
+
+def _gaps(values: np.ndarray) -> np.ndarray:
+    """The squared distance from each row to the nearest other."""
+    squares = sum(np.square(column[:, None] - column) for column in values.T.copy())
+    return np.min(squares + np.eye(len(values), dtype=np.float32), axis=1)
 
 
 class FixedColors(NamedTuple):
@@ -120,7 +143,7 @@ def choose(
     """Write the entry of each of `LANES` packed pixels, and replace their incoming errors by outgoing ones.
 
     An opaque pixel gets an opaque entry. `errors` is a group of light, and `work` has `WORK_ROWS`.
-    With any `slack`, `labels` must hold the entries of the pixels two to the left.
+    With any `slack`, `labels` must hold the entries of the pixels two to the left, and `work` their `SLOPE`.
     """
     values, shift = work[VALUES:], work[SHIFT:]
     light, aim = scratch((4, LANES), np.float32), scratch((4, LANES), np.float32)
@@ -146,12 +169,16 @@ def choose(
         if bitmask(theirs):
             found, distance = nearest(aim, entries.opaque if is_opaque else entries.codebook)
             label, least = where(theirs, found, label), where(theirs, distance, least)
-    if entries.slack:
-        last = load(labels, 0)
-        label = where(_distance(aim, last, opaque, entries) < least + entries.slack, last, label)
+    kept = splat(np.float32(1))
+    if len(entries.slack):
+        last, slack, slope = load(labels, 0), take(entries.slack, label), load(work, SLOPE)
+        slack *= slack / (slack + slope * slope * _STREAK_REACH**2 + _TINY)
+        label = where(_distance(aim, last, opaque, entries) < least + slack, last, label)
+        narrowness = slope * slope * _UNDITHERED_REACH**2 / (least + _TINY)
+        kept = 1 / fma(narrowness, narrowness, 1)
     store(labels, 0, label)
     if dithers:
-        _pass_on(light, label, entries, errors)
+        _pass_on(light, label, kept, entries, errors)
 
 
 @inline
@@ -168,10 +195,10 @@ def _distance(aim: np.ndarray, label: Lanes, opaque: Lanes, entries: Entries) ->
 
 
 @inline
-def _pass_on(light: np.ndarray, label: Lanes, entries: Entries, errors: np.ndarray) -> None:
+def _pass_on(light: np.ndarray, label: Lanes, share: Lanes, entries: Entries, errors: np.ndarray) -> None:
     for band in range(len(entries.codebook.rows[0])):
         missed = load(light, band) - take(entries.light[band], label)
-        store(errors, band, fma(missed, entries.gain, load(errors, band)))
+        store(errors, band, fma(missed, entries.gain, load(errors, band)) * share)
     # The middle cone sees very nearly luminance. A space without cones says itself what brightness is.
     brightness = load(errors, 1)
     if not entries.optics.linear:

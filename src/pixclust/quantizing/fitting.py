@@ -40,6 +40,8 @@ _SOLID_MAJORITY = _SOLID_BOOST / (_SOLID_BOOST + 1)
 _THOROUGH = KMeans(max_iter=100, algorithm="lloyd")
 _QUICK = KMeans(max_iter=4, refine=False)
 _THOROUGH_UP_TO = 64
+#: It does show in graphics, where solid and translucent colors have more than this fraction of the weight.
+_THOROUGH_GRAPHIC = 0.05
 
 #: The iterations with dithering.
 _DITHERED_ITERATIONS = 6
@@ -69,12 +71,14 @@ def fit_colors(
     pixels = packed(np.rint(255 * space.channels(points.values)))
     is_solid = np.arange(len(points)) >= len(points) - len(solids)
     pixels[is_solid] = solids
+    graphic = np.average(is_solid | (pixels < OPAQUE), weights=points.weights)
     if space.name != "raw":
-        graphic = np.average(is_solid | (pixels < OPAQUE), weights=points.weights)
         power = np.interp(graphic, (0, _GRAPHIC_SHARE), (_WEIGHT_POWER, 1))
         counts = np.maximum(points.weights, _LEAST_SHARE * points.weights.sum())
         points = replace(points, weights=counts**power * np.where(is_solid, _SOLID_BOOST, 1))
-    kmeans = _THOROUGH if k <= _THOROUGH_UP_TO or space.name == "raw" else _QUICK
+    kmeans = (
+        _THOROUGH if k <= _THOROUGH_UP_TO or space.name == "raw" or graphic > _THOROUGH_GRAPHIC else _QUICK
+    )
     centers = kmeans.fit(points, k - len(pinned), 0).fit.centers
     # Black and white each take the place of the nearest center, which would otherwise crowd them.
     for extreme in space.values(extremes) if len(extremes) and len(centers) > len(extremes) else ():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pixclust.pipeline.pictures import OPAQUE, hardened
-from pixclust.quantizing.dithering import WORK_ROWS, Entries, FixedColors, choose, look_up
+from pixclust.quantizing.dithering import SLOPE, WORK_ROWS, Entries, FixedColors, choose, look_up
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.tones import Tones
 from pixclust.runtime.kernel import inline, kernel
@@ -36,6 +36,13 @@ _RUN_PIXELS = 1 << 17
 
 #: Room for the errors that each lane passes to the next, after the one that the first lane receives.
 _HANDED = LANES + 1
+
+#: A gradient is noiseless while the mean second difference along its row is well below this many levels.
+_NOISE_LEVELS = 1.2
+#: One pixel counts in that mean for this many levels at most, so that a shadow is known soon after an edge.
+_MOST_BEND = 3
+#: The weight of the newest pixel in the running means of the second difference and of the slope.
+_BEND_RATE, _SLOPE_RATE = 0.25, 0.5
 
 #: The side of the ordered pattern, and the rows that a thread takes.
 PATTERN_SIDE = 8
@@ -165,6 +172,7 @@ def _diffuse(
     colors, labels = scratch(LANES, np.uint32), scratch(LANES, np.int32)
     # For each band of light, what is gathered so far for the pixels below and below right.
     pending, handed = scratch((8, LANES), np.float32), scratch(_HANDED, np.float32)
+    level = left_level = bend = slope = splat(np.float32(0))
     left, two_left = splat(np.int32(0)), splat(np.int32(0))
     for top in range(0, height, LANES):
         n_rows = min(LANES, height - top)
@@ -178,10 +186,17 @@ def _diffuse(
             inside = min(max(column, 0), width - 1)
             color = take(pixels, starts + cast(inside, np.int64))
             known, label = look_up(color, fixed)
+            level, left_level, two_left_level = _level(color), level, left_level
+            # The pixel above is the one that the lane before had two steps ago.
+            store(handed, 0, _level(splat(pixels[max(top - 1, 0) * width + min(step, width - 1)])))
+            store(handed, 1, two_left_level)
+            slope += (abs(level - left_level) + abs(level - load(handed, 0)) - slope) * _SLOPE_RATE
+            bend += (min(abs(level - 2 * left_level + two_left_level), _MOST_BEND) - bend) * _BEND_RATE
             free = ~known & (column == inside)
             if bitmask(free):
                 store(colors, 0, color)
                 store(labels, 0, two_left)
+                store(work, SLOPE, slope * max(1 - bend * (1 / _NOISE_LEVELS), 0))
                 choose(colors, errors, entries, work, labels)
                 label = where(known, label, load(labels, 0))
             left, two_left = label, left
@@ -197,6 +212,13 @@ def _diffuse(
                 store(errors, band, fma(error, 7 / 16, load(handed, 0)))
                 if step >= 2 * LANES - 1:
                     below[band, step - (2 * LANES - 1)] = handed[LANES]
+
+
+@inline
+def _level(color: Lanes) -> Lanes:
+    """The mean of red, green and blue, plus the opacity."""
+    total = (color & 255) + (color >> 8 & 255) + (color >> 16 & 255) + 3 * (color >> 24)
+    return cast(cast(total, np.int32), np.float32) * (1 / 3)
 
 
 @kernel

@@ -32,7 +32,7 @@ SPACES = get_args(SpaceName)
 DEFAULT_STRENGTH = 0.78
 
 #: With this many colors or fewer, bands are wide enough to be worth more grain.
-FEW_COLORS, FEW_COLORS_STRENGTH = 32, 0.84
+FEW_COLORS, FEW_COLORS_STRENGTH = 32, 0.88
 
 #: A palette that was not made for the picture leaves more to be mixed.
 GIVEN_PALETTE_STRENGTH = 0.95

@@ -20,7 +20,7 @@ from pixclust.quantizing.mapping import Mapper
 from pixclust.quantizing.options import Options
 from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
 from pixclust.quantizing.subset import best_entries
-from pixclust.quantizing.survey import Survey
+from pixclust.quantizing.survey import Counts, Survey, joined
 from pixclust.quantizing.tones import fitted_tones
 from pixclust.runtime.properties import cached_property
 from pixclust.summary.points import Points, Summary
@@ -36,8 +36,8 @@ _SUBSET_CLASSES = 32
 #: depend on those. A smaller one cannot spare two entries.
 _EXTREMES_ABOVE = 16
 
-#: See `Entries.slack`; here as a fraction of the palette's mean squared error.
-_SLACK = 0.68
+#: See `Entries.slack`; here its most, as a multiple of the palette's mean squared error.
+_SLACK = 2.0
 
 #: A given or restricted palette may have nothing like a flat area's color. Such an area is left undithered
 #: only if an entry lies within this distance times (1 - strength).
@@ -46,6 +46,16 @@ _CLEAN_REACH = 0.15
 #: A given palette with less than this multiple of the error of k-means suits the picture, and may have been
 #: made from it. Its tones are left alone.
 _FOREIGN_ERROR = 1.6
+
+#: In a fit, the blended pixels on edges together count as at least this fraction of the picture.
+_EDGE_SHARE = 0.12
+#: Quality goes by this fraction of the error on edges, if that is more than the error of all pixels.
+_EDGE_ERROR = 0.4
+#: Edges that cover less than this fraction of the picture, such as a few specks, count for less.
+_LEAST_EDGE_SHARE = 0.002
+
+#: Errors are measured on about this many colors, which is no fewer than an exact census holds.
+_MEASURED_COLORS = 8192
 
 #: The root mean square error (black to white is 1) at which quality is 50, and how fast it falls there.
 _HALF_QUALITY_ERROR = 0.03
@@ -89,10 +99,10 @@ def make_plan(survey: Survey, options: Options, name: str, profile: bytes | None
         # If the loss alone misses the aim, more colors than the picture has would not help.
         aim = min(wanted, _quality(loss))
         most = counts.start + bisect.bisect_left(
-            counts, aim, key=lambda k: _quality(math.hypot(planner.attempt(k)[1], loss))
+            counts, aim, key=lambda k: _quality(math.hypot(planner.seen_error(*planner.attempt(k)), loss))
         )
     palette, error = planner.attempt(most)
-    quality = _quality(math.hypot(error, loss))
+    quality = _quality(math.hypot(planner.seen_error(palette, error), loss))
     if options.insists and wanted is not None and quality < wanted:
         message = f"With {len(palette)} colors, {name} reaches quality {int(quality)}, not {wanted:g}."
         warnings.warn(message, MissedQualityWarning, stacklevel=2)
@@ -152,6 +162,8 @@ class _Planner:
         others = self.pinned if self.given is None else packed(self.given)
         self.space = PaletteSpace.named(options.space, bool(len(translucent) or (others < OPAQUE).any()))
         needs_opaque = (self.visible.colors >= OPAQUE).any() and not (self.pinned >= OPAQUE).any()
+        self._edges = self.survey.edges.take(~among(self.survey.edges.colors, self.solids))
+        self._edge_weight = max(self._edges.weights.sum(), _LEAST_EDGE_SHARE * self.visible.weights.sum(), 1)
         self._made: dict[int, Points] = {}
         self.fewest = len(self.pinned) + bool(needs_opaque)
 
@@ -170,7 +182,14 @@ class _Planner:
         else:
             points = self._points(min(k, _SUBSET_CLASSES))
             palette = self.given[best_entries(points, packed(self.given), k, self.pinned, self.space)]
-        return palette, self._error(packed(palette), k or len(palette))
+        return palette, self._error(packed(palette))
+
+    def seen_error(self, palette: np.ndarray, error: float) -> float:
+        """The `error` of a palette, or a part of that on edges if it is larger, as in icons and text."""
+        if not error or not len(self._edges.colors):
+            return error
+        squares = self._squares(self._edges, packed(palette))
+        return max(error, _EDGE_ERROR * math.sqrt(squares * self._edges.weights.sum() / self._edge_weight))
 
     def cannot_span(self, k: int, error: float) -> bool:
         """Whether the tones of a photo are to be fitted to `k` given entries, which leave this `error`."""
@@ -204,8 +223,14 @@ class _Planner:
 
     @cached_property
     def _summary(self) -> Summary | None:
-        """Of all but the solid colors."""
-        rest = self.visible.take(~among(self.visible.colors, self.solids))
+        """Of all but the solid colors, with more weight where errors show most."""
+        parts = [self.visible]
+        if self.options.space != "raw":
+            parts.append(self.survey.smooth)
+            lacking = _EDGE_SHARE * self.visible.weights.sum() / self._edge_weight - 1
+            parts += [Counts(self._edges.colors, self._edges.weights * lacking)] * bool(lacking > 0)
+        rest = joined(parts)
+        rest = rest.take(~among(rest.colors, self.solids))
         sample = Sample(unpacked(rest.colors), rest.weights, rest.colors)
         return Summary(sample, self.space) if len(rest.colors) else None
 
@@ -224,10 +249,14 @@ class _Planner:
         values = np.concatenate([cells.values, self.space.values(self.solids)])
         return replace(cells, values=values, weights=np.concatenate([cells.weights, weights]))
 
-    def _error(self, colors: np.ndarray, k: int) -> float:
+    def _error(self, colors: np.ndarray) -> float:
         """The root mean square distance to the nearest color, which is 0 only if no pixel changes."""
         if self.survey.census.exact and among(self.visible.colors, colors).all():
             return 0.0
-        points = self._points(k)
-        squares = (assigned(points, colors, self.space)[1] * points.weights).sum() + points.hidden
-        return float(np.sqrt(max(squares / points.weights.sum(), 1e-12)))
+        return math.sqrt(max(self._squares(self.visible, colors), 1e-12))
+
+    def _squares(self, pixels: Counts, colors: np.ndarray) -> float:
+        """The mean squared distance from some pixels to the nearest of the packed colors."""
+        pixels = pixels.take(np.arange(0, len(pixels.colors), max(1, len(pixels.colors) // _MEASURED_COLORS)))
+        points = Points(self.space.values(pixels.colors), pixels.weights)
+        return float(np.average(assigned(points, colors, self.space)[1], weights=pixels.weights))

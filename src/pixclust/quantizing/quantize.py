@@ -78,7 +78,7 @@ def quantize(
         image: a path, an array, a Pillow image or what `read` returns; or a list, which shares one palette.
         colors: the most entries, from 2 to 256 (the default); or "auto", the fewest that look right.
         dither: "diffusion", "ordered" or "none".
-        strength: of the dithering, from 0 to 1. By default 0.78; 0.84 up to 32 colors; 0.95 with `palette`.
+        strength: of the dithering, from 0 to 1. By default 0.78; 0.88 up to 32 colors; 0.95 with `palette`.
         palette: a `Palette`, a palette file, a name such as "pico8", or a list of colors to use, in order;
             with `colors`, its best.
         keep: colors that the palette must hold exactly.

@@ -23,6 +23,7 @@ from pixclust.pipeline.pictures import (
     unpacked,
 )
 from pixclust.quantizing.fidelity import loss_of
+from pixclust.quantizing.relief import relief
 from pixclust.runtime.hashing import find_slot
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.progress import report
@@ -69,6 +70,11 @@ class Counts(NamedTuple):
     colors: np.ndarray
     weights: np.ndarray
 
+    def hardened(self) -> "Counts":
+        """Those that are at least half opaque, made wholly so."""
+        colors = hardened(self.colors)
+        return Counts(colors, self.weights).take(colors != CLEAR)
+
     def take(self, which: np.ndarray) -> "Counts":
         return Counts(self.colors[which], self.weights[which])
 
@@ -84,6 +90,8 @@ class Survey(NamedTuple):
     """Some pixels: all of them counted, a sample that was `drawn`, and those of it that are `flat`.
 
     Attributes:
+        smooth: those of the sample that lie in smooth areas, with the weight that they get in addition.
+        edges: those of it that lie on edges.
         extremes: which of pure black and pure white occur.
         loss: the root mean square error of the surveyed pixels against their files; 0 if none differs.
     """
@@ -91,6 +99,8 @@ class Survey(NamedTuple):
     census: Census
     drawn: Counts
     flat: Counts
+    smooth: Counts
+    edges: Counts
     extremes: frozenset[int] = frozenset()
     animated: bool = False
     loss: float = 0.0
@@ -109,14 +119,13 @@ class Survey(NamedTuple):
 
     def hardened(self) -> "Survey":
         """The survey of the same pixels, with each made opaque or transparent."""
-        counts, drawn, flat = (
-            Counts(hardened(each.colors), each.weights)
-            for each in (self.census.counts, self.drawn, self.flat)
-        )
+        counts = Counts(hardened(self.census.counts.colors), self.census.counts.weights)
         return self._replace(
             census=Census(_tallied(counts), self.census.exact),
-            drawn=drawn.take(drawn.colors != CLEAR),
-            flat=_tallied(flat.take(flat.colors != CLEAR)),
+            drawn=self.drawn.hardened(),
+            flat=_tallied(self.flat.hardened()),
+            smooth=self.smooth.hardened(),
+            edges=self.edges.hardened(),
         )
 
     def visible(self) -> Counts:
@@ -163,11 +172,13 @@ def merge_surveys(surveys: Iterable[Survey]) -> Survey:
 def _merged(parts: list[Survey]) -> Survey:
     if len(parts) == 1:
         return parts[0]
-    censuses, drawn, flat, extremes, animated, losses = zip(*parts, strict=True)
+    censuses, drawn, flat, smooth, edges, extremes, animated, losses = zip(*parts, strict=True)
     return Survey(
         _merge_censuses(censuses),
         joined(drawn),
         _tallied(joined(flat)),
+        joined(smooth),
+        joined(edges),
         frozenset().union(*extremes),
         any(animated),
         max(losses),
@@ -185,7 +196,7 @@ def _survey_frame(frame: np.ndarray, size: int, seed: int) -> Survey:
     colors = census.counts.colors
     if not colors[-1]:
         nothing = Counts(colors[:0], np.zeros(0))
-        return Survey(census, nothing, nothing)
+        return Survey(census, nothing, nothing, nothing, nothing)
     found = sample([Scene.of(Image(unpacked(frame), alpha=bool(colors[0] < OPAQUE)))], size, seed)
     drawn = Counts(pixels.take(found.keys), found.weights)
     places = found.keys[::_FLAT_EVERY]
@@ -195,7 +206,10 @@ def _survey_frame(frame: np.ndarray, size: int, seed: int) -> Survey:
     # White is the largest color of its cell, so even a coarse census names it. Black must be looked for.
     has_black = any((block == BLACK).any() for block in ([colors] if census.exact else blocks))
     extremes = frozenset([int(BLACK)] * has_black + [int(WHITE)] * bool(colors[-1] == WHITE))
-    return Survey(census, drawn, _tallied(Counts(flat.colors, flat.weights * _FLAT_EVERY)), extremes)
+    boosts, is_edge = relief(frame, found.keys)
+    smooth = Counts(drawn.colors, drawn.weights * boosts).take(np.flatnonzero(boosts))
+    flat = _tallied(Counts(flat.colors, flat.weights * _FLAT_EVERY))
+    return Survey(census, drawn, flat, smooth, drawn.take(np.flatnonzero(is_edge)), extremes)
 
 
 def _cell_numbers(colors: np.ndarray) -> np.ndarray:
