@@ -44,6 +44,20 @@ assert_type(seg.memberships(), np.ndarray)
 assert_type(seg.table()[0]["share"], float)
 assert_type(seg.merge({"dark": [0, 1]}), Segmentation)
 
+taught = assert_type(pixclust.segment("a.tif", examples="a.gpkg", features="context"), Segmentation)
+assert_type(pixclust.segment(paths, examples=[pixels[..., 0], None], flatten=True), list[Segmentation])
+score = assert_type(taught.score(pixclust.Shapes("b.gpkg", field="cover")), pixclust.Score)
+assert_type(score.accuracy, float)
+assert_type(score.dice, np.ndarray)
+things: Regions = taught.objects(["water", 2], split=True, min_size=9)
+assert_type(taught.objects(1).labels, np.ndarray)
+taught.save("a.gpkg", codes={"water": 80}, colors=["navy", (0, 128, 0)])
+things.save("a.tif", codes=1)
+pixclust.save_table("a.csv", things)
+pixclust.save_table("a.csv", score.table())
+pixclust.save_table("a.csv", taught.changes(seg))
+pixclust.plot.confusion(score)
+
 model = assert_type(pixclust.load_model("model.json"), Model)
 assert_type(model.merge({"dark": [0, 1]}).apply(pixels, smooth=2), Segmentation)
 assert_type(seg.model.apply(paths), list[Segmentation])
@@ -72,6 +86,9 @@ pixclust.palette("a.png", space="hsv")  # type: ignore[arg-type]
 pixclust.read("a.tif", stack="time")  # type: ignore[arg-type]
 model.apply("a.png", seed=1)  # type: ignore[call-overload]
 seg.table()[0]["size"]  # type: ignore[typeddict-item]
+taught.objects(1.5)  # type: ignore[arg-type]
+taught.save("a.tif", code=1)  # type: ignore[call-arg]
+pixclust.segment("a.png", examples=5)  # type: ignore[call-overload]
 found.render("edges")  # type: ignore[arg-type]
 GaussianMixture(covariance_type="round")  # type: ignore[arg-type]
 

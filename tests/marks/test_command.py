@@ -79,3 +79,37 @@ def test_mistakes_get_one_line(capsys, flags, status, message):
     assert run(["segment", "field.tif", *flags.split()]) == status
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and Path("train.gpkg").read_bytes() == before
+
+
+def test_the_parts_of_a_shapefile_are_never_replaced(field, capsys):
+    field.shapes([box(2, 10, 12, 20), box(40, 10, 50, 30)], "a.shp", cover=["a", "b"])
+    before = Path("a.dbf").read_bytes()
+    assert run(["segment", "field.tif", "--examples", "a.shp", "--csv", "a.dbf", "--overwrite"]) == 1
+    assert Path("a.dbf").read_bytes() == before and "known pixels" in capsys.readouterr().err
+
+
+def test_objects_are_chosen_by_the_codes_of_examples(field):
+    np.save("codes.npy", field.truth)
+    flags = ["--examples", "codes.npy", "--objects", "1,2", "--csv", "found.csv", "--table-only"]
+    assert run(["segment", "field.tif", *flags]) == 0
+    assert [(row["bbox-1"], row["bbox-3"]) for row in rows("found.csv")] == [("0", "60")]
+
+
+def test_changes_are_counted_on_a_cluster(field):
+    distributed = pytest.importorskip("distributed")
+    np.save("codes.npy", field.truth)
+    Path("later.tif").write_bytes(field.path.read_bytes())
+    flags = ["--examples", "codes.npy", "--features", "context", "--shared-model", "--changes", "changes.csv"]
+    with distributed.LocalCluster(
+        n_workers=1,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+    ) as cluster:
+        flags += ["--scheduler", cluster.scheduler_address]
+        assert run(["segment", "field.tif", "later.tif", *flags]) == 0
+    assert [(row["from"], row["to"], row["pixels"]) for row in rows("changes.csv")] == [
+        (code, code, "1650") for code in "123"
+    ]

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -86,7 +87,7 @@ def test_qupath_annotations_are_in_pixels(tmp_path):
 def test_codes_come_from_arrays_indexed_pictures_and_paint(tmp_path):
     codes, image = np.uint8([[0, 10, 2, 0], [2, 0, 0, 10]]), np.zeros((2, 4), np.uint8)
     indexed = Image.fromarray(codes)
-    indexed.putpalette(range(255, 0, -1))
+    indexed.putpalette([255, 255, 255, *range(252, 0, -1)])
     indexed.save(tmp_path / "a.png")
     for source in (codes, np.where(codes, codes, np.nan), indexed, tmp_path / "a.png"):
         names, numbers = marked(source, image)
@@ -104,3 +105,68 @@ def test_codes_come_from_arrays_indexed_pictures_and_paint(tmp_path):
 def test_other_values_are_not_codes(codes, message):
     with pytest.raises(pixclust.PixclustError, match=message):
         marked(np.array(codes), np.zeros((1, 2), np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "names"),
+    [
+        ("a.gml", {"cover": ["b", "a", "a"]}, ("a", "b")),
+        ("a.gpkg", {"id": [7, 3, 3]}, ("3", "7")),
+        ("a.gpkg", {"cover": ["10", "9", "09"]}, ("9", "10", "09")),
+        ("a.gpkg", {"class": [0, 1, 1], "year": [2020, 2020, 2021]}, ("0", "1")),
+        ("a.gpkg", {"classification": ['{"names": ["a", "b"]}'] * 2 + ['{"name": "a"}']}, ("a", "a: b")),
+    ],
+)
+def test_the_field_of_classes_is_found(field, name, fields, names):
+    assert marked(field.shapes([*BOXES, box(70, 10, 80, 20)], name, **fields), field.path)[0] == names
+
+
+def test_a_zipped_shapefile_is_read(field):
+    (field.folder / "parts").mkdir()
+    field.shapes(BOXES, "parts/a.shp", cover=["forêt", "水"])
+    path = shutil.make_archive(field.folder / "a", "zip", field.folder / "parts")
+    assert marked(path, field.path)[0] == ("forêt", "水")
+
+
+@pytest.mark.filterwarnings("ignore:.*does not keep the map coordinates")
+@pytest.mark.parametrize("codes", [None, [30, 10, 20]])
+@pytest.mark.parametrize("name", ["a.tif", "a.png", "a.ome.zarr", "a.gpkg"])
+def test_our_own_labels_keep_their_names_and_the_class_0(field, name, codes):
+    seg = pixclust.segment(field.path, 3).merge({"wood": 0, "<水> & ice": 1, "crop": 2})
+    seg.save(path := field.folder / name, codes=codes)
+    if name == "a.tif":
+        (field.folder / "a.tif.aux.xml").unlink()
+    names, numbers = marked(path, field.path)
+    assert names == ("<水> & ice", "crop", "wood")
+    assert np.array_equal(numbers, np.take([3, 1, 2, 0], seg.labels, mode="clip"))
+
+
+def test_our_own_unnamed_labels_lose_no_class_silently(field):
+    seg = pixclust.segment(field.path, 3)
+    for name, codes, names in (("a.gpkg", None, "012"), ("b.gpkg", 4, "456"), ("c.tif", 1, "123")):
+        seg.save(field.folder / name, codes=codes)
+        assert marked(field.folder / name, field.path)[0] == tuple(names)
+    for name in ("d.tif", "d.png"):
+        seg.save(field.folder / name)
+        with pytest.warns(pixclust.PixclustWarning, match="0 has a color.*codes=1"):
+            assert marked(field.folder / name, field.path)[0] == ("1", "2")
+
+
+def test_qupath_may_export_a_bare_list_of_features(tmp_path):
+    features = [
+        {
+            "type": "Feature",
+            "geometry": shape.__geo_interface__,
+            "properties": {"classification": {"name": name}},
+        }
+        for shape, name in zip(BOXES, ("Tumor", "Stroma"), strict=True)
+    ]
+    (path := tmp_path / "a.geojson").write_text(json.dumps(features, indent=2))
+    names, numbers = marked(path, np.zeros((60, 90), np.uint8))
+    assert names == ("Stroma", "Tumor") and np.bincount(numbers.ravel())[1:].tolist() == [200, 100]
+
+
+def test_our_own_objects_have_no_field_of_classes(field):
+    pixclust.segment(field.path, 3).objects(0).save(path := field.folder / "a.gpkg")
+    with pytest.raises(pixclust.PixclustError, match="Cannot tell which field"):
+        marked(path, field.path)

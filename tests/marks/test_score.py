@@ -66,3 +66,20 @@ def test_changes_count_each_pair_of_classes():
     assert rows == [(0, 0, 20, 80), (0, 1, 20, 80), (1, 0, 20, 80), (1, 1, 30, 120)]
     with pytest.raises(pixclust.PixclustError, match="different fits"):
         first.changes(pixclust.segment(after // 2, 2))
+
+
+@pytest.mark.parametrize(
+    "stored", [np.asarray, da.from_array, lambda mask: np.dstack([mask * np.uint8(255)] * 3)]
+)
+def test_the_background_of_a_mask_is_scored_too(stored):
+    result, mask = pixclust.binarize(GRAY), TRUTH == 3
+    score = result.score(stored(mask))
+    assert score.confusion.sum() == mask.size
+    found = result.labels == score.classes[1]
+    assert score.dice[1] == pytest.approx(metrics.f1_score(mask.ravel(), found.ravel()))
+    assert score.precision[1] < 1
+
+
+def test_the_truth_may_mark_just_one_of_the_named_classes():
+    named = pixclust.segment(GRAY, 3).merge({"1": 0, "2": 1, "3": 2})
+    assert named.score(3 * (TRUTH == 3)).confusion.sum() == np.count_nonzero(TRUTH == 3)

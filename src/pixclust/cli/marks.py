@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 #: A printed score leaves out its confusion matrix if that has more columns, as its lines would wrap.
 _MOST_COLUMNS = 10
 
+#: Beside a shapefile's geometry: its index, its fields, its CRS and the encoding of its text.
+_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+
 
 class ScoreRecord(TypedDict):
     """What --json prints of a score. A figure that is not defined is null."""
@@ -74,6 +77,7 @@ class MarkFiles:
         self._marking = marking
         self._files = {path: _files_at(path) for path in (marking.examples, marking.truth) if path}
         names = [file for files in self._files.values() for file in files]
+        names += [part for file in names for part in _shapefile_parts(file)]
         batch.protect_other(names, "a file of known pixels", inputs)
         self._target = batch.claim(marking.score)
 
@@ -126,6 +130,13 @@ def _files_at(path: str) -> list[Path]:
         return [Path(path)]
     suffixes = (*SUFFIXES, *VECTOR_SUFFIXES)
     return sorted(file for file in Path(path).rglob("*") if file.name.lower().endswith(suffixes))
+
+
+def _shapefile_parts(file: Path) -> list[Path]:
+    if file.suffix.lower() != ".shp":
+        return []
+    endings = map(str.upper, _SHAPEFILE_PARTS) if file.suffix.isupper() else _SHAPEFILE_PARTS
+    return [part for part in map(file.with_suffix, endings) if part.exists()]
 
 
 def scored(score: "Score") -> Scored:

@@ -72,9 +72,10 @@ def objects_of(result: "Segmentation", counting: Counting) -> "Regions":
 
 
 def _classes(text: str, names: tuple[str, ...]) -> tuple[int | str, ...]:
-    """A name comes first, even if it looks like a number or a list."""
+    """Names come first, even if they look like numbers or a list, as the codes of examples do."""
     if text in names:
         return (text,)
     with suppress(ValueError):
-        return whole_numbers(text)
+        numbers = whole_numbers(text)
+        return tuple(map(str, numbers)) if set(map(str, numbers)) <= set(names) else numbers
     return tuple(part.strip() for part in text.split(","))

@@ -1,6 +1,7 @@
 """The marked pixels of one image."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -62,6 +63,11 @@ class Marks:
         table = np.array([0, *(keys.index(key) + 1 for key in self.keys)], np.uint16)
         numbers = mapped(self.numbers, len(self.numbers.shape), partial(np.take, table))
         return Marks(numbers, tuple(keys), self.name)
+
+
+def as_key(name: str) -> Key:
+    """A name that spells a code is that code, so "10" follows "9" and is the class 10 of a raster."""
+    return int(name) if re.fullmatch("0|[1-9][0-9]{0,17}", name) else name
 
 
 def sorted_keys(keys: set[Key], name: str) -> tuple[Key, ...]:

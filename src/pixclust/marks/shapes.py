@@ -3,6 +3,7 @@
 import json
 import os
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,16 +14,31 @@ from pixclust.image.image import Image, Window, extent
 from pixclust.image.places import ground_of
 from pixclust.image.rasters import Lazy
 from pixclust.io.source import decoding
-from pixclust.marks.marks import Key, Marks, OffImageError, Shapes, sorted_keys
+from pixclust.marks.marks import Key, Marks, OffImageError, Shapes, as_key, sorted_keys
+from pixclust.runtime.process import fork_safe_lock
 
 if TYPE_CHECKING:
     from rasterio.crs import CRS
 
 #: Fields that GIS programs, QuPath and our own polygons add, and that never hold a class.
-_BOOKKEEPING = {"id", "fid", "objectid", "objecttype", "color", "unit", "input", "measurements"}
+_BOOKKEEPING = {
+    "id",
+    "fid",
+    "gml_id",
+    "objectid",
+    "objecttype",
+    "color",
+    "unit",
+    "length_unit",
+    "input",
+    "measurements",
+}
 
-#: Beside a field of text, a field of numbers competes with it only if its name has one of these words.
+#: Beside text, or numbers that are named with one of these words, no other numbers can be the classes.
 _CLASS_WORDS = ("class", "code", "label")
+
+#: rasterio silences a warning while it burns, which fails if two threads do so at once.
+_BURNING = fork_safe_lock()
 
 #: Shapes are moved by these fractions of a pixel. A border that two polygons share then passes through no
 #: pixel's center, which GDAL would give to both.
@@ -41,14 +57,15 @@ def burned(shapes: Shapes, like: Image) -> Marks:
     geometries, classes, crs = _read(shapes)
     geometries = shapely.transform(geometries, partial(_to_pixels, crs, like))
     keys = sorted_keys(set(classes), name)
-    numbers = np.array([keys.index(key) + 1 for key in classes], np.uint16)
+    number_of = {key: number for number, key in enumerate(keys, 1)}
+    numbers, bounds = np.array([number_of[key] for key in classes], np.uint16), shapely.bounds(geometries)
     height, width = like.shape
-    near = _overlapping(shapely.bounds(geometries), (slice(0, height), slice(0, width)))
+    near = _overlapping(bounds, (slice(0, height), slice(0, width)))
     if not near.any():
         cause = "Check its CRS" if ground_of(like) else "As that is not a map, the shapes must be in pixels"
         raise OffImageError(f"No shape of {name} lies on {like.name}. {cause}.")
     order = np.flatnonzero(near)[numbers[near].argsort(kind="stable")]
-    burn = partial(_burn, geometries[order], numbers[order], keys, name)
+    burn = partial(_burn, geometries[order], bounds[order], numbers[order], keys, name)
     return Marks(Lazy(like.shape, np.dtype(np.uint16), None, burn), keys, name)
 
 
@@ -60,14 +77,14 @@ def _read(shapes: Shapes) -> tuple[np.ndarray, list[Key], "CRS | None"]:
 
     name = os.fspath(shapes.path)
     with decoding(name):
-        os.stat(name)  # noqa: PTH116  GDAL would take a name that is no file for a URL or a database.
-        layers = [layer for layer, kind in pyogrio.list_layers(name) if kind]
+        source = _for_gdal(name)
+        layers = [layer for layer, kind in pyogrio.list_layers(source) if kind]
         if shapes.layer not in layers and (shapes.layer or len(layers) != 1):
             raise DataError(
                 f"The layers of shapes in {name} are: {', '.join(layers) or 'none'}. "
                 "Choose one with pixclust.Shapes(path, layer=...) (--layer)."
             )
-        meta, _, stored, columns = pyogrio.raw.read(name, shapes.layer or layers[0], force_2d=True)
+        meta, _, stored, columns = pyogrio.raw.read(source, shapes.layer or layers[0], force_2d=True)
         geometries = shapely.from_wkb(stored)
     drawn = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
     if not drawn.any():
@@ -82,14 +99,23 @@ def _read(shapes: Shapes) -> tuple[np.ndarray, list[Key], "CRS | None"]:
     return geometries[drawn], classes, CRS.from_user_input(meta["crs"]) if meta["crs"] else None
 
 
+def _for_gdal(name: str) -> str | bytes:
+    """The file's name; or, if it is a bare list of features as QuPath can export, a collection of those."""
+    file = Path(name)
+    file.stat()  # GDAL would take a name that is no file for a URL or a database.
+    if name.lower().endswith("json") and (text := file.read_bytes()).lstrip().startswith(b"["):
+        return b'{"type": "FeatureCollection", "name": "features", "features": %b}' % text
+    return name
+
+
 def _key(value: object) -> Key | None:
     """A field's value as a class; None if it is blank, or a number that is not whole."""
     if isinstance(value, str) and value.startswith("{"):  # QuPath's classification is an object.
         value = json.loads(value) if value.endswith("}") and '"' in value else value
     if isinstance(value, dict):
-        value = value.get("name")
+        value = value.get("name") or ": ".join(map(str, value.get("names") or ()))  # As in "Tumor: Positive".
     if isinstance(value, str):
-        return value.strip() or None
+        return as_key(value.strip()) if value.strip() else None
     return int(value) if isinstance(value, np.number | np.bool_) and float(value).is_integer() else None
 
 
@@ -102,12 +128,16 @@ def _class_field(fields: dict[str, list[Key | None]], wanted: str | None, name: 
         for field, keys in fields.items()
         if field.lower() not in _BOOKKEEPING and any(key is not None for key in keys)
     ]
+    if not filled:  # A new shapefile of QGIS has only an id. If its values repeat, they are classes.
+        filled = [field for field, keys in fields.items() if field == "id" and len(set(keys)) < len(keys)]
     texts = [field for field in filled if any(isinstance(key, str) for key in fields[field])]
-    rivals = [field for field in filled if not texts or any(word in field.lower() for word in _CLASS_WORDS)]
+    named = [field for field in filled if any(word in field.lower() for word in _CLASS_WORDS)]
+    # Beside our own `class`, `code` holds the user's numbers.
+    rivals = texts + sorted(named, key=lambda field: field != "code") or filled
     # A name and a code that group the shapes alike say the same.
-    groupings = {tuple(_first_places(fields[field])) for field in texts + rivals}
-    if not wanted and len(groupings) == 1 and len(texts) <= 1:
-        return (texts + rivals)[0]
+    groupings = {tuple(_first_places(fields[field])) for field in rivals}
+    if not wanted and len(groupings) == 1 and len(texts) <= 1 and (texts or named or len(filled) == 1):
+        return rivals[0]
     problem = (
         f"{name} has no field {wanted!r}" if wanted else f"Cannot tell which field of {name} is the class"
     )
@@ -146,13 +176,17 @@ def _overlapping(bounds: np.ndarray, window: Window) -> np.ndarray:
 
 
 def _burn(
-    geometries: np.ndarray, numbers: np.ndarray, keys: tuple[Key, ...], name: str, window: Window
+    geometries: np.ndarray,
+    bounds: np.ndarray,
+    numbers: np.ndarray,
+    keys: tuple[Key, ...],
+    name: str,
+    window: Window,
 ) -> np.ndarray:
     """Burn in rising order of class and then in falling order. The two differ where classes overlap."""
     import rasterio.features
-    import shapely
 
-    near = _overlapping(shapely.bounds(geometries), window)
+    near = _overlapping(bounds, window)
     if not near.any():
         return np.zeros(extent(window), np.uint16)
     pairs = [
@@ -160,10 +194,11 @@ def _burn(
     ]
     # The rows are burned bottom up, because rasterio warns of a grid that is the identity.
     grid = rasterio.Affine(1, 0, window[1].start, 0, -1, window[0].stop)
-    highest, lowest = (
-        rasterio.features.rasterize(order, extent(window), transform=grid, dtype="uint16")[::-1]
-        for order in (pairs, pairs[::-1])
-    )
+    with _BURNING:
+        highest, lowest = (
+            rasterio.features.rasterize(order, extent(window), transform=grid, dtype="uint16")[::-1]
+            for order in (pairs, pairs[::-1])
+        )
     if len(clashes := np.argwhere(highest != lowest)):
         row, column = clashes[0]
         raise DataError(

@@ -296,7 +296,7 @@ class Segmentation(LabelImage[Array]):
         from pixclust.marks.reading import read_marks
         from pixclust.results.accuracy.score import score_of
 
-        marks = read_marks(truth, self.image, "the truth")
+        marks = read_marks(truth, self.image, "the truth", self.names or ())
         return score_of(self.raster, self.k, self.names, marks, self.examples)
 
     def changes(self, later: "Segmentation[object]") -> list[dict[str, object]]:

@@ -122,7 +122,9 @@ def _gathered(scenes: Sequence[Scene], marks: Sequence[Marks | None]) -> _Exampl
             if examples.marked[number]
             else "miss the image, or cover the center of no pixel"
         )
-        raise DataError(f"The examples of the class {first.keys[number]!r} {cause}.")
+        raise DataError(
+            f"The examples of the class {first.keys[number]!r} {cause}. Mark others, or remove it."
+        )
     return examples
 
 

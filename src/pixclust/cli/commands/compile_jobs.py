@@ -29,6 +29,16 @@ def _dimmed(path: Path) -> np.ndarray:
     return (pixels.swapaxes(1, -1) * np.linspace(0.8, 0.3, _SHAPE[1])).swapaxes(1, -1).astype(pixels.dtype)
 
 
+def _examples(path: Path) -> None:
+    marks = np.zeros(_SHAPE, np.uint8)
+    marks[:50, :50], marks[-50:, -50:] = 1, 2
+    for features in ("values", "context"):
+        classes = pixclust.segment(path, examples=marks, features=features)
+        classes.memberships()
+        classes.score(marks[::-1])
+        classes.changes(classes)
+
+
 def _objects(path: Path) -> None:
     classes = pixclust.binarize(path)
     classes.table()
@@ -58,6 +68,7 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
         (lambda path: pixclust.segment(path, features="context").labels, ["rgb.jpg", "bands16.tif"]),
         (lambda path: pixclust.segment(path, 5, features="context").labels, ["rgb.jpg", "bands16.tif"]),
         (lambda path: pixclust.segment(path, features="texture").labels, ["rgb.jpg", "gray.png"]),
+        (_examples, ["rgb.jpg", "gray16.tif", "bands16.tif", "floats.tif"]),
         (lambda path: pixclust.segment([path, _dimmed(path)], 3, flatten=True), ["rgb.jpg", "gray16.tif"]),
     ],
     "binarize": [

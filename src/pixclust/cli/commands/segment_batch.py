@@ -167,6 +167,8 @@ def segment_files(
             records = _run_on_workers(batch, segmenter, known, saving, client)
         else:
             records = _run_each(batch, segmenter, known, saving, bool(client))
+        # Labels may be held by the cluster, so they are compared before leaving it.
+        changes = _changes(records) if changes_target else {}
     for job, record in records.items():
         if not record["converged"]:
             messages.warning(f"The fit to {job.name} had not settled when it reached --max-iter.")
@@ -174,8 +176,7 @@ def segment_files(
         model.save(model_target)
     tables.save(table_target, records)
     known.save_scores(records)
-    if changes_target:
-        tables.save(changes_target, _changes(records))
+    tables.save(changes_target, changes)
 
 
 def _changes(records: Records) -> dict[Job, tables.Tabled]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -96,6 +97,16 @@ def read_zarr(source: Source) -> Image:
         return take_page(_image(groups[0], source.name), source.page)
     image = _image(groups[source.choose_page(len(groups), "images")], source.name)
     return one_of_many(image, len(groups), "images")
+
+
+def label_names(folder: Path) -> dict[int, str]:
+    """The names that a label image gives its values."""
+    import zarr
+
+    root = zarr.open(store=zarr.storage.LocalStore(folder, read_only=True), mode="r")
+    labels = {} if isinstance(root, zarr.Array) else _ome(root).get("image-label", {})
+    named = (each for each in labels.get("properties") or () if each.get("name") and "label-value" in each)
+    return {each["label-value"]: str(each["name"]) for each in named}
 
 
 def _plain(array: Array, source: Source) -> Image:
