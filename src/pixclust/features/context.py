@@ -27,6 +27,7 @@ from pixclust.features.neighbors import Canvas, Projection, Tiles, compressed, s
 from pixclust.image.blocks import to_groups, ungrouped
 from pixclust.image.image import Image, Raster, whole
 from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.spatial.parts import variance_of
 from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import Sample, sample
 
@@ -118,7 +119,7 @@ class Ward(Rule):
         labels = nearest_of(points, points.scaling.local(centers))[0]
         shares = np.bincount(labels, points.weights, len(centers)) / points.weights.sum()
         centers, shares = centers[shares > 0], shares[shares > 0]
-        variance = things.variance_of(centers, shares) or 1.0
+        variance = variance_of(centers, shares) or 1.0
         scores, wanted = {}, 0
         while len(centers) > 1:
             one, other = np.triu_indices(len(centers), 1)
