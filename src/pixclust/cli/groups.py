@@ -137,6 +137,7 @@ class Quantizing(NamedTuple):
 class Writing(NamedTuple):
     """How `quantize` writes its files."""
 
+    size: int | None
     skip_if_larger: bool
     level: int | None
     matte: str | None

@@ -128,8 +128,8 @@ def quantize(
         def result(index: int) -> Quantized:
             # An `Image` that leaves its pixels in its file is mapped as it is saved, so memory stays bounded.
             if isinstance(image[index], Image) and isinstance(image[index].data, Lazy):
-                return Quantized(images[index], plan)
-            return Quantized.of(images[index], plan)
+                return Quantized(images[index], plan, options, _is_shared=True)
+            return replace(Quantized.of(images[index], plan, options), _is_shared=True)
 
         return QuantizedList(parallel_map(result, range(len(images)), "Quantizing"))
 
@@ -164,12 +164,17 @@ def _stretched_if_asked(images: list[Image], options: Options) -> list[Image]:
 
 
 def _quantize_one(image: Image, options: Options) -> Quantized:
-    plan = make_plan(survey_image(image), options, image.name, image.profile)
+    if image.frames:
+        from pixclust.quantizing.animation.planning import plan_clip
+
+        plan, footage = plan_clip(image, options)
+    else:
+        plan, footage = make_plan(survey_image(image), options, image.name, image.profile), None
     table = own_table(image, plan.palette, options.colors) if plan.fits and options.keeps_gamut else None
     if table is None:
-        result = Quantized.of(image, plan)
+        result = Quantized.of(image, plan, options, footage)
     else:
         # The plan's mapper is for the fitted palette, but is never used, since the indices are given.
         plan = plan._replace(palette=table.colors, shown=recolored(table.colors, image.profile, None))
-        result = Quantized(image, plan, table.indices)
+        result = Quantized(image, plan, options, table.indices)
     return replace(result, _is_unchanged=plan.fits and options.is_free and not options.stretch)

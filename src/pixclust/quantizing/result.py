@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, BinaryIO, TypedDict, Unpack
 
 import numpy as np
 
@@ -13,17 +14,20 @@ from pixclust.image.image import Image, Timing
 from pixclust.image.paint import paint
 from pixclust.image.rasters import require_memory
 from pixclust.io.files.atomic import Target
+from pixclust.io.formats.table import FORMATS
 from pixclust.io.reading import read
-from pixclust.io.writing import timing_of
+from pixclust.io.writing import check_limits, timing_of
 from pixclust.pipeline.pictures import packed_frames
 from pixclust.quantizing import saving
-from pixclust.quantizing.animation import mapped_frames
-from pixclust.quantizing.options import Colors
+from pixclust.quantizing.animation.holding import mapped_frames
+from pixclust.quantizing.options import Colors, Options
 from pixclust.quantizing.planning import Plan
 from pixclust.runtime.properties import cached_property
 
 if TYPE_CHECKING:
     import PIL.Image
+
+    from pixclust.quantizing.animation.footage import Footage
 
 #: An animation file with more pixels than this is mapped as it is saved, a frame at a time.
 _HELD_PIXELS = 8 << 20
@@ -39,19 +43,28 @@ class Quantized:
 
     image: Image
     _plan: Plan
+    _options: Options
     #: The indices, or None if the pixels are mapped whenever they are needed.
     _held: np.ndarray | None = None
     #: No pixel changed and no palette was prescribed, so the input file may stand for the result.
     _is_unchanged: bool = False
     #: That file, if it is a PNG.
     _original: bytes | None = None
+    #: How the frames are drawn, if they are filmed.
+    _footage: "Footage | None" = None
+    #: Other pictures have the same palette.
+    _is_shared: bool = False
+    #: A file that was made while meeting a size, after the options that it was made with.
+    _written: tuple[tuple[saving.Encoding, Timing | None], bytes] | None = None
 
     @classmethod
-    def of(cls, image: Image, plan: Plan) -> "Quantized":
-        """Map `image` now, unless it is a long animation in a file."""
-        lazy = cls(image, plan)
+    def of(cls, image: Image, plan: Plan, options: Options, footage: "Footage | None" = None) -> "Quantized":
+        """Map `image` now, unless it is filmed, or a long animation in a file."""
+        if footage and isinstance(image.data, np.ndarray):  # The caller may change the array before saving.
+            image = replace(image, data=image.data.copy())
+        lazy = cls(image, plan, options, _footage=footage)
         is_held = not image.frames or isinstance(image.data, np.ndarray) or image.size <= _HELD_PIXELS
-        return cls(image, plan, lazy.indices) if is_held else lazy
+        return replace(lazy, _held=lazy.indices) if is_held and not footage else lazy
 
     def no_larger_than(self, source: object) -> "Quantized":
         """This result, saving no larger a PNG than `source`: the path or bytes that it was read from.
@@ -104,6 +117,8 @@ class Quantized:
         """Yield the (height, width) indices of each frame, without holding them all."""
         if self._held is not None:
             return iter(self._held.reshape(-1, *self._held.shape[-2:]))
+        if self._footage:
+            return self._footage.indices(self.image)
         if self.image.frames:
             return mapped_frames(self.image, self._plan.mapper)
         return map(self._plan.mapper.indices, packed_frames(self.image))
@@ -133,6 +148,7 @@ class Quantized:
         level: int | None = None,
         duration: float | Iterable[float] | None = None,
         plays: int | None = None,
+        size: int | None = None,
         max_bytes: int | None = None,
     ) -> int:
         """Write an indexed PNG or APNG, a GIF, a lossless WebP or a BMP. An existing file is replaced.
@@ -145,6 +161,8 @@ class Quantized:
             level: for PNG, how hard to compress, from 1 to 12. By default 7, and 10 for a small picture.
             duration: the milliseconds of every frame, or of each, in place of the animation's own.
             plays: how many times the animation plays; 0 is for ever.
+            size: the most bytes. If the file would be larger, the best-looking one that fits is written, with
+                the same dimensions and duration. If none does, a `DataError` says how small it can get.
             max_bytes: if the file would be larger, write nothing and raise a `DataError`.
 
         Returns:
@@ -153,10 +171,42 @@ class Quantized:
         most = None if max_bytes is None else whole_number("max_bytes", max_bytes, 0)
         encoding = saving.Encoding.of(path, format, matte, level)
         timing = saving.retimed(self.image, duration, plays)
+        write = partial(self.within(size, encoding, timing)._write, encoding, timing)
+        return saving.save(path, encoding.format, self.image, write, most)
+
+    def within(self, size: int | None, encoding: saving.Encoding, timing: Timing | None) -> "Quantized":
+        """The finest result whose file has at most `size` bytes. `save` does this itself."""
+        check_limits(FORMATS[encoding.format], self.image)
+        if size is None:
+            return self
+        from pixclust.quantizing import sizing
+
+        size = whole_number("size", size, 1)
+        trials = sizing.Trials[Quantized](size, lambda each, stream: each._write(encoding, timing, stream))
+        if (first := trials.measure(self)) > size:
+            ladder = sizing.ladder_for(self.image, self._plan, self._options, self._is_shared)
+
+            def measure(number: int) -> int:
+                plan, footage = ladder.step(number)
+                return trials.measure(Quantized(self.image, plan, self._options, _footage=footage))
+
+            sizing.search(measure, ladder.n_steps, first, size)
+        result, content = trials.best(self.image, encoding.format)
+        return replace(result, _written=((encoding, timing), content))
+
+    def _write(self, encoding: saving.Encoding, timing: Timing | None, stream: BinaryIO) -> None:
+        if self._written and self._written[0] == (encoding, timing):
+            stream.write(self._written[1])
+            return
+        if self._footage and timing and encoding.format == "gif":
+            from pixclust.io.formats.gif import write_coded_gif
+
+            write_coded_gif(stream, partial(self._footage.coded, self.image), timing)
+            return
         profile = self.profile if encoding.format in saving.WITH_PROFILE else None
         palette = saving.rgba(self.stored_palette if profile else self.palette)
-        return saving.save(
-            path, encoding, self.frames(), palette, profile, self.image, timing, self._original, most
+        saving.write_indices(
+            stream, encoding, self.frames(), palette, profile, self.image, timing, self._original
         )
 
     def __repr__(self) -> str:
@@ -183,6 +233,7 @@ class SaveKeywords(TypedDict, total=False):
     level: int | None
     duration: float | Iterable[float] | None
     plays: int | None
+    size: int | None
     max_bytes: int | None
 
 
@@ -210,7 +261,7 @@ class QuantizedList(list[Quantized]):
         if any(each._plan is not self[0]._plan for each in self):
             raise DataError("The frames of an animation must have been quantized together.")
         frames = read([each.image for each in self], stack="frames")
-        return Quantized(frames, self[0]._plan)
+        return Quantized(frames, self[0]._plan, self[0]._options)
 
 
 def _stacked(image: Image, frames: Iterator[np.ndarray]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
@@ -15,7 +15,7 @@ from pixclust.io.files.atomic import Target
 from pixclust.io.files.suffixes import output_format
 from pixclust.io.formats import png_chunks, png_writer, table
 from pixclust.io.source import Source
-from pixclust.io.writing import check_limits, saving, timing_of
+from pixclust.io.writing import saving, timing_of
 from pixclust.pipeline.pictures import open_picture, packed_frames
 from pixclust.quantizing.options import color_rows
 
@@ -45,10 +45,10 @@ class TooLargeError(DataError):
 
 
 class Encoding(NamedTuple):
-    """One of `FORMATS`, with any (3,) `matte` of a GIF or BMP, and any compression `level` of a PNG."""
+    """One of `FORMATS`, with any RGB `matte` of a GIF or BMP, and any compression `level` of a PNG."""
 
     format: str
-    matte: np.ndarray | None
+    matte: tuple[int, ...] | None
     level: int | None
 
     @classmethod
@@ -66,7 +66,7 @@ class Encoding(NamedTuple):
         colors = color_rows("matte", matte)
         if len(colors) != 1 or colors[0, 3] < 255:
             raise OptionError(f"matte must be one opaque color, not {matte!r}.")
-        return cls(format, colors[0, :3], level)
+        return cls(format, tuple(colors[0, :3].tolist()), level)
 
 
 def retimed(image: Image, duration: float | Iterable[float] | None, plays: int | None) -> Timing | None:
@@ -104,8 +104,8 @@ def as_pillow(indices: np.ndarray, palette: np.ndarray) -> "PIL.Image.Image":
     return indexed_image(indices, palette)
 
 
-def save(
-    target: Target,
+def write_indices(
+    stream: BinaryIO,
     encoding: Encoding,
     frames: Iterator[np.ndarray],
     palette: np.ndarray,
@@ -113,22 +113,27 @@ def save(
     like: Image,
     timing: Timing | None,
     original: bytes | None,
-    max_bytes: int | None,
-) -> int:
-    """Write `frames` of indices into an RGBA `palette`, and return the size of the file.
+) -> None:
+    """Write `frames` of indices into an RGBA `palette`.
 
     `profile` is that of the palette, for a format that holds one. `original` may be a PNG of the same pixels.
     """
     format = table.FORMATS[encoding.format]
     assert format.write_indexed
-    check_limits(format, like)
     if format.opacities:
         frames, palette = _with_opacities(format.opacities, frames, palette, encoding.matte)
     picture = table.Picture(frames, timing, like.dpi, profile, encoding.level, changes_only=True)
-    with saving(target, format.name, like) as stream:
-        format.write_indexed(stream, picture, palette)
-        if format.name == "png" and original and timing == timing_of(like):
-            _prefer_original(stream, original, like, png_writer.metadata(picture))
+    format.write_indexed(stream, picture, palette)
+    if format.name == "png" and original and timing == timing_of(like):
+        _prefer_original(stream, original, like, png_writer.metadata(picture))
+
+
+def save(
+    target: Target, format: str, like: Image, write: Callable[[BinaryIO], object], max_bytes: int | None
+) -> int:
+    """Have `write` fill the file, and return its size."""
+    with saving(target, format, like) as stream:
+        write(stream)
         size = stream.seek(0, os.SEEK_END)
         if max_bytes is not None and size > max_bytes:
             raise TooLargeError(
@@ -146,14 +151,14 @@ def png_original(source: object, image: Image) -> bytes | None:
 
 
 def _with_opacities(
-    stored: frozenset[int], frames: Iterator[np.ndarray], palette: np.ndarray, matte: np.ndarray | None
+    stored: frozenset[int], frames: Iterator[np.ndarray], palette: np.ndarray, matte: tuple[int, ...] | None
 ) -> tuple[Iterator[np.ndarray], np.ndarray]:
     """Make every entry opaque, but for one that is transparent if 0 is among the `stored` opacities."""
     opacity = palette[:, 3:] / 255
     is_clear = (palette[:, 3] < (128 if matte is None else 1)) & (0 in stored)
     colors = palette[:, :3]
     if matte is not None or 0 not in stored:
-        colors = np.rint(colors * opacity + (255 if matte is None else matte) * (1 - opacity))
+        colors = np.rint(colors * opacity + np.array(matte or 255) * (1 - opacity))
     if is_clear.sum() > 1:
         merged = np.where(is_clear, is_clear.argmax(), np.arange(len(palette))).astype(np.uint8)
         frames = (merged.take(frame) for frame in frames)
@@ -167,7 +172,8 @@ def _prefer_original(stream: BinaryIO, original: bytes, like: Image, chunks: byt
         if len(bare) + len(chunks) >= stream.tell():
             return
         again = open_picture(bare)
-        if again.shape == like.shape and all(map(np.array_equal, packed_frames(again), packed_frames(like))):
+        is_alike = (again.shape, again.timing) == (like.shape, like.timing)
+        if is_alike and all(map(np.array_equal, packed_frames(again), packed_frames(like))):
             stream.seek(0)
             stream.truncate()
             stream.write(bare[:_HEADER_BYTES] + chunks + bare[_HEADER_BYTES:])

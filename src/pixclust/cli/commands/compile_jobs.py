@@ -39,6 +39,11 @@ def _examples(path: Path) -> None:
         classes.changes(classes)
 
 
+def _clip(path: Path) -> None:
+    frames = pixclust.read([path, _dimmed(path)], stack="frames")
+    pixclust.quantize(frames).save(path.with_name("out.gif"))
+
+
 def _objects(path: Path) -> None:
     classes = pixclust.binarize(path)
     classes.table()
@@ -86,6 +91,7 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
         (lambda path: pixclust.quantize(path, 16).save(path.with_name("out.gif")), _PICTURES),
         (lambda path: pixclust.quantize(path, 16, dither="none").indices, ["rgb.jpg"]),
         (lambda path: pixclust.quantize(path, 16, dither="ordered").indices, ["rgb.jpg"]),
+        (_clip, ["rgb.jpg"]),
     ],
     "palette": [(pixclust.palette, _PICTURES)],
     "search": [(_search, _PICTURES)],

@@ -22,12 +22,22 @@ def _quality(text: str) -> tuple[float | None, float]:
     return None if found[1] is None else float(found[1]), float(found[2])
 
 
+def _bytes(text: str) -> int:
+    """kB and MB are powers of 1000, and KiB and MiB of 1024."""
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(?:([kmg])(i)?)?b?", text.lower())
+    size = found and round(float(found[1]) * (1024 if found[3] else 1000) ** " kmg".index(found[2] or " "))
+    if not size:
+        raise ValueError(f"{text!r} is not a size, such as 2MB, 500kB or 64KiB.")
+    return size
+
+
 @options.subcommand(
     "pixclust quantize photo.png                         # writes photo.quantized.png",
     "pixclust quantize site/ --in-place --quality 65-80 --skip-if-larger",
     "pixclust quantize sprites/ -o out/ --colors 16 --bits 5 --shared-palette",
     "pixclust quantize photo.jpg --palette pico8 --dither ordered -o retro.png",
     "pixclust quantize frames/ --stack frames --duration 40 -o clip.gif",
+    "pixclust quantize clip.mp4 --start 5 --end 9 --fps 12 --width 480 --size 2MB",
 )
 @options.inputs
 @section(
@@ -82,6 +92,9 @@ def _quality(text: str) -> tuple[float | None, float]:
 @section(
     "Output",
     click.option(
+        "--size", type=_bytes, metavar="BYTES", help="The best-looking file within this, such as 2MB."
+    ),
+    click.option(
         "--skip-if-larger", is_flag=True, help="Write only results that are smaller than their input."
     ),
     click.option("--level", type=int, metavar="N", help="PNG compression, from 1 to 12, the smallest."),
@@ -97,8 +110,8 @@ def _quality(text: str) -> tuple[float | None, float]:
 def command(files: Files, quantizing: Quantizing, writing: Writing, tabling: Tabling) -> None:
     """Reduce pictures and animations to a palette, and save them as PNG, GIF, WebP or BMP.
 
-    IN is files, folders, or - for standard input. A GIF or a stack of frames becomes a GIF, and anything else
-    a PNG, unless OUT or --format says otherwise.
+    IN is files, folders, or - for standard input. A GIF, a video or a stack of frames becomes a GIF, and
+    anything else a PNG, unless OUT or --format says otherwise.
     """
     from pixclust.cli.commands.quantize_batch import quantize_files
 

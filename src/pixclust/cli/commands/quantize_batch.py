@@ -20,12 +20,20 @@ from pixclust.image.image import Image
 from pixclust.io.color.gamut import as_stored
 from pixclust.io.files.atomic import Target, is_stream
 from pixclust.io.files.suffixes import format_of
+from pixclust.io.formats.table import VIDEO_SUFFIXES
 from pixclust.io.rereading import Budget
 from pixclust.quantizing.options import Options
 from pixclust.quantizing.planning import MissedQualityWarning
 from pixclust.quantizing.quantize import PaletteKeywords, check_picture, quantize
 from pixclust.quantizing.result import Quantized
-from pixclust.quantizing.saving import FORMATS, WITH_PROFILE, Encoding, TooLargeError, holds_exactly
+from pixclust.quantizing.saving import (
+    FORMATS,
+    WITH_PROFILE,
+    Encoding,
+    TooLargeError,
+    holds_exactly,
+    retimed,
+)
 
 T = TypeVar("T")
 
@@ -64,19 +72,22 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabli
     matte = color_list((writing.matte,)) if writing.matte is not None else None
 
     def suffix_of(name: str) -> str:
-        is_gif = name.lower().endswith(".gif") or files.reading.stack == "frames"
+        is_gif = name.lower().endswith((".gif", *VIDEO_SUFFIXES)) or files.reading.stack == "frames"
         return f".{files.format or ('gif' if is_gif else 'png')}"
 
     def work(job: Job) -> FileRecord:
         suffix = suffix_of(job.name)
         target, format = (io.BytesIO(), suffix) if tabling.table_only else _claim(job, suffix)
-        format = Encoding.of(target, format, matte, writing.level).format
+        encoding = Encoding.of(target, format, matte, writing.level)
+        format = encoding.format
         if result := shared.pop(job, None):
             image = images.pop(job)
         else:
             srgb = format not in WITH_PROFILE
             image = job.read() if srgb else _in_own_gamut(job.read(), options)
             result = quantize(image, quantizing.colors, srgb=srgb, **arguments).no_larger_than(job.source)
+        duration = _one_or_all(writing.duration) if writing.duration else None
+        result = result.within(writing.size, encoding, retimed(result.image, duration, writing.plays))
         job.check_output(image, keeps_grays=_indices_are_levels(result))
         if least is not None and result.quality < least:
             raise DataError(f"{job.name} reaches only quality {int(result.quality)}, so it was not saved.")
@@ -87,7 +98,7 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabli
                 format,
                 matte=matte,
                 level=writing.level,
-                duration=_one_or_all(writing.duration) if writing.duration else None,
+                duration=duration,
                 plays=writing.plays,
                 max_bytes=before - 1 if writing.skip_if_larger else None,
             )

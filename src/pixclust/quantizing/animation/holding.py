@@ -16,7 +16,7 @@ from pixclust.runtime.threads import parallel_stream
 
 #: A dithered pixel keeps its entry until a channel has drifted more than this many levels, as video noise
 #: would otherwise stir the pattern in every frame. One that turns pure black or white is always mapped again.
-_STILL_LEVELS = 2
+STILL_LEVELS = 2
 
 
 class _Change(NamedTuple):
@@ -29,7 +29,7 @@ class _Change(NamedTuple):
 
 def mapped_frames(image: Image, mapper: Mapper) -> Iterator[np.ndarray]:
     """Yield the indices of each frame. Only the pixels that changed are mapped again."""
-    changes = _changes(packed_frames(image), 0 if mapper.dither == "none" else _STILL_LEVELS)
+    changes = _changes(packed_frames(image), 0 if mapper.dither == "none" else STILL_LEVELS)
     indices = np.empty(image.shape[-2:], np.uint8)
     mapped = parallel_stream(lambda change: (change, mapper.indices(change.pixels)), changes, indices.size)
     for done, (change, fresh) in enumerate(mapped, 1):
@@ -43,16 +43,21 @@ def _changes(frames: Iterator[np.ndarray], tolerance: int) -> Iterator[_Change]:
     shown = next(frames)
     yield _Change(whole(shown.shape), shown.copy(), True)
     for frame in frames:
-        changed = np.empty(frame.shape, bool)
-        _note_changes(frame.reshape(-1), tolerance, shown.reshape(-1), changed.reshape(-1).view(np.uint8))
+        changed = changed_pixels(frame, shown, tolerance)
         sides = bounding_box(changed) or whole((1, 1))
         box = tuple(slice(side.start - side.start % PATTERN_SIDE, side.stop) for side in sides)
         yield _Change(box, np.ascontiguousarray(frame[box]), changed[box].copy())
 
 
+def changed_pixels(frame: np.ndarray, shown: np.ndarray, tolerance: int) -> np.ndarray:
+    """Flag the pixels that differ from those last mapped, and bring `shown` up to date there."""
+    changed = np.empty(frame.shape, bool)
+    _note_changes(frame.reshape(-1), tolerance, shown.reshape(-1), changed.reshape(-1).view(np.uint8))
+    return changed
+
+
 @kernel
 def _note_changes(frame: np.ndarray, tolerance: int, shown: np.ndarray, changed: np.ndarray) -> None:
-    """Flag the pixels that differ from those last mapped, and bring `shown` up to date there."""
     for start in range(0, len(frame), LANES):
         new, old = load(frame, start), load(shown, start)
         drift = splat(np.int32(0))

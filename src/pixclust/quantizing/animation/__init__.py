@@ -1,0 +1,1 @@
+"""What only animations need: holding still pixels, scenes, and coding filmed frames for GIF."""

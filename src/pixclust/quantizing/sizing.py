@@ -1,0 +1,174 @@
+"""Meeting a number of bytes: ever coarser ways to quantize a picture, and a search among them."""
+
+import functools
+import math
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from typing import BinaryIO, Generic, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from pixclust.errors import DataError
+from pixclust.image.image import Image
+from pixclust.limits import MAX_COLORS
+from pixclust.quantizing.animation.footage import DEFAULT_TOLERANCE, Footage
+from pixclust.quantizing.animation.planning import allows_footage, plan_clip
+from pixclust.quantizing.options import DEFAULT_STRENGTH, FEW_COLORS, FEW_COLORS_STRENGTH, Options
+from pixclust.quantizing.planning import Plan, make_plan
+from pixclust.quantizing.survey import survey_image
+
+T = TypeVar("T")
+
+#: A narrower picture than this is not worth suggesting.
+_NARROWEST = 16
+
+#: A file that takes this fraction of the bytes allowed looks no worse than one that takes them all.
+_CLOSE_ENOUGH = 0.97
+
+#: The steps from a clip's usual tolerance to the highest, beyond which it is too streaked to watch.
+_CLIP_STEPS, _HIGHEST_TOLERANCE = 96, 0.012
+
+#: The colors of a clip, and the tolerance up to which it has them. One less than a power of two leaves an
+#: index for transparency.
+_CLIP_COLORS = ((255, 0.002), (127, 0.003), (63, 0.005), (31, 0.008), (15, math.inf))
+
+#: Before a picture loses colors, `Entries.slack` is multiplied by each of these, which costs less quality.
+_SLACKS = (1.0, 1.5, 2.0, 3.0, 4.0)
+
+#: Each step then keeps about this fraction of the colors.
+_FEWER = 0.95
+
+#: The fractions of the dithering that are tried once the palette cannot shrink.
+_WEAKER = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.2, 0.0)
+
+
+class Ladder(NamedTuple):
+    """`step(n)` quantizes more coarsely for each n from 1 to `n_steps`."""
+
+    step: Callable[[int], tuple[Plan, Footage | None]]
+    n_steps: int
+
+
+class Trials(Generic[T]):
+    """Writes candidates to learn their sizes, and keeps the last file that has at most `size` bytes."""
+
+    def __init__(self, size: int, write: Callable[[T, BinaryIO], None]) -> None:
+        self._size, self._write = size, write
+        self._best: tuple[T, bytes] | None = None
+        self._smallest = math.inf
+
+    def measure(self, candidate: T) -> int:
+        with tempfile.SpooledTemporaryFile(self._size) as stream:
+            self._write(candidate, cast(BinaryIO, stream))
+            n_bytes = stream.seek(0, os.SEEK_END)
+            # The search tries only finer steps after one that fits.
+            if n_bytes <= self._size:
+                stream.seek(0)
+                self._best = candidate, stream.read()
+        self._smallest = min(self._smallest, n_bytes)
+        return n_bytes
+
+    def best(self, image: Image, format: str) -> tuple[T, bytes]:
+        """The candidate and its file. If none fits, raise an error that says what to change in `image`."""
+        if self._best:
+            return self._best
+        # Bytes go about with the number of pixels, but a smaller picture has more detail in each.
+        width = int(image.shape[-1] * (self._size / self._smallest) ** 0.6)
+        remedies = [
+            f"a width of {width} or less (--width {width})" if width >= _NARROWEST else "a larger size"
+        ]
+        if image.frames:
+            remedies += ["fewer frames a second (--fps)", "a shorter part (--start, --end)"]
+        elif format != "png":
+            remedies += ["PNG"]
+        raise DataError(
+            f"{image.name} cannot fit in {self._size:,} bytes: its smallest {format.upper()} takes "
+            f"{self._smallest:,}. Try {', or '.join(remedies)}."
+        )
+
+
+def ladder_for(image: Image, plan: Plan, options: Options, is_shared: bool) -> Ladder:
+    """What is coarser than `plan`, which these options gave. A given or shared palette stays as it is."""
+    is_fixed = is_shared or options.palette is not None
+    options = replace(options, quality=None, insists=False)
+    if is_fixed:
+        fit_tones = plan.mapper.tones is not None
+        options = replace(
+            options, palette=plan.palette, colors=None, keep=options.keep[:0], fit_tones=fit_tones
+        )
+    k = len(plan.palette)
+    if image.frames and allows_footage(options) and not plan.fits and plan.palette[:, 3].min() == 255:
+        return _clip_ladder(image, options, min(k, MAX_COLORS - 1))
+    # Beside the colors to keep, there must be room for a transparent entry and an opaque one.
+    fewest = k if is_fixed else min(k, len(options.keep) + 2)
+    counts = sorted({max(fewest, round(k * _FEWER**n)) for n in range(MAX_COLORS)}, reverse=True)[1:]
+    slacks = _SLACKS[1:] if len(plan.mapper.entries.slack) else ()
+    steps = [
+        *((k, slack, 1.0) for slack in slacks),
+        *((count, _SLACKS[-1], 1.0) for count in counts),
+        *((fewest, _SLACKS[-1], share) for share in _WEAKER if options.strength),
+    ]
+    survey = survey_image(image)
+
+    def step(number: int) -> tuple[Plan, None]:
+        colors, slack, share = steps[number - 1]
+        strength = options.strength
+        if strength == DEFAULT_STRENGTH and colors <= FEW_COLORS:
+            strength = FEW_COLORS_STRENGTH
+        coarser = replace(
+            options,
+            colors=None if is_fixed else colors,
+            strength=strength * share,
+            dither=options.dither if share else "none",
+        )
+        made = make_plan(survey, coarser, image.name, image.profile)
+        entries = made.mapper.entries._replace(slack=np.float32(slack) * made.mapper.entries.slack)
+        return made._replace(mapper=replace(made.mapper, entries=entries)), None
+
+    return Ladder(step, len(steps))
+
+
+def _clip_ladder(image: Image, options: Options, most: int) -> Ladder:
+    tolerances = np.geomspace(DEFAULT_TOLERANCE, _HIGHEST_TOLERANCE, _CLIP_STEPS + 1).tolist()
+
+    @functools.cache
+    def planned(colors: int) -> tuple[Plan, Footage | None]:
+        plan, footage = plan_clip(image, replace(options, colors=colors), DEFAULT_TOLERANCE)
+        if footage and options.colors != MAX_COLORS:  # A number that was asked for holds for the whole file.
+            footage = footage._replace(scenes=[footage.whole])
+        return plan, footage
+
+    def step(number: int) -> tuple[Plan, Footage | None]:
+        tolerance = tolerances[number]
+        plan, footage = planned(min(most, next(k for k, up_to in _CLIP_COLORS if tolerance <= up_to)))
+        return plan, footage and footage._replace(tolerance=tolerance)
+
+    return Ladder(step, _CLIP_STEPS)
+
+
+def search(measure: Callable[[int], int], n_steps: int, first: int, size: int) -> None:
+    """Call `measure`, which gives a step's bytes, until it has had about the finest step within `size`, or
+    the last. Step 0 takes `first` bytes, which is too many.
+
+    The logarithm of the bytes falls about evenly with the step, so the next step is found by interpolation.
+    """
+    aim = math.log(size * (1 + _CLOSE_ENOUGH) / 2)
+    low, high = 0, n_steps + 1
+    # Until a step fits, the last is taken to give a fifth of the bytes.
+    above, below = math.log(first) - aim, min(math.log(first / 5) - aim, -1e-3)
+    has_fitted = None
+    while high - low > 1:
+        number = min(max(round(low + (high - low) * above / (above - below)), low + 1), high - 1)
+        n_bytes = measure(number)
+        fits = n_bytes <= size
+        if fits and n_bytes >= _CLOSE_ENOUGH * size:
+            return
+        # An end that stays twice counts for half, or the other would creep up on the answer.
+        weight = 0.5 if fits == has_fitted else 1
+        if fits:
+            high, above, below = number, above * weight, math.log(n_bytes) - aim
+        else:
+            low, above, below = number, math.log(n_bytes) - aim, below * weight
+        has_fitted = fits

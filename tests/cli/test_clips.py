@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+av = pytest.importorskip("av")
+
+
+@pytest.fixture
+def video(folder, photo):
+    """clip.mp4: a second of a pan, at 60 frames a second."""
+    with av.open(str(folder / "clip.mp4"), "w") as container:
+        track = container.add_stream("mpeg4", 60)
+        track.codec_context.height, track.codec_context.width = 96, 128
+        for left in range(60):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(photo[:96, left : left + 128]), "rgb24")
+            container.mux(track.encode(frame))
+        container.mux(track.encode())
+
+
+def test_a_video_becomes_a_gif_within_a_size(cli, folder, video):
+    flags = ["--fps", 10, "--start", "0:00.2", "--end", 0.8, "--width", 64, "--size", "9kB", "--json"]
+    [record] = cli("quantize", "clip.mp4", *flags).records
+    gif = Image.open(path := folder / "clip.quantized.gif")
+    assert (gif.size, gif.n_frames, gif.info["duration"], gif.info["loop"]) == ((64, 48), 6, 100, 0)
+    assert 7000 < record["output_bytes"] == path.stat().st_size <= 9000
+
+
+def test_dropped_frames_are_mentioned_once(cli, video):
+    ran = cli("quantize", "clip.mp4", "--width", 32, "--size", "15kB")
+    assert (ran.status, ran.err.count("50 frames a second")) == (0, 1)
+
+
+def test_a_size_for_a_still(cli, folder):
+    [record] = cli("quantize", "photo.jpg", "--width", 200, "--size", "8KiB", "-o", "a.png", "--json").records
+    assert 7000 < (folder / "a.png").stat().st_size <= 8192
+    assert record["colors"] == len(Image.open(folder / "a.png").getcolors())
+    for flags, message in [
+        (["--size", "100"], "cannot fit in 100 bytes"),
+        (["--size", "100", "--skip-if-larger"], "cannot fit in 100 bytes"),
+        (["--size", "3kB", "--quality", "70-90"], "reaches only quality"),
+        (["--size", "big"], "not a size"),
+        (["--start", "soon"], "not a time"),
+    ]:
+        ran = cli("quantize", "photo.jpg", "--width", 200, "-o", "b.png", *flags)
+        assert ran.status
+        assert message in ran.err
+    assert not (folder / "b.png").exists()
