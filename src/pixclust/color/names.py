@@ -1,19 +1,11 @@
 """Colors as people write them."""
 
 import difflib
-import functools
 import re
 from collections.abc import Iterable
 
-import numpy as np
-
 from pixclust.color.css import function_color
-from pixclust.color.spaces import OKLAB_AXES, OKLAB_CONES
-from pixclust.color.transforms import decode_srgb
 from pixclust.errors import OptionError
-
-#: A chroma in Oklab below about this is a tint of gray.
-_TINT = 0.003
 
 #: No way of writing a color is longer, even with every digit of its floats.
 _LONGEST = 120
@@ -63,26 +55,3 @@ def _plain(text: str) -> str:
 def hex_code(color: Iterable[int]) -> str:
     """`#rrggbb`, or `#rrggbbaa`, for 8-bit channels."""
     return "#" + bytes(map(int, color)).hex()
-
-
-def nearest_names(colors: np.ndarray) -> list[str]:
-    """The CSS name that looks most like each of (n, 3 or 4) uint8 colors."""
-    names, theirs = _names_and_looks()
-    ours = _for_naming(colors[:, :3])
-    nearest = ((ours[:, None] - theirs) ** 2).sum(axis=2).argmin(axis=1)
-    clear = (colors[:, 3:] == 0).any(axis=1)
-    return ["transparent" if gone else names[index] for index, gone in zip(nearest, clear, strict=True)]
-
-
-@functools.cache
-def _names_and_looks() -> tuple[list[str], np.ndarray]:
-    known = named_colors()
-    names = sorted(known)
-    return names, _for_naming(np.array([known[name] for name in names]))
-
-
-def _for_naming(colors: np.ndarray) -> np.ndarray:
-    """Oklab with the root of chroma. Few names are muted, so plain Oklab would call a dull brown gray."""
-    values = np.cbrt(decode_srgb(colors / 255) @ OKLAB_CONES.T) @ OKLAB_AXES.T
-    values[:, 1:] /= np.sqrt(np.hypot(values[:, 1:2], values[:, 2:]) + _TINT)
-    return values

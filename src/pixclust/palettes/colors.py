@@ -5,7 +5,8 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from pixclust.color.names import hex_code, nearest_names
+from pixclust.color.families import names_of
+from pixclust.color.names import hex_code
 from pixclust.errors import DataError
 from pixclust.runtime.properties import cached_property
 
@@ -60,9 +61,9 @@ class ColorList:
 
     @cached_property
     def names(self) -> list[str]:
-        """Each color's given name, or else the nearest CSS name."""
+        """Each color's given name, or else its everyday one, such as "dark red"."""
         given = self.given_names or [""] * len(self)
-        return [own or nearest for own, nearest in zip(given, nearest_names(self.colors), strict=True)]
+        return [own or everyday for own, everyday in zip(given, names_of(self.colors), strict=True)]
 
     def table(self) -> list[PaletteRow]:
         """For each color, its `hex`, `rgb`, `name` and, if known, `share`."""

@@ -115,8 +115,9 @@ class ColorIndex:
 
         Args:
             image: the example: a path, an array or a Pillow image. It need not be in the index.
-            colors: CSS names, hex codes or (red, green, blue); with shares, as `{"teal": 0.7, "orange": 0.1}`
-                or `["teal", "orange:10%"]`; or a `Palette`.
+            colors: names, hex codes or (red, green, blue); with shares, as `{"teal": 0.7, "orange": 0.1}`
+                or `["teal", "orange:10%"]`; or a `Palette`. An everyday name, such as "brown" or
+                "light blue", means its whole family of colors.
         """
         top = whole_number("top", top, 1)
         if image is None and colors is None:

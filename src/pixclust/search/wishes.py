@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pixclust.checks import number
+from pixclust.color.families import everyday_name
 from pixclust.color.names import parse_color
 from pixclust.errors import OptionError
 from pixclust.limits import MAX_SEARCH_COLORS
@@ -16,8 +17,11 @@ from pixclust.palettes.colors import ColorList
 #: What `colors=` takes: a color, a list of colors or of (color, share), a mapping to shares, or a `Palette`.
 Wanted = str | Sequence[object] | Mapping[Any, float] | np.ndarray | ColorList
 
+#: The name of a family of colors, or one color's red, green and blue.
+Color = str | tuple[int, ...]
+
 #: A color and its share.
-Wish = tuple[tuple[int, ...], float]
+Wish = tuple[Color, float]
 
 
 def as_wishes(colors: Any) -> list[Wish]:
@@ -49,14 +53,16 @@ def _is_rgb(value: Any) -> bool:
     return is_sequence and len(value) in (3, 4) and all(isinstance(each, numbers.Integral) for each in value)
 
 
-def _wish(entry: Any) -> tuple[tuple[int, ...], float | None]:
+def _wish(entry: Any) -> tuple[Color, float | None]:
     color, share = entry, None
     if isinstance(entry, str) and (parts := re.fullmatch(r"(.*)[:=]\s*([0-9]*[.]?[0-9]+)\s*(%?)\s*", entry)):
         color, share = parts[1], float(parts[2]) / (100 if parts[3] else 1)
     elif isinstance(entry, list | tuple) and len(entry) == 2:
         color, share = entry
     if isinstance(color, str):
-        color = parse_color(color)
-    elif not _is_rgb(color) or not 0 <= min(color) <= max(color) <= 255:
-        raise OptionError(f"{color!r} is not a color. Give a CSS name, a hex code or three numbers to 255.")
-    return tuple(map(int, color[:3])), None if share is None else number("A share", share, above=True)
+        color = everyday_name(color) or parse_color(color)[:3]
+    elif _is_rgb(color) and 0 <= min(color) <= max(color) <= 255:
+        color = tuple(map(int, color[:3]))
+    else:
+        raise OptionError(f"{color!r} is not a color. Give a name, a hex code or three numbers to 255.")
+    return color, None if share is None else number("A share", share, above=True)
