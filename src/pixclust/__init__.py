@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from pixclust.marks.marks import Shapes as Shapes
     from pixclust.palettes.dominant import palette as palette
     from pixclust.palettes.palette import Palette as Palette
+    from pixclust.palettes.palette import Theme as Theme
     from pixclust.palettes.reading import load_palette as load_palette
     from pixclust.partitioning.regions import regions as regions
     from pixclust.quantizing.quantize import quantize as quantize
@@ -70,7 +71,7 @@ _EXPORTS = {
     "results.segmentation": ["Model", "Segmentation", "load_model"],
     "quantizing.quantize": ["quantize"],
     "quantizing.result": ["Quantized"],
-    "palettes.palette": ["Palette"],
+    "palettes.palette": ["Palette", "Theme"],
     "palettes.reading": ["load_palette"],
     "palettes.dominant": ["palette"],
     "marks.marks": ["Shapes"],

@@ -63,3 +63,22 @@ def test_nothing_is_replaced_by_accident(cli, folder, flags):
 def test_wrong_usage(cli, flags, options):
     ran = cli("palette", "flags", *options.split())
     assert (ran.status, len(ran.errors), ran.out) == (2, 1, "")
+
+
+def test_a_theme_is_shown_and_saved(cli, folder, flags):
+    found = pixclust.palette("photo.jpg")
+    (record,) = cli("palette", "photo.jpg", "--theme", "--json").records
+    assert (record["hex"], list(record["theme"].values())) == (found.hex, found.theme().hex)
+    assert record["contrast"] == found.theme().contrast
+    light = found.theme("light")
+    shown = cli("palette", "photo.jpg", "--theme", "light", "-o", "page.css").out
+    assert shown.split()[-3:] == [light.accent, "accent", f"{light.contrast['accent']:.1f}"]
+    assert f"--background: {light.background};" in (folder / "page.css").read_text()
+    assert cli("palette", "flags", "--theme", "dark", "-o", "out", "--format", "css").status == 0
+    assert pixclust.load_palette("out/teal.css").hex == pixclust.palette("flags/teal.png").theme("dark").hex
+
+
+def test_a_method_gives_plain_centers(cli):
+    (record,) = cli("palette", "photo.jpg", "--method", "kmeans", "--json").records
+    assert record["hex"] == pixclust.palette("photo.jpg", method="kmeans").hex
+    assert record["hex"] != pixclust.palette("photo.jpg").hex

@@ -19,7 +19,7 @@ def indexed(cli, folder):
 def test_results_as_a_table_json_and_a_sheet(cli, folder, indexed):
     heading, first, *_ = cli("search", "photo.jpg", *INDEX).out.splitlines()
     assert (heading.split()[0], first.split()[0], first.split()[-1]) == ("score", "1.000", "photo.jpg")
-    (record,) = cli("search", "--color", "orange", "--top", 1, "--json", "-o", "found.html", *INDEX).records
+    (record,) = cli("search", "--color", "ffa500", "--top", 1, "--json", "-o", "found.html", *INDEX).records
     assert (record["path"], record["score"]) == (str(folder.resolve() / "flags/orange.png"), pytest.approx(1))
     assert (folder / "found.html").read_text().count("<img") == 1
     assert "--overwrite" in cli("search", "photo.jpg", "-o", "found.html", *INDEX).err
@@ -74,7 +74,7 @@ def test_mistakes_get_one_line_and_change_nothing(cli, folder, indexed, argument
 
 @pytest.mark.parametrize(
     ("typed", "plain"),
-    [("0,128,128", ["teal"]), ("0, 128, 128:5%", ["teal:5%"]), ("red,teal", ["red", "teal"])],
+    [("0,128,128", ["#008080"]), ("0, 128, 128:5%", ["#008080:5%"]), ("red,teal", ["red", "teal"])],
 )
 def test_colors_are_typed_as_for_quantize(cli, indexed, typed, plain):
     expected = cli("search", *(f"--color={each}" for each in plain), *INDEX).out

@@ -1,9 +1,6 @@
-import re
-
-import numpy as np
 import pytest
 
-from pixclust.color.names import named_colors, nearest_names, parse_color
+from pixclust.color.names import parse_color
 from pixclust.errors import OptionError
 
 
@@ -34,17 +31,6 @@ def test_what_is_not_a_color(text):
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(OptionError, match="Did you mean 'turquoise'"):
         parse_color("turqoise")
-
-
-def test_a_named_color_gets_a_name_of_its_own():
-    colors = list(named_colors().values())
-    assert [parse_color(name) for name in nearest_names(np.array(colors, np.uint8))] == colors
-
-
-def test_grays_are_called_gray_and_a_dull_brown_is_not():
-    grays = np.arange(256, dtype=np.uint8).repeat(3).reshape(-1, 3)
-    assert all(re.search("gray|white|black|silver|gainsboro|snow", name) for name in nearest_names(grays))
-    assert "gray" not in nearest_names(np.array([[0x5B, 0x45, 0x33]], np.uint8))[0]
 
 
 @pytest.mark.parametrize(

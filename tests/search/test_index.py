@@ -30,6 +30,17 @@ def names(paths):
     return sorted(path.name for path in paths)
 
 
+def test_version_1_answers_everyday_words_as_a_new_index_does(tmp_path):
+    old, new = ColorIndex(shutil.copy(SAMPLE, tmp_path)), ColorIndex(tmp_path / "new.db")
+    for number in range(3):
+        Image.fromarray(sample_picture(number)).save(tmp_path / f"{number}.png")
+    new.add(tmp_path)
+    for word in ("brown", "pink", "light blue"):
+        theirs, ours = ({m.path.name: m.score for m in each.search(colors=word)} for each in (old, new))
+        assert theirs == pytest.approx(ours, abs=0.01)
+        assert max(theirs.values()) > 0.2
+
+
 def test_version_1_still_opens_and_its_signatures_are_todays(tmp_path):
     index = ColorIndex(shutil.copy(SAMPLE, tmp_path))
     assert names(index) == ["0.png", "1.png", "2.png"]

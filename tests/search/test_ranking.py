@@ -87,6 +87,21 @@ def test_a_small_vivid_area_is_found(ranked, vivid, dull):
     assert ranked(pictures, colors=vivid)[0] == "spot"
 
 
+def test_a_word_finds_its_family_and_a_code_its_value(ranked):
+    grounds = {"sky": "#6ea5dc", "navy": "#14286e", "horse": "#6b4226", "rose": "#a52a2a", "skin": "#d9c2b4"}
+    pictures = {name: painted(code) for name, code in grounds.items()}
+    pictures |= {"petal": painted("gray", "#e86aa6", 0.2), "ink": painted("gray", "#0000ff", 0.02)}
+    assert set(ranked(pictures, colors="blue")[:2]) == {"sky", "navy"}
+    best = {"#0000ff": "ink", "brown": "horse", "#a52a2a": "rose", "red": "rose", "Pink": "petal"}
+    best |= {"light blue": "sky", "dark-blue": "navy"}
+    assert {color: ranked({}, colors=color)[0] for color in best} == best
+
+
+def test_only_everyday_words_are_families():
+    wishes = as_wishes(["Pale Grey:10%", "steelblue:20%", "darkblue:30%", "brown"])
+    assert [color for color, _ in wishes] == ["light gray", (70, 130, 180), (0, 0, 139), "brown"]
+
+
 def test_an_example_and_colors_combine(ranked):
     pictures = {"both": painted("teal", "orange", 0.1), "teal": painted("teal"), "red": painted("red")}
     assert ranked(pictures, painted("teal"), colors="orange")[0] == "both"
@@ -95,10 +110,10 @@ def test_an_example_and_colors_combine(ranked):
 @pytest.mark.parametrize(
     "colors",
     [
-        {"teal": 0.75, "orange": 0.25},
+        {"#008080": 0.75, "#ffa500": 0.25},
         {"#008080": 3, ORANGE: 1},
-        ["teal", "orange:25%"],
-        ["008080=75", "orange: 25"],
+        ["rgb(0 128 128)", "#ffa500:25%"],
+        ["008080=75", "ffa500: 25"],
         [(TEAL, 0.75), np.array(ORANGE)],
         Palette(np.array([TEAL, ORANGE]), np.array([0.75, 0.25])),
     ],

@@ -1,6 +1,6 @@
 """Everyday color words, each of which means a family of colors and not one value.
 
-A family is one or more boxes in Oklch that hold its typical colors. Any color is named after the nearest box.
+A family is one or more boxes in Oklch that hold its typical colors. A color is named after the nearest box.
 """
 
 import re
@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.color.spaces import OKLAB_AXES, OKLAB_CONES
-from pixclust.color.transforms import decode_srgb
+from pixclust.color.oklch import to_oklch
 
 #: The lowest and the highest value.
 Span = tuple[float, float]
@@ -65,13 +64,15 @@ _FAMILIES = {
     ),
     "brown": _Family([_Box((44, 72), (0.3, 0.53), (0.055, 0.11))], (0.38, 0.58)),
     "beige": _Family([_Box((65, 95), (0.77, 0.92), (0.035, 0.07))], (0.72, 0.92)),
-    "olive": _Family([_Box((104, 113), (0.44, 0.64), (0.065, 1))], (0.44, 0.68)),
+    "olive": _Family([_Box((104, 113), (0.44, 0.64), (0.065, 0.125))], (0.44, 0.68)),
     "teal": _Family([_Box((184, 204), (0.38, 0.66), (0.06, 1))], (0.45, 1)),
     "turquoise": _Family([_Box((180, 200), (0.74, 0.92), (0.09, 1))]),
 }
 
 #: All the boxes as one array of (3 spans, 2 ends, boxes, 1), and where each family's boxes start in it.
-_SPANS = np.array([box for family in _FAMILIES.values() for box in family.boxes]).transpose(1, 2, 0)[..., None]
+_SPANS = np.array([box for family in _FAMILIES.values() for box in family.boxes]).transpose(1, 2, 0)[
+    ..., None
+]
 _FIRST_BOXES = np.cumsum([0, *(len(family.boxes) for family in _FAMILIES.values())])[:-1]
 
 #: Other ways to say the words of a name.
@@ -86,7 +87,7 @@ def everyday_name(text: str) -> str | None:
 
 def names_of(colors: np.ndarray) -> list[str]:
     """What people call each of (n, 3 or 4) uint8 colors, such as "brown" or "dark red"."""
-    looks, words, names = _oklch(colors[:, :3]), list(_FAMILIES), []
+    looks, words, names = to_oklch(colors[:, :3]), list(_FAMILIES), []
     nearest = _squared_distances(looks).argmin(axis=0)
     for index, lightness, is_clear in zip(nearest, looks[0], (colors[:, 3:] == 0).any(axis=1), strict=True):
         dark, light = _FAMILIES[words[index]].plain
@@ -98,7 +99,7 @@ def names_of(colors: np.ndarray) -> list[str]:
 def typicality(colors: np.ndarray, name: str) -> np.ndarray:
     """(n,), from 0 to 1: how typical each of (n, 3) uint8 colors is of a name from `everyday_name`."""
     shade, _, word = name.rpartition(" ")
-    looks, (boxes, (dark, light)) = _oklch(colors), _FAMILIES[word]
+    looks, (boxes, (dark, light)) = to_oklch(colors), _FAMILIES[word]
     to_all = _squared_distances(looks)
     distances = to_all[list(_FAMILIES).index(word)]
     # A color that another word fits better, such as a magenta for purple, hardly counts.
@@ -110,12 +111,6 @@ def typicality(colors: np.ndarray, name: str) -> np.ndarray:
         span = (0, dark) if shade == "dark" else (light, 1)
         distances += (_outside(looks[0], *span) / _LIGHTNESS_STEP) ** 2
     return np.exp((distances.min() - distances) / 2)
-
-
-def _oklch(colors: np.ndarray) -> np.ndarray:
-    """(3, n): lightness, chroma, and hue in degrees."""
-    lightness, a, b = OKLAB_AXES @ np.cbrt(OKLAB_CONES @ decode_srgb(colors.T / 255))
-    return np.array([lightness.clip(0, 1), np.hypot(a, b), np.degrees(np.arctan2(b, a))])
 
 
 def _outside(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:

@@ -48,6 +48,13 @@ def color_if_any(text: str) -> tuple[int, ...] | None:
     return color if 0 <= min(color) <= max(color) <= 255 else None
 
 
+def css_name(text: str) -> str:
+    """The CSS color name that `text` spells, or "" if it is none."""
+    from PIL import ImageColor
+
+    return plain if (plain := _plain(text)) in ImageColor.colormap else ""
+
+
 def _plain(text: str) -> str:
     return "".join(text.lower().split())[:_LONGEST]
 

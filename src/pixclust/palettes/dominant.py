@@ -1,11 +1,13 @@
 """`palette`: the dominant colors of one image or many."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pixclust.checks import checked_seed, whole_number
-from pixclust.cluster.method import Fit, Method
+from pixclust.cluster.method import Fit, Method, Run
 from pixclust.cluster.registry import as_method
 from pixclust.color.display import picture_colors
 from pixclust.color.spaces import white_level
@@ -20,14 +22,23 @@ from pixclust.io.rereading import read_all
 from pixclust.limits import MAX_PALETTE_COLORS
 from pixclust.palettes.inks import Unblended, unblended
 from pixclust.palettes.palette import Palette
-from pixclust.pipeline.fitting import Clustering, fit_and_label, fit_summary, label_with, summary_of
+from pixclust.palettes.prominent import fit_prominent
+from pixclust.pipeline.fitting import (
+    Clustering,
+    fit_and_label,
+    fit_summary,
+    label_checked,
+    label_with,
+    summary_of,
+)
 from pixclust.pipeline.inputs.scenes import Images, open_scenes, sources_of
 from pixclust.pipeline.inputs.units import FLOAT_OVERSHOOT
 from pixclust.pipeline.labeling import Labeler
 from pixclust.pipeline.options import Masks, MethodName, SpaceName, class_count
 from pixclust.pipeline.pictures import open_picture, packed, unpacked
 from pixclust.runtime.threads import using_threads
-from pixclust.summary.sample import Sample
+from pixclust.summary.points import Summary
+from pixclust.summary.sample import Sample, summarize
 from pixclust.summary.sample import sample as draw_sample
 
 #: Artwork is looked for only if this many colors, at 5 bits a channel, hold half of the pixels.
@@ -52,10 +63,13 @@ def palette(
 ) -> Palette:
     """Find the dominant colors of a picture, or of a list of pictures taken together, largest share first.
 
-    There are exactly `colors` of them, unless the pixels have fewer. Pixels that are more than half
-    transparent do not count. The other options are those of `segment`.
+    There are exactly `colors` of them, unless the pixels have fewer. They are colors that pixels have, and a
+    small area of a hue of its own comes before another shade of a large one. A `method`, or a `space` other
+    than Lab, gives plain cluster centers instead. Pixels that are more than half transparent do not count.
+    The other options are those of `segment`.
     """
     k = whole_number("colors", colors, 1, MAX_PALETTE_COLORS)
+    wants_centers = method is not None or space not in ("auto", "lab")
     method, left_out, seed = as_method(method), as_ignore(ignore), checked_seed(seed)
     class_count(k, method, "colors")
     with using_threads(threads):
@@ -63,11 +77,17 @@ def palette(
         pictures = read_all(sources, lambda source: replace(open_picture(source, channel_axis), picture=True))
         name, scenes = open_scenes(pictures, space, mask, left_out, "auto")
         scenes = [without_faint_pixels(scene) for scene in scenes]
-        clustering = fit_and_label(scenes, name, method, k, exact=exact, seed=seed)
+        if wants_centers:
+            fit = partial(fit_summary, method=method, k=k, exact=True, seed=seed)
+            clustering = fit_and_label(scenes, name, method, k, exact=exact, seed=seed)
+        else:
+            fit = partial(fit_prominent, k=k, exact=exact, seed=seed)
+            sample = summarize(scenes, None if exact else method.sample_size(k, 3), seed)
+            clustering = label_checked(scenes, summary_of(sample, name, scenes[0].image), fit, k)
         found, counts = _distinct(_class_colors(clustering, scenes[0].image), clustering.counts)
         drawn = clustering.summary.sample if left_out is None and mask is None and not exact else None
         artwork = unblended(scenes, seed) if _has_flat_colors(scenes, drawn, seed) else None
-        if artwork and (inks := _inks(artwork, k, name, method, seed, scenes[0].image)):
+        if artwork and (inks := _inks(artwork, k, name, fit, scenes[0].image)):
             found, counts = inks
         elif len(found) < k:
             found, counts = _filled_up(found, counts, k, clustering, scenes)
@@ -116,7 +136,7 @@ def _has_flat_colors(scenes: list[Scene], drawn: Sample | None, seed: int) -> bo
 
 
 def _inks(
-    artwork: Unblended, k: int, space: str, method: Method, seed: int, image: Image
+    artwork: Unblended, k: int, space: str, fit: Callable[[Summary], Run], image: Image
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Exactly `k` colors of artwork and their areas, or None if the examined pixels have too few colors."""
     inks, areas = _distinct(artwork.inks, artwork.weights)
@@ -126,7 +146,7 @@ def _inks(
         scene = Scene.of(
             replace(image, data=pixels[None], alpha=False, nodata=None, valid=None, frames=False)
         )
-        clustering = label_with([scene], summary, fit_summary(summary, method, k, exact=True, seed=seed))
+        clustering = label_with([scene], summary, fit(summary))
         inks, areas = _distinct(_class_colors(clustering, image), clustering.sample_counts)
     elif len(inks) < k:
         # The most common other colors make up the number. Each holds only the pixels that have it exactly.

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from pixclust.color.css import FUNCTION
-from pixclust.color.names import color_if_any, hex_code, parse_color
+from pixclust.color.names import color_if_any, css_name, hex_code, parse_color
 from pixclust.errors import DataError, OptionError
 from pixclust.limits import MAX_PALETTE_COLORS
 from pixclust.palettes.colors import Swatch
@@ -117,7 +117,9 @@ def _read_css(text: str, name: str) -> list[Swatch]:
     def read_line(line: str) -> Iterator[Swatch]:
         for label, value in re.findall(r"--([\w-]{1,200})\s*:\s*([^;}!]+)", line):
             if re.match(r"#|(rgb|hsl|hwb|lab|lch|okl|color)\w*\(", value) or color_if_any(value):
-                yield Swatch(parse_color(value), "" if re.fullmatch(r"color-\d+", label) else label)
+                yield Swatch(
+                    parse_color(value), css_name(value) if re.fullmatch(r"color-\d+", label) else label
+                )
 
     bare = re.sub(r"/\*.*?(\*/|\Z)", lambda comment: "\n" * comment[0].count("\n"), text, flags=re.DOTALL)
     # A formatter may spread a call over several lines. Its line breaks move behind it.
@@ -153,7 +155,7 @@ def _listed(line: str, alpha_first: bool, named: bool) -> Iterable[Swatch]:
         return [Swatch(_channels(numbers, (3,)), " ".join(word for word in words if word not in numbers[:3]))]
     # "light blue, navy" is two colors.
     colors = words if codes else (part for cell in re.split("[,;\t|]", line) for part in _names_in(cell))
-    return (Swatch(_code(color, alpha_first)) for color in colors)
+    return (Swatch(_code(color, alpha_first), css_name(color)) for color in colors)
 
 
 def _names_in(cell: str) -> list[str]:
@@ -199,7 +201,7 @@ def _read_json(text: str, name: str) -> tuple[list[Swatch], str]:
 
 def _json_swatch(entry: Any, label: str) -> Swatch:
     if not isinstance(entry, dict):
-        return Swatch(_json_color(entry), label)
+        return Swatch(_json_color(entry), label or (css_name(entry) if isinstance(entry, str) else ""))
     fields = {key.lower(): value for key, value in entry.items()}
     color = _json_color(next((fields[key] for key in _JSON_COLORS if key in fields), fields))
     label, share = fields.get("name", label), fields.get("share")

@@ -13,6 +13,7 @@ from pixclust.palettes.ase import ase_bytes
 from pixclust.palettes.colors import ColorList
 from pixclust.palettes.swatches import draw_swatches
 from pixclust.palettes.text import JSON_FORMAT, JSON_VERSION
+from pixclust.palettes.theme import ROLES
 
 _FORMATS = ("gpl", "ase", "json", "css", "hex", "txt", "png")
 
@@ -72,6 +73,8 @@ def _json(palette: ColorList, title: str) -> list[str]:
 
 
 def _css(palette: ColorList, title: str) -> list[str]:
+    if tuple(palette.names) == ROLES:
+        return [":root {", *(f"  --{row['name']}: {row['hex']};" for row in palette.table()), "}"]
     lines = []
     for number, row in enumerate(palette.table(), 1):
         # Without these marks a name can end neither its comment nor a <style> element.

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from pixclust.color.families import typicality
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, fma, lane_numbers, splat, sqrt, store, take
-from pixclust.search.codebook import codebook, likeness
+from pixclust.search.codebook import likeness, membership
 from pixclust.search.scanning import scan
 from pixclust.search.signature import SHARES_START, SIGNATURE_BYTES
 from pixclust.search.wishes import Wish
@@ -22,7 +21,7 @@ def scores_by_colors(signatures: np.ndarray, wishes: list[Wish]) -> np.ndarray:
     """(n,) scores from 0 to 1. As they are a geometric mean, having every color beats having much of one."""
     logs = np.zeros(len(signatures), np.float32)
     for color, share in wishes:
-        alike = typicality(codebook(), color) if isinstance(color, str) else likeness(color)
+        alike = membership(color) if isinstance(color, str) else likeness(color)
         order = np.argsort(-alike, kind="stable")[: (alike > _LEAST_LIKENESS).sum()]
         drops = -np.diff(alike[order], append=0).astype(np.float32)
         presence = scan(_presence, signatures, 1, SHARES_START + order, drops, np.float32(share))[0]

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from pixclust.cluster.method import Fit
+from pixclust.color.families import names_of, typicality
+from pixclust.color.names import color_if_any
 from pixclust.color.spaces import Space
 from pixclust.image.blocks import as_block, to_working
 from pixclust.image.scene import ALL_VALID
@@ -21,6 +23,10 @@ _SPREAD = 5
 
 #: The radius in CIE94 within which colors match one that is asked for.
 _TOLERANCE = 7
+
+#: The color that stands for a word's CSS value, in which graphics are drawn, passes for the word at least
+#: this well. It may stand for part of another family too: that of orange also stands for golden yellow.
+_SHARED = 0.5
 
 #: A picture is shown by up to this many colors, each standing for those within this distance in Lab.
 _N_MAIN, _MAIN_RADIUS = 5, 18
@@ -65,6 +71,16 @@ def likeness(color: tuple[int, ...]) -> np.ndarray:
     gaps = plain[:, 0] / 4 + chroma_gaps / (1 + 0.045 * middle) ** 2 + hue_gaps / (1 + 0.015 * middle) ** 2
     own = gaps[plain.sum(axis=1).argmin()]
     return np.exp(np.minimum(own - gaps, 0) / (2 * _TOLERANCE**2))
+
+
+def membership(name: str) -> np.ndarray:
+    """(N_COLORS,), how well each color of the codebook passes for an everyday name: 1 for typical ones."""
+    members, css = typicality(codebook(), name), color_if_any(name)
+    if css and names_of(np.array([css], np.uint8))[0].split()[-1] == name.split()[-1]:
+        lab = to_working(np.array([css, *codebook()], np.uint8), _LAB)
+        nearest = ((lab[1:] - lab[0]) ** 2).sum(axis=1).argmin()
+        members[nearest] = max(members[nearest], _SHARED)
+    return members
 
 
 def main_colors(shares: np.ndarray) -> list[tuple[np.ndarray, float]]:

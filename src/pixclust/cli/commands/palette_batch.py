@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NotRequired
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from pixclust.errors import OptionError
 from pixclust.io.files.atomic import Target
 from pixclust.palettes.dominant import palette
 from pixclust.palettes.palette import Palette
+from pixclust.palettes.theme import ROLES, Scheme
 from pixclust.palettes.usage import usage_rows
 from pixclust.palettes.writing import palette_format
 from pixclust.pipeline.pictures import open_picture
@@ -35,10 +37,18 @@ class PaletteRecord(Tabled):
     hex: Sequence[str]
     shares: np.ndarray
     names: Sequence[str]
+    theme: NotRequired[dict[str, str]]
+    contrast: NotRequired[dict[str, float]]
 
 
 def find_palettes(
-    files: Files, fitting: Fitting, labeling: Labeling, tabling: Tabling, colors: int, each: bool
+    files: Files,
+    fitting: Fitting,
+    labeling: Labeling,
+    tabling: Tabling,
+    colors: int,
+    each: bool,
+    scheme: Scheme | None,
 ) -> None:
     """Carry out the command."""
     _, fit = fit_arguments(fitting)
@@ -56,32 +66,36 @@ def find_palettes(
     batch = Batch(tables.tag_for("palette" if to_folder else None, tabling, files), files)
     csv = batch.claim(tabling.csv)
     if to_folder or (each and several):
-        _for_each(batch, find, measure, csv)
+        _for_each(batch, find, measure, csv, scheme)
     else:
-        _for_all(batch, find, measure, csv)
+        _for_all(batch, find, measure, csv, scheme)
 
 
 def _means_folder(output: str, several: bool) -> bool:
     return is_plainly_a_folder(output) or (several and not is_stdout(output) and not Path(output).suffix)
 
 
-def _for_each(batch: Batch, find: Callable[..., Palette], measure: Measure, csv: Target | None) -> None:
+def _for_each(
+    batch: Batch, find: Callable[..., Palette], measure: Measure, csv: Target | None, scheme: Scheme | None
+) -> None:
     def work(job: Job) -> PaletteRecord:
         target = job.output(f".{job.format}") if batch.naming.tag else None
         image = job.read()
         mask = job.mask(image)
         found = find(image, mask=mask)
-        record = _record(found)
+        shown, record = _result(found, scheme)
         if csv:
             [record["_rows"]] = measure(found, [open_picture(image)], [mask])
         if target:
-            found.save(target, job.format)
+            shown.save(target, job.format)
         return record
 
     tables.save(csv, batch.run(work, lambda job, record: _show(job.name, job.saved_as, record)))
 
 
-def _for_all(batch: Batch, find: Callable[..., Palette], measure: Measure, csv: Target | None) -> None:
+def _for_all(
+    batch: Batch, find: Callable[..., Palette], measure: Measure, csv: Target | None, scheme: Scheme | None
+) -> None:
     output = batch.naming.output
     target = batch.claim(output)
     format = palette_format(target, batch.naming.format) if target else None
@@ -94,22 +108,33 @@ def _for_all(batch: Batch, find: Callable[..., Palette], measure: Measure, csv: 
     if csv:
         parts = zip(usable, measure(found, pictures, masks), strict=True)
         tables.save(csv, {job: Tabled(_rows=rows) for job, rows in parts})
+    shown, record = _result(found, scheme)
     if target:
-        found.save(target, format)
+        shown.save(target, format)
     names = [job.name for job in usable]
     source = {"inputs": names} if batch.several else {"input": names[0]}
     if not is_stdout(output):
-        record, saved = _record(found), {"output": output} if output else {}
+        saved = {"output": output} if output else {}
         name = counted(len(names), "image") if batch.several else names[0]
         messages.records([{**source, **saved, **record}], lambda: _show(name, output, record))
 
 
-def _record(found: Palette) -> PaletteRecord:
+def _result(found: Palette, scheme: Scheme | None) -> tuple[Palette, PaletteRecord]:
+    """What to save, which is the theme if one is asked for, and what to print."""
     assert found.shares is not None  # Only a palette from a file may lack them.
-    return {"colors": found.colors, "hex": found.hex, "shares": found.shares, "names": found.names}
+    record = PaletteRecord(colors=found.colors, hex=found.hex, shares=found.shares, names=found.names)
+    if scheme is None:
+        return found, record
+    theme = found.theme(scheme)
+    record["theme"], record["contrast"] = dict(zip(ROLES, theme.hex, strict=True)), theme.contrast
+    return theme, record
 
 
 def _show(source: str, output: str | None, record: PaletteRecord) -> str:
+    if "theme" in record:
+        ratios = {role: f"{ratio:.1f}" for role, ratio in record["contrast"].items()}
+        roles = [(Swatch(code), role, ratios.get(role, "")) for role, code in record["theme"].items()]
+        return f"{outcome(source, output, 'a theme')}\n{table(['color', 'role', '>contrast'], roles)}"
     headline = outcome(source, output, counted(len(record["hex"]), "color"))
     rows = zip(map(Swatch, record["hex"]), map(percent, record["shares"]), record["names"], strict=True)
-    return f"{headline}\n{table(['color', '>share', 'nearest name'], rows)}"
+    return f"{headline}\n{table(['color', '>share', 'name'], rows)}"

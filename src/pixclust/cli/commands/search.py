@@ -19,6 +19,7 @@ _N_SWATCHES = 3
 
 @options.subcommand(
     "pixclust search beach.jpg --index photos.db",
+    "pixclust search --color 'light blue' --index photos.db",
     "pixclust search --color teal --color orange:10% --index photos.db",
     "pixclust search --color '#c0392b' --index photos.db --top 40 -o red.html",
 )
@@ -31,7 +32,7 @@ _N_SWATCHES = 3
         "colors",
         multiple=True,
         metavar="C[:SHARE]",
-        help="A CSS name, hex code or R,G,B, with a share such as 20% if you like. Repeatable.",
+        help="A name, hex code or R,G,B, with a share such as 20% if you like. Repeatable.",
     ),
     click.option("--top", type=int, default=10, metavar="N", help="How many pictures. Default: 10."),
 )
