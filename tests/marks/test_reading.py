@@ -1,5 +1,7 @@
 import json
 import shutil
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -170,3 +172,12 @@ def test_our_own_objects_have_no_field_of_classes(field):
     pixclust.segment(field.path, 3).objects(0).save(path := field.folder / "a.gpkg")
     with pytest.raises(pixclust.PixclustError, match="Cannot tell which field"):
         marked(path, field.path)
+
+
+def test_burning_beside_reading_leaves_warnings_on(field):
+    marks = read_marks(field.shapes(BOXES, cover=["a", "b"]), pixclust.read(field.path), "")
+    jobs = [lambda: marks.numbers[np.s_[0:60, 0:90]], lambda: pixclust.read(field.path)] * 100
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda job: job(), jobs))
+    assert warnings.filters == before

@@ -13,9 +13,9 @@ from pixclust.image.areas import reprojected
 from pixclust.image.image import Image, Window, extent
 from pixclust.image.places import ground_of
 from pixclust.image.rasters import Lazy
+from pixclust.io.formats.gdal.maps import quietly
 from pixclust.io.source import decoding
 from pixclust.marks.marks import Key, Marks, OffImageError, Shapes, as_key, sorted_keys
-from pixclust.runtime.process import fork_safe_lock
 
 if TYPE_CHECKING:
     from rasterio.crs import CRS
@@ -36,9 +36,6 @@ _BOOKKEEPING = {
 
 #: Beside text, or numbers that are named with one of these words, no other numbers can be the classes.
 _CLASS_WORDS = ("class", "code", "label")
-
-#: rasterio silences a warning while it burns, which fails if two threads do so at once.
-_BURNING = fork_safe_lock()
 
 #: Shapes are moved by these fractions of a pixel. A border that two polygons share then passes through no
 #: pixel's center, which GDAL would give to both.
@@ -194,7 +191,8 @@ def _burn(
     ]
     # The rows are burned bottom up, because rasterio warns of a grid that is the identity.
     grid = rasterio.Affine(1, 0, window[1].start, 0, -1, window[0].stop)
-    with _BURNING:
+    # rasterize turns all warnings off for a moment. Without this lock, another thread could leave them so.
+    with quietly(rasterio):
         highest, lowest = (
             rasterio.features.rasterize(order, extent(window), transform=grid, dtype="uint16")[::-1]
             for order in (pairs, pairs[::-1])

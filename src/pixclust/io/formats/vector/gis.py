@@ -6,7 +6,7 @@ import struct
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, BinaryIO
@@ -146,8 +146,7 @@ def _write_layer(path: Path, features: Features, **options: object) -> None:
     direction = 1 if np.linalg.det([right - corner, below - corner]) > 0 else -1
     placed = features._replace(points=_on_map(ground, features.points))
     geometry = np.array([_wkb(shape, direction, is_multi) for shape in placed.shapes()], object)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
+    with nullcontext() if crs else _without_crs():
         _pyogrio().raw.write(
             path,
             geometry,
@@ -157,6 +156,18 @@ def _write_layer(path: Path, features: Features, **options: object) -> None:
             crs=crs.to_wkt(version="WKT2_2019") if crs else None,
             **options,
         )
+
+
+@contextmanager
+def _without_crs() -> Iterator[None]:
+    """A map need not have a CRS. `quietly` restores the filters, and keeps other threads from mixing them."""
+    import rasterio
+
+    from pixclust.io.formats.gdal.maps import quietly
+
+    with quietly(rasterio):
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        yield
 
 
 def _on_map(ground: Ground, points: np.ndarray) -> np.ndarray:
