@@ -220,6 +220,12 @@ def test_things_ignore_shading_and_stripes():
     assert accuracy(labels_of(image), truth) > 0.99
 
 
+def test_too_large_a_scale_is_lowered():
+    pixels, truth = fields((200, 200), 3, 40, 4)
+    assert learned(Image(pixels), scale=5000).scale == 25
+    assert accuracy(labels_of(Image(pixels), len(np.unique(truth)), scale=5000), truth) > 0.9
+
+
 def test_a_noisy_drawing_and_a_given_scale_get_no_things(photo):
     drawing = (fields((200, 200), 3, 25, 3)[0] * 8 - 200).clip(0, 255).astype(np.uint8)
     assert not len(learned(Image(drawing, picture=True)).palette)

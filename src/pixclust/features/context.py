@@ -44,6 +44,9 @@ _KNEES = (0.0, 0.1, 1.0)
 #: The scale that is found is at most this many pixels, which averages some hundreds; or this many grains.
 _USUAL_SCALE, _SCALE_IN_GRAINS = 8, 4
 
+#: A given scale is at most this share of the longest side. Longer steps leave the image, and draw streaks.
+_LARGEST_SCALE = 1 / 8
+
 #: A neighbor has half the weight at this many times the median squared difference of such neighbors.
 _TOLERANCE = 2.5
 
@@ -244,7 +247,8 @@ class Context(Feature):
     def learn(self, scenes: Sequence[Scene], space: str, k: int | None, seed: int) -> Extractor:
         drawn, image = sample(scenes, _SAMPLE, seed), scenes[0].image
         plain = _plain(drawn.pixels, space)
-        scale = min(self.scale or 0, max(max(scene.image.shape) for scene in scenes))
+        side = max(max(scene.image.shape[image.frames :]) for scene in scenes)
+        scale = min(self.scale or 0, side, max(_LARGEST_SCALE * side, _USUAL_SCALE))
         tiles = Tiles.of(scenes, drawn.keys, scale)
         if scale:  # What is much finer than the scale counts as noise.
             grain = max(1, min(scale, max(tiles.image.shape[1:])) / _USUAL_SCALE)
