@@ -18,6 +18,7 @@ nav:
       - objects.md
       - binarize.md
       - quantize.md
+      - animation.md
       - palette.md
       - search.md
       - polygons.md

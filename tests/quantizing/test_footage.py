@@ -75,6 +75,14 @@ def test_a_title_card_is_exact_and_leaves_no_trace(pan):
     assert np.abs(pixels[-1].astype(int) - card).max() <= 2
 
 
+def test_transparent_frames_keep_one_palette(pan):
+    frames = np.concatenate([pan[:4], np.full_like(pan[:4, ..., :1], 255)], axis=-1)
+    frames[2] = 0
+    result = quantize(pixclust.read(list(frames), stack="frames", alpha=True))
+    played = ImageSequence.Iterator(Image.open(io.BytesIO(saved(result))))
+    assert [np.asarray(frame.convert("RGBA"))[..., 3].mean() for frame in played] == [255, 255, 0, 255]
+
+
 def test_noise_is_held_and_later_edits_are_ignored(pan):
     frames = pan[0] // 2 + np.random.default_rng(0).integers(0, 3, pan.shape, np.uint8)
     image = clip(frames)

@@ -43,7 +43,7 @@ def read_file(source: Source) -> tuple[Image, bool]:
             if not image.timing:  # The frames of a short animation come from memory, and outlive its file.
                 image = stamped(image, (name == "zarr" and marker_of(path)) or path)
         if name != "video":
-            image = excerpted(image, source.excerpt, source.max_pixels)
+            image = excerpted(image, source.excerpt._replace(width=None), None)
         return image, is_array or source.channel_axis != "auto"
 
 

@@ -85,14 +85,14 @@ def read(
         from pixclust.io.stacking import stacked
 
         image = stacked(source, stack, open_one)
-    if stack:
-        image = excerpted(image, excerpt, max_pixels)
     if bands is not None:
         from pixclust.image.band_names import numbered
 
         image = selection.select_bands(image, numbered(image, bands))
     if spacing is not None:
         image = replace(image, spacing=_checked_spacing(spacing, image))
+    # Scaling comes last, as it must know the bands and any opacity.
+    image = excerpted(image, excerpt if stack else Excerpt(width=excerpt.width), max_pixels)
     return _settled(image)
 
 
@@ -125,7 +125,7 @@ def open_image(
     else:
         image, is_bare = _from_memory(source, channel_axis)
         image = selection.take_page(image, options.get("page"))
-        image = excerpted(image, options.get("excerpt", Excerpt()), options.get("max_pixels"))
+        image = excerpted(image, options.get("excerpt", Excerpt())._replace(width=None), None)
     if options.get("alpha") is not None:
         return selection.with_alpha(image, bool(options["alpha"]))
     if not is_bare or fourth == "band" or image.data.shape[-1] != 4 or image.dtype != np.uint8:

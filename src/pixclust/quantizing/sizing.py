@@ -34,10 +34,7 @@ _CLIP_STEPS, _HIGHEST_TOLERANCE = 96, 0.012
 #: index for transparency.
 _CLIP_COLORS = ((255, 0.002), (127, 0.003), (63, 0.005), (31, 0.008), (15, math.inf))
 
-#: Before a picture loses colors, `Entries.slack` is multiplied by each of these, which costs less quality.
-_SLACKS = (1.0, 1.5, 2.0, 3.0, 4.0)
-
-#: Each step then keeps about this fraction of the colors.
+#: Each step keeps about this fraction of a picture's colors, which costs less quality than weaker dithering.
 _FEWER = 0.95
 
 #: The fractions of the dithering that are tried once the palette cannot shrink.
@@ -104,16 +101,11 @@ def ladder_for(image: Image, plan: Plan, options: Options, is_shared: bool) -> L
     # Beside the colors to keep, there must be room for a transparent entry and an opaque one.
     fewest = k if is_fixed else min(k, len(options.keep) + 2)
     counts = sorted({max(fewest, round(k * _FEWER**n)) for n in range(MAX_COLORS)}, reverse=True)[1:]
-    slacks = _SLACKS[1:] if len(plan.mapper.entries.slack) else ()
-    steps = [
-        *((k, slack, 1.0) for slack in slacks),
-        *((count, _SLACKS[-1], 1.0) for count in counts),
-        *((fewest, _SLACKS[-1], share) for share in _WEAKER if options.strength),
-    ]
+    steps = [(count, 1.0) for count in counts] + [(fewest, share) for share in _WEAKER if options.strength]
     survey = survey_image(image)
 
     def step(number: int) -> tuple[Plan, None]:
-        colors, slack, share = steps[number - 1]
+        colors, share = steps[number - 1]
         strength = options.strength
         if strength == DEFAULT_STRENGTH and colors <= FEW_COLORS:
             strength = FEW_COLORS_STRENGTH
@@ -123,9 +115,7 @@ def ladder_for(image: Image, plan: Plan, options: Options, is_shared: bool) -> L
             strength=strength * share,
             dither=options.dither if share else "none",
         )
-        made = make_plan(survey, coarser, image.name, image.profile)
-        entries = made.mapper.entries._replace(slack=np.float32(slack) * made.mapper.entries.slack)
-        return made._replace(mapper=replace(made.mapper, entries=entries)), None
+        return make_plan(survey, coarser, image.name, image.profile), None
 
     return Ladder(step, len(steps))
 

@@ -196,6 +196,7 @@ def test_width_serves_stills(photo):
     sprite[11:29, 11:29] = 200, 0, 0, 255
     small = np.asarray(pixclust.read(png(sprite), width=16))
     assert not small[small[..., 3] > 0][:, 1].any()
+    assert np.array_equal(pixclust.read(sprite, alpha=True, width=16), small)
     assert small[8, 8].tolist() == [200, 0, 0, 255]
 
 
