@@ -1,6 +1,7 @@
 """Quantizing
 
-Both sides have their defaults, and pictures are judged from the files that they write. SSIMULACRA2 runs from
+Both sides have their defaults, and pictures are judged from the files that they write. For sizes, oxipng at
+level 2 follows pngquant, though not in timings. SSIMULACRA2 runs from
 about 30 (poor) to 90 (hard to tell from the original); with transparency it is the worse of the scores over
 black and over white. It is slow, so it judges every other Kodak photo. Bytes and squared RGB error are
 geometric means over all the pictures. ffmpeg runs `palettegen` and `paletteuse` in one graph.
@@ -18,6 +19,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
+import oxipng
 from PIL import Image, ImageSequence
 from ssimulacra2 import compute_ssimulacra2
 
@@ -39,7 +41,7 @@ from benchmarks.harness import (
     scratch_folder,
 )
 
-PEERS = ("pngquant-cli", "ssimulacra2")
+PEERS = ("pngquant-cli", "pyoxipng", "ssimulacra2")
 
 N_FILES = 100
 TEN_MP = (2592, 3872)
@@ -82,7 +84,7 @@ def _looks(
         ours.append(_judged(path, stream.getvalue(), scored))
         command = [PNGQUANT, *["--nofs"] * raw, str(colors), "-"]
         done = subprocess.run(command, input=path.read_bytes(), capture_output=True, check=True)
-        theirs.append(_judged(path, done.stdout, scored))
+        theirs.append(_judged(path, oxipng.optimize_from_memory(done.stdout, level=2), scored))
     both = np.array([ours, theirs])
     if every:
         a, b = both[:, ::every, 2].mean(axis=1)
@@ -96,7 +98,7 @@ def _looks(
 
 
 def _smooth(data: Path) -> Iterator[Figure]:
-    targets = {"score": at_least(6), "bytes": at_most(0.92), "squared RGB error": at_most(1.5)}
+    targets = {"score": at_least(6), "bytes": at_most(0.86), "squared RGB error": at_most(1.5)}
     with scratch_folder() as folder:
         for index, pixels in enumerate(large_photos(data)):
             photo = Image.fromarray(pixels)
@@ -119,7 +121,7 @@ def _folder(data: Path) -> Iterator[Figure]:
         ours = [*PIXCLUST, "quantize", folder / "in", "-o", folder / "out", "--overwrite", "--threads", 2]
         script = f'printf "%s\\0" "$1"/*.png | xargs -0 -P 2 -n {N_FILES // 2} "$0" --force --ext .out'
         theirs = ["sh", "-c", script, PNGQUANT, folder / "in"]
-        yield _speed("two pngquant processes", ours, theirs, at_least(2))
+        yield _speed("two pngquant processes", ours, theirs, at_least(3))
 
 
 def _large(data: Path) -> Iterator[Figure]:
@@ -128,6 +130,7 @@ def _large(data: Path) -> Iterator[Figure]:
         Image.fromarray(large_photos(data)[-1][: TEN_MP[0], : TEN_MP[1]]).save(source, compress_level=3)
         ours = [*PIXCLUST, "quantize", source, "-o", a, "--overwrite"]
         yield _speed("pngquant", ours, [PNGQUANT, "--force", source, "-o", b], at_least(1.5))
+        oxipng.optimize(b, level=2)
         yield _size("pngquant", a, b)
 
 
@@ -200,13 +203,13 @@ _KODAK = "kodak/*.png"
 _RAW = 'Kodak, space="raw" and no dithering, against --nofs'
 
 ROWS = [
-    _row("Kodak", _KODAK, 256, 2, score=at_least(3), size=at_most(0.92), error=at_most(1.5)),
+    _row("Kodak", _KODAK, 256, 2, score=at_least(3), size=at_most(0.82), error=at_most(1.5)),
     _row("Kodak", _KODAK, 16, 2, score=at_least(6), size=at_most(0.92), error=at_most(1.5)),
     Row("Smooth photos of 1 MP, 16 colors", _smooth),
     _row(_RAW, _KODAK, 256, 0, raw=True, error=at_most(1)),
     _row(_RAW, _KODAK, 16, 0, raw=True, error=at_most(1)),
-    _row("Artwork with alpha", "formats/artwork/*.png", 256),
-    _row("Screenshots", "formats/screenshots/*.png", 256),
+    _row("Artwork with alpha", "formats/artwork/*.png", 256, score=at_least(2), size=at_most(0.9)),
+    _row("Screenshots", "formats/screenshots/*.png", 256, score=at_least(2), size=at_most(0.9)),
     _row("Screenshots", "formats/screenshots/*.png", 16),
     Row(f"The command, {N_FILES} Kodak-size PNG files", _folder),
     Row("The command, one PNG of 10 MP", _large),

@@ -52,9 +52,9 @@ class Entries(NamedTuple):
         carried: the shares of an error in brightness and in hue that are passed on.
         gain: the share of a new error that is added to the error carried in.
         response: for each dimension, the share of a shift that a pixel follows.
-        slack: for each entry; empty if there is none. A pixel repeats the entry two to its left if that adds
-            less than the slack of its nearest to its squared error. That lengthens both runs and checkers,
-            which compress well, and diffusion makes up for the error.
+        slack: for each entry; empty if there is none. A pixel repeats the entry two or four to its left if
+            that adds less than the slack of its nearest to its squared error. That lengthens both runs and
+            checkers, which compress well, and diffusion makes up for the error.
     """
 
     optics: Optics
@@ -143,7 +143,7 @@ def choose(
     """Write the entry of each of `LANES` packed pixels, and replace their incoming errors by outgoing ones.
 
     An opaque pixel gets an opaque entry. `errors` is a group of light, and `work` has `WORK_ROWS`.
-    With any `slack`, `labels` must hold the entries of the pixels two to the left, and `work` their `SLOPE`.
+    With any `slack`, `labels` must hold the entries to repeat, and `work` each pixel's `SLOPE`.
     """
     values, shift = work[VALUES:], work[SHIFT:]
     light, aim = scratch((4, LANES), np.float32), scratch((4, LANES), np.float32)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pixclust.pipeline.pictures import OPAQUE, hardened
 from pixclust.quantizing.dithering import SLOPE, WORK_ROWS, Entries, FixedColors, choose, look_up
+from pixclust.quantizing.options import FEW_COLORS
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.tones import Tones
 from pixclust.runtime.kernel import inline, kernel
@@ -173,7 +174,7 @@ def _diffuse(
     # For each band of light, what is gathered so far for the pixels below and below right.
     pending, handed = scratch((8, LANES), np.float32), scratch(_HANDED, np.float32)
     level = left_level = bend = slope = splat(np.float32(0))
-    left, two_left = splat(np.int32(0)), splat(np.int32(0))
+    left = two_left = three_left = four_left = splat(np.int32(0))
     for top in range(0, height, LANES):
         n_rows = min(LANES, height - top)
         starts = cast(min(lane_numbers(), n_rows - 1) + top, np.int64) * width
@@ -195,11 +196,12 @@ def _diffuse(
             free = ~known & (column == inside)
             if bitmask(free):
                 store(colors, 0, color)
-                store(labels, 0, two_left)
+                # Few entries lie far apart, and a dot repeated at every other pixel would show as a dash.
+                store(labels, 0, four_left if len(entries.slack) <= FEW_COLORS else two_left)
                 store(work, SLOPE, slope * max(1 - bend * (1 / _NOISE_LEVELS), 0))
                 choose(colors, errors, entries, work, labels)
                 label = where(known, label, load(labels, 0))
-            left, two_left = label, left
+            left, two_left, three_left, four_left = label, left, two_left, three_left
             store(labels, 0, label)
             for lane in range(max(0, (step - width + 2) // 2, lead - top), min(n_rows, step // 2 + 1)):
                 out[np.uint64(top + lane), np.uint64(step - 2 * lane)] = labels[np.uint64(lane)]

@@ -17,12 +17,11 @@ from pixclust.pipeline.pictures import CLEAR, OPAQUE, among, distinct, hardened,
 from pixclust.quantizing.fidelity import recolored
 from pixclust.quantizing.fitting import assigned, fit_colors
 from pixclust.quantizing.mapping import Mapper
-from pixclust.quantizing.options import Options
+from pixclust.quantizing.options import FEW_COLORS, Options
 from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
 from pixclust.quantizing.subset import best_entries
 from pixclust.quantizing.survey import Counts, Survey, joined
 from pixclust.quantizing.tones import fitted_tones
-from pixclust.runtime.properties import cached_property
 from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import Sample
 
@@ -47,10 +46,16 @@ _CLEAN_REACH = 0.15
 #: made from it. Its tones are left alone.
 _FOREIGN_ERROR = 1.6
 
+#: With few colors, grain shows most in smooth areas, whose extra weight is then multiplied by this.
+_FEW_COLORS_SMOOTH = 5
+#: That falls to 0 as solid colors come to cover this fraction, since text then needs the entries more.
+_GRAPHIC_COVER = 0.25
+
 #: In a fit, the blended pixels on edges together count as at least this fraction of the picture.
 _EDGE_SHARE = 0.12
-#: Quality goes by this fraction of the error on edges, if that is more than the error of all pixels.
-_EDGE_ERROR = 0.4
+#: Quality goes by the error on edges, times their share of the picture to this power, if that
+#: is more than the error of all pixels. In the latter the power is 0.5, which hides a thin fringe.
+_EDGE_POWER = 0.22
 #: Edges that cover less than this fraction of the picture, such as a few specks, count for less.
 _LEAST_EDGE_SHARE = 0.002
 
@@ -163,7 +168,7 @@ class _Planner:
         self.space = PaletteSpace.named(options.space, bool(len(translucent) or (others < OPAQUE).any()))
         needs_opaque = (self.visible.colors >= OPAQUE).any() and not (self.pinned >= OPAQUE).any()
         self._edges = self.survey.edges.take(~among(self.survey.edges.colors, self.solids))
-        self._edge_weight = max(self._edges.weights.sum(), _LEAST_EDGE_SHARE * self.visible.weights.sum(), 1)
+        self._summaries: dict[bool, Summary | None] = {}
         self._made: dict[int, Points] = {}
         self.fewest = len(self.pinned) + bool(needs_opaque)
 
@@ -189,7 +194,8 @@ class _Planner:
         if not error or not len(self._edges.colors):
             return error
         squares = self._squares(self._edges, packed(palette))
-        return max(error, _EDGE_ERROR * math.sqrt(squares * self._edges.weights.sum() / self._edge_weight))
+        share = self._edges.weights.sum() / self.visible.weights.sum()
+        return max(error, math.sqrt(squares) * float(share) ** _EDGE_POWER)
 
     def cannot_span(self, k: int, error: float) -> bool:
         """Whether the tones of a photo are to be fitted to `k` given entries, which leave this `error`."""
@@ -221,13 +227,16 @@ class _Planner:
         # PNG then lists opacities for the first few entries only.
         return palette[palette[:, 3].argsort(kind="stable")]
 
-    @cached_property
-    def _summary(self) -> Summary | None:
+    def _summary(self, is_few: bool) -> Summary | None:
         """Of all but the solid colors, with more weight where errors show most."""
         parts = [self.visible]
-        if self.options.space != "raw":
-            parts.append(self.survey.smooth)
-            lacking = _EDGE_SHARE * self.visible.weights.sum() / self._edge_weight - 1
+        if self.options.space != "raw" and self.given is None:
+            smooth, boost = self.survey.smooth, 1.0
+            if is_few:
+                boost = _FEW_COLORS_SMOOTH * (1 - self.survey.solid_cover / _GRAPHIC_COVER)
+            parts += [Counts(smooth.colors, smooth.weights * boost)] * (boost > 0)
+            share = self._edges.weights.sum() / max(1, self.visible.weights.sum())
+            lacking = _EDGE_SHARE / max(share, _LEAST_EDGE_SHARE) - 1
             parts += [Counts(self._edges.colors, self._edges.weights * lacking)] * bool(lacking > 0)
         rest = joined(parts)
         rest = rest.take(~among(rest.colors, self.solids))
@@ -242,7 +251,10 @@ class _Planner:
 
     def _make_points(self, k: int) -> Points:
         empty = Points(np.zeros((0, self.space.n_dims), np.float32), np.zeros(0))
-        cells = self._summary.points(k, _CELL_TOLERANCE) if self._summary else empty
+        if (is_few := k <= FEW_COLORS) not in self._summaries:
+            self._summaries[is_few] = self._summary(is_few)
+        summary = self._summaries[is_few]
+        cells = summary.points(k, _CELL_TOLERANCE) if summary else empty
         if not len(self.solids):
             return cells
         weights = [max(1, self.visible.weights[self.visible.colors == solid].sum()) for solid in self.solids]

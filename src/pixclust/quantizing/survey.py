@@ -114,8 +114,13 @@ class Survey(NamedTuple):
         """Whether the pixels have continuous tones, as those of a photo do."""
         if self.census.exact and len(self.census.counts.colors) <= _MOST_DRAWN_COLORS:
             return False
+        return self.solid_cover <= _MOST_SOLID_COVER
+
+    @property
+    def solid_cover(self) -> float:
+        """The fraction of the visible pixels that have a solid color."""
         solid = self.drawn.weights[among(self.drawn.colors, self.solids())].sum()
-        return bool(solid <= _MOST_SOLID_COVER * self.drawn.weights.sum())
+        return float(solid / max(1, self.drawn.weights.sum()))
 
     def hardened(self) -> "Survey":
         """The survey of the same pixels, with each made opaque or transparent."""

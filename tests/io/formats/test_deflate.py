@@ -43,7 +43,7 @@ def test_dithered_indices_come_near_the_best_of_libdeflate():
     smooth = Image.fromarray(rng.integers(0, 256, (4, 6, 3), np.uint8)).resize((400, 300), Image.BICUBIC)
     indices = pixclust.quantize((smooth + rng.normal(0, 4, (300, 400, 3))).clip(0, 255) / 255).indices
     quick, best = (len(imagecodecs.deflate_encode(indices, level=level)) for level in (7, 12))
-    assert len(deflated(indices)) < min(1.04 * best, 0.98 * quick)
+    assert len(deflated(indices)) < min(1.05 * best, 0.95 * quick)
 
 
 @pytest.mark.parametrize("kind", range(5))

@@ -1,4 +1,4 @@
-"""`deflated`: a zlib stream of dithered indices, within 3% of libdeflate's smallest, and faster."""
+"""`deflated`: a zlib stream of dithered indices, within a few percent of libdeflate's smallest."""
 
 import zlib
 

@@ -17,10 +17,12 @@ _FILTER_GAIN = 0.96
 #: A picture is plain if its probe shrinks below this fraction. It then has long matches, which libdeflate
 #: finds best. Above it, as in dithered photos, our own encoder comes near in a quarter of the time.
 _PLAIN_RATIO = 0.28
+#: It is also plain if more than this fraction of its bytes repeat the one before.
+_PLAIN_SHARE = 0.62
 
 #: From this level on libdeflate searches for the best parse: 7% smaller, in five times as long.
 _THOROUGH_LEVEL = 10
-#: One level more gains 1 to 3% on plain pictures, and is used up to this many pixels.
+#: One level more gains 1 to 12% on plain pictures, and is used up to this many pixels.
 _FINEST_PIXELS = 1 << 20
 
 #: The level for pictures that are too large for a thorough one.
@@ -42,15 +44,15 @@ def compress_indices(
     `is_packed` says that a byte holds several indices, and `is_gray` that the palette has no hues.
     """
     probe = rows[np.arange(len(rows)) // _PROBE_BAND % -(-rows.size // _PROBE_BYTES) == 0]
-    unfiltered = len(compress_lines(filtered(probe, 0), 1))
-    is_plain, kind = unfiltered < _PLAIN_RATIO * probe.size, 0
+    is_plain, kind = len(compress_lines(filtered(probe, 0), 1)) < _PLAIN_RATIO * probe.size, 0
+    is_plain |= bool((probe[:, 1:] == probe[:, :-1]).sum() > _PLAIN_SHARE * probe.size)
     # Indices vary as smoothly as levels do only among grays, and in the gradients of icons.
     if not is_packed and (n_pixels <= _THOROUGH_PIXELS or is_gray):
-        sizes = [len(compress_lines(filtered(probe, kind), 1)) for kind in _FILTERS[1:]]
-        kind = int(np.argmin([_FILTER_GAIN * unfiltered, *sizes]))
+        sizes = [len(compress_lines(filtered(probe, kind), QUICK_LEVEL)) for kind in _FILTERS]
+        kind = int(np.argmin([_FILTER_GAIN * sizes[0], *sizes[1:]]))
     most = _THOROUGH_PLAIN_PIXELS if is_plain else _THOROUGH_PIXELS
     if level is None and n_pixels <= (_THOROUGH_PACKED_PIXELS if is_packed else most):
-        level = _THOROUGH_LEVEL + (is_plain and not is_packed and n_pixels <= _FINEST_PIXELS)
+        level = _THOROUGH_LEVEL + (is_plain and n_pixels <= _FINEST_PIXELS)
     if level or is_plain:
         return compress_lines(filtered(rows, kind), level or QUICK_LEVEL)
     from pixclust.io.formats.deflate.encoder import deflated
