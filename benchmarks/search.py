@@ -10,15 +10,19 @@ On an icon we are the slower: it is enlarged to the size that every signature is
 few files waits for the disk. A smaller index is searched beside OpenCV's histogram of the example and its
 product with those of the other pictures, held in memory. Ours opens the index's file for each query, and
 ranks the best 256 by a random walk, which takes a millisecond or two at any size.
+
+Color words are checked on the colors of the xkcd survey, which its participants named. Each color whose name
+ends in one of the 11 basic words is indexed as a flat picture. The families were adjusted with these in view.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from matplotlib.colors import XKCD_COLORS
 from PIL import Image, ImageOps
 
 from benchmarks.grid import load
@@ -36,6 +40,7 @@ from benchmarks.harness import (
 )
 from benchmarks.harness.measuring import settle
 from pixclust import ColorIndex
+from pixclust.color.names import parse_color
 from pixclust.search.signature import PATTERN_BYTES, signature_of
 from pixclust.search.store import Entry, Store
 
@@ -43,6 +48,7 @@ PEERS = ("opencv-python-headless",)
 
 _CORELS = "corel/*/*.jpg"
 _N_LARGE = 100_000
+_WORDS = ("red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "black", "gray", "white")
 
 
 def _histogram(path: Path) -> np.ndarray:
@@ -90,6 +96,30 @@ def _copies(data: Path) -> Iterator[Figure]:
                 found.append(index.search(copy, top=1)[0].path == path)
             what = f"share that find their original first, at {scale:.0%} size and quality {quality}"
             yield Figure(what, float(np.mean(found)), detail=f"n={len(found)}")
+
+
+def _color_words(_: Path) -> Iterator[Figure]:
+    with scratch_folder() as folder:
+        said = {}
+        for name, code in XKCD_COLORS.items():
+            if (word := name.removeprefix("xkcd:").replace("grey", "gray").split()[-1]) in _WORDS:
+                said[f"{len(said)}.png"] = word
+                Image.new("RGB", (192, 128), code).save(folder / f"{len(said) - 1}.png")
+        index = ColorIndex(folder / "index.db")
+        index.add([folder / name for name in said])
+
+        def precision(colors: Iterable[object]) -> float:
+            """Among as many matches as there are right ones."""
+            return np.mean(
+                [
+                    said[match.path.name] == word
+                    for word, color in zip(_WORDS, colors, strict=True)
+                    for match in index.search(colors=[color], top=list(said.values()).count(word))
+                ]
+            ).item()
+
+        detail = f"{precision(map(parse_color, _WORDS)):.2f} by the words' CSS values, n={len(said)}"
+        yield Figure("share of the matches that people gave that word", precision(_WORDS), detail=detail)
 
 
 def _indexing(paths: list[Path], target: float | None = None) -> Figure:
@@ -189,6 +219,7 @@ def _large_index(data: Path) -> Iterator[Figure]:
 ROWS = [
     Row("Corel, by example", _retrieval),
     Row("Corel, by a JPEG copy", _copies),
+    Row("By a color word", _color_words),
     Row("Indexing small JPEGs (Corel)", lambda data: [_indexing(files(data, _CORELS), 1)]),
     Row("Indexing 12 MP JPEGs", lambda data: _indexing_large(data, progressive=False)),
     Row("Indexing 12 MP progressive JPEGs", lambda data: _indexing_large(data, progressive=True)),

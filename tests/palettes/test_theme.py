@@ -42,6 +42,11 @@ def test_colors_that_are_readable_stay_as_they_are():
     assert red > green > blue and light.contrast["accent"] < 4.6
 
 
+def test_a_small_accent_is_no_background():
+    theme = pixclust.Palette([[35, 38, 41], [0, 255, 240]], [0.98, 0.02]).theme("light")
+    assert max(theme.colors[0]) - min(theme.colors[0]) < 10
+
+
 def test_a_transparent_color_has_no_role():
     palette = pixclust.Palette([[0, 255, 0, 0], [255, 255, 255, 255], [0, 0, 200, 255]])
     assert palette.theme("light").hex[::2] == ["#ffffff", "#0000c8"]

@@ -126,6 +126,7 @@ def test_ways_to_give_colors(colors):
     ("colors", "cause"),
     [
         ("tael", "Did you mean 'teal'"),
+        ("light brwn", "Did you mean 'light brown'"),
         ([], "1 to 32"),
         ([(300, 0, 0)], "not a color"),
         ({"red": 0}, "above 0"),

@@ -78,11 +78,14 @@ _FIRST_BOXES = np.cumsum([0, *(len(family.boxes) for family in _FAMILIES.values(
 #: Other ways to say the words of a name.
 _SYNONYMS = {"grey": "gray", "violet": "purple", "pale": "light", "deep": "dark"}
 
+#: Every name of a family or of one of its shades.
+EVERYDAY_NAMES = [shade + word for word in _FAMILIES for shade in ("", "light ", "dark ")]
+
 
 def everyday_name(text: str) -> str | None:
     """`text` as `names_of` spells it, if it is a family's word with or without "light" or "dark"."""
-    *shade, word = (_SYNONYMS.get(each, each) for each in re.split(r"[\s_-]+", text.strip().lower()))
-    return " ".join([*shade, word]) if word in _FAMILIES and shade in ([], ["light"], ["dark"]) else None
+    name = " ".join(_SYNONYMS.get(word, word) for word in re.split(r"[\s_-]+", text.strip().lower()))
+    return name if name in EVERYDAY_NAMES else None
 
 
 def names_of(colors: np.ndarray) -> list[str]:

@@ -21,11 +21,14 @@ def named_colors() -> dict[str, tuple[int, ...]]:
     return {name: ImageColor.getrgb(name) for name in ImageColor.colormap}
 
 
-def parse_color(text: str) -> tuple[int, ...]:
-    """The 8-bit (red, green, blue), and alpha if it is given, of a hex code, CSS name or CSS function."""
+def parse_color(text: str, suggested: Iterable[str] = ()) -> tuple[int, ...]:
+    """The 8-bit (red, green, blue), and alpha if it is given, of a hex code, CSS name or CSS function.
+
+    An error suggests a similar name from CSS, or from `suggested`, which the caller reads by itself.
+    """
     if color := color_if_any(text):
         return color
-    close = difflib.get_close_matches(_plain(text), named_colors(), 1, 0.5)
+    close = difflib.get_close_matches(_plain(text), [*named_colors(), *suggested], 1, 0.5)
     hint = f"Did you mean {close[0]!r}?" if close else "Give a CSS name, or a hex code such as #008080."
     if "(" in text:
         hint = "Write it as rgb(0 128 128), hsl(180 100% 25%) or oklch(54% 0.09 195)."

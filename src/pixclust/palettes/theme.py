@@ -29,6 +29,9 @@ _DARK_ROOM, _LIGHT_ROOM = 12, 16
 #: The lightness in Oklch above which a color is light.
 _LIGHT = 0.6
 
+#: A background has this fraction of the largest share, at least, so that a small accent does not fill a page.
+_LARGE = 0.15
+
 #: The most chroma in Oklch that text has, so that it is not taken for the accent.
 _TEXT_CHROMA = 0.035
 
@@ -57,7 +60,7 @@ def theme_colors(palette: ColorList, scheme: Scheme) -> np.ndarray:
     # The lightness, black's or white's, toward which text moves away from the background.
     ink = 0 if wants_light else 1
 
-    largest = np.lexsort([shares, (is_light == wants_light) & (shares > 0)])[-1]
+    largest = np.lexsort([shares, (is_light == wants_light) & (shares > _LARGE * shares.max())])[-1]
     room = _LIGHT_ROOM if wants_light else _DARK_ROOM
     background = _adjusted(colors[largest], 1 - ink, np.full(3, 255 * ink), room)
 

@@ -26,7 +26,7 @@ _TOLERANCE = 7
 
 #: The color that stands for a word's CSS value, in which graphics are drawn, passes for the word at least
 #: this well. It may stand for part of another family too: that of orange also stands for golden yellow.
-_SHARED = 0.5
+_SHARED = 0.4
 
 #: A picture is shown by up to this many colors, each standing for those within this distance in Lab.
 _N_MAIN, _MAIN_RADIUS = 5, 18

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pixclust.checks import number
-from pixclust.color.families import everyday_name
+from pixclust.color.families import EVERYDAY_NAMES, everyday_name
 from pixclust.color.names import parse_color
 from pixclust.errors import OptionError
 from pixclust.limits import MAX_SEARCH_COLORS
@@ -60,7 +60,7 @@ def _wish(entry: Any) -> tuple[Color, float | None]:
     elif isinstance(entry, list | tuple) and len(entry) == 2:
         color, share = entry
     if isinstance(color, str):
-        color = everyday_name(color) or parse_color(color)[:3]
+        color = everyday_name(color) or parse_color(color, EVERYDAY_NAMES)[:3]
     elif _is_rgb(color) and 0 <= min(color) <= max(color) <= 255:
         color = tuple(map(int, color[:3]))
     else:
