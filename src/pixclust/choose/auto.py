@@ -13,6 +13,7 @@ import numpy as np
 
 from pixclust.choose.classes import Classes, means_of, nearest_means, renumbered, ward_errors
 from pixclust.choose.finishing import by_kmeans, by_nearest, like_labels
+from pixclust.choose.lens import RESOLUTION
 from pixclust.choose.rule import Choice, Rule
 from pixclust.choose.stages.backdrops import evened
 from pixclust.choose.stages.chroma import Chroma
@@ -28,16 +29,8 @@ from pixclust.cluster.method import Run
 from pixclust.image.image import Image
 from pixclust.summary.points import Summary
 
-#: The density of colors is binned this finely, so that colors about 5 apart make two peaks.
-_WIDTH = 2.0
-
-#: A peak needs this strength (see `modes`). Noise and JPEG make weaker ones.
+#: A peak needs this strength: its share of the image times its log height. Noise and JPEG make weaker ones.
 _STRENGTH = 0.008
-
-#: The peaks explain an image if, shading aside, its variance about them is below this, plus that of noise.
-_UNEXPLAINED = 5.0
-
-_MEASURE = "distance of pixels from their centers (white to black is about 100)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,10 +44,11 @@ class Auto(Rule):
         cells, texture = np.zeros(len(view.weights), np.int32), 0.0
         if view.coherent:
             cells, texture = without_shading(
-                view, modes(view.thumbnail.values, view.weights, _WIDTH, _STRENGTH)
+                view, modes(view.thumbnail.values, view.weights, RESOLUTION, _STRENGTH)
             )
+        # In a photo, the variance about the peaks, shading aside, is more than binning and noise explain.
         # A gradient spans two cells, so its square is about twice a variance.
-        is_photo = texture > _UNEXPLAINED + view.grain**2 / 2
+        is_photo = texture > RESOLUTION**2 + view.grain**2 / 2
         if is_photo:
             found = _in_photo(
                 summary, view, Chroma.of(summary.space, view.lens, images[0].picture), self.most
@@ -76,7 +70,8 @@ class Auto(Rule):
             run = by_kmeans(summary, k, means_of(pixels.local, np.ones(len(pixels.labels)), pixels.labels))
         if wanted == 1:
             why = "nothing stands apart from noise or shading"
-        return run, self.choice(len(run.fit.centers), why, wanted, _MEASURE, _evidence(pixels))
+        measure = "distance of pixels from their centers (white to black is about 100)"
+        return run, self.choice(len(run.fit.centers), why, wanted, measure, _evidence(pixels))
 
 
 class _Found(NamedTuple):

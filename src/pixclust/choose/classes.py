@@ -25,7 +25,7 @@ class Classes(NamedTuple):
         sizes = sums[:, 0, -1]
         moments = sums / np.maximum(sizes, 1e-300)[:, None, None]
         means, lower = moments[:, :, -2], moments[:, :, :-2]
-        squares = lower + np.tril(lower, -1).transpose(0, 2, 1)
+        squares = lower + (lower * (1 - np.eye(n_dims))).transpose(0, 2, 1)
         return cls(sizes, means, squares - means[:, :, None] * means[:, None, :])
 
     @property

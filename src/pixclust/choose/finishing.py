@@ -3,6 +3,7 @@
 import numpy as np
 
 from pixclust.choose.classes import Classes, means_of, nearest_means, renumbered
+from pixclust.choose.lens import RESOLUTION
 from pixclust.choose.stages.pixels import Pixels
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Run, Step
@@ -13,9 +14,6 @@ _WORTH = 0.02
 
 #: With more dimensions than this, the pixels at hand do not settle a covariance.
 _MOST_GAUSSIAN_DIMS = 16
-
-#: No Gaussian is narrower than this many judged units.
-_LEAST_DEVIATION = 2.0
 
 
 def by_kmeans(summary: Summary, k: int, centers: np.ndarray) -> Run:
@@ -53,7 +51,7 @@ def like_labels(summary: Summary, pixels: Pixels, unit: float) -> Run:
     fit: Fit | None = None
     if wrong > _WORTH and len(values) <= _MOST_GAUSSIAN_DIMS:
         classes = Classes.of(values, weights, pixels.labels)
-        covariances = classes.covariances + (_LEAST_DEVIATION * unit) ** 2 * np.eye(len(values))
+        covariances = classes.covariances + (RESOLUTION * unit) ** 2 * np.eye(len(values))
         likeliest = _likeliest(values, classes._replace(covariances=covariances))
         used = np.bincount(likeliest, minlength=len(covariances)).all()
         if used and wrong - weights @ (likeliest != pixels.labels) / weights.sum() > _WORTH:

@@ -1,6 +1,6 @@
-"""The units in which the rules judge values: one is a difference that can just be seen, about 1 in CIELAB.
+"""Converts values to "judged" units, in which 1 is a difference that can just be seen, as in CIELAB.
 
-Data that is not a picture is scaled as if it ran from black to white.
+Black to white is about 100. Data that is not a picture is scaled so that its own range is about that.
 """
 
 from typing import NamedTuple
@@ -11,35 +11,37 @@ from pixclust.choose.probing import PROBES, medians, quantile, rows_of, spread_i
 from pixclust.color.spaces import EXTENT, white_level
 from pixclust.summary.points import Summary
 
-#: Values are clipped at this many units, so that their squares stay far inside float32.
+#: Densities of color are binned this finely, in judged units, so that colors about 5 apart make two peaks.
+RESOLUTION = 2.0
+
+#: Values are clipped at this many units, so that sums of their squares cannot overflow float32.
 _WILD = 1e4
 
-#: Further principal components of many bands hold little but noise.
+#: Many bands are reduced to this many principal components. Further ones hold little but noise.
 _MOST_DIMS = 8
 
-#: This share of the values at each end is outside their range.
+#: This share of the values at each end is treated as outliers, so that hot pixels set neither range nor axes.
 _OUTLYING = 0.002
 
-#: Offsets beyond this quantile are shortened, so that a few wild pixels cannot take the axes.
-_TAME = 0.98
-
-#: Classes of gray have only one axis to differ along, so its differences count this much more.
+#: Differences in a gray image count this many times as much, since its classes differ along one axis only.
 _GRAY_GAIN = 1.6
-_GRAY_SPREAD = 1.0
 
-#: A picture of low contrast is stretched to this range, but by no more than this factor.
-_LOW_CONTRAST = 50
+#: Low contrast is stretched to this many units. It is measured by the range of a picture, and by the standard
+#: deviation of other bands, whose range is often set by a few clouds.
+_CONTRAST = 48
+
+#: Contrast is stretched by at most this factor, so that the noise of a blank image does not become classes.
 _MOST_STRETCH = 2.5
 
-#: Bands are stretched, by no more than that, until they deviate by this much: a few clouds set their range.
-_DEVIATION = 45
-
-#: A picture is gray if its channels differ by less than this share of their level.
+#: A picture is gray if its channels differ by less than this share of their level, as in a scanned page.
 _TINT = 0.02
 
 
 class Lens(NamedTuple):
-    """From local values to judged ones: `(values - origin) @ axes / unit`. The axes are orthonormal."""
+    """From local values to judged ones: `(values - origin) @ axes / unit`. The axes are orthonormal.
+
+    `gray` says that the values vary visibly along the first axis only, and are not a picture's colors.
+    """
 
     origin: np.ndarray
     axes: np.ndarray
@@ -53,22 +55,22 @@ class Lens(NamedTuple):
         origin = medians(some[:: 1 + len(some) // 128])
         some -= origin
         lengths = np.sqrt((some * some).sum(axis=1))
-        longest = quantile(lengths, _TAME) or lengths.max() or 1
-        tame = some * (longest / np.maximum(lengths, longest))[:, None]
-        tame -= tame.mean(axis=0)
-        variances, axes = np.linalg.eigh(tame.T @ tame / len(tame))
+        longest = quantile(lengths, 1 - 2 * _OUTLYING) or lengths.max() or 1
+        clipped = some * (longest / np.maximum(lengths, longest))[:, None]
+        clipped -= clipped.mean(axis=0)
+        variances, axes = np.linalg.eigh(clipped.T @ clipped / len(clipped))
         axes = axes[:, : -_MOST_DIMS - 1 : -1]
         along = some @ axes[:, 0]
         extent = quantile(along, 1 - _OUTLYING) - quantile(along, _OUTLYING)
         if picture and space.name != "standard":
             white = EXTENT.get(space.name) or _diagonal(sample.pixels) / space.scaling.unit
-            unit = white / 100 / np.clip(_LOW_CONTRAST / 100 * white / (extent or white), 1, _MOST_STRETCH)
+            unit = white / 100 / np.clip(_CONTRAST / 100 * white / (extent or white), 1, _MOST_STRETCH)
         else:
             unit = (extent or float(np.ptp(summary.values(), axis=0).max()) or 1) / 100
-            if variances[:-1].sum() > (_GRAY_SPREAD * unit) ** 2:
-                unit = np.clip(variances.sum() ** 0.5 / _DEVIATION, unit / _MOST_STRETCH, unit)
+            if variances[:-1].sum() > unit**2:
+                unit = np.clip(variances.sum() ** 0.5 / _CONTRAST, unit / _MOST_STRETCH, unit)
         along_gray = space.n_dims == 1 or not picture or _is_gray(sample.pixels)
-        gray = along_gray and variances[:-1].sum() < (_GRAY_SPREAD * unit) ** 2
+        gray = along_gray and variances[:-1].sum() < unit**2
         return cls(origin, axes, float(unit / _GRAY_GAIN if gray else unit), bool(gray))
 
     def judged(self, values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A small copy of some images, binned from their sample, for rules that ask what lies next to what.
+"""A small copy of some images, binned from their sample, for rules that need to know what is adjacent.
 
 It is a list of cells that know their neighbors, so one form serves masks, volumes and several images.
 """
@@ -14,8 +14,8 @@ from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, sqrt, store, take
 from pixclust.summary.sample import Sample
 
-#: After binning, each neighbor gets this weight beside a cell's own 1: a Gaussian blur of half a cell.
-#: It hides how the pixels happened to fall into the cells.
+#: After binning, each cell is averaged with its neighbors, which get this weight beside its own 1. This
+#: slight blur keeps the result from depending on where the borders of the cells happen to fall.
 _BLUR = 0.17
 
 
@@ -37,7 +37,7 @@ class Thumbnail(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample, groups: np.ndarray, images: Sequence[Image], size: int) -> "Thumbnail":
-        """Average `groups`, the values of the sample's pixels, in about `size` cells. Never enlarges."""
+        """Average `groups`, the values of the sample's pixels, in about `size` cells. At most one a pixel."""
         area = sample.stride * max(1.0, len(sample.keys) / size)
         cells = np.empty(len(sample.keys), np.int32)
         neighbors, places = np.empty((len(cells), 6), np.int32), np.empty((len(cells), 3), np.float32)
@@ -101,9 +101,11 @@ def _place(
     places: np.ndarray,
     count: int,
 ) -> int:
-    """Number the keys' cells from `count` on, link them, and return the new count.
+    """Give each key (a pixel's flat index) its cell, numbering new cells from `count`. Return the new count.
 
-    Keys rise, so only the latest layers of the grid are needed: `recent` holds their (place + 1, cell).
+    A new cell is linked to the neighbors that exist already. Keys are sorted, so those lie in the last few
+    layers of the grid. `recent` is a ring buffer of these layers: a slot holds 1 + a cell's flat index in the
+    grid, and the cell's number.
     """
     layer, per_column = grid[1] * grid[2], grid[2] / shape[2]
     row_start = row_end = y = z = row_place = row_slot = 0

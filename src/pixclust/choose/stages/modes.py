@@ -1,4 +1,7 @@
-"""The peaks of a density that stand well above the valleys between them."""
+"""Finds the peaks (modes) of the density of some values, merging those that only a shallow valley separates.
+
+The values are binned in a grid of cells. Each cell then joins a denser neighbor, as in a watershed.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,27 +11,24 @@ import numpy as np
 from pixclust.choose.classes import means_of, nearest_means, renumbered
 from pixclust.cluster.nearest import squared_distance
 from pixclust.image.blocks import grouped
-from pixclust.runtime.disjoint_sets import root_of
+from pixclust.runtime.disjoint_sets import root_of, unite
 from pixclust.runtime.hashing import empty_slots, numbered
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, first_bit, lane_numbers, load, splat, total
 
-#: Every pair of cells is compared, so they are widened until there are no more than this.
+#: Every pair of cells is compared, so the cells are widened until there are at most this many.
 _MOST_CELLS = 2500
 
-#: A cell with less than this share of the weight belongs to no peak.
-_FAINT = 1e-5
+#: Cells within this many cell widths are neighbors: they add to each other's density, and may share a peak.
+_RADIUS = 2.3
 
-#: In widths of a cell: where the kernel of the density ends, and how far apart neighbors may be.
-_KERNEL_RADIUS = 2.6
-_LINK = 2.0
-
-#: A peak needs this share of the weight.
+#: A class needs this share of the image. Smaller peaks are usually the mixed colors of edges.
 _LEAST_SHARE = 0.002
 
 
 class _Peaks(NamedTuple):
-    """For each cell: the cell that it joined, or itself; and if itself, its peak's mass and mass * ln f."""
+    """A union-find forest of cells. A root holds its peak's share of the weight (`masses`), and the sum over
+    the peak's cells of share times log density (`heights`)."""
 
     parents: np.ndarray
     masses: np.ndarray
@@ -38,7 +38,7 @@ class _Peaks(NamedTuple):
 def modes(
     values: np.ndarray, weights: np.ndarray, width: float, strength: float, depth: float = 0
 ) -> np.ndarray:
-    """The peak of each of the (dimensions, n) values as int32. Strays go to the nearest peak's mean.
+    """The peak of each of the (dimensions, n) values as int32. Outliers get the nearest peak.
 
     A peak counts if its mean log height above the valley is at least `depth`, and that times its share of the
     weight is at least `strength`. Neither depends on the number of values.
@@ -49,7 +49,8 @@ def modes(
         keys, sums = np.empty(len(cells), np.uint64), np.empty((len(cells), len(values) + 1))
         sums = sums[: _bin(values, weights, 1 / width, table, keys, cells, sums)]
         shares = sums[:, -1] / sums[:, -1].sum()
-        solid = np.flatnonzero(shares >= min(_FAINT, shares.max()))
+        # Cells that weigh less than one average value hold only the mixed colors of edges.
+        solid = np.flatnonzero(sums[:, -1] >= min(weights.mean(), sums[:, -1].max()))
         if len(solid) <= _MOST_CELLS:
             break
         width *= max(1.1, (len(solid) / _MOST_CELLS) ** (1 / max(3, len(values))))
@@ -103,7 +104,7 @@ def _densities(rows: np.ndarray, groups: np.ndarray, shares: np.ndarray, out: np
     for index in range(len(rows)):
         sums = splat(np.float32(0))
         for part in range(len(groups)):
-            near = max(1 - squared_distance(groups[part], rows[index]) * _KERNEL_RADIUS**-2, 0)
+            near = max(1 - squared_distance(groups[part], rows[index]) * _RADIUS**-2, 0)
             sums += near * near * near * load(shares, part * LANES)
         out[index] = total(sums)
 
@@ -112,11 +113,14 @@ def _densities(rows: np.ndarray, groups: np.ndarray, shares: np.ndarray, out: np
 def _descend(
     rows: np.ndarray, groups: np.ndarray, logs: np.ndarray, strength: float, depth: float, peaks: _Peaks
 ) -> None:
-    """Visit the cells by falling density. Each joins its highest neighbor, and is a valley to the others."""
+    """Visit the cells by falling density. Each joins its densest neighbor's peak.
+
+    A cell that touches two peaks is the saddle between them, and merges them if either is too weak.
+    """
     for cell in range(len(rows)):
         own = cell
         for part in range(-(-cell // LANES)):
-            near = squared_distance(groups[part], rows[cell]) <= _LINK**2
+            near = squared_distance(groups[part], rows[cell]) <= _RADIUS**2
             neighbors = bitmask(near & (lane_numbers() < cell - part * LANES))
             while neighbors:
                 other = root_of(peaks.parents, part * LANES + first_bit(neighbors))
@@ -127,11 +131,11 @@ def _descend(
                     or _is_weak(peaks, other, logs[cell], strength, depth)
                 ):
                     own, other = min(own, other), max(own, other)
-                    peaks.parents[other] = own
+                    unite(peaks.parents, own, other)
                     peaks.masses[own] += peaks.masses[other]
                     peaks.heights[own] += peaks.heights[other]
     for cell in range(len(rows)):
-        peaks.parents[cell] = peaks.parents[peaks.parents[cell]]
+        peaks.parents[cell] = root_of(peaks.parents, cell)
 
 
 @inline

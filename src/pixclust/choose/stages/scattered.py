@@ -1,47 +1,50 @@
-"""Colors that are distinct though not laid out in regions, as in dithered art. Noise has neither."""
+"""Finds distinct colors that form no regions, as in dithered art, where a thumbnail would average them."""
 
 import math
 
 import numpy as np
 
 from pixclust.choose.classes import Classes
+from pixclust.choose.lens import RESOLUTION
+from pixclust.choose.probing import PROBES
 from pixclust.choose.stages.modes import modes
 from pixclust.choose.stages.pixels import Pixels
 from pixclust.choose.view import View
 from pixclust.color.spaces import white_level
 from pixclust.summary.points import Summary
 
-#: Scattered colors are peaks of this depth in a density this share of the pixels' deviation wide. They are
-#: sought if the classes leave this share of the variance, and taken if they leave only this share of that.
+#: A color's peak must stand this far above its valley, in mean log density. Peaks of noise are shallower.
 _DEPTH = 1.0
-_WIDTH_IN_DEVIATIONS = 0.08
-_NARROWEST = 2.0
-_POOR_FIT = 0.12
+
+#: The peaks replace the classes if they leave less than this share of the classes' squared error.
 _BETTER = 0.3
-_MOST_SCATTERED = 32
 
-#: Few pixels leave gaps by chance: the width in deviations is at least this over the root of their number.
-_FEW_PIXELS_WIDTH = 1.5
+#: Bins are at least this share of the values' standard deviation wide. Finer ones find peaks among the few
+#: gray levels of antialiased text.
+_NARROWEST = 0.08
 
-#: Evenly spaced levels are rounded noise if one at an end is this rare beside the commonest.
+#: Bins are at most this share of it wide, so that an image of a few pixels can have peaks.
+_WIDEST = 0.3
+
+#: Evenly spaced levels are taken for rounded noise if the first or last is this rare beside the commonest.
 _TAIL = 0.05
 
-#: This many pixels show the levels, whose gaps may miss a whole number of steps by this share of one.
-_LEVEL_PROBES = 512
+#: Gaps between levels may miss a whole number of steps by this share of a step, as floats are rounded.
 _OFF_STEP = 0.05
 
 
 def scattered(pixels: Pixels, summary: Summary, view: View) -> np.ndarray | None:
-    """Labels for pixels whose colors are distinct but not laid out in regions, if these are such."""
+    """Labels from the peaks of the pixels' own colors, if those fit far better than their present labels."""
     values, ones = pixels.judged, np.ones(len(pixels.labels))
     classes = Classes.of(values, ones, pixels.labels)
     variance = classes.error + classes.between
-    if classes.error <= _POOR_FIT * variance:
+    if classes.error <= _BETTER**2 * variance:
         return None
-    blur = max(_WIDTH_IN_DEVIATIONS, _FEW_PIXELS_WIDTH / math.sqrt(max(len(ones), _MOST_SCATTERED)))
-    width = max(_NARROWEST, blur * math.sqrt(variance), _level(summary) / view.lens.unit)
+    # As in Scott's rule for histograms, fewer pixels need wider bins, or they leave gaps by chance.
+    share = min(max(1 / math.cbrt(len(ones)), _NARROWEST), _WIDEST)
+    width = max(RESOLUTION, share * math.sqrt(variance), _level(summary) / view.lens.unit)
     labels = modes(values, ones, width, 0, _DEPTH)
-    few = labels.max() < min(_MOST_SCATTERED, max(4, math.sqrt(len(labels)) / 2))
+    few = labels.max() < max(4, math.sqrt(len(labels)) / 2)
     return labels if few and Classes.of(values, ones, labels).error < _BETTER * classes.error else None
 
 
@@ -52,9 +55,12 @@ def is_noise(summary: Summary, view: View) -> bool:
 
 
 def _level(summary: Summary) -> float:
-    """The local step between levels, if the values were once rounded: the teeth of a comb are no peaks."""
+    """The step to which the values were rounded, in local units, or 0.
+
+    Bins must be at least this wide, or each level of rounded noise would be a peak.
+    """
     pixels, space = summary.sample.pixels, summary.space
-    levels, counts = np.unique(pixels[:: 1 + len(pixels) // _LEVEL_PROBES].astype(float), return_counts=True)
+    levels, counts = np.unique(pixels[:: 1 + len(pixels) // PROBES].astype(float), return_counts=True)
     if len(levels) < 3:
         return 0
     gaps, steps = np.diff(levels), [1, white_level(pixels.dtype) / 255]
