@@ -6,12 +6,12 @@ import pytest
 import pixclust
 from pixclust import segment
 from pixclust.choose.finishing import like_labels
+from pixclust.choose.stages.chroma import Chroma
 from pixclust.choose.stages.modes import modes
 from pixclust.choose.stages.pixels import Pixels
 from pixclust.choose.stages.scattered import _level
 from pixclust.choose.stages.shading import without_shading
 from pixclust.choose.stages.splitting import split_once
-from pixclust.choose.stages.chroma import Chroma
 from pixclust.choose.stages.strokes import with_strokes
 from pixclust.choose.view import View, _typical, sample_size
 from pixclust.image.scene import Scene
@@ -67,6 +67,12 @@ def test_many_bands_get_a_smaller_sample():
 def test_smoothing_removes_most_of_the_noise():
     view = view_of(as_bytes(TAN + 10 * noise(100, 100, 3)))
     assert view.grain / view.noise == pytest.approx(0.26, abs=0.02)
+
+
+def test_smoothing_keeps_a_step_well_above_the_noise():
+    view = view_of(as_bytes(TAN + 30 * halves()[..., None] + 4 * noise(100, 100, 3)))
+    columns = view.thumbnail.values[0].reshape(100, 100).mean(axis=0)
+    assert (columns[50] - columns[49]) / (columns[-1] - columns[0]) > 0.9
 
 
 def test_edges_are_not_counted_as_noise_where_most_cells_lie_on_one():
@@ -130,7 +136,7 @@ def hot_pixels_set_the_range(count):
     return np.ptp(view.thumbnail.values[0, -44:]) < 50
 
 
-@limit(2.3, 3)
+@limit(3, 4)
 def two_flat_colors_are_told_apart(step):
     return segment(as_bytes(TAN + halves()[..., None] * [step, 0, 0])).k == 2
 
@@ -161,6 +167,13 @@ def mottling_makes_a_photo(depth):
     waves = np.sin(np.arange(100) / 2) * np.sin(np.arange(100) / 2)[:, None]
     pixels = TAN + halves()[..., None] * [0, 0, 120] + depth * waves[..., None]
     return "vary widely" in segment(as_bytes(pixels)).choice.reason
+
+
+@limit(15, 19)
+def a_square_barely_above_the_noise_is_a_class(side):
+    pixels = TAN + halves(180)[..., None] * [0, 0, 120]
+    pixels[20 : 20 + round(side), 20 : 20 + round(side), 0] += 22
+    return segment(as_bytes(pixels + 5 * noise(180, 180, 3))).k == 3
 
 
 def shuffled():
@@ -228,6 +241,12 @@ def pieces_this_narrow_cannot_show_their_shading(width):
     return len(set(without_shading(view, labels.astype(np.int32))[0][[0, -1]])) == 2
 
 
+def test_a_fragment_of_three_cells_joins_its_class():
+    labels = np.zeros(10_000, np.int32)
+    labels[5055:5058] = 1
+    assert without_shading(view_of(as_bytes(TAN + noise(100, 100, 3))), labels)[0].max() == 0
+
+
 def with_specks(pixels, count, color):
     rows, columns = np.divmod(np.random.default_rng(2).permutation(pixels.shape[0] ** 2), pixels.shape[0])
     pixels[rows[: round(count)], columns[: round(count)]] = color
@@ -285,7 +304,7 @@ def spots_are_sought_among_this_many_colors(count):
     return segment(as_bytes(pixels), space="raw").counts.min() < 100
 
 
-@limit(28, 35)
+@limit(47, 57)
 def a_tiny_spot_of_this_contrast_is_a_class(step):
     pixels = TAN + halves(180)[..., None] * [0, 0, 120]
     pixels[20:25, 20:25, 1] += step
