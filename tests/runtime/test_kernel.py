@@ -75,10 +75,18 @@ print({first} == set(forked) == set(ThreadPoolExecutor(8).map(labels, range(16))
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="reads x86 assembly")
-def test_the_distance_loop_is_vectorized():
-    values = np.zeros((9, 3), np.float32)
-    assembly = _settle.assembly(Lloyd(Points(values, np.ones(9)), values).state, 0, 0, 0.0)
-    assert re.search(r"subps.*%[xyz]mm", assembly) and re.search(r"minps.*%[xyz]mm", assembly)
+def test_the_distance_loop_is_vectorized_and_moves_no_mask_lane_by_lane_on_avx2():
+    script = """
+import numpy as np
+from pixclust.cluster.algorithms.lloyd import Lloyd, _settle
+from pixclust.summary.points import Points
+
+values = np.zeros((9, 3), np.float32)
+print(_settle.assembly(Lloyd(Points(values, np.ones(9)), values).state, 0, 0, 0.0))
+"""
+    assembly = output(start(script, NUMBA_CPU_NAME="x86-64-v3"))
+    assert re.search(r"subps.*%ymm", assembly) and re.search(r"minps.*%ymm", assembly)
+    assert not re.search("pextrb|pinsrb", assembly)
 
 
 def test_an_error_in_one_thread_stops_the_rest_and_is_raised():

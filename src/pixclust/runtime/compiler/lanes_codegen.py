@@ -1,129 +1,21 @@
-"""The types and LLVM instructions behind the operations that `lanes` names."""
+"""Teach Numba each operation that `lanes` names: the type of its result, and its instructions."""
 
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.base import BaseContext
-from numba.core.datamodel import DataModelManager
 from numba.core.registry import cpu_target
 from numba.core.typing import Signature, signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin
 
 from pixclust.runtime import lanes
+from pixclust.runtime.compiler.lanes_values import I32, I64, PIECE, Call, Lanes, by_pieces
 from pixclust.runtime.lanes import LANES
-
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
-
-
-class Lanes(types.Type):
-    """`LANES` numbers of one type."""
-
-    def __init__(self, dtype: types.Type) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
-
-
-@register_model(Lanes)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: DataModelManager, kind: Lanes) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager[kind.dtype].get_value_type(), LANES))
-
-
-class _Call:
-    """One use of an operation: its arguments, their types, and the means to emit instructions."""
-
-    def __init__(self, context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: tuple) -> None:
-        self.context, self.builder, self.args = context, builder, args
-        self.kinds, self.result = sig.args, sig.return_type
-
-    def number(self, position: int, kind: types.Type = types.int64) -> ir.Value:
-        """An argument as a number of `kind`."""
-        return self.context.cast(self.builder, self.args[position], self.kinds[position], kind)
-
-    def spread(self, position: int, kind: Lanes) -> ir.Value:
-        """An argument as lanes of `kind`."""
-        if isinstance(self.kinds[position], Lanes):
-            return self.args[position]
-        value = self.number(position, kind.dtype)
-        single = self.builder.insert_element(self.context.get_value_type(kind)(None), value, _I32(0))
-        return self.shuffle(single, [0] * LANES)
-
-    def shuffle(self, vector: ir.Value, order: Sequence[int]) -> ir.Value:
-        return self.builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(order))(list(order)))
-
-    def intrinsic(self, name: str, *values: ir.Value) -> ir.Value:
-        kind = values[0].type
-        prototype = ir.FunctionType(kind, [value.type for value in values])
-        suffix = f"v{kind.count}{kind.element.intrinsic_name}"
-        function = cgutils.get_or_insert_function(self.builder.module, prototype, f"llvm.{name}.{suffix}")
-        return self.builder.call(function, values)
-
-    def compare(self, symbol: str, a: ir.Value, b: ir.Value, dtype: types.Type) -> ir.Value:
-        if isinstance(dtype, types.Float):
-            return (self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered)(
-                symbol, a, b
-            )
-        return (self.builder.icmp_signed if _signed(dtype) else self.builder.icmp_unsigned)(symbol, a, b)
-
-    def combine(self, name: str, a: ir.Value, b: ir.Value, dtype: types.Type) -> ir.Value:
-        if name in ("<", ">"):
-            return self.builder.select(self.compare(name, a, b, dtype), a, b)
-        if name == "shr":
-            name = "ashr" if _signed(dtype) else "lshr"
-        return getattr(self.builder, "f" + name if isinstance(dtype, types.Float) else name)(a, b)
-
-    def convert(self, vector: ir.Value, old: types.Type, new: types.Type) -> ir.Value:
-        kind = self.context.get_value_type(Lanes(new))
-        if isinstance(old, types.Float) and isinstance(new, types.Float):
-            name = "fpext" if new.bitwidth > old.bitwidth else "fptrunc"
-        elif isinstance(old, types.Float):
-            name = "fptosi" if new.signed else "fptoui"
-        elif isinstance(new, types.Float):
-            name = "sitofp" if _signed(old) else "uitofp"
-        elif kind.element.width < vector.type.element.width:
-            name = "trunc"
-        else:
-            name = "sext" if _signed(old) else "zext"
-        return vector if kind == vector.type else getattr(self.builder, name)(vector, kind)
-
-    def move(self, channels: int = 1, vector: ir.Value = None) -> ir.Value:
-        """Read the vector at (array, index), or write `vector` there, staying inside a 1-D array."""
-        builder, kind = self.builder, self.kinds[0]
-        array = self.context.make_array(kind)(self.context, builder, self.args[0])
-        wide = ir.VectorType(self.context.get_data_type(kind.dtype), LANES * channels)
-        start = builder.mul(self.number(1), _I64(LANES if kind.ndim == 2 else channels))
-        address = builder.gep(array.data, [start])
-        pointer = builder.bitcast(address, wide.as_pointer())
-        if self.context.enable_boundscheck:
-            last = builder.add(start, _I64(LANES - 1)) if kind.ndim == 2 else start
-            cgutils.do_boundscheck(self.context, builder, last, array.nitems)
-        if kind.ndim == 2:
-            return (
-                builder.load(pointer, align=1) if vector is None else builder.store(vector, pointer, align=1)
-            )
-        # Near the array's end a whole vector does not fit, so the items pass through a buffer on the stack.
-        left = builder.sub(array.nitems, start)
-        short = builder.icmp_signed("<", left, _I64(wide.count))
-        spare = cgutils.alloca_once(builder, wide)
-        itemsize = kind.dtype.bitwidth // 8
-        if vector is not None:
-            builder.store(vector, builder.select(short, spare, pointer), align=1)
-        with builder.if_then(short, likely=False):
-            if vector is None:
-                builder.store(wide(None), spare)
-                cgutils.raw_memcpy(builder, spare, address, left, itemsize)
-            else:
-                cgutils.raw_memcpy(builder, address, spare, left, itemsize)
-        return builder.load(builder.select(short, spare, pointer), align=1) if vector is None else None
-
-
-def _signed(dtype: types.Type) -> bool:
-    return bool(getattr(dtype, "signed", False))
 
 
 def _common(*kinds: types.Type) -> Lanes | None:
@@ -132,7 +24,7 @@ def _common(*kinds: types.Type) -> Lanes | None:
     return kind if len(found) == 1 and isinstance(kind := found.pop(), Lanes) else None
 
 
-def _define(function: Callable, typer: Callable, emit: Callable[[_Call], ir.Value], *patterns: tuple) -> None:
+def _define(function: Callable, typer: Callable, emit: Callable[[Call], ir.Value], *patterns: tuple) -> None:
     """Teach Numba `function`: `typer` gives its result type (None to refuse), and `emit` its code."""
 
     class Template(AbstractTemplate):
@@ -144,7 +36,7 @@ def _define(function: Callable, typer: Callable, emit: Callable[[_Call], ir.Valu
             return None if result is None else signature(result, *args)
 
     def lower(context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: tuple) -> ir.Value:
-        value = emit(_Call(context, builder, sig, args))
+        value = emit(Call(context, builder, sig, args))
         return context.get_dummy_value() if sig.return_type == types.none else value
 
     infer_global(function)(Template)
@@ -157,21 +49,21 @@ def _binary(function: Callable, name: str, comparison: bool = False) -> None:
         kind = _common(*kinds) if len(kinds) == 2 else None
         return Lanes(types.boolean) if kind and comparison else kind
 
-    def emit(call: _Call) -> ir.Value:
+    def emit(call: Call) -> ir.Value:
         kind: types.Type = _common(*call.kinds)
         operation = call.compare if comparison else call.combine
         return operation(name, call.spread(0, kind), call.spread(1, kind), kind.dtype)
 
     scalars = (types.Number, types.Boolean)
     mixed = [pair for scalar in scalars for pair in ((Lanes, scalar), (scalar, Lanes))]
-    _define(function, typer, emit, (Lanes, Lanes), *mixed)
+    _define(function, typer, by_pieces(emit), (Lanes, Lanes), *mixed)
 
 
 def _extreme(function: Callable, name: str) -> None:
     def typer(*kinds: types.Type) -> types.Type | None:
         return _common(*kinds) or cpu_target.typing_context.unify_types(*kinds)
 
-    def emit(call: _Call) -> ir.Value:
+    def emit(call: Call) -> ir.Value:
         kind = call.result
         if isinstance(kind, Lanes):
             return call.combine(name, call.spread(0, kind), call.spread(1, kind), kind.dtype)
@@ -183,31 +75,39 @@ def _extreme(function: Callable, name: str) -> None:
 
 
 def _reduction(function: Callable, name: str) -> None:
-    def emit(call: _Call) -> ir.Value:
+    def emit(call: Call) -> ir.Value:
         vector, width = call.args[0], LANES
         while width := width // 2:
             halves = call.shuffle(vector, range(width)), call.shuffle(vector, range(width, 2 * width))
             vector = call.combine(name, *halves, call.result)
-        return call.builder.extract_element(vector, _I32(0))
+        return call.builder.extract_element(vector, I32(0))
 
     _define(function, lambda kind: kind.dtype, emit)
 
 
 def _elementwise(function: Callable, name: str, *patterns: tuple) -> None:
-    def emit(call: _Call) -> ir.Value:
+    def emit(call: Call) -> ir.Value:
         return call.intrinsic(name, *(call.spread(i, call.result) for i in range(len(call.args))))
 
     _define(function, _common, emit, *patterns)
 
 
-def _load_channels(call: _Call) -> ir.Value:
+def _load_channels(call: Call) -> ir.Value:
     count = len(call.result)
     vector = call.move(count)
     parts = [call.shuffle(vector, range(channel, LANES * count, count)) for channel in range(count)]
     return call.context.make_tuple(call.builder, call.result, parts)
 
 
-def _take(call: _Call) -> ir.Value:
+def _bitmask(call: Call) -> ir.Value:
+    builder, bits = call.builder, I64(0)
+    for number, piece in enumerate(call.pieces(0)):
+        part = builder.zext(builder.bitcast(piece, ir.IntType(PIECE)), I64)
+        bits = builder.or_(bits, builder.shl(part, I64(number * PIECE)))
+    return bits
+
+
+def _take(call: Call) -> ir.Value:
     builder = call.builder
     array = call.context.make_array(call.kinds[0])(call.context, builder, call.args[0])
     indices = cgutils.alloca_once_value(builder, call.args[1])
@@ -216,7 +116,7 @@ def _take(call: _Call) -> ir.Value:
     def lane(vector: ir.Value, number: ir.Value) -> ir.Value:
         return builder.gep(builder.bitcast(vector, vector.allocated_type.element.as_pointer()), [number])
 
-    with cgutils.for_range(builder, _I64(LANES)) as loop:
+    with cgutils.for_range(builder, I64(LANES)) as loop:
         index = builder.load(lane(indices, loop.index))
         index = call.context.cast(builder, index, call.kinds[1].dtype, types.int64)
         if call.context.enable_boundscheck:
@@ -229,16 +129,16 @@ def _scratch_shape(shape: types.Type) -> list[int]:
     return [size.literal_value for size in (shape if isinstance(shape, types.BaseTuple) else [shape])]
 
 
-def _scratch(call: _Call) -> ir.Value:
+def _scratch(call: Call) -> ir.Value:
     shape = _scratch_shape(call.kinds[0])
     element = call.context.get_data_type(call.result.dtype)
     data = cgutils.alloca_once(call.builder, element, size=math.prod(shape))
     data.align = 64
     itemsize = call.context.get_abi_sizeof(element)
-    strides = [_I64(itemsize * math.prod(shape[axis + 1 :])) for axis in range(len(shape))]
+    strides = [I64(itemsize * math.prod(shape[axis + 1 :])) for axis in range(len(shape))]
     array = call.context.make_array(call.result)(call.context, call.builder)
     call.context.populate_array(
-        array, data=data, shape=[*map(_I64, shape)], strides=strides, itemsize=_I64(itemsize), meminfo=None
+        array, data=data, shape=[*map(I64, shape)], strides=strides, itemsize=I64(itemsize), meminfo=None
     )
     return array._getvalue()
 
@@ -263,17 +163,24 @@ _elementwise(lanes.sqrt, "sqrt")
 _elementwise(lanes.floor, "floor")
 _elementwise(abs, "fabs", (Lanes,))
 _define(
-    operator.invert, _common, lambda call: call.builder.xor(call.args[0], call.args[0].type(-1)), (Lanes,)
+    operator.invert,
+    _common,
+    by_pieces(lambda call: call.builder.xor(call.args[0], call.args[0].type(-1))),
+    (Lanes,),
 )
 _define(
     operator.getitem,
     lambda kind, index: kind.dtype if isinstance(kind, Lanes) else None,
-    lambda call: call.builder.extract_element(call.args[0], call.number(1)),
+    lambda call: call.builder.extract_element(call.whole(0), call.number(1)),
     (Lanes, types.Integer),
 )
-_define(lanes.splat, lambda kind: Lanes(types.unliteral(kind)), lambda call: call.spread(0, call.result))
-_define(lanes.lane_numbers, lambda: Lanes(types.int32), lambda _: ir.VectorType(_I32, LANES)([*range(LANES)]))
-_define(lanes.load, lambda array, index: Lanes(array.dtype), _Call.move)
+_define(
+    lanes.splat,
+    lambda kind: Lanes(types.unliteral(kind)),
+    by_pieces(lambda call: call.spread(0, call.result)),
+)
+_define(lanes.lane_numbers, lambda: Lanes(types.int32), lambda _: ir.VectorType(I32, LANES)([*range(LANES)]))
+_define(lanes.load, lambda array, index: Lanes(array.dtype), Call.move)
 _define(
     lanes.load_channels,
     lambda array, index, count: types.UniTuple(Lanes(array.dtype), count.literal_value),
@@ -282,13 +189,13 @@ _define(
 _define(
     lanes.store,
     lambda array, index, kind: types.none if array.mutable else None,
-    lambda call: call.move(vector=call.convert(call.args[2], call.kinds[2].dtype, call.kinds[0].dtype)),
+    lambda call: call.move(vector=call.convert(call.whole(2), call.kinds[2].dtype, call.kinds[0].dtype)),
 )
 _define(lanes.take, lambda array, indices: Lanes(array.dtype), _take)
 _define(
     lanes.cast,
     lambda kind, new: Lanes(new.dtype),
-    lambda call: call.convert(call.args[0], call.kinds[0].dtype, call.result.dtype),
+    by_pieces(lambda call: call.convert(call.args[0], call.kinds[0].dtype, call.result.dtype)),
 )
 _define(
     lanes.reinterpret,
@@ -298,9 +205,13 @@ _define(
 _define(
     lanes.where,
     lambda condition, yes, no: _common(yes, no),
-    lambda call: call.builder.select(call.args[0], call.spread(1, call.result), call.spread(2, call.result)),
+    by_pieces(
+        lambda call: call.builder.select(
+            call.args[0], call.spread(1, call.result), call.spread(2, call.result)
+        )
+    ),
 )
-_define(lanes.bitmask, lambda condition: types.int64, lambda call: call.builder.bitcast(call.args[0], _I64))
+_define(lanes.bitmask, lambda condition: types.int64, _bitmask)
 _define(
     lanes.first_bit,
     lambda bits: types.int64,

@@ -39,7 +39,7 @@ _C_TYPES: dict[str, Any] = {
 }
 
 #: The source files that decide what machine code a kernel becomes.
-_GENERATORS = ("entry.py", "translation.py", "lanes_codegen.py", "../lanes.py")
+_GENERATORS = ("entry.py", "translation.py", "lanes_codegen.py", "lanes_values.py", "../lanes.py")
 
 
 class Code(NamedTuple):
@@ -87,7 +87,7 @@ def _llvm() -> ModuleType:
 
 
 @functools.cache
-def _processor() -> tuple[str, str]:
+def processor() -> tuple[str, str]:
     """The processor to compile for: this one, unless Numba's own variables name another."""
     if name := os.environ.get("NUMBA_CPU_NAME"):
         return name, os.environ.get("NUMBA_CPU_FEATURES", "")
@@ -98,7 +98,7 @@ def target() -> "TargetMachine":
     """LLVM's description of this machine, with the code model that Numba uses for loaded code."""
     family = _llvm().Target.from_triple(_llvm().get_process_triple())
     relocation = "static" if family.name.startswith("x86") else "default"
-    cpu, features = _processor()
+    cpu, features = processor()
     return family.create_target_machine(cpu, features, 2, relocation, "jitdefault", jit=True)
 
 
@@ -112,7 +112,7 @@ def version() -> str:
     files = [Path(__file__).parent / name for name in _GENERATORS]
     files += [Path(numba.origin).with_name("_version.py")] if numba and numba.origin else []
     libraries = sys.version, np.__version__, llvmlite.__version__, _llvm().llvm_version_info
-    machine = _llvm().get_process_triple(), _processor(), CHECK_BOUNDS
+    machine = _llvm().get_process_triple(), processor(), CHECK_BOUNDS
     digest = hashlib.sha256(b"".join([*map(Path.read_bytes, files), repr((libraries, machine)).encode()]))
     return f"{sys.implementation.cache_tag}-{digest.hexdigest()[:16]}"
 
