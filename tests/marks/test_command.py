@@ -113,3 +113,11 @@ def test_changes_are_counted_on_a_cluster(field):
     assert [(row["from"], row["to"], row["pixels"]) for row in rows("changes.csv")] == [
         (code, code, "1650") for code in "123"
     ]
+
+
+def test_named_classes_are_merged_by_name(field, capsys):
+    np.save("codes.npy", field.truth)
+    flags = ["--examples", "codes.npy", "--merge", "outer=1,3", "--table-only", "--json"]
+    assert run(["segment", "field.tif", *flags]) == 0
+    record = json.loads(capsys.readouterr().out)
+    assert (record["names"], record["pixels"]) == (["outer", "2"], [3300, 1650])

@@ -74,7 +74,7 @@ class Models(NamedTuple):
 
     shared_model: bool
     model: str | None
-    merge: tuple[tuple[str, tuple[int, ...]], ...]
+    merge: tuple[tuple[str, str], ...]
     features: tuple[str, ...] = ()
 
 

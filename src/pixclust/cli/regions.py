@@ -65,13 +65,13 @@ def check_counting(counting: Counting) -> None:
 
 
 def objects_of(result: "Segmentation", counting: Counting) -> "Regions":
-    classes = [each for text in counting.objects for each in _classes(text, result.names or ())]
+    classes = [each for text in counting.objects for each in classes_named(text, result.names or ())]
     return result.objects(
         classes, split=counting.split, min_size=counting.min_size, fill_holes=not counting.keep_holes
     )
 
 
-def _classes(text: str, names: tuple[str, ...]) -> tuple[int | str, ...]:
+def classes_named(text: str, names: tuple[str, ...]) -> tuple[int | str, ...]:
     """Names come first, even if they look like numbers or a list, as the codes of examples do."""
     if text in names:
         return (text,)

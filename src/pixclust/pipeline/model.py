@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pixclust.checks import whole_number
+from pixclust.checks import one_of, whole_number
 from pixclust.cluster.method import Fit
 from pixclust.cluster.nearest import Regrouping, regrouped
 from pixclust.color.band_map import BandMap
@@ -170,10 +170,20 @@ class BaseModel:
             calibration=image.calibration if is_tagged(image.calibration) else None,
         )
 
-    def merge(self, groups: Mapping[str, Iterable[int] | int]) -> Self:
+    def class_number(self, given: object, what: str = "A class") -> int:
+        """The number of a class that is given by its number or its name. Errors call it `what`."""
+        if not isinstance(given, str):
+            return whole_number(what, given, 0, self.k - 1)
+        if not self.names:
+            raise OptionError(
+                f"The classes have no names such as {given!r}. Give a number from 0 to {self.k - 1}."
+            )
+        return self.names.index(one_of(what, given, self.names))
+
+    def merge(self, groups: Mapping[str, Iterable[int | str] | int | str]) -> Self:
         """A model whose classes are named groups of this one's, in the order given.
 
-        A class that no group lists follows them, as a class of its own.
+        Classes are given by number or by name. One that no group lists follows them, as a class of its own.
         """
         if not isinstance(groups, Mapping) or not groups:
             raise OptionError(
@@ -182,13 +192,15 @@ class BaseModel:
         names: list[str] = []
         merged: dict[int, int] = {}
         for name, listed in groups.items():
-            members = list(listed) if isinstance(listed, Iterable) else [listed]
+            members = (
+                list(listed) if isinstance(listed, Iterable) and not isinstance(listed, str) else [listed]
+            )
             if not isinstance(name, str) or not name.strip() or not members:
                 raise OptionError(
                     f"Each group to merge needs a name and at least one class, not {name!r}: {members}."
                 )
-            for member in members:
-                whole_number(f"A class of {name!r}", member, 0, self.k - 1)
+            for given in members:
+                member = self.class_number(given, f"A class of {name!r}")
                 if merged.setdefault(member, len(names)) != len(names):
                     raise OptionError(f"Class {member} is in both {names[merged[member]]!r} and {name!r}.")
             names.append(name)

@@ -6,10 +6,11 @@ from typing import ClassVar, SupportsIndex
 
 import numpy as np
 
-from pixclust.checks import flag, one_of, whole_number
+from pixclust.checks import flag, whole_number
 from pixclust.errors import DataError, OptionError
 from pixclust.image.rasters import load, require_memory
 from pixclust.pipeline.inputs.gray import in_color
+from pixclust.pipeline.model import BaseModel
 from pixclust.results.label_image import Array, LabelImage
 from pixclust.results.region_table import frames_of_labels
 from pixclust.results.regions import Regions, distinct_region_colors
@@ -60,17 +61,10 @@ def find_objects(
     return Objects.of(in_color(result.scene), parallel_map(find, frames))
 
 
-def class_numbers(classes: Classes, k: int, names: tuple[str, ...] | None) -> list[int]:
+def class_numbers(classes: Classes, model: BaseModel) -> list[int]:
     """The number of each class that was asked for."""
-    several = isinstance(classes, Iterable) and not isinstance(classes, str)
-    numbers = []
-    for each in classes if several else [classes]:  # type: ignore[union-attr]
-        if not isinstance(each, str):
-            numbers.append(whole_number("A class", each, 0, k - 1))
-        elif names:
-            numbers.append(names.index(one_of("A class", each, names)))
-        else:
-            raise OptionError(f"The classes have no names such as {each!r}. Give a number from 0 to {k - 1}.")
+    listed = classes if isinstance(classes, Iterable) and not isinstance(classes, str) else [classes]
+    numbers = list(map(model.class_number, listed))
     if not numbers:
-        raise OptionError(f"Objects need at least one class. Give a number from 0 to {k - 1}.")
+        raise OptionError(f"Objects need at least one class. Give a number from 0 to {model.k - 1}.")
     return numbers

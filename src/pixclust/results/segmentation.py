@@ -256,7 +256,7 @@ class Segmentation(LabelImage[Array]):
         from pixclust.results.objects import class_numbers, find_objects
 
         self.check_unchanged()
-        return find_objects(self, class_numbers(classes, self.k, self.names), split, min_size, fill_holes)
+        return find_objects(self, class_numbers(classes, self.model), split, min_size, fill_holes)
 
     def save(self, target: Target, *, render: bool = False, **options: Unpack[SaveOptions]) -> None:
         """Write the labels, replacing any file whole. The suffix, or else `format`, says how.
@@ -284,7 +284,7 @@ class Segmentation(LabelImage[Array]):
         """Write `memberships()` as a float TIFF, NIfTI or .npy file, a window at a time."""
         write_bands(target, self._memberships(), like=self.image, names=self.names, format=format)
 
-    def merge(self, groups: Mapping[str, Iterable[int] | int]) -> Self:
+    def merge(self, groups: Mapping[str, Iterable[int | str] | int | str]) -> Self:
         """These labels, grouped and named as by `model.merge(groups)`. No pixel moves between groups."""
         return self._under(self.model.merge(groups))
 

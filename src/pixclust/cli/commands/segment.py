@@ -11,11 +11,11 @@ from pixclust.cli.regions import object_options
 _FIGURES = ("summary", "histogram", "scatter", "trajectory", "memberships", "choice", "confusion")
 
 
-def _group(text: str) -> tuple[str, tuple[int, ...]]:
+def _group(text: str) -> tuple[str, str]:
     name, equals, classes = text.rpartition("=")
     if not equals:
         raise ValueError(f"{text!r} is not a name and its classes, such as plant=2,5.")
-    return name.strip(), options.whole_numbers(classes)
+    return name.strip(), classes
 
 
 @options.subcommand(
@@ -90,7 +90,7 @@ def _group(text: str) -> tuple[str, tuple[int, ...]]:
         type=_group,
         multiple=True,
         metavar="NAME=LIST",
-        help="Join classes under a name. Repeatable.",
+        help="Join classes, by number or name, under a name. Repeatable.",
     ),
 )
 @options.flatten_options

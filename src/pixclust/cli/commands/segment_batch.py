@@ -17,7 +17,7 @@ from pixclust.cli.classes import ClassRecord, class_table, headline, saved
 from pixclust.cli.fitting import K, fit_arguments, flatten_argument, label_arguments, refuse_fitting
 from pixclust.cli.groups import Files, Fitting, Labeling, Marking, Models, Saving
 from pixclust.cli.marks import MarkFiles, scored, with_score
-from pixclust.cli.regions import check_counting
+from pixclust.cli.regions import check_counting, classes_named
 from pixclust.errors import OptionError, require
 from pixclust.image.image import Image
 from pixclust.io.files.atomic import Target
@@ -53,16 +53,14 @@ class Segmenter:
     """
 
     label: Callable[[list[Image], list[MaskLike | None], "FeaturesLike", _Examples], Sequence[Segmentation]]
-    groups: dict[str, tuple[int, ...]]
+    groups: Sequence[tuple[str, str]]
     model: Model | None = None
     features: Sequence["Feature | FeatureFiles"] = ()
 
     @classmethod
     def of(cls, fitting: Fitting, labeling: Labeling, models: Models) -> "Segmenter":
         label = label_arguments(labeling)
-        groups: dict[str, tuple[int, ...]] = {}
-        for name, classes in models.merge:
-            groups[name] = groups.get(name, ()) + classes
+        groups = models.merge
         features: list[Feature | FeatureFiles] = []
         if models.features and models.features != ("values",):
             from pixclust.cli.features import parsed
@@ -90,9 +88,9 @@ class Segmenter:
             return cls(fitted, groups, None, features)
         refuse_fitting(fitting)
         model = load_model(models.model)
-        merged = model.merge(groups) if groups else model
+        merged = model.merge(_groups(groups, model)) if groups else model
         # Cleaning merged classes would move pixels between groups.
-        used, groups = (model, groups) if labeling.smooth or labeling.min_region else (merged, {})
+        used, groups = (model, groups) if labeling.smooth or labeling.min_region else (merged, ())
         return cls(
             lambda images, masks, kinds, _: used.apply(images, features=kinds, mask=masks, **label),
             groups,
@@ -111,7 +109,17 @@ class Segmenter:
         self, images: list[Image], masks: list[MaskLike | None], features: "FeaturesLike", examples: _Examples
     ) -> list[Segmentation]:
         results = self.label(images, masks, features, examples)
-        return [result.merge(self.groups) if self.groups else result for result in results]
+        return [
+            result.merge(_groups(self.groups, result.model)) if self.groups else result for result in results
+        ]
+
+
+def _groups(flags: Sequence[tuple[str, str]], model: Model) -> dict[str, tuple[int | str, ...]]:
+    """The classes of `model` that each --merge lists. A name may be given more than once."""
+    groups: dict[str, tuple[int | str, ...]] = {}
+    for name, text in flags:
+        groups[name] = groups.get(name, ()) + classes_named(text, model.names or ())
+    return groups
 
 
 class Targets(NamedTuple):
