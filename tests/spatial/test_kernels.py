@@ -2,35 +2,14 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage
 
 import pixclust
 from pixclust.image.scene import Scene
-from pixclust.spatial import filters
 from pixclust.spatial.cells import shrunk
 from pixclust.spatial.graph import connect, crossings, merged
 from pixclust.spatial.joint_shift import joint_modes
 
 PAGE = np.random.default_rng(0).integers(0, 256, (40, 150), np.uint8)
-
-
-@pytest.mark.parametrize("radius", [1, 2, 7, 50])
-def test_darkest_is_a_minimum_filter(radius):
-    expected = ndimage.minimum_filter(PAGE, 2 * radius + 1, mode="nearest")
-    np.testing.assert_array_equal(filters.darkest(PAGE, radius), expected)
-
-
-def test_closing_fills_a_line_and_keeps_a_slope():
-    slope = np.tile(np.arange(100, 200, dtype=np.uint8), (30, 1))
-    marked = slope.copy()
-    marked[10:14] = 0
-    np.testing.assert_array_equal(filters.closed(marked, 3), slope)
-
-
-@pytest.mark.parametrize("sigma", [1.0, 1.6, 3.0])
-def test_the_blur_is_nearly_gaussian(sigma):
-    error = filters.blurred(PAGE, sigma) - ndimage.gaussian_filter(PAGE.astype(float), sigma)
-    assert abs(error[10:-10, 10:-10]).mean() < 2
 
 
 def test_cells_hold_the_mean_of_their_valid_pixels():

@@ -13,13 +13,14 @@ from pixclust.documents.network import find_ink
 from pixclust.documents.preparing import as_bytes, ground_for, laid_on, telling_bands
 from pixclust.documents.pyramid import pyramid_of
 from pixclust.errors import DataError, OptionError
+from pixclust.image.counted import counted_pixels
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Image
 from pixclust.image.rasters import load, require_memory
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.io.arrays import ChannelAxis
 from pixclust.pipeline.inputs.frames import frames_of
-from pixclust.pipeline.inputs.gray import counted_pixels, gray_scene
+from pixclust.pipeline.inputs.gray import gray_scene
 from pixclust.pipeline.inputs.scenes import Images, open_scenes
 from pixclust.pipeline.labeling import Labeling
 from pixclust.pipeline.options import Masks

@@ -6,7 +6,7 @@ import numpy as np
 
 from pixclust.image.blocks import Block, as_block
 from pixclust.image.checksum import checksum
-from pixclust.image.counted import counted_pixels as counted_pixels
+from pixclust.image.counted import counted_pixels
 from pixclust.image.rasters import load as load_raster
 from pixclust.image.scene import Piece, Scene
 from pixclust.runtime.kernel import kernel

@@ -12,6 +12,7 @@ from pixclust.color.band_map import BandMap
 from pixclust.color.spaces import COLOR_SPACES, SPACES
 from pixclust.errors import DataError, OptionError
 from pixclust.image.conforming import PixelKind, alike, conformed
+from pixclust.image.counted import counted_pixels
 from pixclust.image.ignore import BORDER, Ignore
 from pixclust.image.image import Image
 from pixclust.image.matching import by_meaning, by_name, is_tagged, kind_of, without_unshared
@@ -21,7 +22,6 @@ from pixclust.io.arrays import ChannelAxis
 from pixclust.io.reading import as_image
 from pixclust.io.rereading import read_all
 from pixclust.io.types import ImageLike, MaskLike
-from pixclust.pipeline.inputs.gray import counted_pixels
 from pixclust.pipeline.inputs.restating import restated, shared_dtype
 from pixclust.pipeline.inputs.units import check_unit_range
 from pixclust.pipeline.model import BaseModel
