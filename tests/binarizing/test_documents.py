@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageSequence
 
 import pixclust
 from benchmarks.pages import layout, measures, wear
-from pixclust.errors import DataError
+from pixclust.errors import DataError, PixclustWarning
 
 LINE = "Pears 12.50, 3.75 and 48.21 in April."
 
@@ -76,6 +76,32 @@ def test_color_tells_ink_from_a_ground_of_the_same_gray():
     page, [line] = written([(230, 40, 40)], (40, 136, 40), em=42)
     assert np.ptp(page.convert("L")) <= 1
     assert measures.f_measure(ink_of(scanned(page)), line) > 80
+
+
+@pytest.mark.parametrize("em", [42, 64])
+def test_a_banner_is_not_filled_over_writing_of_its_own_gray(em):
+    banner, [line] = written([(64, 102, 242)], (217, 38, 38), em=em)
+    page = Image.new("RGB", (30 * em, 14 * em), (225,) * 3)
+    page.paste(written(["black"] * 3, (225,) * 3, em=em)[0], (0, 6 * em))
+    page.paste(banner, (em, em))
+    assert measures.f_measure(ink_of(scanned(page))[em : 5 * em, em : 21 * em], line) > 70
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_scan_finer_than_its_lens_has_the_same_ink(mode):
+    page = Image.fromarray(layout.page("manuscript", 1, (300, 400), 40).pixels).convert(mode)
+    fine = ink_of(page.resize((800, 600), Image.Resampling.BICUBIC).crop((0, 0, 799, 599)))
+    assert fine.shape == (599, 799)
+    assert measures.f_measure(fine[::2, ::2], ink_of(page)) > 88
+
+
+def test_pages_in_one_png_are_all_kept_with_a_warning(tmp_path):
+    pages = [written([color])[0] for color in ("black", "blue")]
+    result = pixclust.binarize(pixclust.read(pages, stack="frames"), document=True)
+    with pytest.warns(PixclustWarning, match="2 pages are in one PNG"):
+        result.save(tmp_path / "out.png")
+    with Image.open(tmp_path / "out.png") as file:
+        np.testing.assert_array_equal(ImageSequence.all_frames(file), result.labels)
 
 
 def test_a_negative_has_the_same_ink():

@@ -6,7 +6,7 @@ from benchmarks.pages import layout
 from pixclust.documents import network
 from pixclust.documents.cues import N_CUES, write_cues
 from pixclust.documents.layers import Layer, add_enlarged, blank_planes, convolve, pool
-from pixclust.documents.pyramid import pyramid_of
+from pixclust.documents.pyramid import extended, pyramid_of
 from pixclust.runtime.threads import using_threads
 
 WIDTHS = [1, 63, 64, 65, 129]
@@ -55,12 +55,19 @@ def test_the_cues_of_a_pixel_give_its_place_between_the_extremes_nearby():
     np.testing.assert_allclose(cues[:, :4, 1:76], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (2, 5, 4)])
+def test_extending_is_numpys_padding(shape):
+    planes = np.random.default_rng(0).random(shape)
+    widths = [(0, 0), (2, 0), (2, 1)][-len(shape) :]
+    np.testing.assert_array_equal(extended(planes, 2, 0, 1), np.pad(planes, widths, "edge"))
+
+
 def test_bands_and_threads_change_nothing(monkeypatch):
     pyramid = pyramid_of(layout.page("manuscript", 0, (301, 333), 30).pixels)
     with using_threads(1):
-        whole = network.find_ink(pyramid)
+        whole = network.ink_scores(pyramid)
     monkeypatch.setattr(network, "_BAND_CELLS", 1)
     monkeypatch.setattr(network, "_LEAST_ROWS", 3)
     with using_threads(3):
-        np.testing.assert_array_equal(network.find_ink(pyramid), whole)
-    assert 0.02 < whole.mean() < 0.3
+        np.testing.assert_array_equal(network.ink_scores(pyramid), whole)
+    assert 0.02 < np.mean(whole >= network.INK_SCORE) < 0.3

@@ -9,9 +9,8 @@ import numpy as np
 from pixclust.binarizing.result import Binarization
 from pixclust.cluster.method import Fit, Method
 from pixclust.color.spaces import Space, white_level
-from pixclust.documents.network import find_ink
+from pixclust.documents.ink import find_ink
 from pixclust.documents.preparing import as_bytes, ground_for, laid_on, telling_bands
-from pixclust.documents.pyramid import pyramid_of
 from pixclust.errors import DataError, OptionError
 from pixclust.image.counted import counted_pixels
 from pixclust.image.ignore import Ignore
@@ -91,9 +90,8 @@ def binarized_document(scene: Scene, method: Method, ignore: Ignore | None, tidy
     space = Space.for_pixels("raw", centers.astype(scene.image.dtype))
     model = DocumentModel(space, Fit(centers), centers, counts, inertia / counts.sum(), *kind, fitter=method)
     result = Binarization.of(model, scene, scene, Labeling(labels, counts, inertia), tidying)
-    return replace(
-        result, threshold=float(centers.mean()) if image.dtype.kind == "f" else int(centers.mean())
-    )
+    threshold = float(centers.mean()) if image.dtype.kind == "f" else int(centers.mean())
+    return replace(result, threshold=threshold, _is_document=True)
 
 
 def _opaque(scene: Scene) -> Scene:
@@ -119,7 +117,7 @@ def _label_page(scene: Scene, frame: np.ndarray) -> np.ndarray:
         return np.zeros((2, 3))
     valid = None if valid is None or valid.all() else valid
     pixels = load(scene.image.data, 2)
-    ink = find_ink(pyramid_of(telling_bands(as_bytes(pixels, valid))))[:height, :width]
+    ink = find_ink(telling_bands(as_bytes(pixels, valid)))
     paper = ~ink
     np.copyto(frame[:height, :width], paper, where=True if valid is None else valid)
     return np.array([_moments(pixels, part if valid is None else part & valid) for part in (ink, paper)])

@@ -1,11 +1,13 @@
 """What `binarize` returns."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Self, Unpack
 
 import numpy as np
 
 from pixclust.binarizing.thresholds import threshold_of
+from pixclust.errors import PixclustWarning
 from pixclust.image.pages import cut_frame
 from pixclust.io.files.atomic import Target
 from pixclust.io.formats.bilevel import holds_bits, write_bits
@@ -28,6 +30,7 @@ class Binarization(Segmentation[Array]):
     """
 
     threshold: float | None = None
+    _is_document: bool = False
 
     @property
     def colors(self) -> np.ndarray:
@@ -44,8 +47,20 @@ class Binarization(Segmentation[Array]):
             found = check_target(target, "labels", self.image, options.get("format"))
             if holds_bits(found, self.image, int(self.counts.sum())):
                 write_bits(target, self.raster, self.image, found)
+                if found == "png":
+                    self._warn_of_animation()
                 return
         super().save(target, render=render, **options)
+
+    def _warn_of_animation(self) -> None:
+        if self._is_document and self.image.frames and self.image.shape[0] > 1 and not self.image.timing:
+            warnings.warn(
+                f"The {self.image.shape[0]} pages are in one PNG, where they play as an animation and most "
+                "programs read only the first. Save a .tif, or a PNG for each of result.pages() "
+                "(-o FOLDER/ --format png).",
+                PixclustWarning,
+                stacklevel=3,
+            )
 
     def pages(self) -> list[Self]:
         """A result for each page or frame, with its own size and resolution. All share one `threshold`."""

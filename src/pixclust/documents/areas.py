@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from pixclust.documents.pyramid import Pyramid, extremes
+from pixclust.documents.pyramid import REACH, Pyramid, extended, extremes
 from pixclust.spatial.components import components
 
 #: Areas are found on the page halved this many times. The network needs no help with narrower ones.
 _DEPTH = 2
 _BLOCK = 1 << _DEPTH
 
-#: A block is flat if the grays of it and its neighbors differ by at most this share of the paper's.
+#: A block is flat if it and its neighbors differ, in gray and in chroma, by at most this share of the
+#: paper's gray.
 _FLAT = 0.08
 
 #: A solid is outlined by a step of this share of the paper's gray, except for this share of its rim.
@@ -47,6 +48,8 @@ def mend_areas(ink: np.ndarray, pyramid: Pyramid) -> None:
     is_dark = blocks < int(_DARK * pyramid.paper)
     if not np.any(flat & (sampled | is_dark)):
         return
+    for chroma in pyramid.levels[_DEPTH - 1].cells[2:, REACH:-REACH, REACH:-REACH]:
+        flat &= _highest(chroma) - ~_highest(~chroma) <= int(_FLAT * pyramid.paper)
     areas, count = components(flat.view(np.uint8) - np.uint8(1))  # Less one, the other blocks are nodata.
     sizes, inked, dark = (
         np.bincount(areas[flat & part], minlength=count) for part in (True, sampled, is_dark)
@@ -86,6 +89,6 @@ def mend_areas(ink: np.ndarray, pyramid: Pyramid) -> None:
 
 def _highest(plane: np.ndarray) -> np.ndarray:
     """The highest of each 3 x 3 values."""
-    padded = np.pad(plane, 1, "edge")
+    padded = extended(plane, 1, 1, 1)
     tall = np.maximum(np.maximum(padded[:-2], padded[2:]), padded[1:-1])
     return np.maximum(np.maximum(tall[:, :-2], tall[:, 2:]), tall[:, 1:-1])

@@ -9,7 +9,7 @@ from pixclust.runtime.lanes import LANES, cast, load, load_channels, sqrt, store
 #: The first four cues are the cell's pixels in reading order, from -2 (the darkest nearby) to 2 (the
 #: lightest). Then come the contrast nearby, the same over the page's contrast, the lightness, and the
 #: difference in color from the cells nearby.
-N_CUES = 8
+N_CUES, N_PIXEL_CUES = 8, 4
 
 #: A range of gray counts as at least this share of the light, so that faint noise is not stretched.
 _LEAST_CONTRAST = 0.05
@@ -19,20 +19,19 @@ _WINDOW = 2 * REACH + 1
 
 @kernel
 def write_cues(level: Level, paper: float, page_contrast: float, top: int, out: np.ndarray) -> None:
-    """Fill `out`, of shape (rows, N_CUES or more, columns), from the row of cells `top` and column 1 on."""
+    """Fill `out`, of shape (rows, channels, columns), from the row of cells `top` and column 1 on.
+
+    With fewer than `N_CUES` channels, it gets only the first `N_PIXEL_CUES`.
+    """
     cells = level.cells
     for row in range(len(out)):
         y = top + row
         for x in range(0, level.gray.shape[1] // 2, LANES):
             darkest, lightest = load(cells[0, y], x), load(cells[1, y], x)
-            red = cast(load(cells[2, y + REACH], x + REACH), np.int16) * (_WINDOW * _WINDOW)
-            blue = cast(load(cells[3, y + REACH], x + REACH), np.int16) * (_WINDOW * _WINDOW)
             for near_y in range(y, y + _WINDOW):
                 for near_x in range(x, x + _WINDOW):
                     darkest = min(darkest, load(cells[0, near_y], near_x))
                     lightest = max(lightest, load(cells[1, near_y], near_x))
-                    red -= cast(load(cells[2, near_y], near_x), np.int16)
-                    blue -= cast(load(cells[3, near_y], near_x), np.int16)
             low, high = cast(darkest, np.float32), cast(lightest, np.float32)
             light = high + DARK_OFFSET
             middle, stretch = (low + high) * 0.5, 4 / (high - low + light * _LEAST_CONTRAST)
@@ -42,10 +41,17 @@ def write_cues(level: Level, paper: float, page_contrast: float, top: int, out: 
                 four += cast(left, np.float32) + cast(right, np.float32)
                 store(out[row, 2 * half], x + 1, (cast(left, np.float32) - middle) * stretch)
                 store(out[row, 2 * half + 1], x + 1, (cast(right, np.float32) - middle) * stretch)
-            contrast = (high - low) / light
-            color = cast(max(red, 0 - red) + max(blue, 0 - blue), np.float32) / light
+            if out.shape[1] < N_CUES:
+                continue
+            contrast, color = (high - low) / light, low * 0
+            for chroma in range(2, len(cells)):
+                excess = cast(load(cells[chroma, y + REACH], x + REACH), np.int16) * (_WINDOW * _WINDOW)
+                for near_y in range(y, y + _WINDOW):
+                    for near_x in range(x, x + _WINDOW):
+                        excess -= cast(load(cells[chroma, near_y], near_x), np.int16)
+                color += cast(max(excess, 0 - excess), np.float32)
             # Each is scaled to vary by about 1 around 0, which is where fitting starts best.
             store(out[row, 4], x + 1, sqrt(contrast) * 4 - 2)
             store(out[row, 5], x + 1, min(contrast * (3 / (page_contrast + _LEAST_CONTRAST)), 5) - 1)
             store(out[row, 6], x + 1, min(four * (1 / (paper + DARK_OFFSET)), 6) - 3)
-            store(out[row, 7], x + 1, sqrt(color * (32 / (_WINDOW * _WINDOW)) + 0.25) - 0.5)
+            store(out[row, 7], x + 1, sqrt(color / light * (32 / (_WINDOW * _WINDOW)) + 0.25) - 0.5)

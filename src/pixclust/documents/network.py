@@ -11,13 +11,15 @@ from importlib import resources
 
 import numpy as np
 
-from pixclust.documents.areas import mend_areas
-from pixclust.documents.cues import N_CUES, write_cues
+from pixclust.documents.cues import N_PIXEL_CUES, write_cues
 from pixclust.documents.layers import Layer, add_enlarged, blank_planes, convolve, pool
 from pixclust.documents.pyramid import Pyramid
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, store
 from pixclust.runtime.threads import parallel_map
+
+#: The lowest score of ink. Each unit of the network's log odds adds `_SCORE_STEP`.
+INK_SCORE, _SCORE_STEP = 128, 8
 
 #: This level and all coarser ones have the same weights.
 _SHARED = 3
@@ -32,8 +34,8 @@ _BAND_CELLS = 1 << 15
 _LEAST_ROWS = 16
 
 
-def find_ink(pyramid: Pyramid) -> np.ndarray:
-    """True where there is ink. The height and the width are the page's, rounded up to even numbers."""
+def ink_scores(pyramid: Pyramid) -> np.ndarray:
+    """uint8, of at least `INK_SCORE` on ink. The height and width are the page's, rounded up to be even."""
     encoded: list[np.ndarray] = []
     for depth in range(len(pyramid.levels)):
         encoded.append(_encoded(pyramid, depth, encoded[-1] if depth else None))
@@ -41,17 +43,16 @@ def find_ink(pyramid: Pyramid) -> np.ndarray:
     while len(encoded) > 1:
         passed = _passed(pyramid, len(encoded) - 1, encoded.pop(), passed)
     height, width = _shape(pyramid, 0)
-    ink = np.empty((2 * height, 2 * width), bool)
+    scores = np.empty((2 * height, 2 * width), np.uint8)
 
     def decide(top: int, bottom: int) -> None:
-        cues, rules = blank_planes(bottom - top, N_CUES, width), blank_planes(bottom - top, _N_RULES, width)
+        cues, rules = (blank_planes(bottom - top, n, width) for n in (N_PIXEL_CUES, _N_RULES))
         write_cues(pyramid.levels[0], pyramid.paper, pyramid.contrast, top, cues)
         _decode(0, encoded[0], passed, width, top, rules)
-        _apply_rules(rules, cues, ink[2 * top : 2 * bottom].view("<u2"))
+        _apply_rules(rules, cues, scores[2 * top : 2 * bottom].view("<u2"))
 
     _in_bands(decide, height, width)
-    mend_areas(ink, pyramid)
-    return ink
+    return scores
 
 
 @functools.cache
@@ -115,11 +116,13 @@ def _decode(
 def _apply_rules(rules: np.ndarray, cues: np.ndarray, pairs: np.ndarray) -> None:
     """Each pixel has an offset and a slope for its own gray: a threshold, and which side of it is ink.
 
-    Each item of `pairs` is two pixels side by side.
+    Each item of `pairs` is the scores of two pixels side by side.
     """
     for y in range(len(pairs)):
         rule, cue, k = rules[y // 2], cues[y // 2], y % 2 * 2
         for x in range(1, pairs.shape[1] + 1, LANES):
-            left = fma(load(rule[k + 4], x), load(cue[k], x), load(rule[k], x)) > 0
-            right = fma(load(rule[k + 5], x), load(cue[k + 1], x), load(rule[k + 1], x)) > 0
-            store(pairs[y], x - 1, cast(left, np.uint16) | cast(right, np.uint16) << 8)
+            left = fma(load(rule[k + 4], x), load(cue[k], x), load(rule[k], x))
+            right = fma(load(rule[k + 5], x), load(cue[k + 1], x), load(rule[k + 1], x))
+            low = cast(min(max(left * _SCORE_STEP + INK_SCORE, 0), 255), np.int32)
+            high = cast(min(max(right * _SCORE_STEP + INK_SCORE, 0), 255), np.int32)
+            store(pairs[y], x - 1, low | high << 8)

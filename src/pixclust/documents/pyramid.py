@@ -31,7 +31,8 @@ class Level(NamedTuple):
 
     Attributes:
         gray: the pixels, of twice the cells' height and width.
-        cells: (4, height, width) with a border of `REACH`: the lowest and highest gray, and two of chroma.
+        cells: planes with a border of `REACH`: the lowest and the highest gray, and on a color page two
+            of chroma.
     """
 
     gray: np.ndarray
@@ -65,13 +66,13 @@ def pyramid_of(page: np.ndarray) -> Pyramid:
         gray = _even(gray)
         mean, low, high = _halved(gray)
         chroma = [_halved(plane)[0] for plane in chroma]
-        cells = np.stack([low, high, *(chroma or [np.zeros_like(mean)] * 2)])
-        levels.append(Level(gray, np.pad(cells, ((0, 0), (REACH, REACH), (REACH, REACH)), "edge")))
+        cells = extended(np.array([low, high, *chroma]), REACH, REACH, REACH)
+        levels.append(Level(gray, cells))
         gray = mean
     low, high = extremes(levels[0], _BLOCK_HALVINGS)
     mean = levels[_BLOCK_HALVINGS].gray[: low.shape[0], : low.shape[1]]
     if _is_negative(mean.astype(float), low.astype(float), high.astype(float)):
-        levels = [Level(~level.gray, ~level.cells[[1, 0, 2, 3]]) for level in levels]
+        levels = [Level(~level.gray, ~level.cells[[1, 0, 2, 3][: len(level.cells)]]) for level in levels]
         mean, low, high = ~mean, ~high, ~low
     contrast = (high - low) / (high + float(DARK_OFFSET))
     weights = contrast**3 + 1e-12
@@ -87,6 +88,16 @@ def extremes(level: Level, n_halvings: int) -> tuple[np.ndarray, np.ndarray]:
     return low, high
 
 
+def extended(planes: np.ndarray, before: int, below: int, right: int) -> np.ndarray:
+    """The planes with their edges repeated, `before` times on the top and the left. `np.pad` is slower."""
+    bottom, end = before + planes.shape[-2], before + planes.shape[-1]
+    out = np.empty((*planes.shape[:-2], bottom + below, end + right), planes.dtype)
+    rows = out[..., before:bottom, :]
+    rows[..., :before], rows[..., before:end], rows[..., end:] = planes[..., :1], planes, planes[..., -1:]
+    out[..., :before, :], out[..., bottom:, :] = rows[..., :1, :], rows[..., -1:, :]
+    return out
+
+
 def _is_negative(mean: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
     """Ink covers less than its ground, so the mean of a written block is nearer to the ground's gray."""
     spread = high - low
@@ -97,9 +108,7 @@ def _is_negative(mean: np.ndarray, low: np.ndarray, high: np.ndarray) -> bool:
 
 def _even(plane: np.ndarray) -> np.ndarray:
     rows, columns = plane.shape[0] % 2, plane.shape[1] % 2
-    return np.ascontiguousarray(
-        np.pad(plane, ((0, rows), (0, columns)), "edge") if rows or columns else plane
-    )
+    return extended(plane, 0, rows, columns) if rows or columns else np.ascontiguousarray(plane)
 
 
 def _halved(plane: np.ndarray) -> np.ndarray:

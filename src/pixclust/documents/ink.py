@@ -1,0 +1,62 @@
+"""The ink of a page, found at a size that suits its strokes."""
+
+import numpy as np
+from PIL import Image
+
+from pixclust.documents.areas import mend_areas
+from pixclust.documents.network import INK_SCORE, ink_scores
+from pixclust.documents.pyramid import Level, Pyramid, extremes, pyramid_of
+
+#: Halving a page doubles the steps between its pixels if it loses no detail, and leaves them as they are
+#: at a sharp edge. A page is halved if they grow by this factor.
+_SMOOTH_GROWTH = 1.83
+
+#: From this level on, pixels are 64 times as wide. Strokes are averaged away, and shadows and margins stay.
+_PAST_STROKES = 6
+
+#: Steps are averaged at this power, so that the edges of strokes count and the grain of the paper does not.
+_STEP_POWER = 4
+
+#: Steps are taken from about this many cells.
+_SAMPLE_SIZE = 1 << 16
+
+
+def find_ink(page: np.ndarray) -> np.ndarray:
+    """True where a uint8 page, of shape (height, width, 1 or 3), has ink.
+
+    A scan that is far finer than its lens is judged at half its size. That is quicker, and its soft strokes
+    would otherwise be taken for writing that shows through.
+    """
+    (height, width), pyramid = page.shape[:2], pyramid_of(page)
+    if not _has_soft_strokes(pyramid.levels):
+        return _mended(ink_scores(pyramid), pyramid)[:height, :width]
+    half = Image.fromarray(page if page.shape[-1] == 3 else page[..., 0]).reduce(2)
+    pyramid = pyramid_of(np.atleast_3d(np.asarray(half)))
+    scores = ink_scores(pyramid)
+    ink = _mended(scores, pyramid)
+    np.copyto(scores, ink * np.uint8(255), where=ink != (scores >= INK_SCORE))
+    enlarged = Image.fromarray(scores).resize((2 * ink.shape[1], 2 * len(ink)), Image.Resampling.BILINEAR)
+    return np.asarray(enlarged)[:height, :width] >= INK_SCORE
+
+
+def _has_soft_strokes(levels: list[Level]) -> bool:
+    """Whether halving loses no detail, and the strongest edges are those of writing."""
+    if _steps(levels[1]) <= _SMOOTH_GROWTH * _steps(levels[0]):
+        return False
+    return max(map(_steps, levels[1:_PAST_STROKES])) > max(map(_steps, levels[_PAST_STROKES:]))
+
+
+def _mended(scores: np.ndarray, pyramid: Pyramid) -> np.ndarray:
+    ink = scores >= INK_SCORE
+    mend_areas(ink, pyramid)
+    return ink
+
+
+def _steps(level: Level) -> float:
+    """The usual range of gray in those cells that lie on an edge."""
+    low, high = extremes(level, 1)
+    rows = slice(None, None, low.size // _SAMPLE_SIZE | 1)
+    counts = np.bincount((high[rows] - low[rows]).ravel())
+    return float(
+        np.average(np.arange(len(counts)) ** float(_STEP_POWER), weights=counts) ** (1 / _STEP_POWER)
+    )
