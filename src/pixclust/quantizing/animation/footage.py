@@ -25,7 +25,7 @@ from pixclust.runtime.threads import parallel_map
 DEFAULT_TOLERANCE = 2e-4
 
 #: A thread draws about this many pixels of a frame. Each part starts a new dictionary, which costs bytes.
-_PART_PIXELS = 1 << 17
+_PART_PIXELS = 80_000
 
 #: A value that is far from every color.
 _FAR = 1e3
