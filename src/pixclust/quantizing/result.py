@@ -179,18 +179,19 @@ class Quantized:
         check_limits(FORMATS[encoding.format], self.image)
         if size is None:
             return self
-        from pixclust.quantizing import sizing
+        from pixclust.quantizing.sizing.ladders import ladder_for
+        from pixclust.quantizing.sizing.search import Trials, search
 
         size = whole_number("size", size, 1)
-        trials = sizing.Trials[Quantized](size, lambda each, stream: each._write(encoding, timing, stream))
+        trials = Trials[Quantized](size, lambda each, stream: each._write(encoding, timing, stream))
         if (first := trials.measure(self)) > size:
-            ladder = sizing.ladder_for(self.image, self._plan, self._options, self._is_shared)
+            ladder = ladder_for(self.image, self._plan, self._options, self._is_shared)
 
             def measure(number: int) -> int:
                 plan, footage = ladder.step(number)
                 return trials.measure(Quantized(self.image, plan, self._options, _footage=footage))
 
-            sizing.search(measure, ladder.n_steps, first, size)
+            search(measure, ladder.n_steps, first, size)
         result, content = trials.best(self.image, encoding.format)
         return replace(result, _written=((encoding, timing), content))
 

@@ -1,0 +1,1 @@
+"""Meeting a number of bytes."""
