@@ -44,6 +44,15 @@ def _clip(path: Path) -> None:
     pixclust.quantize(frames).save(path.with_name("out.gif"))
 
 
+def _photo(path: Path) -> None:
+    """Segment a mottled copy. Its colors have no peaks, so `Auto` treats it as a photo."""
+    picture = Image.open(path)
+    light = Image.fromarray(np.random.default_rng(0).integers(0, 256, (60, 80), np.uint8))
+    light = light.resize(picture.size, Image.Resampling.BICUBIC)
+    Image.blend(picture, light.convert(picture.mode), 0.5).save(mottled := path.with_stem("mottled"))
+    pixclust.segment(mottled).save(path.with_name("out.png"))
+
+
 def _objects(path: Path) -> None:
     classes = pixclust.binarize(path)
     classes.table()
@@ -60,6 +69,7 @@ def _search(path: Path) -> None:
 #: For each job, calls on an input file, each with the names of the inputs that it is made for.
 JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
     "segment": [
+        (_photo, ["rgb.jpg", "rgba.png", "gray.png"]),
         (lambda path: pixclust.segment(path).save(path.with_name("out.tif")), _ALL),
         (lambda path: pixclust.segment(path, 5).save(path.with_name("out.png")), _ALL),
         (lambda path: pixclust.segment(path, 5, smooth=1, min_region=9).labels, ["rgb.jpg", "bands16.tif"]),

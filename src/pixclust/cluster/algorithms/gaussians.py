@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple, Self, get_args
 import numpy as np
 
 from pixclust.checks import number, one_of
+from pixclust.cluster.algorithms.discriminants import Discriminants, lowest_discriminant
 from pixclust.cluster.method import Fit, per_class
 from pixclust.cluster.soft import exp2, log2, write_memberships
 from pixclust.color.spaces import Scaling
@@ -84,7 +85,13 @@ class Mixture(Fit):
         return Gaussians.of(self.weights, scaling.local(self.centers), spreads / scaling.unit / scaling.unit)
 
     def classifier(self, scaling: Scaling) -> tuple[Kernel, object]:
-        return most_probable, self.gaussians(scaling)
+        gaussians = self.gaussians(scaling)
+        are_alike = all((each == each[0]).all() for each in (self.weights, self.covariances))
+        if are_alike and self.centers.shape[1] == 3:
+            linear = Discriminants.of(gaussians.means, gaussians.whiteners[0])
+            if linear is not None:
+                return lowest_discriminant, linear
+        return most_probable, gaussians
 
     def memberships(self, groups: np.ndarray, scaling: Scaling, out: np.ndarray) -> None:
         gaussians = self.gaussians(scaling)
