@@ -38,8 +38,9 @@ _RUN_PIXELS = 1 << 17
 #: Room for the errors that each lane passes to the next, after the one that the first lane receives.
 _HANDED = LANES + 1
 
-#: A gradient is noiseless while the mean second difference along its row is well below this many levels.
-_NOISE_LEVELS = 1.2
+#: A gradient is noiseless while the mean second difference along its row is below this many levels, which
+#: rounding alone can cause. At twice as many it is noisy.
+_NOISE_LEVELS = 0.65
 #: One pixel counts in that mean for this many levels at most, so that a shadow is known soon after an edge.
 _MOST_BEND = 3
 #: The weight of the newest pixel in the running means of the second difference and of the slope.
@@ -198,7 +199,7 @@ def _diffuse(
                 store(colors, 0, color)
                 # Few entries lie far apart, and a dot repeated at every other pixel would show as a dash.
                 store(labels, 0, four_left if len(entries.slack) <= FEW_COLORS else two_left)
-                store(work, SLOPE, slope * max(1 - bend * (1 / _NOISE_LEVELS), 0))
+                store(work, SLOPE, slope * min(max(2 - bend * (1 / _NOISE_LEVELS), 0), 1))
                 choose(colors, errors, entries, work, labels)
                 label = where(known, label, load(labels, 0))
             left, two_left, three_left, four_left = label, left, two_left, three_left

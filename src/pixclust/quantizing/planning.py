@@ -59,8 +59,8 @@ _EDGE_POWER = 0.22
 #: Edges that cover less than this fraction of the picture, such as a few specks, count for less.
 _LEAST_EDGE_SHARE = 0.002
 
-#: Errors are measured on about this many colors, which is no fewer than an exact census holds.
-_MEASURED_COLORS = 8192
+#: Errors are measured on about this many colors of a sample.
+_MEASURED_COLORS = 3000
 
 #: The root mean square error (black to white is 1) at which quality is 50, and how fast it falls there.
 _HALF_QUALITY_ERROR = 0.03
@@ -269,6 +269,7 @@ class _Planner:
 
     def _squares(self, pixels: Counts, colors: np.ndarray) -> float:
         """The mean squared distance from some pixels to the nearest of the packed colors."""
-        pixels = pixels.take(np.arange(0, len(pixels.colors), max(1, len(pixels.colors) // _MEASURED_COLORS)))
+        if not self.survey.census.exact:
+            pixels = pixels.take(np.arange(0, len(pixels.colors), 1 + len(pixels.colors) // _MEASURED_COLORS))
         points = Points(self.space.values(pixels.colors), pixels.weights)
         return float(np.average(assigned(points, colors, self.space)[1], weights=pixels.weights))

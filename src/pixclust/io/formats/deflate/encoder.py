@@ -27,13 +27,13 @@ from pixclust.runtime.threads import parallel_map
 _PART_BYTES = 1 << 20
 
 #: The bytes that are parsed at once. Each span is priced by the symbols of the one before.
-_SPAN_BYTES = 1 << 14
+_SPAN_BYTES = 3 << 13
 
 #: A block ends once it has this many tokens. Shorter ones follow the picture better, but each has a header.
 _BLOCK_TOKENS = 6000
 
 #: The first span is parsed this many times, each time with the prices of the last.
-_FIRST_PASSES = 3
+_FIRST_PASSES = 2
 
 #: A zlib header: deflate with the full window, at the highest level.
 _HEADER = b"\x78\xda"

@@ -16,9 +16,10 @@ _FILTER_GAIN = 0.96
 
 #: A picture is plain if its probe shrinks below this fraction. It then has long matches, which libdeflate
 #: finds best. Above it, as in dithered photos, our own encoder comes near in a quarter of the time.
-_PLAIN_RATIO = 0.28
-#: It is also plain if more than this fraction of its bytes repeat the one before.
-_PLAIN_SHARE = 0.62
+_PLAIN_RATIO = 0.22
+#: It is also plain if it has flat areas: over this fraction of its stretches of `_RUN_BYTES` hold one value.
+_PLAIN_SHARE = 0.2
+_RUN_BYTES = 16
 
 #: From this level on libdeflate searches for the best parse: 7% smaller, in five times as long.
 _THOROUGH_LEVEL = 10
@@ -45,7 +46,8 @@ def compress_indices(
     """
     probe = rows[np.arange(len(rows)) // _PROBE_BAND % -(-rows.size // _PROBE_BYTES) == 0]
     is_plain, kind = len(compress_lines(filtered(probe, 0), 1)) < _PLAIN_RATIO * probe.size, 0
-    is_plain |= bool((probe[:, 1:] == probe[:, :-1]).sum() > _PLAIN_SHARE * probe.size)
+    runs = rows[::_PROBE_BAND, : rows.shape[1] - rows.shape[1] % _RUN_BYTES].reshape(-1, _RUN_BYTES)
+    is_plain |= bool((runs == runs[:, :1]).all(axis=1).sum() > _PLAIN_SHARE * len(runs))
     # Indices vary as smoothly as levels do only among grays, and in the gradients of icons.
     if not is_packed and (n_pixels <= _THOROUGH_PIXELS or is_gray):
         sizes = [len(compress_lines(filtered(probe, kind), QUICK_LEVEL)) for kind in _FILTERS]
