@@ -27,7 +27,7 @@ from benchmarks.harness import (
     extra_megabytes,
     scratch_folder,
 )
-from benchmarks.quantize import _score
+from benchmarks.quantize import perceptual_score
 
 PEERS = ("av", "ssimulacra2")
 
@@ -45,7 +45,7 @@ def _mean_score(folder: Path, gif: Path) -> float:
         for index in ((np.arange(N_SCORED) + 0.5) * picture.n_frames / N_SCORED).astype(int).tolist():
             picture.seek(index)
             original = np.asarray(Image.open(folder / f"{index:05}.png"))
-            scores.append(_score(original, np.asarray(picture.convert("RGB"))))
+            scores.append(perceptual_score(original, np.asarray(picture.convert("RGB"))))
     return fmean(scores)
 
 

@@ -4,10 +4,8 @@ Both sides have their defaults, and pictures are judged from the files that they
 level 2 follows pngquant, though not in timings. SSIMULACRA2 runs from
 about 30 (poor) to 90 (hard to tell from the original); with transparency it is the worse of the scores over
 black and over white. It is slow, so it judges every other Kodak photo. Bytes and squared RGB error are
-geometric means over all the pictures. ffmpeg runs `palettegen` and `paletteuse` in one graph.
-
-An animation that pans is less than twice as fast as ffmpeg's. A quarter of this short run is Python's start,
-and each frame is compressed twice, to keep the smaller, by an encoder of Pillow's that uses one core.
+geometric means over all the pictures. ffmpeg runs `palettegen` and `paletteuse` in one graph. The constants
+were chosen on five of the Kodak photos, the three large ones, and some of the artwork and screenshots.
 """
 
 import io
@@ -57,7 +55,7 @@ def _views(file: Path | io.BytesIO, grounds: tuple[int, ...]) -> list[np.ndarray
     ]
 
 
-def _score(original: np.ndarray, shown: np.ndarray) -> float:
+def perceptual_score(original: np.ndarray, shown: np.ndarray) -> float:
     streams = io.BytesIO(), io.BytesIO()
     for pixels, stream in zip((original, shown), streams, strict=True):
         Image.fromarray(pixels).save(stream, "BMP")
@@ -70,7 +68,7 @@ def _judged(path: Path, content: bytes, scored: bool) -> tuple[float, float, flo
     originals, shown = _views(path, grounds), _views(io.BytesIO(content), grounds)
     # One wrong level in one pixel is added, so that a lossless result has a ratio too.
     error = (np.subtract(originals, shown, dtype=float) ** 2).mean() + 1 / originals[0].size
-    return len(content), error, min(map(_score, originals, shown)) if scored else np.nan
+    return len(content), error, min(map(perceptual_score, originals, shown)) if scored else np.nan
 
 
 def _looks(
@@ -166,7 +164,7 @@ def _animation(data: Path, pans: bool) -> Iterator[Figure]:
         shown = [
             np.array([f.convert("RGB") for f in ImageSequence.Iterator(Image.open(gif))]) for gif in (a, b)
         ]
-    ours, theirs = (fmean(map(_score, frames[5::15], each[5::15])) for each in shown)
+    ours, theirs = (fmean(map(perceptual_score, frames[5::15], each[5::15])) for each in shown)
     yield Figure("SSIMULACRA2, minus that of ffmpeg", ours - theirs, None, f"{ours:.1f} against {theirs:.1f}")
     if not pans:
         still = (frames[1:] == frames[:-1]).all(axis=-1)

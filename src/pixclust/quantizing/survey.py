@@ -158,7 +158,7 @@ def survey_image(image: Image, n_images: int = 1) -> Survey:
 
     def surveys() -> Iterator[Survey]:
         frames, n_pixels = enumerate(packed_frames(image)), image.size // n_frames
-        made = parallel_stream(lambda each: _survey_frame(each[1], size, each[0]), frames, n_pixels)
+        made = parallel_stream(lambda each: survey_frame(each[1], size, each[0]), frames, n_pixels)
         for done, survey in enumerate(made, 1):
             yield survey
             report("Reading", done, n_frames)
@@ -194,7 +194,7 @@ def joined(parts: Sequence[Counts]) -> Counts:
     return Counts(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _survey_frame(frame: np.ndarray, size: int, seed: int) -> Survey:
+def survey_frame(frame: np.ndarray, size: int, seed: int) -> Survey:
     pixels = frame.reshape(-1)
     blocks = [pixels[start : start + _CENSUS_PIXELS] for start in range(0, len(pixels), _CENSUS_PIXELS)]
     census = _merge_censuses(parallel_map(_census, blocks))

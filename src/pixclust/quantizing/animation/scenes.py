@@ -10,7 +10,7 @@ from pixclust.pipeline.pictures import count_frames, packed, packed_frames, unpa
 from pixclust.quantizing.fidelity import loss_of
 from pixclust.quantizing.options import Options
 from pixclust.quantizing.planning import Plan, make_plan
-from pixclust.quantizing.survey import Counts, Survey, _survey_frame, merge_surveys
+from pixclust.quantizing.survey import Counts, Survey, merge_surveys, survey_frame
 from pixclust.runtime.progress import report
 from pixclust.runtime.threads import parallel_stream
 
@@ -62,7 +62,7 @@ def _scene_surveys(image: Image) -> Iterator[tuple[int, int, Survey]]:
     n_frames = count_frames(image)
     size, n_pixels = max(_FRAME_SAMPLE, _SAMPLE_SIZE // n_frames), image.size // n_frames
     frames = enumerate(packed_frames(image))
-    surveys = parallel_stream(lambda each: _survey_frame(each[1], size, each[0]), frames, n_pixels)
+    surveys = parallel_stream(lambda each: survey_frame(each[1], size, each[0]), frames, n_pixels)
     parts = [next(surveys)]
     start = 0
     first = last = _histogram(parts[0])
