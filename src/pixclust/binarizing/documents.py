@@ -12,11 +12,10 @@ from pixclust.color.spaces import Space, white_level
 from pixclust.documents.ink import find_ink
 from pixclust.documents.preparing import as_bytes, ground_for, laid_on, telling_bands
 from pixclust.errors import DataError, OptionError
-from pixclust.image.counted import counted_pixels
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Image
 from pixclust.image.rasters import load, require_memory
-from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.image.scene import Piece, Scene, Validity, counted_pixels
 from pixclust.io.arrays import ChannelAxis
 from pixclust.pipeline.inputs.frames import frames_of
 from pixclust.pipeline.inputs.gray import gray_scene

@@ -13,6 +13,7 @@ from pixclust.image.backends.windowed import Piece
 from pixclust.image.blocks import Block, as_block, kernel_dtype
 from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import backend_of, tile_shape_of
+from pixclust.image.rasters import load as load_raster
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, lane_numbers, load, store
 from pixclust.runtime.progress import without_stages
@@ -158,6 +159,18 @@ def _inside(span: tuple[float, float], dtype: np.dtype) -> tuple[float, float]:
     if not low <= high:
         return _NONE
     return (low, high) if dtype.kind == "f" else (math.ceil(low), math.floor(high))
+
+
+def counted_pixels(scene: Scene) -> Raster | None:
+    """True where pixels count, or None if there is nothing that could leave one out."""
+    if scene.validity.ranges is None and not scene.masks:
+        return None
+    counted = scene.map(functools.partial(_counted, validity=scene.validity), bool)
+    return load_raster(counted, len(counted.shape)) if isinstance(scene.image.data, np.ndarray) else counted
+
+
+def _counted(piece: Piece, validity: Validity) -> np.ndarray:
+    return validity.block(piece.pixels, piece.mask)[1].reshape(piece.pixels.shape[:-1]) != 0
 
 
 @inline

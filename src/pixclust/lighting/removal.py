@@ -10,10 +10,9 @@ from numpy.polynomial.chebyshev import chebval
 from pixclust.color.spaces import white_level
 from pixclust.color.transforms import cube_root, linear_light
 from pixclust.image.blocks import Block, as_block, kernel_dtype
-from pixclust.image.counted import counted_pixels
 from pixclust.image.image import Image, Raster, Window
 from pixclust.image.rasters import extent
-from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.image.scene import Piece, Scene, Validity, counted_pixels
 from pixclust.lighting.shading import Shading
 from pixclust.lighting.survey import is_srgb
 from pixclust.runtime.kernel import Const, inline, kernel

@@ -14,10 +14,9 @@ from pixclust.errors import DataError, OptionError
 from pixclust.features.feature import Extractor, Feature
 from pixclust.features.given import Given, GivenExtractor, given_scene
 from pixclust.features.options import FeaturesLike, as_features
-from pixclust.image.counted import counted_pixels
 from pixclust.image.image import Image, Raster
 from pixclust.image.rasters import concatenated, mapped
-from pixclust.image.scene import Scene, Validity, map_scenes
+from pixclust.image.scene import Scene, Validity, counted_pixels, map_scenes
 from pixclust.pipeline.inputs.units import check_unit_range, settled_space
 from pixclust.pipeline.keeping import Place, kept, place_for
 from pixclust.summary.sample import sample

@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from pixclust.runtime.compiler import cache, machine_code
+from pixclust.runtime.compiler import cache, host, machine_code
 from pixclust.runtime.compiler.function import Const as Const
 from pixclust.runtime.compiler.function import Function
 from pixclust.runtime.process import fork_safe_lock
@@ -77,7 +77,7 @@ class Kernel(Function):
     def assembly(self, *args: object) -> str:
         """The machine code for such arguments, as text."""
         with _building:
-            return str(machine_code.target().emit_assembly(_compiler().optimized(self, args, "body")[0]))
+            return str(host.target().emit_assembly(_compiler().optimized(self, args, "body")[0]))
 
     def _build(self, signature: tuple, args: tuple) -> Callable[[list], float | None]:
         with _building:

@@ -6,9 +6,8 @@ import numpy as np
 
 from pixclust.image.blocks import Block, as_block
 from pixclust.image.checksum import checksum
-from pixclust.image.counted import counted_pixels
 from pixclust.image.rasters import load as load_raster
-from pixclust.image.scene import Piece, Scene
+from pixclust.image.scene import Piece, Scene, counted_pixels
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, floor, fma, store
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from pixclust.color.band_map import BandMap
 from pixclust.color.spaces import white_level
-from pixclust.image.counted import counted_pixels
 from pixclust.image.ignore import Ignore
 from pixclust.image.image import Image
-from pixclust.image.scene import Piece, Scene
+from pixclust.image.scene import Piece, Scene, counted_pixels
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

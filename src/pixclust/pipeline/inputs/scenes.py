@@ -12,12 +12,11 @@ from pixclust.color.band_map import BandMap
 from pixclust.color.spaces import COLOR_SPACES, SPACES
 from pixclust.errors import DataError, OptionError
 from pixclust.image.conforming import PixelKind, alike, conformed
-from pixclust.image.counted import counted_pixels
 from pixclust.image.ignore import BORDER, Ignore
 from pixclust.image.image import Image
 from pixclust.image.matching import by_meaning, by_name, is_tagged, kind_of, without_unshared
 from pixclust.image.places import ground_of
-from pixclust.image.scene import Scene
+from pixclust.image.scene import Scene, counted_pixels
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.reading import as_image
 from pixclust.io.rereading import read_all

@@ -17,7 +17,7 @@ from numba.core import cgutils, types
 from numba.core.base import BaseContext
 from numba.core.compiler import CompileResult
 
-from pixclust.runtime.compiler import machine_code
+from pixclust.runtime.compiler import host, machine_code
 from pixclust.runtime.compiler.function import Const, Function
 from pixclust.runtime.compiler.translation import modules_of, translated
 
@@ -43,7 +43,7 @@ def compile_entry(kernel: Function, args: tuple, name: str) -> machine_code.Code
     module.get_function(body.name).linkage = "internal"
     declared = [function.name for function in module.functions if function.is_declaration]
     imports = [symbol for symbol in declared if not symbol.startswith("llvm.")]
-    return machine_code.Code(arguments, result, written, imports, machine_code.target().emit_object(module))
+    return machine_code.Code(arguments, result, written, imports, host.target().emit_object(module))
 
 
 def optimized(
@@ -61,7 +61,7 @@ def optimized(
             value.linkage = "internal"
     options = llvm.PipelineTuningOptions(speed_level=2)
     options.loop_unrolling = False  # Lanes already fill several registers; more only slows compiling.
-    builder = llvm.create_pass_builder(machine_code.target(), options)
+    builder = llvm.create_pass_builder(host.target(), options)
     builder.getModulePassManager().run(module, builder)
     return module, body, arguments, result
 

@@ -10,7 +10,7 @@ from numba.core.datamodel import DataModelManager
 from numba.core.typing import Signature
 from numba.extending import models, register_model
 
-from pixclust.runtime.compiler.machine_code import processor
+from pixclust.runtime.compiler.host import processor
 from pixclust.runtime.lanes import LANES
 
 I32, I64 = ir.IntType(32), ir.IntType(64)

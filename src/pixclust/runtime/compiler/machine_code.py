@@ -1,25 +1,23 @@
-"""Describes the machine that kernels are compiled for, and loads their code into the process."""
+"""A kernel's machine code: what it depends on, and loading it into the process."""
 
 import ctypes
 import functools
 import hashlib
 import importlib.util
 import json
-import os
 import pickle
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pixclust.runtime.compiler.function import CHECK_BOUNDS
+from pixclust.runtime.compiler.host import binding, processor, target
 
 if TYPE_CHECKING:
-    from llvmlite.binding import ExecutionEngine, TargetMachine
+    from llvmlite.binding import ExecutionEngine
 
 #: An entry's status if the kernel raised. The result then holds the address of an `_Exception`.
 RAISED = 1
@@ -74,35 +72,6 @@ class _Exception(ctypes.Structure):
 
 
 @functools.cache
-def _llvm() -> ModuleType:
-    import llvmlite.binding as llvm
-
-    if not threading.main_thread().is_alive():
-        # llvmlite's exit handler keeps it from freeing objects while modules are torn down, which prints
-        # errors. A handler that is registered during shutdown may never run, so run it now.
-        llvm.common._at_shutdown()
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm
-
-
-@functools.cache
-def processor() -> tuple[str, str]:
-    """The processor to compile for: this one, unless Numba's own variables name another."""
-    if name := os.environ.get("NUMBA_CPU_NAME"):
-        return name, os.environ.get("NUMBA_CPU_FEATURES", "")
-    return _llvm().get_host_cpu_name(), _llvm().get_host_cpu_features().flatten()
-
-
-def target() -> "TargetMachine":
-    """LLVM's description of this machine, with the code model that Numba uses for loaded code."""
-    family = _llvm().Target.from_triple(_llvm().get_process_triple())
-    relocation = "static" if family.name.startswith("x86") else "default"
-    cpu, features = processor()
-    return family.create_target_machine(cpu, features, 2, relocation, "jitdefault", jit=True)
-
-
-@functools.cache
 def version() -> str:
     """A name for everything beside a kernel's own source that its machine code depends on."""
     import llvmlite
@@ -111,15 +80,15 @@ def version() -> str:
     numba = importlib.util.find_spec("numba")
     files = [Path(__file__).parent / name for name in _GENERATORS]
     files += [Path(numba.origin).with_name("_version.py")] if numba and numba.origin else []
-    libraries = sys.version, np.__version__, llvmlite.__version__, _llvm().llvm_version_info
-    machine = _llvm().get_process_triple(), processor(), CHECK_BOUNDS
+    libraries = sys.version, np.__version__, llvmlite.__version__, binding().llvm_version_info
+    machine = binding().get_process_triple(), processor(), CHECK_BOUNDS
     digest = hashlib.sha256(b"".join([*map(Path.read_bytes, files), repr((libraries, machine)).encode()]))
     return f"{sys.implementation.cache_tag}-{digest.hexdigest()[:16]}"
 
 
 @functools.cache
 def _engine() -> "ExecutionEngine":
-    return _llvm().create_mcjit_compiler(_llvm().parse_assembly(""), target())
+    return binding().create_mcjit_compiler(binding().parse_assembly(""), target())
 
 
 def load(name: str, code: Code, title: str) -> Callable[[list], float | None]:
@@ -128,12 +97,12 @@ def load(name: str, code: Code, title: str) -> Callable[[list], float | None]:
     `name` is the entry's symbol, and `title` is what errors call the kernel.
     """
     engine = _engine()
-    if not all(map(_llvm().address_of_symbol, code.imports)):
+    if not all(map(binding().address_of_symbol, code.imports)):
         # Where the process does not export the C math library, Numba supplies it.
         from pixclust.runtime.compiler.translation import register_symbols
 
         register_symbols()
-    engine.add_object_file(_llvm().ObjectFileRef.from_data(code.object_file))
+    engine.add_object_file(binding().ObjectFileRef.from_data(code.object_file))
     engine.finalize_object()
     result_type = _C_TYPES[code.result or "i64"]
     argument_types = [_C_TYPES[kind] for kind in code.arguments]
