@@ -20,15 +20,13 @@ from pixclust.cluster.method import Run
 from pixclust.color.spaces import SPACES, Space
 from pixclust.errors import DataError
 from pixclust.features.feature import Extractor, Feature
+from pixclust.features.separable import enlarged, pooled, projected
 from pixclust.features.texture_cells import (
     REACH,
     Bands,
     Grid,
     descriptors,
-    enlarged,
     n_descriptors,
-    pooled,
-    projected,
     relative,
     widened,
 )

@@ -13,7 +13,8 @@ import numpy as np
 
 from pixclust.cluster.kmeans import KMeans
 from pixclust.color.spaces import Space
-from pixclust.features.texture_cells import Bands, Taps, averaging, blur_radius
+from pixclust.features.separable import Taps, averaging, blur_radius
+from pixclust.features.texture_cells import Bands
 from pixclust.image.blocks import to_groups, ungrouped
 from pixclust.image.image import Window
 from pixclust.image.scene import Scene
