@@ -89,10 +89,10 @@ def test_a_banner_is_not_filled_over_writing_of_its_own_gray(em):
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 def test_a_scan_finer_than_its_lens_has_the_same_ink(mode):
-    page = Image.fromarray(layout.page("manuscript", 1, (300, 400), 40).pixels).convert(mode)
-    fine = ink_of(page.resize((800, 600), Image.Resampling.BICUBIC).crop((0, 0, 799, 599)))
-    assert fine.shape == (599, 799)
-    assert measures.f_measure(fine[::2, ::2], ink_of(page)) > 88
+    page = Image.fromarray(layout.page("manuscript", 2, (300, 400), 40).pixels).convert(mode)
+    fine = ink_of(page.resize((1200, 900), Image.Resampling.BICUBIC).crop((0, 0, 1199, 899)))
+    assert fine.shape == (899, 1199)
+    assert measures.f_measure(fine[1::3, 1::3], ink_of(page)) > 88
 
 
 def test_pages_in_one_png_are_all_kept_with_a_warning(tmp_path):

@@ -8,8 +8,8 @@ from pixclust.documents.network import INK_SCORE, ink_scores
 from pixclust.documents.pyramid import Level, Pyramid, extremes, pyramid_of
 
 #: Halving a page doubles the steps between its pixels if it loses no detail, and leaves them as they are
-#: at a sharp edge. A page is halved if they grow by this factor.
-_SMOOTH_GROWTH = 1.83
+#: at a sharp edge. A page is halved once if two halvings make them grow by this factor, of a possible 4.
+_SMOOTH_GROWTH = 3.1
 
 #: From this level on, pixels are 64 times as wide. Strokes are averaged away, and shadows and margins stay.
 _PAST_STROKES = 6
@@ -41,7 +41,7 @@ def find_ink(page: np.ndarray) -> np.ndarray:
 
 def _has_soft_strokes(levels: list[Level]) -> bool:
     """Whether halving loses no detail, and the strongest edges are those of writing."""
-    if _steps(levels[1]) <= _SMOOTH_GROWTH * _steps(levels[0]):
+    if _steps(levels[2]) <= _SMOOTH_GROWTH * _steps(levels[0]):
         return False
     return max(map(_steps, levels[1:_PAST_STROKES])) > max(map(_steps, levels[_PAST_STROKES:]))
 
