@@ -1,10 +1,13 @@
 """Animations, decoded a frame at a time so that memory does not grow with their length."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pixclust.color.spaces import white_level
+from pixclust.errors import DataError
 from pixclust.image.image import Image, Timing, Window, whole
 from pixclust.io.source import Source, decoding
 from pixclust.runtime.process import fork_safe_lock
@@ -12,6 +15,9 @@ from pixclust.runtime.threads import thread_count
 
 #: Starts from the beginning, and yields each frame as shown, with alpha, and its milliseconds.
 Player = Callable[[], Iterator[tuple[np.ndarray, float]]]
+
+#: Yields the content of each of the files that follow one another in a source.
+Splitter = Callable[[Source], Iterator[bytes]]
 
 #: Recent frames are kept up to this size, so that a short animation is decoded only once.
 _KEPT_BYTES = 16 << 20
@@ -34,6 +40,32 @@ def read_animation(source: Source, play: Player, plays: int) -> Image:
     data = Frames(source.name, play, shape, frame.dtype, kept)
     timing = Timing(tuple(durations), plays)
     return Image(data, picture=True, alpha=alpha, frames=True, timing=timing, name=source.name)
+
+
+def read_sequence(source: Source, kind: str, split: Splitter, read: Callable[[Source], Image]) -> Image:
+    """Files of a `kind` that follow one another, as through a pipe, are frames with no timing."""
+    play = partial(_play_sequence, source.held(), kind, split, read)
+    return replace(read_animation(source, play, 0), timing=None)
+
+
+def _play_sequence(
+    source: Source, kind: str, split: Splitter, read: Callable[[Source], Image]
+) -> Iterator[tuple[np.ndarray, float]]:
+    first = None
+    for content in split(source):
+        image = read(replace(source, file=content))
+        first = first or image
+        if image.frames or (image.shape, image.dtype) != (first.shape, first.dtype):
+            raise DataError(
+                f"{source.name} holds several {kind} files, which are not stills of one size and depth. "
+                "Give them as separate files."
+            )
+        pixels = np.asarray(image.data[whole(image.shape)])
+        frame = np.full((*image.shape, 4), white_level(image.dtype), image.dtype)
+        frame[..., :3] = pixels[..., : image.n_bands]
+        if image.alpha:
+            frame[..., 3] = pixels[..., -1]
+        yield frame, 0
 
 
 class Frames:

@@ -1,5 +1,7 @@
 """Reading JPEG straight into an array, which saves importing Pillow and copying out of it."""
 
+import math
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,6 +13,7 @@ from pixclust.image.image import Image
 from pixclust.image.selection import one_of_many
 from pixclust.io.color import profiles
 from pixclust.io.color.icc import from_icc
+from pixclust.io.formats.animation import read_sequence
 from pixclust.io.formats.orientation import directory_entries, exif_orientation, upright
 from pixclust.io.formats.resolution import jpeg_dpi, upright_dpi
 from pixclust.io.source import Source
@@ -18,6 +21,12 @@ from pixclust.io.source import Source
 _START_OF_FRAME = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _START_OF_SCAN, _JFIF, _EXIF, _ICC = 0xDA, 0xE0, 0xE1, 0xE2
 _END_OF_IMAGE = b"\xff\xd9"
+
+#: A pattern finds the end of the pixels faster than `bytes.find` does.
+_END = re.compile(_END_OF_IMAGE)
+
+#: What lies between two files of a sequence, up to the start of the next. Webcams pad their frames.
+_PADDING = re.compile(rb"[\0\xff\r\n]*?(?=\xff\xd8\xff)")
 
 #: The tag of a multi-picture (MPO) index that lists the images, in 16 bytes each.
 _MP_ENTRIES = 0xB002
@@ -28,9 +37,57 @@ _MP_AUXILIARY = (1, 5)
 
 def read_jpeg(source: Source) -> Image:
     content = source.content()
+    if _is_sequence(content):
+        return read_sequence(source, "JPEG", _files, lambda each: _read_one(each, each.content()))
+    return _read_one(source, content)
+
+
+def _is_sequence(content: bytes) -> bool:
+    """Whether another picture follows the first, and does not belong to it.
+
+    Cameras append smaller previews, and pictures such as depth maps that an MPO index or XMP lists.
+    """
+    second = _next_file(content, 0)
+    if second is None:
+        return False
+    for marker, body, _ in _header_segments(content):
+        if (marker == _ICC and body.startswith(b"MPF\0")) or (marker == _EXIF and b":Directory" in body):
+            return False
+    try:
+        return _n_pixels(content, second) >= _n_pixels(content, 0)
+    except (EOFError, struct.error):
+        return False
+
+
+def _n_pixels(content: bytes, start: int) -> int:
+    for marker, body, _ in _header_segments(content, start):
+        if marker in _START_OF_FRAME:
+            return math.prod(struct.unpack_from(">2H", body, 1))
+    return 0
+
+
+def _next_file(content: bytes, start: int) -> int | None:
+    """Where a JPEG file begins right after the one at `start`, if one does."""
+    # The header may hold a thumbnail, with an end marker of its own.
+    scan = max((end for _, _, end in _header_segments(content, start)), default=start)
+    end = _END.search(content, scan)
+    padding = end and _PADDING.match(content, end.end())
+    return padding.end() if padding else None
+
+
+def _files(source: Source) -> Iterator[bytes]:
+    """Each of the JPEG files that follow one another."""
+    content, start = source.content(), 0
+    while (end := _next_file(content, start)) is not None:
+        yield content[start:end]
+        start = end
+    yield content[start:]
+
+
+def _read_one(source: Source, content: bytes) -> Image:
     exif, profile_parts = b"", []
     unit, density, n_images = 0, [0, 0], 1
-    for marker, body in _header_segments(content):
+    for marker, body, _ in _header_segments(content):
         if marker in _START_OF_FRAME:
             depth, height, width, n_bands = struct.unpack_from(">B2HB", body)
         elif marker == _JFIF and body.startswith(b"JFIF\0") and len(body) >= 12:
@@ -67,8 +124,9 @@ def _count_pictures(index: bytes) -> int:
     return 1
 
 
-def _header_segments(content: bytes) -> Iterator[tuple[int, bytes]]:
-    position = 2
+def _header_segments(content: bytes, start: int = 0) -> Iterator[tuple[int, bytes, int]]:
+    """Yield the marker, the body and the end of each segment before the pixels of the file at `start`."""
+    position = start + 2
     while 0 <= (position := content.find(b"\xff", position)) <= len(content) - 4:
         marker, length = struct.unpack_from(">BH", content, position + 1)
         if marker in (0, 0xFF):  # Padding.
@@ -79,6 +137,7 @@ def _header_segments(content: bytes) -> Iterator[tuple[int, bytes]]:
                 break
             return
         else:
-            yield marker, content[position + 4 : position + 2 + length]
-            position += 2 + length
+            end = position + 2 + length
+            yield marker, content[position + 4 : end], end
+            position = end
     raise EOFError("it ends early")

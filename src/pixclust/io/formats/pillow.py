@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +17,7 @@ from pixclust.image.image import ColorTable, Image
 from pixclust.image.selection import one_of_many
 from pixclust.io.color import profiles
 from pixclust.io.color.icc import from_icc
-from pixclust.io.formats.animation import read_animation
+from pixclust.io.formats.animation import read_animation, read_sequence
 from pixclust.io.formats.orientation import exif_orientation, upright
 from pixclust.io.formats.resolution import INCH, METER, Dpi, exif_dpi, jpeg_dpi, to_dpi, upright_dpi
 from pixclust.io.source import Source
@@ -28,11 +29,51 @@ if TYPE_CHECKING:
 #: The modes that NumPy takes as they are. The rest are converted to RGB or RGBA.
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "CMYK", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
+#: A number in a PNM header, after white space and comments.
+_PNM_NUMBER = rb"(?:\s|#[^\r\n]*+)++(\d+)"
+
+#: The header of a binary PNM file: its kind, width, height and, unless it is bilevel, its highest value.
+_PNM_HEADER = re.compile(rb"P(?:(4)|([56]))" + 2 * _PNM_NUMBER + rb"(?(2)" + _PNM_NUMBER + rb")\s")
+
+#: Enough of a file's beginning to hold its header, with any comments.
+_HEADER_BYTES = 4096
+
 
 def read_with_pillow(source: Source, format: str) -> Image:
     """Read a file of the format that `PIL.{format}ImagePlugin` reads."""
     with source.open() as stream:
+        if length := _declared_length(stream, format):
+            stream.seek(min(length, stream.seek(0, 2)))
+            if _declared_length(stream, format):
+                kind = "PNM" if format == "Ppm" else format.upper()
+                split, read = partial(_files, format=format), partial(read_with_pillow, format=format)
+                return read_sequence(source, kind, split, read)
+        stream.seek(0)
         return _read(source, _open(stream, format), format)
+
+
+def _declared_length(stream: BinaryIO, format: str) -> int:
+    """The bytes of the file that begins at the stream's position, which is kept. 0 if no header tells."""
+    head = stream.read(_HEADER_BYTES)
+    stream.seek(-len(head), 1)
+    if format == "Bmp" and head.startswith(b"BM") and head[6:10] == bytes(4):
+        return int.from_bytes(head[2:6], "little")
+    if format == "WebP" and head.startswith(b"RIFF") and head[8:12] == b"WEBP":
+        return 8 + int.from_bytes(head[4:8], "little")
+    if format == "Ppm" and (header := _PNM_HEADER.match(head)):
+        bilevel, kind, width, height, top = (int(field or 0) for field in header.groups())
+        row = (width + 7) // 8 if bilevel else width * (3 if kind == 6 else 1) * (2 if top > 255 else 1)
+        return header.end() + row * height
+    return 0
+
+
+def _files(source: Source, format: str) -> Iterator[bytes]:
+    """Each of the files that follow one another."""
+    with source.open() as stream:
+        size = stream.seek(0, 2)
+        stream.seek(0)
+        while length := _declared_length(stream, format):
+            yield stream.read(min(length, size))
 
 
 def _read(source: Source, picture: ImageFile, format: str) -> Image:

@@ -12,12 +12,11 @@ import imagecodecs
 import numpy as np
 
 from pixclust.color.spaces import white_level
-from pixclust.errors import DataError
-from pixclust.image.image import ColorTable, Image, whole
+from pixclust.image.image import ColorTable, Image
 from pixclust.io.color import profiles
 from pixclust.io.color.icc import from_icc
 from pixclust.io.formats import png_chunks
-from pixclust.io.formats.animation import read_animation
+from pixclust.io.formats.animation import read_animation, read_sequence
 from pixclust.io.formats.orientation import exif_orientation, upright
 from pixclust.io.formats.resolution import METER, Dpi, to_dpi, upright_dpi
 from pixclust.io.source import Source, decoding
@@ -41,7 +40,7 @@ def read_png(source: Source) -> Image:
     with source.open() as stream:
         chunks = dict(png_chunks.split(stream, _DATA))
         if stream.read(_CHECKSUM_BYTES + len(png_chunks.SIGNATURE)).endswith(png_chunks.SIGNATURE):
-            return _read_sequence(source)
+            return read_sequence(source, "PNG", _files, read_png)
     width, height, _, color_type = struct.unpack_from(">2I2B", chunks[b"IHDR"])
     source.check_size(width, height)
     orientation = exif_orientation(chunks.get(b"eXIf", b""))
@@ -60,30 +59,12 @@ def read_png(source: Source) -> Image:
     return profiles.to_srgb(image, _conversion(chunks, image.n_bands, source.name))
 
 
-def _read_sequence(source: Source) -> Image:
-    """PNG files that follow one another, as through a pipe, are frames with no timing."""
-    return replace(read_animation(source, partial(_play_sequence, source), 0), timing=None)
-
-
-def _play_sequence(source: Source) -> Iterator[tuple[np.ndarray, float]]:
-    first = None
+def _files(source: Source) -> Iterator[bytes]:
+    """Each of the PNG files that follow one another."""
     with source.open() as stream:
         while stream.read(len(png_chunks.SIGNATURE)) == png_chunks.SIGNATURE:
-            content = png_chunks.join(png_chunks.split(stream, start=stream.tell()))
+            yield png_chunks.join(png_chunks.split(stream, start=stream.tell()))
             stream.read(_CHECKSUM_BYTES)
-            image = read_png(replace(source, file=content))
-            first = first or image
-            if image.frames or (image.shape, image.dtype) != (first.shape, first.dtype):
-                raise DataError(
-                    f"{source.name} holds several PNG files, which are not stills of one size and depth. "
-                    "Give them as separate files."
-                )
-            pixels = np.asarray(image.data[whole(image.shape)])
-            frame = np.full((*image.shape, 4), white_level(image.dtype), image.dtype)
-            frame[..., :3] = pixels[..., : image.n_bands]
-            if image.alpha:
-                frame[..., 3] = pixels[..., -1]
-            yield frame, 0
 
 
 def _read_still(source: Source, chunks: Chunks, orientation: int) -> Image:
