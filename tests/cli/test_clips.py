@@ -45,3 +45,11 @@ def test_a_size_for_a_still(cli, folder):
         assert ran.status
         assert message in ran.err
     assert not (folder / "b.png").exists()
+
+
+def test_a_video_with_a_pictures_suffix_is_not_replaced(cli, folder, video):
+    content = (folder / "clip.mp4").read_bytes()
+    (folder / "clip.gif").write_bytes(content)
+    ran = cli("quantize", "clip.gif", "--in-place")
+    assert (ran.status, (folder / "clip.gif").read_bytes()) == (1, content)
+    assert "would lose the video" in ran.err

@@ -207,3 +207,31 @@ def test_several_pngs_in_a_pipe_are_frames():
         pixclust.read(png(frames[0]) + png(frames[1, :9]))
     with pytest.raises(FileError, match="cut off"):
         pixclust.read(b"".join(map(png, frames))[:-50])
+
+
+@pytest.mark.parametrize("codec", ["libvpx", "libvpx-vp9"])
+def test_webm_keeps_its_alpha(tmp_path, codec):
+    def allow_alpha(track):
+        track.codec_context.options["auto-alt-ref"] = "0"
+
+    frames = np.concatenate([numbered(50), np.full((50, 48, 64, 1), 255, np.uint8)], axis=-1)
+    frames[:, :16, 32:, 3] = 0
+    path = write(tmp_path / "a.webm", frames, codec, pixels="yuva420p", prepare=allow_alpha)
+    clip = pixclust.read(path)
+    assert np.abs(np.asarray(clip, int)[..., 3] - frames[..., 3]).mean() < 1
+    assert numbers(np.asarray(clip)[..., :3]) == list(range(50))
+    assert numbers(np.asarray(pixclust.read(path, start=1.8))[..., :3]) == list(range(45, 50))
+
+
+@pytest.mark.parametrize("width", [None, 40])
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv420p10le"])
+def test_white_stays_white(tmp_path, pixels, width):
+    path = write(tmp_path / "a.mp4", np.full((2, 48, 64, 3), 255, np.uint8), pixels=pixels)
+    assert np.asarray(pixclust.read(path, width=width)).min() == 255
+
+
+@pytest.mark.parametrize(("name", "width"), [("ITU709", 1280), ("ITU601", 640)])
+def test_an_undeclared_matrix_goes_by_the_size(tmp_path, name, width):
+    frames = np.full((2, 32, width, 3), (30, 200, 60), np.uint8)
+    path = write(tmp_path / "a.mp4", frames, tags={"dst_colorspace": name})
+    assert np.abs(np.asarray(pixclust.read(path), int) - frames).max() <= 3

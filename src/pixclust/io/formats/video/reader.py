@@ -1,9 +1,9 @@
 """Reading a video as an animation, upright and in sRGB. Frames are decoded when they are asked for."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -13,12 +13,15 @@ from pixclust.io.color import profiles
 from pixclust.io.excerpts.excerpt import SAME_TIME
 from pixclust.io.formats.animation import Frames
 from pixclust.io.formats.orientation import upright
-from pixclust.io.formats.video.timeline import Timeline, opened, read_timeline
+from pixclust.io.formats.video.timeline import Timeline, alpha_decoder, opened, read_timeline
 from pixclust.io.source import Source
 from pixclust.runtime.threads import thread_count
 
 if TYPE_CHECKING:
+    from av.container import InputContainer
+    from av.video.codeccontext import VideoCodecContext
     from av.video.frame import VideoFrame
+    from av.video.stream import VideoStream
 
 #: The EXIF orientation for the signs of the four numbers that turn and mirror in a display matrix.
 _ORIENTATIONS = {
@@ -34,6 +37,12 @@ _ORIENTATIONS = {
 #: The codes in ITU-T H.273 of the HDR curves, PQ and HLG. Players show video with any other as if in sRGB's.
 _HDR_CURVES, _SRGB_CURVE = (16, 18), 13
 
+#: The codes in ITU-T H.273 of the BT.709 matrix, and of a matrix that is not declared.
+_BT709, _UNDECLARED = 1, 2
+
+#: Players take video of more rows or columns than these as HD, and so as BT.709 unless it says otherwise.
+_SD_ROWS, _SD_COLUMNS = 576, 1279
+
 
 class _Look(NamedTuple):
     """How frames become pixels: the rows and columns to scale to before turning them, and their colors."""
@@ -44,11 +53,17 @@ class _Look(NamedTuple):
     conversion: profiles.Conversion | None
 
     def pixels(self, frame: "VideoFrame") -> np.ndarray:
+        from av.video.reformatter import Interpolation
+
+        is_hd = frame.height > _SD_ROWS or frame.width > _SD_COLUMNS
+        if is_hd and frame.colorspace == _UNDECLARED:
+            frame.colorspace = _BT709
         formats = ("rgb48le", "rgba64le") if self.conversion else ("rgb24", "rgba")
         scaled = frame.reformat(
             *self.shape[::-1],
             formats[self.alpha],
-            interpolation="BICUBIC",
+            # Without chroma for every pixel, FFmpeg scales through coarse tables that turn white into 253.
+            interpolation=Interpolation.BICUBIC | Interpolation.FULL_CHR_H_INT,
             src_color_range=frame.color_range,
             threads=1,
         )
@@ -72,13 +87,14 @@ def read_video(source: Source) -> Image:
         timing=Timing(durations) if is_clip else None,
         name=source.name,
         converted=look.conversion is not None,
+        omitted=("the video that it holds",),  # So that one with a picture's suffix is not replaced.
     )
 
 
 def _look(source: Source) -> _Look:
     with opened(source) as (container, track):
         source.check_size(track.codec_context.width, track.codec_context.height)
-        frame = next(container.decode(track), None)
+        frame = next(_frames(container, track), None)
         stretch = float(track.sample_aspect_ratio or 1)
     if frame is None:
         raise FileError(f"{source.name} has no frame that can be decoded.")
@@ -114,9 +130,22 @@ def _play(
 def _decoded(source: Source, timeline: Timeline) -> "Generator[tuple[float, VideoFrame], None, None]":
     """Yield each frame after its seconds on the timeline."""
     with opened(source) as (container, track):
-        track.codec_context.thread_type, track.codec_context.thread_count = "AUTO", thread_count()
-        for index, frame in enumerate(container.decode(track)):
+        for index, frame in enumerate(_frames(container, track, thread_count())):
             if timeline.origin is None or frame.time is None:
                 yield timeline.times[min(index, len(timeline.times) - 1)], frame
             else:
                 yield frame.time - timeline.origin, frame
+
+
+def _frames(container: "InputContainer", track: "VideoStream", threads: int = 1) -> "Iterator[VideoFrame]":
+    decoder = track.codec_context
+    if name := alpha_decoder(track):
+        declared = decoder
+        decoder = cast("VideoCodecContext", declared.create(name, "r"))
+        for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
+            setattr(decoder, tag, getattr(declared, tag))
+    decoder.thread_type, decoder.thread_count = "AUTO", threads
+    for packet in container.demux(track):
+        for frame in decoder.decode(packet):
+            frame.time_base = track.time_base
+            yield frame

@@ -29,6 +29,9 @@ _USUAL_RATE = 25
 #: Containers with an index of their key frames. Seeking in others may land after the time that was asked for.
 _INDEXED = ("mov", "matroska")
 
+#: WebM stores alpha beside each frame. FFmpeg's own decoders ignore it, and these read it.
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+
 
 class Timeline(NamedTuple):
     """When a video's frames appear.
@@ -60,12 +63,19 @@ def opened(source: Source) -> Iterator[tuple["InputContainer", "VideoStream"]]:
         track = best if (best := container.streams.best("video")) in tracks else tracks[0]
         if track.codec_context is None:
             raise FileError(f"{source.name} is in a video codec that PyAV cannot decode.")
-        if source.excerpt.start and container.format.name.startswith(_INDEXED):
+        # The index does not list the key frames of separately stored alpha, which may be at other times.
+        if source.excerpt.start and container.format.name.startswith(_INDEXED) and not alpha_decoder(track):
             # A frame may be stored after a key frame that is shown later, so start a little early.
             seconds = min(source.excerpt.start, (container.duration or 0) / av.time_base) - 1
             if seconds > 0:
                 container.seek((track.start_time or 0) + int(seconds / track.time_base), stream=track)
         yield container, track
+
+
+def alpha_decoder(track: "VideoStream") -> str | None:
+    """The name of the decoder for a track whose alpha is stored separately."""
+    has_alpha = any(key.lower() == "alpha_mode" and value == "1" for key, value in track.metadata.items())
+    return _ALPHA_DECODERS.get(track.codec_context.name) if has_alpha else None
 
 
 def read_timeline(source: Source) -> Timeline:
