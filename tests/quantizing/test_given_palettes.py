@@ -87,3 +87,11 @@ def test_hard_alpha_keeps_a_sprites_colors_and_is_not_lossless():
 def test_hard_alpha_refuses_a_translucent_entry():
     with pytest.raises(OptionError, match="#ff000080, which is translucent"):
         pixclust.quantize(_bands([9]), palette=["#ff000080", "black"], hard_alpha=True)
+
+
+def test_hard_alpha_does_not_put_a_quality_out_of_reach(photo):
+    colors = photo[:64, :64]
+    alpha = np.tile(np.arange(128, 256, 2, dtype=np.uint8), (64, 1))
+    result = pixclust.quantize(np.dstack([colors, alpha]), quality=70, hard_alpha=True)
+    assert result.quality >= 70
+    assert len(result.palette) <= 1.5 * len(pixclust.quantize(colors, quality=70).palette)

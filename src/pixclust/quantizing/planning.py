@@ -18,7 +18,7 @@ from pixclust.quantizing.fidelity import recolored
 from pixclust.quantizing.fitting import assigned, fit_colors
 from pixclust.quantizing.mapping import Mapper
 from pixclust.quantizing.options import FEW_COLORS, Options
-from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
+from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.subset import best_entries
 from pixclust.quantizing.survey import Counts, Survey, joined
 from pixclust.quantizing.tones import fitted_tones
@@ -66,6 +66,9 @@ _MEASURED_COLORS = 3000
 _HALF_QUALITY_ERROR = 0.03
 _QUALITY_SLOPE = 1.6
 
+#: The highest quality of a result in which any pixel differs from its file.
+_BEST_LOSSY = 99.9
+
 
 class MissedQualityWarning(PixclustWarning):
     """The largest palette that was allowed stays below the quality that was asked for."""
@@ -98,7 +101,7 @@ def make_plan(survey: Survey, options: Options, name: str, profile: bytes | None
     keep = options.keep
     options = replace(options, keep=recolored(keep, None, profile))
     planner = _Planner(survey, options, name)
-    most, wanted, loss = options.colors, options.quality, math.hypot(survey.loss, planner.cut)
+    most, wanted, loss = options.colors, options.quality, survey.loss
     if most is not None and wanted is not None:
         counts = range(min(most, max(2, planner.fewest)), most)
         # If the loss alone misses the aim, more colors than the picture has would not help.
@@ -108,6 +111,8 @@ def make_plan(survey: Survey, options: Options, name: str, profile: bytes | None
         )
     palette, error = planner.attempt(most)
     quality = _quality(math.hypot(planner.seen_error(palette, error), loss))
+    if planner.is_cut:  # Cutting alpha was asked for, and no palette could mend it, so it is not an error.
+        quality = min(quality, _BEST_LOSSY)
     if options.insists and wanted is not None and quality < wanted:
         message = f"With {len(palette)} colors, {name} reaches quality {int(quality)}, not {wanted:g}."
         warnings.warn(message, MissedQualityWarning, stacklevel=2)
@@ -130,28 +135,26 @@ def make_plan(survey: Survey, options: Options, name: str, profile: bytes | None
     for asked, stored in zip(keep, packed(options.keep), strict=True):
         if profile:  # The round trip through 8 bits of another gamut may miss by a few levels.
             shown[colors == stored] = asked
-    return Plan(palette, replace(mapper, tones=tones), quality, not error and not planner.cut, profile, shown)
+    fits = not error and not planner.is_cut
+    return Plan(palette, replace(mapper, tones=tones), quality, fits, profile, shown)
 
 
 def _quality(error: float) -> float:
-    return min(99.9, 100 / (1 + (error / _HALF_QUALITY_ERROR) ** _QUALITY_SLOPE)) if error else 100.0
+    return min(_BEST_LOSSY, 100 / (1 + (error / _HALF_QUALITY_ERROR) ** _QUALITY_SLOPE)) if error else 100.0
 
 
 class _Planner:
     """Tries palettes of any size. `pinned` colors must be in each, and `fewest` entries are needed.
 
-    `cut` is the root mean square error of making alpha on or off, if that was asked for.
+    `is_cut` says that translucent pixels are made opaque or transparent, as was asked for.
     """
 
     def __init__(self, survey: Survey, options: Options, name: str) -> None:
         self.survey, self.options, self.name = survey, options, name
         self.visible, self.solids = survey.visible(), survey.solids()
         translucent = self.visible.colors[self.visible.colors < OPAQUE]
-        self.cut = 0.0
-        if options.levels[3] == 1 and len(translucent):
-            opacity = unpacked(self.visible.colors)[:, 3] / 255
-            squares = np.square(ALPHA_WEIGHT * (opacity - opacity.round()))
-            self.cut = math.sqrt(np.average(squares, weights=self.visible.weights))
+        self.is_cut = bool(options.levels[3] == 1 and len(translucent))
+        if self.is_cut:
             self.survey = survey.hardened()
             self.visible, self.solids = self.survey.visible(), self.survey.solids()
         self.pinned, self.given = distinct(packed(options.keep)), options.palette
