@@ -47,6 +47,9 @@ COMMANDS = [
     "search --color teal --index index.db",
 ]
 
+#: The name of that folder, which each platform has within its own.
+TRIAL = "trial"
+
 #: Processors round differently, which may move a pixel on a boundary. This share of pixels may differ.
 MOST_CHANGED = 0.001
 
@@ -64,17 +67,17 @@ def main() -> int:
     options = parser.parse_args()
     home = Path(os.environ.get("PIXCLUST_PLATFORMS") or PROJECT / ".platforms").absolute()
 
-    expected = run_commands(prepare(home, "native"), home / "native/work")
+    expected = run_commands(prepare(home, "native"), home / "native" / TRIAL)
     problems = []
     for name in [options.only] if options.only else ["arm", "windows"]:
-        machine, work = prepare(home, name), home / name / "work"
+        machine, work = prepare(home, name), home / name / TRIAL
         found = run_commands(machine, work)
         faults = [
             f"`{line}` reports {found[line]}, not {expected[line]}"
             for line in COMMANDS
             if not is_close(found[line], expected[line])
         ]
-        faults += compare_images(work, home / "native/work") + try_explorer(machine, work)
+        faults += compare_images(work, home / "native" / TRIAL) + try_explorer(machine, work)
         tests = start(machine, ["pytest", "-q", "-p", "no:cacheprovider", *options.tests], PROJECT)
         print(tests.communicate()[0], flush=True)
         faults += ["the tests fail"] if tests.returncode else []
@@ -86,7 +89,7 @@ def main() -> int:
 def prepare(home: Path, name: str) -> Machine:
     """Install the platform, and give it a fresh folder of inputs."""
     print(f"== {name}", flush=True)
-    work = home / name / "work"
+    work = home / name / TRIAL
     shutil.rmtree(work, ignore_errors=True)
     (work / "in").mkdir(parents=True)
     photo = np.asarray(pixclust.read(shutil.copy(PROJECT / "examples/photo.jpg", work / "in")))
@@ -133,8 +136,8 @@ def is_close(found: object, expected: object) -> bool:
             return len(found) == len(expected) and all(map(is_close, found, expected))
         case int() | float(), int() | float():
             return math.isclose(found, expected, rel_tol=TOLERANCE)
-        case str(), str():  # Paths agree from the working folder on.
-            return found.replace("\\", "/").split("/work/")[-1] == expected.split("/work/")[-1]
+        case str(), str():  # Paths agree from the trial folder on.
+            return found.replace("\\", "/").split(f"/{TRIAL}/")[-1] == expected.split(f"/{TRIAL}/")[-1]
     return found == expected
 
 
