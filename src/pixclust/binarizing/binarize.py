@@ -10,6 +10,7 @@ from functools import partial
 from typing import Unpack, overload
 
 from pixclust.binarizing.division import real_division, without_hot_pixels
+from pixclust.binarizing.levels import fit_two_classes
 from pixclust.binarizing.result import Binarization
 from pixclust.binarizing.thresholds import divided_at, is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.checks import checked_seed, flag
@@ -22,7 +23,7 @@ from pixclust.image.ignore import IgnoreLike, as_ignore
 from pixclust.image.scene import Scene
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.types import ImageLike
-from pixclust.pipeline.fitting import Clustering, fit_and_label
+from pixclust.pipeline.fitting import Clustering
 from pixclust.pipeline.inputs.scenes import Images, one_or_all, open_scenes
 from pixclust.pipeline.inputs.units import unless_lengths
 from pixclust.pipeline.labeling import Labeling
@@ -121,7 +122,7 @@ def binarize(
         checked = not exact and fitter == type(fitter)()
         if given.n_bands == 1 and given.dtype.itemsize > 2 and fitter == KMeans():
             fitter = _FineOtsu()
-        fit = partial(fit_and_label, method=fitter, k=2, exact=exact, seed=seed)
+        fit = partial(fit_two_classes, method=fitter, exact=exact, seed=seed)
         found = fit(prepared, name)
         if checked and not _is_one_band(found.summary.space):
             found = _past_hot_pixels(found, prepared, partial(fit, space=found.summary.space.name))

@@ -1,0 +1,31 @@
+"""Labeling by one comparison gives what the general pass gives."""
+
+import dask.array as da
+import numpy as np
+import pytest
+
+import pixclust
+
+
+def two_peaks(dtype):
+    rng = np.random.default_rng(0)
+    if dtype is bool:
+        return rng.random((70, 90)) < 0.3
+    info = np.iinfo(np.dtype(dtype).newbyteorder("="))
+    shares = rng.normal(np.where(rng.random((70, 90)) < 0.3, 0.3, 0.7), 0.08).clip(0, 1)
+    return (info.min + shares * (info.max - info.min)).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [bool, "u1", "i1", "u2", "i2", ">u2"])
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, lambda gray: da.from_array(gray, 40)])
+@pytest.mark.parametrize("masked", [False, True])
+def test_labels_sizes_and_inertia_equal_those_of_the_model(dtype, layout, masked):
+    gray = two_peaks(dtype)
+    mask = np.indices(gray.shape).sum(axis=0) % 7 > 0 if masked else None
+    result = pixclust.binarize(layout(gray), mask=mask)
+    applied = result.model.apply(gray, mask=mask)
+    expected = np.where(True if mask is None else mask, gray > result.threshold, 255)
+    np.testing.assert_array_equal(np.asarray(result.labels), expected)
+    np.testing.assert_array_equal(applied.labels, expected)
+    assert result.counts.tolist() == applied.counts.tolist()
+    assert result.inertia == pytest.approx(applied.inertia, rel=1e-5)
