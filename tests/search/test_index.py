@@ -38,7 +38,7 @@ def test_version_1_answers_everyday_words_as_a_new_index_does(tmp_path):
     for word in ("brown", "pink", "light blue"):
         theirs, ours = ({m.path.name: m.score for m in each.search(colors=word)} for each in (old, new))
         assert theirs == pytest.approx(ours, abs=0.01)
-        assert max(theirs.values()) > 0.2
+        assert max(theirs.values()) > 0.05
 
 
 def test_version_1_still_opens_and_its_signatures_are_todays(tmp_path):

@@ -97,6 +97,40 @@ def test_a_word_finds_its_family_and_a_code_its_value(ranked):
     assert {color: ranked({}, colors=color)[0] for color in best} == best
 
 
+def shaded(color):
+    """From full light to deep shade."""
+    light = np.linspace(1, 0.45, 192)[:, None] * np.ones((128, 1, 1))
+    return Image.fromarray(np.uint8(light * color))
+
+
+@pytest.mark.parametrize(
+    ("word", "patch", "other"), [("brown", "#6b4226", (250, 130, 30)), ("purple", "#7030a0", (250, 100, 200))]
+)
+def test_the_shadows_of_another_color_count_less_than_a_small_patch(ranked, word, patch, other):
+    pictures = {"shadows": shaded(other), "patch": painted("green", patch, 0.15)}
+    assert ranked(pictures, colors=word)[0] == "patch"
+
+
+def test_a_subject_in_the_middle_beats_a_larger_corner(ranked):
+    pictures = {"corner": painted("green", "#6b4226", 0.2), "middle": painted("green")}
+    pictures["middle"].paste("#6b4226", (200, 120, 400, 280))
+    assert ranked(pictures, colors="brown") == ["middle", "corner"]
+
+
+def test_flat_css_orange_is_orange_and_shaded_gold_is_not(ranked):
+    pictures = {"gold": shaded((240, 185, 30)), "logo": painted("white", "orange", 0.1)}
+    assert ranked(pictures, colors="orange")[0] == "logo"
+    assert ranked({}, colors="yellow")[0] == "gold"
+
+
+def test_a_word_ranks_indexes_of_any_size():
+    signatures = np.array([signature_of(painted("gray", "red", share)) for share in (0.1, 0.9)])
+    scores = scores_by_colors(signatures.repeat([3000, 1], axis=0), [("red", 1)])
+    assert (scores.argmax(), scores.max()) == (3000, pytest.approx(0.9**0.25, abs=0.03))
+    assert scores.min() > 0.3
+    assert scores_by_colors(signatures[:0], [("red", 1)]).shape == (0,)
+
+
 def test_only_everyday_words_are_families():
     wishes = as_wishes(["Pale Grey:10%", "steelblue:20%", "darkblue:30%", "brown"])
     assert [color for color, _ in wishes] == ["light gray", (70, 130, 180), (0, 0, 139), "brown"]

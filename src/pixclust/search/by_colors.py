@@ -4,6 +4,7 @@ import numpy as np
 
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, fma, lane_numbers, splat, sqrt, store, take
+from pixclust.search.by_word import scores_by_word
 from pixclust.search.codebook import likeness, membership
 from pixclust.search.scanning import scan
 from pixclust.search.signature import SHARES_START, SIGNATURE_BYTES
@@ -16,6 +17,11 @@ _LEAST_LIKENESS = 0.003
 #: ranked.
 _ABSENT = 0.02
 
+#: For a word by itself, the pictures with most of its family are ranked again, at 20 times the cost for each.
+_SHORTLIST = 2048
+#: The other pictures' scores are multiplied by this, which is about what the second ranking would do to them.
+_UNLISTED = 0.6
+
 
 def scores_by_colors(signatures: np.ndarray, wishes: list[Wish]) -> np.ndarray:
     """(n,) scores from 0 to 1. As they are a geometric mean, having every color beats having much of one."""
@@ -26,7 +32,13 @@ def scores_by_colors(signatures: np.ndarray, wishes: list[Wish]) -> np.ndarray:
         drops = -np.diff(alike[order], append=0).astype(np.float32)
         presence = scan(_presence, signatures, 1, SHARES_START + order, drops, np.float32(share))[0]
         logs += np.log(_ABSENT + (1 - _ABSENT) * presence)
-    return ((np.exp(logs / len(wishes)) - _ABSENT) / (1 - _ABSENT)).clip(0, 1)
+    scores = ((np.exp(logs / len(wishes)) - _ABSENT) / (1 - _ABSENT)).clip(0, 1)
+    (color, share), *others = wishes
+    if isinstance(color, str) and share == 1 and not others and len(scores):
+        best = np.argpartition(scores, -min(_SHORTLIST, len(scores)))[-_SHORTLIST:]
+        scores *= _UNLISTED
+        scores[best] = scores_by_word(signatures[best], color)
+    return scores
 
 
 @kernel

@@ -12,6 +12,7 @@ from pixclust.color.spaces import Space
 from pixclust.image.blocks import as_block, to_working
 from pixclust.image.scene import ALL_VALID
 from pixclust.pipeline.labeling import Labeler
+from pixclust.runtime.kernel import inline
 
 N_COLORS = 256
 
@@ -52,6 +53,14 @@ def nearest_table() -> np.ndarray:
     return labels.astype(np.uint8)
 
 
+@inline
+def table_place(red: int, green: int, blue: int) -> int:
+    """Where `nearest_table` has an 8-bit color."""
+    drop = 8 - TABLE_BITS
+    top = (np.int32(red) >> drop << TABLE_BITS | np.int32(green) >> drop) << TABLE_BITS
+    return np.uint64(top | np.int32(blue) >> drop)
+
+
 @functools.cache
 def spreading() -> np.ndarray:
     """(N_COLORS, N_COLORS) float32: how each color's pixels are shared out. Rows sum to 1."""
@@ -75,12 +84,19 @@ def likeness(color: tuple[int, ...]) -> np.ndarray:
 
 def membership(name: str) -> np.ndarray:
     """(N_COLORS,), how well each color of the codebook passes for an everyday name: 1 for typical ones."""
-    members, css = typicality(codebook(), name), color_if_any(name)
-    if css and names_of(np.array([css], np.uint8))[0].split()[-1] == name.split()[-1]:
-        lab = to_working(np.array([css, *codebook()], np.uint8), _LAB)
-        nearest = ((lab[1:] - lab[0]) ** 2).sum(axis=1).argmin()
-        members[nearest] = max(members[nearest], _SHARED)
+    members = typicality(codebook(), name)
+    if (fill := graphic_color(name)) is not None:
+        members[fill] = max(members[fill], _SHARED)
     return members
+
+
+def graphic_color(name: str) -> int | None:
+    """The color of the codebook that stands for an everyday name's CSS value, if that is of its family."""
+    css = color_if_any(name)
+    if not css or names_of(np.array([css], np.uint8))[0].split()[-1] != name.split()[-1]:
+        return None
+    lab = to_working(np.array([css, *codebook()], np.uint8), _LAB)
+    return int(((lab[1:] - lab[0]) ** 2).sum(axis=1).argmin())
 
 
 def main_colors(shares: np.ndarray) -> list[tuple[np.ndarray, float]]:

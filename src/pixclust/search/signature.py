@@ -11,15 +11,15 @@ import numpy as np
 from pixclust.errors import DataError
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, Lanes, cast, fma, load, splat, sqrt, store, where
-from pixclust.search.codebook import N_COLORS, TABLE_BITS, nearest_table, spreading
+from pixclust.search.codebook import N_COLORS, nearest_table, spreading, table_place
 from pixclust.search.thumbnail import thumbnail_of
 
 #: The layout is the mean color of each square of a grid with this many a side.
-_GRID = 8
+GRID = 8
 
 #: A signature's bytes: the pattern (int8), which says what a picture is like; the fourth root of each color's
 #: share (255 for all of it); and the layout, which tells a copy from a lookalike.
-PATTERN_BYTES, LAYOUT_BYTES = 4 * N_COLORS + LANES, 3 * _GRID**2
+PATTERN_BYTES, LAYOUT_BYTES = 4 * N_COLORS + LANES, 3 * GRID**2
 SHARES_START, LAYOUT_START = PATTERN_BYTES, PATTERN_BYTES + N_COLORS
 SIGNATURE_BYTES = LAYOUT_START + LAYOUT_BYTES
 
@@ -104,7 +104,6 @@ def _reduce(
     flat: np.ndarray, n_channels: int, faint: int, table: np.ndarray, labels: np.ndarray, grays: np.ndarray
 ) -> None:
     """Give each pixel its color in the codebook, or `N_COLORS` if it is faint, and its gray."""
-    drop = 8 - TABLE_BITS
     for pixel in range(np.uint64(len(labels))):
         at = pixel * np.uint64(n_channels)
         red, green, blue = (
@@ -112,7 +111,7 @@ def _reduce(
             np.int32(flat[at + np.uint64(1)]),
             np.int32(flat[at + np.uint64(2)]),
         )
-        label = table[np.uint64((red >> drop << TABLE_BITS | green >> drop) << TABLE_BITS | blue >> drop)]
+        label = table[table_place(red, green, blue)]
         is_faint = n_channels == 4 and flat[at + np.uint64(3)] <= faint
         labels[pixel] = N_COLORS if is_faint else label
         grays[pixel] = 255 if is_faint else 2 * red + 5 * green + blue >> 3
@@ -122,9 +121,9 @@ def _reduce(
 def _average(flat: np.ndarray, n_channels: int, width: int, layout: np.ndarray) -> None:
     """The mean color of each square, over white."""
     height = len(flat) // (width * n_channels)
-    for square in range(_GRID**2):
-        top, bottom = square // _GRID * height // _GRID, (square // _GRID + 1) * height // _GRID
-        left, right = square % _GRID * width // _GRID, (square % _GRID + 1) * width // _GRID
+    for square in range(GRID**2):
+        top, bottom = square // GRID * height // GRID, (square // GRID + 1) * height // GRID
+        left, right = square % GRID * width // GRID, (square % GRID + 1) * width // GRID
         red = green = blue = np.int64(0)
         for row in range(top, bottom):
             at, end = (row * width + left) * n_channels, (row * width + right) * n_channels

@@ -63,7 +63,7 @@ def _search(path: Path) -> None:
     with pixclust.ColorIndex(path.with_name("colors.db")) as index:
         index.add(path)
         index.search(path)
-        index.search(colors=["teal"])
+        index.search(colors="teal")
 
 
 #: For each job, calls on an input file, each with the names of the inputs that it is made for.
