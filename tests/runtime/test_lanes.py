@@ -3,7 +3,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from pixclust.runtime.kernel import Const, inline, kernel
+from pixclust.runtime.kernel import Const, in_strips, inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
     bitmask,
@@ -91,3 +91,27 @@ def test_reductions_equal_numpy():
     out = np.zeros(5)
     assert reductions(values, out) == (values < 0).sum()
     assert list(out) == [values.min(), values.max(), values.sum(), values[58], (values[::-1] < 0).argmax()]
+
+
+@in_strips
+def _scaled_rows(groups, factor, carried):
+    source, target = groups
+    for row in range(len(source)):
+        store(target, row, along(load(source, row), factor))
+        carried = where(load(source, row) > 0, carried + 1, carried)
+    return carried, load(source, 0) * 2
+
+
+@kernel
+def by_strips(source, line, target, out):
+    count, doubled = _scaled_rows((source, target), line, lane_numbers())
+    store(out, 0, count)
+    store(out, 1, doubled)
+
+
+def test_a_kernel_in_strips_gives_what_it_would_on_all_lanes():
+    source = rng.integers(-9, 9, (5, LANES)).astype(np.float32)
+    target, out = np.zeros_like(source), np.zeros((2, LANES))
+    by_strips(source, Line(np.float32(3), np.float32([0, 7])), target, out)
+    assert np.array_equal(target, 3 * source + 7)
+    assert np.array_equal(out, [np.arange(LANES) + (source > 0).sum(axis=0), 2 * source[0]])

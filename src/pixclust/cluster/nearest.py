@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.image.blocks import grouped
-from pixclust.runtime.kernel import Kernel, inline
+from pixclust.image.blocks import first_bits, grouped
+from pixclust.runtime.kernel import Const, Kernel, in_strips, inline
 from pixclust.runtime.lanes import (
     LANES,
     Lanes,
@@ -13,7 +13,6 @@ from pixclust.runtime.lanes import (
     first_bit,
     fma,
     highest,
-    lane_numbers,
     load,
     lowest,
     scratch,
@@ -37,14 +36,16 @@ _TINY = np.finfo(np.float32).tiny
 
 
 class Codebook(NamedTuple):
-    """Local centers, as (K, dimensions) rows and again as groups."""
+    """Local centers, as (K, dimensions) rows and again as groups. Few dimensions are compiled in."""
 
     rows: np.ndarray
     groups: np.ndarray
+    n_dims: int
 
     @classmethod
     def of(cls, centers: np.ndarray) -> "Codebook":
-        return cls(centers, grouped(centers))
+        n_dims = centers.shape[1]
+        return cls(centers, grouped(centers), Const(n_dims) if n_dims <= _BOXED_DIMS else n_dims)
 
 
 @inline
@@ -58,15 +59,20 @@ def squared_distance(group: np.ndarray, center: np.ndarray) -> Lanes:
     """From each lane of a group to one center."""
     distance = splat(np.float32(0))
     for dim in range(len(center)):
-        gap = load(group, dim) - center[dim]
-        distance = fma(gap, gap, distance)
+        distance = _with_gap(distance, group, center, dim)
     return distance
+
+
+@inline
+def _with_gap(distance: Lanes, group: np.ndarray, center: np.ndarray, dim: int) -> Lanes:
+    gap = load(group, dim) - center[dim]
+    return fma(gap, gap, distance)
 
 
 @inline
 def nearest(group: np.ndarray, codebook: Codebook) -> tuple[Lanes, Lanes]:
     """Each lane's nearest center (the first, of equally near ones) as int32, and its squared distance."""
-    k, n_dims = codebook.rows.shape
+    k, n_dims = len(codebook.rows), codebook.n_dims
     box, boxed = scratch((2, _BOXED_DIMS), np.float32), n_dims <= _BOXED_DIMS
     favorite, reach, prune = codebook.rows[0], np.float32(0), k > PRUNE_ABOVE_K
     if prune:
@@ -78,42 +84,67 @@ def nearest(group: np.ndarray, codebook: Codebook) -> tuple[Lanes, Lanes]:
             reach = highest(squared_distance(group, favorite)) * np.float32(4 + _MARGIN * n_dims) + _TINY
     label, best = splat(np.int32(0)), splat(np.float32(np.inf))
     for part in range(len(codebook.groups)):
-        candidates, centers = bitmask(lane_numbers() < k - part * LANES), codebook.groups[part]
+        candidates, centers = first_bits(k - part * LANES), codebook.groups[part]
         if prune and boxed:
-            candidates &= _rivals(centers, favorite, box)
+            candidates &= bitmask(_handicap(centers, favorite, box, n_dims) <= 0)
         elif prune:
             candidates &= bitmask(squared_distance(centers, favorite) <= reach)
-        while candidates:
-            center = part * LANES + first_bit(candidates)
+        label, best = _nearer(group, codebook, part * LANES, candidates, label, best)
+    return label, best
+
+
+@in_strips
+def _nearer(
+    group: np.ndarray, codebook: Codebook, first: int, candidates: int, label: Lanes, best: Lanes
+) -> tuple[Lanes, Lanes]:
+    """Improve each lane's center and distance by the centers from `first` on whose bits are set."""
+    n_dims = codebook.n_dims
+    while candidates:
+        one = first + first_bit(candidates)
+        candidates &= candidates - 1
+        center, distance = codebook.rows[one], splat(np.float32(0))
+        if n_dims <= _BOXED_DIMS:  # The compiler does not unroll loops.
+            distance = _with_gap(distance, group, center, 0)
+            distance = _with_gap(distance, group, center, 1) if n_dims > 1 else distance
+            distance = _with_gap(distance, group, center, 2) if n_dims > 2 else distance
+            distance = _with_gap(distance, group, center, 3) if n_dims > 3 else distance
+        else:
+            # Each addition waits for the one before, so a second center is measured at little cost.
+            other, second = one, distance
+            one = first + first_bit(candidates) if candidates else other
             candidates &= candidates - 1
-            distance = squared_distance(group, codebook.rows[center])
-            closer = distance < best
-            label, best = where(closer, center, label), min(distance, best)
+            for dim in range(n_dims):
+                second = _with_gap(second, group, center, dim)
+                distance = _with_gap(distance, group, codebook.rows[one], dim)
+            label, best = where(second < best, other, label), min(second, best)
+        label, best = where(distance < best, one, label), min(distance, best)
     return label, best
 
 
 @inline
 def nearest_to_lane(group: np.ndarray, lane: int, codebook: Codebook) -> int:
     """The center nearest to one lane of a group."""
-    parts, best = splat(np.int32(0)), splat(np.float32(np.inf))
+    found, best = 0, np.float32(np.inf)
     for part in range(len(codebook.groups)):
-        distance = squared_distance(codebook.groups[part], group[: codebook.rows.shape[1], lane])
-        parts, best = where(distance < best, part, parts), min(distance, best)
-    lane = first_bit(bitmask(best <= lowest(best))) % LANES
-    return min(parts[lane] * LANES + lane, len(codebook.rows) - 1)
+        distance = squared_distance(codebook.groups[part], group[: codebook.n_dims, lane])
+        least = lowest(distance)
+        center = part * LANES + first_bit(bitmask(distance == least))
+        found, best = center if least < best else found, min(least, best)
+    return min(found, len(codebook.rows) - 1)
 
 
-@inline
-def _rivals(centers: np.ndarray, favorite: np.ndarray, box: np.ndarray) -> int:
-    """A bit for each of a group of centers that may beat the favorite somewhere in the box."""
+@in_strips
+def _handicap(centers: np.ndarray, favorite: np.ndarray, box: np.ndarray, n_dims: int) -> Lanes:
+    """For a group of centers, a number that is positive if the favorite is nearer to all of the box."""
     theirs = ours = splat(np.float32(0))
-    for dim in range(len(favorite)):
+    slack = _TINY
+    for dim in range(n_dims):
         center = load(centers, dim)
         corner = where(center > favorite[dim], splat(box[1, dim]), box[0, dim])
         theirs = fma(corner - center, corner - center, theirs)
         ours = fma(corner - favorite[dim], corner - favorite[dim], ours)
-        ours += np.float32(_MARGIN) * square(box[1, dim] - box[0, dim])
-    return bitmask(theirs <= ours * (1 + _MARGIN) + _TINY)
+        slack += np.float32(_MARGIN) * square(box[1, dim] - box[0, dim])
+    return theirs - fma(ours, 1 + _MARGIN, slack)
 
 
 class Regrouping(NamedTuple):

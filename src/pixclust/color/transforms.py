@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.runtime.kernel import Const, inline
+from pixclust.runtime.kernel import Const, in_strips, inline
 from pixclust.runtime.lanes import Lanes, cast, fma, load, reinterpret, splat, sqrt, store, where
 
 #: sRGB is linear up to here, and a power of 2.4 above.
@@ -89,7 +89,7 @@ def _compressed(space: Opponent, row: int, red: Lanes, green: Lanes, blue: Lanes
     return where(light > space.toe, cube_root(light), fma(light, space.slope, space.intercept))
 
 
-@inline
+@in_strips
 def to_opponent(group: np.ndarray, space: Opponent) -> None:
     """From gray or sRGB, 0 to 1."""
     red = linear_light(load(group, 0))

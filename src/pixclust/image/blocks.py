@@ -120,6 +120,12 @@ def grouped(rows: np.ndarray) -> np.ndarray:
 
 
 @inline
+def first_bits(count: int) -> int:
+    """The bitmask of the first `count` lanes, of which there is at least one."""
+    return -1 if count >= LANES else (1 << count) - 1
+
+
+@inline
 def _read_planar(block: Block, start: int, channel: int) -> Any:
     return load(block.flat, channel * block.channel_step + start)
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from pixclust.image.backends.windowed import Piece
-from pixclust.image.blocks import Block, as_block, kernel_dtype
+from pixclust.image.blocks import Block, as_block, first_bits, kernel_dtype
 from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import backend_of, tile_shape_of
 from pixclust.image.rasters import load as load_raster
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, lane_numbers, load, store
+from pixclust.runtime.lanes import LANES, bitmask, lane_numbers, load, store
 from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map, thread_count
 
@@ -178,6 +178,12 @@ def live_lanes(block: Block, start: int, valid: np.ndarray) -> Any:
     """Which of the pixels from `start` on are in the block, and count."""
     live = lane_numbers() < min(LANES, block.size - start)
     return live & (load(valid, start) != 0) if len(valid) else live
+
+
+@inline
+def live_bits(block: Block, start: int, valid: np.ndarray) -> int:
+    """The bitmask of `live_lanes`, found at less cost."""
+    return bitmask(load(valid, start) != 0) if len(valid) else first_bits(block.size - start)
 
 
 @kernel

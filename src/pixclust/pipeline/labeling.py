@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pixclust.cluster.method import Fit
+from pixclust.cluster.nearest import PRUNE_ABOVE_K
 from pixclust.color.spaces import Conversion, Space
 from pixclust.image.backends.storage import Spill, room_for
 from pixclust.image.blocks import Block, as_block, converting, read_group
 from pixclust.image.image import Raster
-from pixclust.image.scene import ALL_VALID, Piece, Scene, Validity, live_lanes, map_scenes
+from pixclust.image.scene import ALL_VALID, Piece, Scene, Validity, live_bits, live_lanes, map_scenes
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -25,8 +26,10 @@ from pixclust.runtime.lanes import (
     count_bits,
     first_bit,
     fma,
+    highest,
     lane_numbers,
     load,
+    lowest,
     reinterpret,
     store,
     total,
@@ -218,22 +221,25 @@ def _label(
     counts = sums[1 + 2 * _EXPONENTS :]
     n_far = fixed = 0
     for start in range(0, block.size, LANES):
-        live = live_lanes(block, start, valid)
-        lanes = bitmask(live)
+        lanes = live_bits(block, start, valid)
         if not lanes:
             store(labels, start, lane_numbers() | -1)
             continue
         read_group(block, start, conversion, group)
         if lanes != -1:
-            _cover_gaps(group, live)
+            _cover_gaps(group, live_lanes(block, start, valid))
         label, distance = classify(group, parameters)
-        label, distance = where(live, label, -1), where(live, distance, 0)
+        if lanes != -1:
+            live = live_lanes(block, start, valid)
+            label, distance = where(live, label, -1), where(live, distance, 0)
         store(labels, start, label)
         if len(distances):
             store(distances, start, distance)
         if len(counts) <= _FEW_CLASSES:
-            narrow = cast(label, np.uint8)
-            for number in range(len(counts)):
+            narrow, least, most = cast(label, np.uint8), 0, len(counts) - 1
+            if len(counts) > PRUNE_ABOVE_K:  # Classes are in order of brightness, so a group spans few.
+                least, most = lowest(narrow), min(highest(narrow), most)
+            for number in range(least, most + 1):
                 counts[number] += count_bits(bitmask(narrow == number))
         else:
             while lanes:

@@ -40,9 +40,9 @@ _building = fork_safe_lock()
 class Kernel(Function):
     """A compiled function, callable from Python and from other kernels."""
 
-    def __init__(self, function: Callable, inline: bool) -> None:
+    def __init__(self, function: Callable, inline: bool, in_strips: bool = False) -> None:
         functools.update_wrapper(self, function)
-        super().__init__(function, inline)
+        super().__init__(function, inline, in_strips)
         self._entries: dict[tuple, Callable[[list], float | None]] = {}
 
     def __call__(self, *args: object) -> Any:
@@ -72,7 +72,8 @@ class Kernel(Function):
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the code, and of every kernel and constant that it names, in whatever file."""
-        return _digest(self.inline, *_contents(self.function.__code__, self.function.__globals__))
+        contents = _contents(self.function.__code__, self.function.__globals__)
+        return _digest(self.inline, self.in_strips, *contents)
 
     def assembly(self, *args: object) -> str:
         """The machine code for such arguments, as text."""
@@ -119,6 +120,16 @@ def kernel(function: Callable) -> Kernel:
 def inline(function: Callable) -> Kernel:
     """A kernel that is always merged into the kernels that call it, as those that pass lanes should be."""
     return Kernel(function, inline=True)
+
+
+def in_strips(function: Callable) -> Kernel:
+    """An inline kernel that is run on a strip of the lanes at a time, where all would not fit the registers.
+
+    It must treat each lane alike and by itself: no `total`, `bitmask` or `lane_numbers`, in it or in what it
+    calls. Its first argument is a group, or a tuple of groups, and it loads from and stores to those alone.
+    Its other arguments may be lanes, and it returns lanes, a tuple of lanes or nothing; but no masks.
+    """
+    return Kernel(function, inline=True, in_strips=True)
 
 
 def _compiler() -> ModuleType:

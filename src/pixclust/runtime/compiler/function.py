@@ -14,8 +14,8 @@ class Const(int):
 
 
 class Function:
-    """The Python function of a kernel, and whether it is merged into the kernels that call it."""
+    """The Python function of a kernel, and how other kernels call it: see `inline` and `in_strips`."""
 
-    def __init__(self, function: Callable, inline: bool) -> None:
-        self.function, self.inline = cast(FunctionType, function), inline
+    def __init__(self, function: Callable, inline: bool, in_strips: bool) -> None:
+        self.function, self.inline, self.in_strips = cast(FunctionType, function), inline, in_strips
         self.title = f"{function.__module__}.{function.__qualname__}"

@@ -82,7 +82,7 @@ def _reduction(function: Callable, name: str) -> None:
             vector = call.combine(name, *halves, call.result)
         return call.builder.extract_element(vector, I32(0))
 
-    _define(function, lambda kind: kind.dtype, emit)
+    _define(function, lambda kind: kind.dtype if kind.width == LANES else None, emit)
 
 
 def _elementwise(function: Callable, name: str, *patterns: tuple) -> None:
@@ -116,7 +116,7 @@ def _take(call: Call) -> ir.Value:
     def lane(vector: ir.Value, number: ir.Value) -> ir.Value:
         return builder.gep(builder.bitcast(vector, vector.allocated_type.element.as_pointer()), [number])
 
-    with cgutils.for_range(builder, I64(LANES)) as loop:
+    with cgutils.for_range(builder, I64(call.width)) as loop:
         index = builder.load(lane(indices, loop.index))
         index = call.context.cast(builder, index, call.kinds[1].dtype, types.int64)
         if call.context.enable_boundscheck:
@@ -211,7 +211,7 @@ _define(
         )
     ),
 )
-_define(lanes.bitmask, lambda condition: types.int64, _bitmask)
+_define(lanes.bitmask, lambda condition: types.int64 if condition.width == LANES else None, _bitmask)
 _define(
     lanes.first_bit,
     lambda bits: types.int64,

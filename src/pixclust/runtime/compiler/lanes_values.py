@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -15,25 +16,33 @@ from pixclust.runtime.lanes import LANES
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
+_HAS_AVX512 = "+avx512bw" in processor()[1]
+
 #: A mask (lanes of booleans) is held in pieces of this many lanes. Only AVX-512 has registers for all 64.
 #: Elsewhere LLVM would carry it past a branch one lane at a time, while 16 lanes fit a vector of bytes.
-PIECE = LANES if "+avx512bw" in processor()[1] else 16
+PIECE = LANES if _HAS_AVX512 else 16
+
+#: The lanes of a strip. With AVX2 or NEON, a float32 for each takes a quarter of the registers.
+STRIP = LANES if _HAS_AVX512 else 32
+
+#: The number of lanes in the function that is being translated: `LANES`, or `STRIP`.
+WIDTH = ContextVar("width", default=LANES)
 
 
 class Lanes(types.Type):
-    """`LANES` numbers of one type."""
+    """Numbers of one type: by default, as many as the function that is being translated works on."""
 
-    def __init__(self, dtype: types.Type) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: types.Type, width: int | None = None) -> None:
+        self.dtype, self.width = dtype, width or WIDTH.get()
+        super().__init__(f"Lanes({dtype}, {self.width})")
 
 
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: DataModelManager, kind: Lanes) -> None:
         element = manager[kind.dtype].get_value_type()
-        pieces = ir.ArrayType(ir.VectorType(element, PIECE), LANES // PIECE)
-        super().__init__(manager, kind, pieces if _is_mask(kind) else ir.VectorType(element, LANES))
+        pieces = ir.ArrayType(ir.VectorType(element, PIECE), kind.width // PIECE)
+        super().__init__(manager, kind, pieces if _is_mask(kind) else ir.VectorType(element, kind.width))
 
 
 class Call:
@@ -42,11 +51,11 @@ class Call:
     def __init__(self, context: BaseContext, builder: ir.IRBuilder, sig: Signature, args: tuple) -> None:
         self.context, self.builder, self.args = context, builder, args
         self.kinds, self.result = sig.args, sig.return_type
-        self.width = LANES
+        self.width = WIDTH.get()
 
     def pieces(self, position: int) -> list[ir.Value]:
         """An argument for each piece of the lanes. Any but lanes is the same for all."""
-        value, kind, starts = self.args[position], self.kinds[position], range(0, LANES, PIECE)
+        value, kind, starts = self.args[position], self.kinds[position], range(0, self.width, PIECE)
         if _is_mask(kind):
             return [self.builder.extract_value(value, start // PIECE) for start in starts]
         if isinstance(kind, Lanes):
@@ -122,12 +131,12 @@ class Call:
         """Read the vector at (array, index), or write `vector` there, staying inside a 1-D array."""
         builder, kind = self.builder, self.kinds[0]
         array = self.context.make_array(kind)(self.context, builder, self.args[0])
-        wide = ir.VectorType(self.context.get_data_type(kind.dtype), LANES * channels)
+        wide = ir.VectorType(self.context.get_data_type(kind.dtype), self.width * channels)
         start = builder.mul(self.number(1), I64(LANES if kind.ndim == 2 else channels))
         address = builder.gep(array.data, [start])
         pointer = builder.bitcast(address, wide.as_pointer())
         if self.context.enable_boundscheck:
-            last = builder.add(start, I64(LANES - 1)) if kind.ndim == 2 else start
+            last = builder.add(start, I64(self.width - 1)) if kind.ndim == 2 else start
             cgutils.do_boundscheck(self.context, builder, last, array.nitems)
         if kind.ndim == 2:
             return (

@@ -37,7 +37,14 @@ _C_TYPES: dict[str, Any] = {
 }
 
 #: The source files that decide what machine code a kernel becomes.
-_GENERATORS = ("entry.py", "translation.py", "lanes_codegen.py", "lanes_values.py", "../lanes.py")
+_GENERATORS = (
+    "entry.py",
+    "translation.py",
+    "lanes_codegen.py",
+    "lanes_values.py",
+    "strips.py",
+    "../lanes.py",
+)
 
 
 class Code(NamedTuple):

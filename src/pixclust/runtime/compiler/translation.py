@@ -19,7 +19,9 @@ from numba.extending import lower_builtin
 
 from pixclust.runtime.compiler import lanes_codegen  # noqa: F401  (teaches Numba the lane operations)
 from pixclust.runtime.compiler.function import CHECK_BOUNDS, Function
-from pixclust.runtime.lanes import BUILTINS
+from pixclust.runtime.compiler.lanes_values import STRIP, WIDTH
+from pixclust.runtime.compiler.strips import call_by_strips, with_width
+from pixclust.runtime.lanes import BUILTINS, LANES
 
 
 class _Text(CodeLibrary):
@@ -44,15 +46,20 @@ class _Text(CodeLibrary):
 
 
 @functools.cache
-def translated(kernel: Function, kinds: tuple) -> compiler.CompileResult:
-    """Numba's compile result for arguments of these types. Its `library` holds the IR."""
+def translated(kernel: Function, kinds: tuple, width: int = LANES) -> compiler.CompileResult:
+    """Numba's compile result for arguments of these types, on `width` lanes. Its `library` holds the IR."""
     flags = compiler.Flags()
     flags.error_model, flags.forceinline, flags.boundscheck = "numpy", kernel.inline, CHECK_BOUNDS
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     contexts = cpu_target.typing_context, cpu_target.target_context
     function = FunctionType(kernel.function.__code__, kernel.function.__globals__ | BUILTINS)
-    with global_compiler_lock:
-        return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, _Text(function.__name__))
+    token = WIDTH.set(width)
+    try:
+        with global_compiler_lock:
+            library = _Text(function.__name__)
+            return compiler.compile_extra(*contexts, function, kinds, None, flags, {}, library)
+    finally:
+        WIDTH.reset(token)
 
 
 def modules_of(library: CodeLibrary, seen: set) -> Iterator[str]:
@@ -71,17 +78,23 @@ def modules_of(library: CodeLibrary, seen: set) -> Iterator[str]:
 def numba_type(kernel: Function) -> types.Function:
     """The type that lets one kernel call another."""
 
+    def callee_for(kinds: tuple) -> tuple[compiler.CompileResult, int]:
+        width = STRIP if kernel.in_strips else WIDTH.get()
+        return translated(kernel, tuple(with_width(kind, width) for kind in kinds), width), width
+
     class Template(AbstractTemplate):
         key = kernel
 
         def generic(self, kinds: tuple, keywords: dict) -> Signature:
-            return translated(kernel, kinds).signature
+            result = callee_for(kinds)[0].signature.return_type
+            return with_width(result, WIDTH.get())(*kinds)
 
     @lower_builtin(kernel, types.VarArg(types.Any))
     def call(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: tuple) -> ir.Value:
-        callee = translated(kernel, signature.args)
+        callee, width = callee_for(signature.args)
         context.add_linking_libs([callee.library])
-        return context.call_internal(builder, callee.fndesc, signature, args)
+        run = functools.partial(context.call_internal, builder, callee.fndesc, callee.signature)
+        return run(args) if width == WIDTH.get() else call_by_strips(context, builder, signature, args, run)
 
     return types.Function(Template)
 
