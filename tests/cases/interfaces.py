@@ -23,7 +23,7 @@ import pixclust
 from pixclust import estimators
 from pixclust.cli import run
 from pixclust.cluster.registry import method_type
-from pixclust.explorer.controls import from_keywords
+from pixclust.controls.table import from_keywords
 from pixclust.image.rasters import load
 from pixclust.runtime.threads import using_threads
 

@@ -13,7 +13,7 @@ import pytest
 
 from pixclust.cli.batches.workers import in_order
 from pixclust.cli.shells import expanded
-from pixclust.explorer.spelling import command_line
+from pixclust.controls.spelling import command_line
 from pixclust.search.index import ColorIndex
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import pixclust
+from pixclust.controls.code import Origin
 from pixclust.explorer.opened import Opened
-from pixclust.explorer.recipe import Origin
 from pixclust.explorer.server import Server
 
 #: Without these, Chromium calls its makers at every start.

@@ -14,8 +14,8 @@ import tifffile
 from PIL import Image
 
 import pixclust
+from pixclust.controls.recipe import Recipe
 from pixclust.explorer.launching import open_browser
-from pixclust.explorer.recipe import Recipe
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
 
@@ -67,7 +67,7 @@ def test_the_page_shows_downloads_and_copies_one_result(page):
     assert np.array_equal(Image.open(io.BytesIO(content)), seg.labels)
     page.get_by_role("button", name="Copy").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
-    command = "pixclust segment photo.jpg -k 3 --method gmm:covariance=tied -o photo.classes.png"
+    command = "pixclust segment photo.jpg -k 3 --method gmm:covariance=tied -o photo.classes.png --overwrite"
     assert page.evaluate("navigator.clipboard.readText()") == command
 
 

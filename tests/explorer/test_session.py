@@ -11,10 +11,10 @@ from PIL import Image
 
 import pixclust
 from pixclust.cli import run
-from pixclust.explorer.controls import VIEWS
+from pixclust.controls.code import Origin
+from pixclust.controls.table import VIEWS
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
-from pixclust.explorer.recipe import Origin
 from pixclust.explorer.session import Session
 from pixclust.image.rasters import Lazy
 

@@ -9,11 +9,11 @@ from pathlib import PurePath
 
 import numpy as np
 
-from pixclust.checks import whole_number
-from pixclust.errors import FileError, OptionError
+from pixclust.controls.code import Origin
+from pixclust.controls.recipe import Recipe, Result
+from pixclust.errors import FileError
 from pixclust.explorer.messages import Json
 from pixclust.explorer.patch import Patch
-from pixclust.explorer.recipe import Origin, Recipe, Result
 from pixclust.image.image import Image
 from pixclust.image.scene import Piece, Scene
 from pixclust.io.reading import read
@@ -21,7 +21,6 @@ from pixclust.plot.cloud import draw_sample
 from pixclust.plot.tones import Tones
 from pixclust.quantizing.result import Quantized
 from pixclust.quantizing.saving import png_original
-from pixclust.results.segmentation import Segmentation
 
 #: Results are kept for what is on the screen and for what is about to replace it.
 _KEPT_RESULTS = 2
@@ -50,7 +49,7 @@ class Opened:
         png = png_original(upload or origin.file, image)
         fitted = keep(functools.partial(_fit, image, png))
         #: The library's result for a recipe, at full size.
-        self.result: Callable[[Recipe], Result] = keep(functools.partial(_at_iteration, fitted))
+        self.result: Callable[[Recipe], Result] = keep(lambda recipe: recipe.finished(fitted(recipe.start)))
 
     @classmethod
     def from_upload(cls, name: str, content: bytes) -> "Opened":
@@ -87,12 +86,3 @@ class Opened:
 def _fit(image: Image, png: bytes | None, recipe: Recipe) -> Result:
     result = recipe.fit(image)
     return result.no_larger_than(png) if isinstance(result, Quantized) else result
-
-
-def _at_iteration(fitted: Callable[[Recipe], Result], recipe: Recipe) -> Result:
-    result = fitted(recipe._replace(iteration=None))
-    if recipe.iteration is None:
-        return result
-    if not isinstance(result, Segmentation):
-        raise OptionError(f"{recipe.view} has no iterations to show.")
-    return result.at(whole_number("iteration", recipe.iteration))

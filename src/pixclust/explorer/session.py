@@ -4,26 +4,21 @@ A request names its image and its settings in full, so its answer depends on no 
 """
 
 import io
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import cast
 
 from pixclust.checks import one_of
-from pixclust.errors import DataError, OptionError, PixclustError, PixclustWarning
+from pixclust.controls.recipe import Recipe
+from pixclust.controls.reports import noting, one_line
+from pixclust.controls.table import VIEWS
+from pixclust.errors import DataError, OptionError
 from pixclust.explorer import views
 from pixclust.explorer.charts import charts
-from pixclust.explorer.controls import VIEWS
 from pixclust.explorer.messages import Json, Reply, Request
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
-from pixclust.explorer.recipe import Recipe
 from pixclust.results.segmentation import Segmentation
-from pixclust.runtime.process import fork_safe_lock
-
-#: Python's filters of warnings belong to the process, so one request at a time may change them.
-_WARNINGS_LOCK = fork_safe_lock()
 
 
 class Session:
@@ -54,12 +49,8 @@ class Session:
             if kind == "result":
                 self.recipe = _recipe(request)
             return reply
-        except PixclustError as error:
-            return Reply({"error": str(error)})
-        except MemoryError:
-            return Reply({"error": "There is not enough memory."})
         except Exception as error:  # The front end would wait for ever.
-            return Reply({"error": f"Unexpected {type(error).__name__}: {error}"})
+            return Reply({"error": one_line(error)})
 
     @property
     def too_large(self) -> str:
@@ -72,7 +63,7 @@ class Session:
     def _open(self, name: str, content: bytes) -> Reply:
         if len(content) > self.most_upload:
             raise DataError(f"{name} {self.too_large}")
-        with _noting() as notes:
+        with noting() as notes:
             self.opened = Opened.from_upload(name, content)
         self.recipe = self.recipe._replace(iteration=None)
         return Reply(self._describe().content | {"notes": notes})
@@ -89,15 +80,6 @@ class Session:
                 "upload": {"most": self.most_upload, "refusal": self.too_large},
             }
         )
-
-
-@contextmanager
-def _noting() -> Iterator[list[str]]:
-    """Afterwards, the list holds what pixclust warned of, such as a band that it left out."""
-    notes: list[str] = []
-    with _WARNINGS_LOCK, warnings.catch_warnings(record=True, action="always") as caught:
-        yield notes
-    notes.extend(dict.fromkeys(str(each.message) for each in caught if each.category is PixclustWarning))
 
 
 def _recipe(request: Request) -> Recipe:
@@ -125,12 +107,12 @@ def _indices(opened: Opened, request: Request) -> Reply:
 
 def _result(opened: Opened, request: Request) -> Reply:
     recipe = _recipe(request)
-    result, suffix = opened.result(recipe), views.suffix_of(recipe, opened)
+    result, script = opened.result(recipe), views.script_of(recipe, opened)
     indexed = views.Indexed.of(result)
     content = views.caption(recipe, result) | {
         "charts": charts(result, recipe.iteration) if isinstance(result, Segmentation) else None,
-        "python": recipe.python(opened.origin, suffix),
-        "command": recipe.command(opened.origin, suffix),
+        "python": script.python(),
+        "command": script.command(),
     }
     return Reply(content, [_patch(opened, request).cut(indexed.raster).data, indexed.colors.data])
 
@@ -142,10 +124,10 @@ def _probe(opened: Opened, request: Request) -> Reply:
 
 def _download(opened: Opened, request: Request) -> Reply:
     recipe, stream = _recipe(request), io.BytesIO()
-    result, suffix = opened.result(recipe), views.suffix_of(recipe, opened)
-    with _noting() as notes:
-        result.save(stream, format=suffix[1:])
-    return Reply({"name": recipe.file_name(opened.origin, suffix), "notes": notes}, [stream.getbuffer()])
+    result, script = opened.result(recipe), views.script_of(recipe, opened)
+    with noting() as notes:
+        result.save(stream, format=script.suffix[1:])
+    return Reply({"name": script.file_name, "notes": notes}, [stream.getbuffer()])
 
 
 def _size(opened: Opened, request: Request) -> Reply:

@@ -4,16 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.binarizing.documents import DocumentModel
-from pixclust.binarizing.result import Binarization
 from pixclust.color.names import hex_code
+from pixclust.controls.code import Script
+from pixclust.controls.recipe import Recipe, Result
+from pixclust.controls.reports import headline, remark
 from pixclust.explorer.messages import Json
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
-from pixclust.explorer.recipe import Recipe, Result
 from pixclust.image.image import Raster
 from pixclust.io.writing import default_suffix
-from pixclust.plot import style
 from pixclust.plot.projection import axis_names
 from pixclust.quantizing.result import Quantized
 from pixclust.quantizing.saving import rgba
@@ -43,10 +42,14 @@ class Indexed(NamedTuple):
         return cls(result.raster, rgba(result.colors))
 
 
-def suffix_of(recipe: Recipe, opened: Opened) -> str:
+def script_of(recipe: Recipe, opened: Opened) -> Script:
+    return Script(recipe, opened.image, opened.origin, _suffix_of(recipe, opened))
+
+
+def _suffix_of(recipe: Recipe, opened: Opened) -> str:
     """Of the file that the recipe's result is saved as."""
-    if recipe.format:
-        return f".{recipe.format}"
+    if format := recipe.get("format"):
+        return f".{format}"
     suffix = default_suffix(opened.image, "labels")
     # PNG holds 16 bits, and there may be more regions than that.
     return (
@@ -56,20 +59,16 @@ def suffix_of(recipe: Recipe, opened: Opened) -> str:
 
 def caption(recipe: Recipe, result: Result) -> dict[str, Json]:
     """A headline, a remark, and the rows of the legend."""
+    words: dict[str, Json] = {
+        "headline": headline(result),
+        "remark": "" if recipe.iteration is not None else remark(result),
+    }
     if isinstance(result, Regions):
-        return {"headline": f"{result.count:,} region{'s' * (result.count != 1)}", "remark": "", "legend": []}
+        return words | {"legend": []}
     if isinstance(result, Quantized):
-        legend = [{"color": hex_code(color)} for color in result.palette]
-        headline = f"{len(legend)} color{'s' * (len(legend) > 1)}"
-        return {"headline": headline, "remark": f"Quality {int(result.quality)} of 100", "legend": legend}
+        return words | {"legend": [{"color": hex_code(color)} for color in result.palette]}
     rows = zip(result.colors[:_MOST_LISTED], result.shares.tolist(), strict=False)
-    remark = f"Why {result.k}: {result.choice.grounds}" if result.choice else ""
-    if isinstance(result, Binarization) and recipe.iteration is None and result.threshold is not None:
-        is_local = isinstance(result.model, DocumentModel)
-        remark = f"Dark up to {result.threshold:g}{' where the paper has its usual brightness' * is_local}"
-    return {
-        "headline": style.describe(result),
-        "remark": remark,
+    return words | {
         "legend": [{"color": hex_code(color), "share": share} for color, share in rows],
         "k": result.k,
     }

@@ -6,12 +6,13 @@ from importlib.resources import files
 import anywidget
 import traitlets
 
+from pixclust.controls.code import Origin
+from pixclust.controls.recipe import Recipe, Result
+from pixclust.controls.table import from_keywords
 from pixclust.errors import DataError
 from pixclust.explorer import views
-from pixclust.explorer.controls import from_keywords
 from pixclust.explorer.messages import Request
 from pixclust.explorer.opened import Opened
-from pixclust.explorer.recipe import Origin, Recipe, Result
 from pixclust.explorer.session import Session
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.reading import as_image
@@ -49,7 +50,7 @@ class Explorer(anywidget.AnyWidget):
         self._session = Session(opened, MAX_WIDGET_UPLOAD_BYTES, recipe)
         if opened:
             opened.result(recipe)  # Settings that do not suit the image raise here, in the user's cell.
-            self.set_trait("code", recipe.python(opened.origin, views.suffix_of(recipe, opened)))
+            self.set_trait("code", views.script_of(recipe, opened).python())
         self.on_msg(self._answer)
 
     @property

@@ -36,9 +36,9 @@ def command(inputs: tuple[str, ...], port: int, no_browser: bool, reading: Readi
         require(module, "explore", "pixclust explore")
     from pixclust.cli.batches.inputs import PIPE, piped
     from pixclust.cli.batches.job import Reader
+    from pixclust.controls.code import Origin
     from pixclust.explorer.launching import open_browser
     from pixclust.explorer.opened import Opened
-    from pixclust.explorer.recipe import Origin
     from pixclust.explorer.server import Server
 
     opened = None

@@ -18,7 +18,7 @@ class Code(NamedTuple):
 
 def call(function: str, arguments: list[str], keywords: Mapping[str, object]) -> str:
     listed = [*arguments, *(f"{name}={literal(value)}" for name, value in keywords.items())]
-    return f"pixclust.{function}({', '.join(listed)})"
+    return f"{function}({', '.join(listed)})"
 
 
 def literal(value: object) -> str:
@@ -32,7 +32,7 @@ def flag(name: str, value: object) -> list[str]:
     word = name.replace("_", "-")
     if isinstance(value, bool):
         return [f"--{word}" if value else f"--no-{word}"]
-    text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+    text = ",".join(map(str, value)) if isinstance(value, tuple) else "none" if value is None else str(value)
     return ["-k" if name == "k" else f"--{word}", text]
 
 
