@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import pixclust
+
 av = pytest.importorskip("av")
 
 
@@ -53,3 +55,14 @@ def test_a_video_with_a_pictures_suffix_is_not_replaced(cli, folder, video):
     ran = cli("quantize", "clip.gif", "--in-place")
     assert (ran.status, (folder / "clip.gif").read_bytes()) == (1, content)
     assert "would lose the video" in ran.err
+
+
+def test_a_gif_is_not_replaced_by_a_larger_one_unless_it_must_change(cli, folder):
+    photo = np.asarray(pixclust.read("photo.jpg"))
+    clip = pixclust.read([photo[:64, at : at + 64] for at in range(0, 12, 2)], stack="frames")
+    pixclust.quantize(clip).save("a.gif", size=8000)
+    before = (folder / "a.gif").read_bytes()
+    assert cli("quantize", "a.gif", "--in-place").status == 0
+    assert len((folder / "a.gif").read_bytes()) <= len(before)
+    assert cli("quantize", "a.gif", "--in-place", "--width", 128).status == 0
+    assert pixclust.read("a.gif").shape == (6, 128, 128)

@@ -78,6 +78,12 @@ def test_a_theme_is_shown_and_saved(cli, folder, flags):
     assert pixclust.load_palette("out/teal.css").hex == pixclust.palette("flags/teal.png").theme("dark").hex
 
 
+def test_an_input_may_follow_the_theme_flag(cli):
+    (record,) = cli("palette", "--json", "--theme", "photo.jpg").records
+    assert list(record["theme"].values()) == pixclust.palette("photo.jpg").theme().hex
+    assert "not one of" in cli("palette", "--theme", "drak", "photo.jpg").errors[0]
+
+
 def test_a_method_gives_plain_centers(cli):
     (record,) = cli("palette", "photo.jpg", "--method", "kmeans", "--json").records
     assert record["hex"] == pixclust.palette("photo.jpg", method="kmeans").hex

@@ -1,8 +1,11 @@
 """The options that commands share, and the layout of their help. Nothing here imports NumPy."""
 
 import inspect
+import os
 import re
 from collections.abc import Callable
+from itertools import pairwise
+from typing import cast
 
 import click
 
@@ -14,6 +17,15 @@ Decorator = Callable[[Function], Function]
 
 class _Command(click.Command):
     """A command that obeys the `run_options`, and whose help has its options in sections, then examples."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """An option whose value may be left out, such as --theme, does not take an input for its value."""
+        for parameter in self.params:
+            if isinstance(choice := parameter.type, click.Choice) and _has_optional_value(parameter):
+                for at, (flag, word) in enumerate(pairwise(args)):
+                    if flag in parameter.opts and word not in choice.choices and _is_input(word):
+                        args[at] = f"{flag}={cast(click.Option, parameter).flag_value}"
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
         from pixclust.runtime.threads import using_threads
@@ -37,6 +49,15 @@ class _Command(click.Command):
         with formatter.section("Examples"):
             for line in (self.epilog or "").splitlines():
                 formatter.write(f"  {line}\n")
+
+
+def _has_optional_value(parameter: click.Parameter) -> bool:
+    return isinstance(getattr(parameter, "flag_value", None), str)
+
+
+def _is_input(word: str) -> bool:
+    """Whether a word is standard input or a path, rather than a mistyped choice."""
+    return not word.isalpha() or os.path.lexists(word)
 
 
 def _take_groups(receiver: Callable[..., object], values: dict[str, object]) -> dict[str, object]:

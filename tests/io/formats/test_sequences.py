@@ -20,6 +20,8 @@ def encoded(pixels, format, mode="RGB", **options):
     [
         *[("JPEG", mode) for mode in ("RGB", "L", "CMYK")],
         *[("PPM", mode) for mode in ("RGB", "L", "1")],
+        *[("TIFF", mode) for mode in ("RGB", "L", "P")],
+        ("QOI", "RGB"),
         ("BMP", "RGB"),
         ("WEBP", "RGB"),
     ],
@@ -30,10 +32,30 @@ def test_files_that_follow_one_another_are_frames(format, mode):
     assert clip.timing.durations == (40,) * 3
     for frame, file in zip(np.asarray(clip), files, strict=True):
         assert (np.atleast_3d(frame) == np.atleast_3d(pixclust.read(file))).all()
-    with pytest.raises(DataError, match="not stills of one size"):
+    with pytest.raises(DataError, match="not still pictures of one size"):
         pixclust.read(encoded(FRAMES[0, :9], format, mode) + files[0])
     with pytest.raises(FileError, match="cut off"):
         pixclust.read(b"".join(files)[:-20])
+
+
+def test_plain_pnm_files_are_frames():
+    files = [
+        b"P3\n# P3 a\n27 20\n255\n" + " ".join(map(str, frame.ravel())).encode() + b"\n" for frame in FRAMES
+    ]
+    assert np.array_equal(pixclust.read(b"".join(files)), FRAMES)
+
+
+def test_tiff_files_in_a_row(tmp_path):
+    files = [encoded(frame, "TIFF", compression="tiff_lzw") for frame in FRAMES]
+    (tmp_path / "a.tif").write_bytes(b"".join(files))
+    assert np.array_equal(pixclust.read(tmp_path / "a.tif"), FRAMES)
+    assert np.array_equal(pixclust.read(tmp_path / "a.tif", page=2), FRAMES[1])
+    exif = b"II*\0\x08\0\0\0\1\0\x12\1\3\0\1\0\0\0\1\0\0\0\0\0\0\0"
+    assert np.array_equal(pixclust.read(files[0] + exif), FRAMES[0])
+    pages = encoded(FRAMES[0], "TIFF", save_all=True, append_images=[PIL.Image.fromarray(FRAMES[1])])
+    for file in (pages, encoded(FRAMES[0], "TIFF", "F")):
+        with pytest.raises(DataError, match="several TIFF files"):
+            pixclust.read(file + file)
 
 
 def test_deep_pnm_with_comments():

@@ -135,6 +135,27 @@ def test_a_cut_off_video_says_what_can_be_read(tmp_path, suffix, options):
     assert len(found) > 45
 
 
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [
+        ("ogg", "libvpx"),
+        ("y4m", "rawvideo"),
+        ("mpg", "mpeg2video"),
+        ("vob", "mpeg2video"),
+        ("ts", "libx264"),
+        ("m2ts", "libx264"),
+    ],
+)
+def test_a_stream_of_no_declared_length_is_known_to_be_cut_off(tmp_path, suffix, codec):
+    content = write(tmp_path / f"a.{suffix}", numbered(60), codec).read_bytes()
+    assert pixclust.read(content).shape[0] == 60
+    for length in (len(content) * 2 // 3 + 99, len(content) - 5):
+        with pytest.raises(FileError, match=r"cut off after .* \(--end") as caught:
+            pixclust.read(content[:length])
+        end = float(str(caught.value).split()[-1].rstrip(")."))
+        assert pixclust.read(content[:length], end=end).shape[0] > 15
+
+
 def test_what_has_no_picture_is_refused(tmp_path):
     with av.open(str(tmp_path / "a.mp4"), "w") as container:
         track = container.add_stream("aac", 8000)

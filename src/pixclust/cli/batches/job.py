@@ -76,8 +76,13 @@ class Job:
     _original: Identity | None = None
 
     @property
+    def replaces_input(self) -> bool:
+        """Whether the main output that was claimed is the input itself."""
+        return self._original is not None
+
+    @property
     def has_replaced_input(self) -> bool:
-        return self._original is not None and self._original != identity_of(self.name)
+        return self.replaces_input and self._original != identity_of(self.name)
 
     @property
     def name(self) -> str:

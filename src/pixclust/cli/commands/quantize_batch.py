@@ -10,7 +10,7 @@ from pixclust.cli import messages, tables
 from pixclust.cli.batches.batch import Batch
 from pixclust.cli.batches.guard import is_stdout
 from pixclust.cli.batches.job import Job
-from pixclust.cli.groups import Files, Quantizing, Tabling, Writing
+from pixclust.cli.groups import Files, Quantizing, Reading, Tabling, Writing
 from pixclust.cli.options import color_list
 from pixclust.cli.tables import Tabled
 from pixclust.cli.text import counted
@@ -92,6 +92,7 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabli
         if least is not None and result.quality < least:
             raise DataError(f"{job.name} reaches only quality {int(result.quality)}, so it was not saved.")
         before = _bytes_of(job.source)
+        is_kept = format == "gif" and job.replaces_input and _only_shrinks(files, quantizing, writing, result)
         try:
             after = result.save(
                 target,
@@ -100,7 +101,7 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabli
                 level=writing.level,
                 duration=duration,
                 plays=writing.plays,
-                max_bytes=before - 1 if writing.skip_if_larger else None,
+                max_bytes=before - 1 if writing.skip_if_larger or is_kept else None,
             )
         except TooLargeError:
             job.saved_as, after = None, before
@@ -127,6 +128,15 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabli
     tables.save(table, records)
     if len(records) > 1:
         messages.note(_total(records.values()))
+
+
+def _only_shrinks(files: Files, quantizing: Quantizing, writing: Writing, result: Quantized) -> bool:
+    """Whether a GIF, which has a palette already, is as good as its `result` for all that was asked."""
+    is_edited = files.reading._replace(max_pixels=None) != Reading() or writing.duration or quantizing.stretch
+    has_rules = quantizing.colors or quantizing.palette or quantizing.keep or quantizing.bits != (8,)
+    if is_edited or writing.plays is not None or writing.matte or quantizing.shared_palette:
+        return False
+    return result.quality == 100 or not has_rules
 
 
 def _indices_are_levels(result: Quantized) -> bool:

@@ -55,10 +55,11 @@ def _play_sequence(
     for content in split(source):
         image = read(replace(source, file=content))
         first = first or image
-        if image.frames or (image.shape, image.dtype) != (first.shape, first.dtype):
+        is_still = image.picture and len(image.shape) == 2 and not image.place
+        if not is_still or (image.shape, image.dtype) != (first.shape, first.dtype):
             raise DataError(
-                f"{source.name} holds several {kind} files, which are not stills of one size and depth. "
-                "Give them as separate files."
+                f"{source.name} holds several {kind} files, which are not still pictures of one size and "
+                "depth. Give them as separate files."
             )
         pixels = np.asarray(image.data[whole(image.shape)])
         frame = np.full((*image.shape, 4), white_level(image.dtype), image.dtype)

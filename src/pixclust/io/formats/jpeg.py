@@ -37,7 +37,7 @@ _MP_AUXILIARY = (1, 5)
 
 def read_jpeg(source: Source) -> Image:
     content = source.content()
-    if _is_sequence(content):
+    if not source.min_side and _is_sequence(content):  # Finding out means scanning the whole first picture.
         return read_sequence(source, "JPEG", _files, lambda each: _read_one(each, each.content()))
     return _read_one(source, content)
 

@@ -35,6 +35,9 @@ _PNM_NUMBER = rb"(?:\s|#[^\r\n]*+)++(\d+)"
 #: The header of a binary PNM file: its kind, width, height and, unless it is bilevel, its highest value.
 _PNM_HEADER = re.compile(rb"P(?:(4)|([56]))" + 2 * _PNM_NUMBER + rb"(?(2)" + _PNM_NUMBER + rb")\s")
 
+#: QOI and plain-text PNM do not declare their length. These match where one ends and another follows.
+_QOI_END, _PLAIN_PNM_END = re.compile(rb"\0\0\0\0\0\0\0\x01(?=qoif)"), re.compile(rb"\n *(?=P[1-6]\s)")
+
 #: Enough of a file's beginning to hold its header, with any comments.
 _HEADER_BYTES = 4096
 
@@ -42,9 +45,9 @@ _HEADER_BYTES = 4096
 def read_with_pillow(source: Source, format: str) -> Image:
     """Read a file of the format that `PIL.{format}ImagePlugin` reads."""
     with source.open() as stream:
-        if length := _declared_length(stream, format):
+        if length := _length(stream, format):
             stream.seek(min(length, stream.seek(0, 2)))
-            if _declared_length(stream, format):
+            if _length(stream, format):
                 kind = "PNM" if format == "Ppm" else format.upper()
                 split, read = partial(_files, format=format), partial(read_with_pillow, format=format)
                 return read_sequence(source, kind, split, read)
@@ -52,8 +55,8 @@ def read_with_pillow(source: Source, format: str) -> Image:
         return _read(source, _open(stream, format), format)
 
 
-def _declared_length(stream: BinaryIO, format: str) -> int:
-    """The bytes of the file that begins at the stream's position, which is kept. 0 if no header tells."""
+def _length(stream: BinaryIO, format: str) -> int:
+    """The bytes of the file that begins at the stream's position, which is kept. 0 if there is none."""
     head = stream.read(_HEADER_BYTES)
     stream.seek(-len(head), 1)
     if format == "Bmp" and head.startswith(b"BM") and head[6:10] == bytes(4):
@@ -64,7 +67,20 @@ def _declared_length(stream: BinaryIO, format: str) -> int:
         bilevel, kind, width, height, top = (int(field or 0) for field in header.groups())
         row = (width + 7) // 8 if bilevel else width * (3 if kind == 6 else 1) * (2 if top > 255 else 1)
         return header.end() + row * height
+    if format == "Qoi" and head.startswith(b"qoif"):
+        return _length_until(stream, _QOI_END)
+    if format == "Ppm" and head.startswith((b"P1", b"P2", b"P3")):
+        return _length_until(stream, _PLAIN_PNM_END)
     return 0
+
+
+def _length_until(stream: BinaryIO, end: re.Pattern[bytes]) -> int:
+    """The bytes from the stream's position, which is kept, through the first match of `end` or to its end."""
+    start, content = stream.tell(), b""
+    while not (found := end.search(content)) and (more := stream.read(len(content) + _HEADER_BYTES)):
+        content += more
+    stream.seek(start)
+    return found.end() if found else len(content)
 
 
 def _files(source: Source, format: str) -> Iterator[bytes]:
@@ -72,7 +88,7 @@ def _files(source: Source, format: str) -> Iterator[bytes]:
     with source.open() as stream:
         size = stream.seek(0, 2)
         stream.seek(0)
-        while length := _declared_length(stream, format):
+        while length := _length(stream, format):
             yield stream.read(min(length, size))
 
 

@@ -17,7 +17,7 @@ from pixclust.image.rasters import IN_MEMORY_BYTES, load, n_bytes, require_memor
 from pixclust.image.selection import nodata_values, omitting, one_of_many, take_page
 from pixclust.io.arrays import ChannelAxis, from_array, refuse_channel_axis
 from pixclust.io.formats.orientation import upright
-from pixclust.io.formats.tiff import parts
+from pixclust.io.formats.tiff import parts, sequence
 from pixclust.io.formats.tiff.color import shown
 from pixclust.io.formats.tiff.parts import Part, part_of
 from pixclust.io.formats.tiff.planes import arranged, planes_raster
@@ -43,6 +43,12 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 def read_tiff(source: Source) -> Image:
     channel_axis = source.channel_axis
     with parts.open_tiff(source) as file:
+        if sequence.next_file(source, file) is not None:
+            from pixclust.io.formats.animation import read_sequence
+
+            refuse_channel_axis(channel_axis, source.name)
+            frames = read_sequence(replace(source, page=None), "TIFF", sequence.files, read_tiff)
+            return take_page(frames, source.page)
         if _is_for_gdal(file):
             from pixclust.io.formats.gdal.maps import read_geo
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pixclust.errors import FileError, require
+from pixclust.io.formats.video.endings import is_cut_off
 from pixclust.io.source import Source
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ def alpha_decoder(track: "VideoStream") -> str | None:
 def read_timeline(source: Source) -> Timeline:
     """Go through the packets up to the excerpt's end. Raise if the file is cut off before that."""
     stamps: list[tuple[float, float]] = []
+    packets_end = 0
     reach, is_partial, is_complete = 0.0, False, False
     with opened(source) as (container, track):
         # AVI stores only the order of decoding, from which FFmpeg guesses the times.
@@ -91,6 +93,7 @@ def read_timeline(source: Source) -> Timeline:
             if not packet.size or stamp is None:
                 continue
             time, lasts = float(stamp * packet.time_base), float((packet.duration or 0) * packet.time_base)
+            packets_end = max(packets_end, (packet.pos or 0) + packet.size)
             reach, is_partial = max(reach, time + lasts), packet.is_corrupt
             if packet.stream_index != track.index or packet.is_discard or is_partial:
                 continue
@@ -103,6 +106,8 @@ def read_timeline(source: Source) -> Timeline:
             declared = float(track.frames * (track.time_base or 0))
         usual = 1 / float(track.guessed_rate or _USUAL_RATE)
         has_origin = is_stamped and track.start_time is not None
+        with source.open() as file:
+            is_partial = is_partial or is_cut_off(file, container.format.name, packets_end)
     if not stamps:
         raise FileError(f"{source.name} has no frames. It may be cut off.")
     stamps.sort()
