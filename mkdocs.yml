@@ -4,33 +4,50 @@ hooks: [tools/manual.py]
 theme:
   name: readthedocs
   highlightjs: false
+validation:
+  anchors: warn
 nav:
-  - index.md
+  - Start: index.md
+  - settings.md
   - gallery.md
-  - Jobs:
+  - Worked examples:
+      - Overview: worked/index.md
+      - worked/land-cover.md
+      - worked/nuclei.md
+      - worked/brain.md
+      - worked/texture.md
+      - worked/plant-cover.md
+      - worked/page.md
+      - worked/gif.md
+  - Finding classes:
       - segment.md
-      - features.md
-      - examples.md
       - choosing-k.md
+      - features.md
+      - light.md
+      - examples.md
       - methods.md
       - models.md
-      - regions.md
-      - objects.md
       - binarize.md
+      - large-images.md
+  - Measuring things:
+      - objects.md
+      - regions.md
+      - polygons.md
+  - Colors and small files:
       - quantize.md
       - animation.md
       - palette.md
       - search.md
-      - polygons.md
-      - large-images.md
-      - plots.md
+  - Other interfaces:
       - explorer.md
+      - plots.md
       - estimators.md
   - Look-up:
       - command.md
-      - reference.md
+      - Python: reference.md
       - formats.md
+      - values.md
       - limits.md
-      - benchmarks.md
       - migrating.md
+      - benchmarks.md
       - architecture.md

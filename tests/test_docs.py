@@ -1,4 +1,4 @@
-"""The manual's examples run, in a folder that holds photo.jpg."""
+"""The manual's examples run, in a folder that holds photo.jpg. The worked examples have their own tests."""
 
 import re
 import shlex
@@ -8,31 +8,25 @@ from pathlib import Path
 import pytest
 
 from pixclust import cli
+from tools.manual import DOCS, blocks, commands, run_python
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
-def commands(page):
-    """The arguments of each command on the page that needs no file but the photo."""
-    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
-    found = [
-        shlex.split(line, comments=True)[1:] for line in lines if re.match(r"pixclust \w+ photo\.jpg", line)
-    ]
+def photo_commands(page):
+    """The commands on the page that need no file but the photo."""
     return [
         words
-        for words in found
-        if words[0] != "explore" and not {"|", ">", "--index", "--palette"} & set(words)
+        for words in commands(page)
+        if words[1:2] == ["photo.jpg"]
+        and words[0] != "explore"
+        and not {"|", ">", "--index", "--palette"} & set(words)
     ]
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
-    shutil.copy(ROOT / "examples" / "photo.jpg", tmp_path)
+    shutil.copy(DOCS.parent / "examples" / "photo.jpg", tmp_path)
     monkeypatch.chdir(tmp_path)
 
 
@@ -40,17 +34,23 @@ def folder(tmp_path, monkeypatch):
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
 def test_python_examples(page):
-    names = {}
-    for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), names)
-    assert any(not name.startswith("__") for name in names)
+    assert any(not name.startswith("__") for name in run_python(page))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if photo_commands(page)], ids=lambda page: page.name)
 def test_commands(page, capsys):
-    for words in commands(page):
+    for words in photo_commands(page):
         assert cli.run([*words, "--overwrite"]) == 0, shlex.join(words)
         printed = capsys.readouterr().out
         assert "photo.jpg" in printed
         for output in re.findall(r"photo\.jpg -> (.+?): ", printed):
             assert Path(output).stat().st_size > 0
+
+
+def test_the_table_of_settings_names_real_options(capsys):
+    rows = re.findall(r"\| `(\w+)(.*?)` \|", (DOCS / "settings.md").read_text())
+    assert len(rows) > 20
+    for command, options in rows:
+        assert cli.run([command, "--help"]) == 0
+        known = re.findall(r"(?<!\S)-[\w-]+", capsys.readouterr().out)
+        assert set(re.findall(r"(?<!\S)-[\w-]+", options)) <= set(known)

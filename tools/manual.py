@@ -1,14 +1,35 @@
-"""A MkDocs hook that fills in the parts of the manual that the source already states."""
+"""A MkDocs hook that fills in what the source already states, and a reader of the manual's examples."""
 
 import inspect
 import re
+import shlex
 from pathlib import Path
 
 import pixclust
 from pixclust import limits
 
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+
 #: Their members are documented elsewhere, or are only for those who add a method.
 HIDDEN_BASES = {*pixclust.__all__, "Method", "Rule"}
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+def commands(page):
+    """The arguments of each pixclust command in a page's shell blocks."""
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("pixclust ")]
+
+
+def run_python(page):
+    """Run a page's Python in the working directory, and return the names that it defines."""
+    names = {}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), names)
+    return names
 
 
 def limits_table():
