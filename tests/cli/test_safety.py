@@ -243,7 +243,7 @@ def test_a_batch_that_stops_reports_the_files_that_were_done(cli, capsys, stop):
     else:
         expected = stop
     with pytest.raises(expected):
-        batch.run(work, lambda job, _: job.name, workers=2)
+        batch.run(work, lambda job, _: job.name, threads=2)
     assert "b" in capsys.readouterr().out.split()
 
 

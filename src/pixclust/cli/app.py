@@ -33,7 +33,10 @@ FAILED, WRONG_USAGE = 1, 2
 INTERRUPTED, CLOSED_PIPE = 130, 141
 
 #: The signals that ask a process to end: from `kill`, from a closed terminal, and Ctrl-Break on Windows.
-_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+
+#: Garbage is looked for only after this many new objects, as imports make many objects and no garbage.
+GARBAGE_THRESHOLD = 200_000
 
 
 class _Commands(click.Group):
@@ -97,9 +100,8 @@ def main() -> NoReturn:
         sys.exit(shells.complete(_pixclust))
     # OpenBLAS would start a spinning thread for each core, though no large matrix is ever multiplied here.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage.
-    gc.set_threshold(200_000)
-    for stop in _STOPS:
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    for stop in STOP_SIGNALS:
         if signal.getsignal(stop) != signal.SIG_IGN:  # As nohup leaves SIGHUP.
             signal.signal(stop, _interrupt)
     status = INTERRUPTED
@@ -116,6 +118,6 @@ def main() -> NoReturn:
 
 def _interrupt(*_: object) -> NoReturn:
     """Act as Ctrl-C does, once: a closing terminal and its shell each send SIGHUP."""
-    for stop in _STOPS:
+    for stop in STOP_SIGNALS:
         signal.signal(stop, lambda *_: None)
     raise KeyboardInterrupt

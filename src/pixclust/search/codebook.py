@@ -54,7 +54,7 @@ def nearest_table() -> np.ndarray:
 
 
 @inline
-def table_place(red: int, green: int, blue: int) -> int:
+def table_place(red: int, green: int, blue: int) -> np.uint64:
     """Where `nearest_table` has an 8-bit color."""
     drop = 8 - TABLE_BITS
     top = (np.int32(red) >> drop << TABLE_BITS | np.int32(green) >> drop) << TABLE_BITS

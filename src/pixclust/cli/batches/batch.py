@@ -1,15 +1,15 @@
-"""The runner that the commands share: it makes a job of each input, and spreads their work over threads.
+"""The runner that the commands share: it makes a job of each input, and spreads their work over cores.
+
+def work(colors, job):
+    target = job.output(".png")
+    quantize(job.read(), colors).save(target, format=job.format)
+    return {"colors": colors}
 
 def command(files: Files, colors: int):
-    def work(job):
-        target = job.output(".png")
-        quantize(job.read(), colors).save(target, format=job.format)
-        return {"colors": colors}
-
-    Batch("quantized", files).run(work, show=lambda job, record: job.outcome(f"{record['colors']} colors"))
+    Batch("quantized", files).run(partial(work, colors), show=lambda job, record: job.outcome("done"))
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
 from contextvars import copy_context
@@ -24,6 +24,7 @@ from pixclust.cli.batches.job import Job, Reader
 from pixclust.cli.batches.legend import legend_options
 from pixclust.cli.batches.masks import Masks
 from pixclust.cli.batches.naming import Naming
+from pixclust.cli.batches.processes import Processes, process_count
 from pixclust.cli.batches.workers import in_order
 from pixclust.cli.groups import Files
 from pixclust.errors import OptionError
@@ -99,14 +100,18 @@ class Batch:
         return self.guard.claim(path)
 
     def run(
-        self, work: Callable[[Job], R], show: Callable[[Job, R], str], workers: int | None = None
+        self, work: Callable[[Job], R], show: Callable[[Job, R], str], threads: int | None = None
     ) -> dict[Job, R]:
-        """Do `work` for each input, and print its record: by `show`, or as JSON with `input` and `output`."""
+        """Do `work` for each input, and print its record: by `show`, or as JSON with `input` and `output`.
+
+        `work` and its records may be pickled for other processes, unless a number of `threads` is given.
+        """
+        n_processes, processes = 0 if threads else process_count(self.jobs), Processes(work)
         records: dict[Job, R] = {}
         unreported: dict[Job, R] = {}
 
         def finish(job: Job) -> None:
-            found = work(job)
+            found = processes(job)
             job.restore_links()
             unreported[job] = found
 
@@ -116,8 +121,11 @@ class Batch:
             messages.records([{"input": job.name, **output, **found}], lambda: show(job, found))
 
         try:
-            for job, _ in self.map(finish, workers):
-                print_record(job)
+            with closing(processes):
+                # Loading or compiling the kernels for the first file then serves every process.
+                start = partial(processes.start, n_processes, self.jobs[0]) if n_processes else None
+                for job, _ in self.map(finish, threads or n_processes, start):
+                    print_record(job)
         except KeyboardInterrupt:
             # Files that were done ahead of their turn have been saved too.
             for job in list(unreported):
@@ -125,10 +133,13 @@ class Batch:
             raise
         return records
 
-    def map(self, work: Callable[[Job], T], workers: int | None = None) -> Iterator[tuple[Job, T]]:
+    def map(
+        self, work: Callable[[Job], T], workers: int = 0, after_first: Callable[[], None] | None = None
+    ) -> Iterator[tuple[Job, T]]:
         """Yield each job with its `work`, in order. One that fails is reported, and leaves `jobs`.
 
         An `OptionError` would recur in every job, so no more are started. It is raised after those under way.
+        With `after_first`, the first job is done alone, and that is called before the others start.
         """
         jobs, threads, succeeded = self.jobs, thread_count(), []
         workers = max(1, min(workers or threads, len(jobs)))
@@ -142,8 +153,14 @@ class Batch:
                     job.resources.enter_context(without_stages())
                 return work(job)
 
-        tasks = [partial(copy_context().run, attempt, job) for job in jobs]
-        with closing(in_order(tasks, workers)) as outcomes:
+        def attempts() -> Generator[T | BaseException, None, None]:
+            tasks = [partial(copy_context().run, attempt, job) for job in jobs]
+            if after_first:
+                yield from in_order([tasks.pop(0)], 1)
+                after_first()
+            yield from in_order(tasks, workers)
+
+        with closing(attempts()) as outcomes:
             for done, (job, outcome) in enumerate(zip(jobs, outcomes, strict=True), 1):
                 if isinstance(outcome, OptionError):
                     wrong_usage.append(outcome)

@@ -43,7 +43,7 @@ class Guard:
         """
         self._read += [(path, role) for path in paths if path is not None]
 
-    def claim(self, name: str, *, replaces: str | None = None) -> Target:
+    def claim(self, name: str, replaces: str | None = None) -> Target:
         """Return what to save to for `name`, or refuse it. It may be the input that it `replaces`."""
         if is_stdout(name):
             messages.leave_stdout()
@@ -79,17 +79,19 @@ class Guard:
 
     def claim_sidecars(self, name: str, ground: Ground | None) -> None:
         """Refuse a claimed raster on `ground` if saving it would remove a sidecar that must stay."""
-        if name == PIPE or is_stream(name):
-            return
-        outdated = outdated_sidecars(name, ground)
-        for sidecar in outdated:
+        if name != PIPE and not is_stream(name) and (outdated := outdated_sidecars(name, ground)):
+            self.claim_removal(name, outdated)
+
+    def claim_removal(self, name: str, sidecars: list[str]) -> None:
+        """Refuse `name` unless these sidecars of it may be removed."""
+        for sidecar in sidecars:
             if role := self._role(sidecar, identity_of(name)):
                 raise FileError(
                     f"Saving {name} would remove {sidecar}, which is {role}. Choose another name."
                 )
-        if outdated and not self._overwrite:
+        if not self._overwrite:
             raise FileError(
-                f"Saving {name} would remove {' and '.join(outdated)}, which would be out of date. "
+                f"Saving {name} would remove {' and '.join(sidecars)}, which would be out of date. "
                 "Pass --overwrite to allow that."
             )
 

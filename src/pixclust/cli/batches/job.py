@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from pixclust.cli.batches.guard import Guard
-from pixclust.cli.batches.in_place import refuse_loss
 from pixclust.cli.batches.inputs import PIPE, Identity, Input, identity_of, piped
 from pixclust.cli.batches.masks import Masks, open_mask
 from pixclust.cli.batches.naming import Naming
@@ -35,8 +34,9 @@ class Reader:
     """`pixclust.read`, with the command's reading options."""
 
     def __init__(self, reading: Reading) -> None:
+        self.reading, self.threads = reading, thread_count()
         self._max_pixels = reading.max_pixels or MAX_PIXELS
-        self._large, self._threads = threading.Lock(), thread_count()
+        self._large = threading.Lock()
         self.read: Callable[..., Image] = partial(
             read, **reading._replace(max_pixels=self._max_pixels)._asdict()
         )
@@ -49,9 +49,12 @@ class Reader:
         except TooManyPixelsError:
             image = None
         if image is None or image.size > _LARGE_PIXELS:
-            resources.enter_context(self._large)
-            resources.enter_context(using_threads(self._threads))
+            self.wait_turn(resources)
+            resources.enter_context(using_threads(self.threads))
         return self.read(path) if image is None else image
+
+    def wait_turn(self, resources: ExitStack) -> None:
+        resources.enter_context(self._large)
 
 
 @dataclass(eq=False)
@@ -62,6 +65,7 @@ class Job:
         legend: the `codes` and `colors` that were asked for.
         resources: what the job holds until its work ends.
         saved_as: the main output, once that is claimed.
+        original: the input as it was, if the main output is to replace it.
     """
 
     input: Input
@@ -72,17 +76,16 @@ class Job:
     legend: SaveOptions
     resources: ExitStack = field(default_factory=ExitStack)
     saved_as: str | None = None
-    #: The input as it was, if the main output is to replace it.
-    _original: Identity | None = None
+    original: Identity | None = None
 
     @property
     def replaces_input(self) -> bool:
         """Whether the main output that was claimed is the input itself."""
-        return self._original is not None
+        return self.original is not None
 
     @property
     def has_replaced_input(self) -> bool:
-        return self.replaces_input and self._original != identity_of(self.name)
+        return self.replaces_input and self.original != identity_of(self.name)
 
     @property
     def name(self) -> str:
@@ -133,7 +136,7 @@ class Job:
         self.saved_as = self.naming.main_output(self.input, suffix)
         target = self.guard.claim(self.saved_as, replaces=self.name if self.naming.in_place else None)
         if self.naming.in_place and identity_of(self.saved_as) == identity_of(self.name):
-            self._original = identity_of(self.name)
+            self.original = identity_of(self.name)
         return target
 
     def image_output(self, image: Image, kind: Kind) -> Target:
@@ -170,7 +173,13 @@ class Job:
 
     def check_output(self, image: Image, keeps_grays: bool) -> None:
         """Refuse a claimed main output that would replace measurements or remove a needed sidecar."""
-        if self._original:
-            refuse_loss(self.name, image, keeps_grays)
+        self.check_loss(image, keeps_grays)
         if self.saved_as:
             self.guard.claim_sidecars(self.saved_as, ground_of(image))
+
+    def check_loss(self, image: Image, keeps_grays: bool) -> None:
+        """Refuse to replace an input that holds more than its result would. See `refuse_loss`."""
+        if self.original:
+            from pixclust.cli.batches.in_place import refuse_loss
+
+            refuse_loss(self.name, image, keeps_grays)

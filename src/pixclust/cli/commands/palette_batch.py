@@ -66,7 +66,8 @@ def find_palettes(
     batch = Batch(tables.tag_for("palette" if to_folder else None, tabling, files), files)
     csv = batch.claim(tabling.csv)
     if to_folder or (each and several):
-        _for_each(batch, find, measure, csv, scheme)
+        work = partial(_for_each, find, measure if csv else None, scheme)
+        tables.save(csv, batch.run(work, lambda job, record: _show(job.name, job.saved_as, record)))
     else:
         _for_all(batch, find, measure, csv, scheme)
 
@@ -76,21 +77,18 @@ def _means_folder(output: str, several: bool) -> bool:
 
 
 def _for_each(
-    batch: Batch, find: Callable[..., Palette], measure: Measure, csv: Target | None, scheme: Scheme | None
-) -> None:
-    def work(job: Job) -> PaletteRecord:
-        target = job.output(f".{job.format}") if batch.naming.tag else None
-        image = job.read()
-        mask = job.mask(image)
-        found = find(image, mask=mask)
-        shown, record = _result(found, scheme)
-        if csv:
-            [record["_rows"]] = measure(found, [open_picture(image)], [mask])
-        if target:
-            shown.save(target, job.format)
-        return record
-
-    tables.save(csv, batch.run(work, lambda job, record: _show(job.name, job.saved_as, record)))
+    find: Callable[..., Palette], measure: Measure | None, scheme: Scheme | None, job: Job
+) -> PaletteRecord:
+    target = job.output(f".{job.format}") if job.naming.tag else None
+    image = job.read()
+    mask = job.mask(image)
+    found = find(image, mask=mask)
+    shown, record = _result(found, scheme)
+    if measure:
+        [record["_rows"]] = measure(found, [open_picture(image)], [mask])
+    if target:
+        shown.save(target, job.format)
+    return record
 
 
 def _for_all(

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,6 +35,7 @@ from pixclust.quantizing.saving import (
     holds_exactly,
     retimed,
 )
+from pixclust.runtime.threads import thread_count
 
 T = TypeVar("T")
 
@@ -47,6 +49,76 @@ class FileRecord(Tabled):
     input_bytes: int
     output_bytes: int
     palette: list[str]
+
+
+@dataclass(frozen=True)
+class _Quantizer:
+    """Quantizes and saves one input as the flags say.
+
+    Attributes:
+        shared: the image and the result of each job, if they have one palette.
+    """
+
+    reading: Reading
+    format: str | None
+    quantizing: Quantizing
+    writing: Writing
+    table_only: bool
+    arguments: PaletteKeywords
+    options: Options
+    shared: dict[Job, tuple[Image, Quantized]] = field(default_factory=dict)
+
+    def suffix_of(self, name: str) -> str:
+        is_gif = name.lower().endswith((".gif", *VIDEO_SUFFIXES)) or self.reading.stack == "frames"
+        return f".{self.format or ('gif' if is_gif else 'png')}"
+
+    def __call__(self, job: Job) -> FileRecord:
+        writing, suffix = self.writing, self.suffix_of(job.name)
+        target, format = (io.BytesIO(), suffix) if self.table_only else _claim(job, suffix)
+        matte = color_list((writing.matte,)) if writing.matte is not None else None
+        encoding = Encoding.of(target, format, matte, writing.level)
+        format = encoding.format
+        if job in self.shared:
+            image, result = self.shared.pop(job)
+            job.check_output(image, keeps_grays=True)
+        else:
+            image, result = self._quantized(job, srgb=format not in WITH_PROFILE)
+        duration = _one_or_all(writing.duration) if writing.duration else None
+        result = result.within(writing.size, encoding, retimed(result.image, duration, writing.plays))
+        job.check_loss(image, keeps_grays=_indices_are_levels(result))
+        least, _ = self.quantizing.quality or (None, None)
+        if least is not None and result.quality < least:
+            raise DataError(f"{job.name} reaches only quality {int(result.quality)}, so it was not saved.")
+        before = _bytes_of(job.source)
+        may_stay = format == "gif" and job.replaces_input and self._only_shrinks(result)
+        try:
+            after = result.save(
+                target,
+                format,
+                matte=matte,
+                level=writing.level,
+                duration=duration,
+                plays=writing.plays,
+                max_bytes=before - 1 if writing.skip_if_larger or may_stay else None,
+            )
+        except TooLargeError:
+            job.saved_as, after = None, before
+        return _record(result, format, before, after)
+
+    def _quantized(self, job: Job, srgb: bool) -> tuple[Image, Quantized]:
+        image = job.read() if srgb else _in_own_gamut(job.read(), self.options)
+        result = quantize(image, self.quantizing.colors, srgb=srgb, **self.arguments)
+        return image, result.no_larger_than(job.source)
+
+    def _only_shrinks(self, result: Quantized) -> bool:
+        """Whether a GIF, which has a palette already, is as good as its `result` for all that was asked."""
+        asked, writing = self.quantizing, self.writing
+        is_edited = self.reading._replace(max_pixels=None) != Reading() or asked.stretch or writing.matte
+        if is_edited or writing.duration or writing.plays is not None or asked.shared_palette:
+            return False
+        return result.quality == 100 or not (
+            asked.colors or asked.palette or asked.keep or asked.bits != (8,)
+        )
 
 
 def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabling: Tabling) -> None:
@@ -69,74 +141,28 @@ def quantize_files(files: Files, quantizing: Quantizing, writing: Writing, tabli
     arguments["palette"] = options.palette
     if least is not None:  # Anything in a range is what was asked for, and less is an error.
         warnings.simplefilter("ignore", MissedQualityWarning)
-    matte = color_list((writing.matte,)) if writing.matte is not None else None
-
-    def suffix_of(name: str) -> str:
-        is_gif = name.lower().endswith((".gif", *VIDEO_SUFFIXES)) or files.reading.stack == "frames"
-        return f".{files.format or ('gif' if is_gif else 'png')}"
-
-    def work(job: Job) -> FileRecord:
-        suffix = suffix_of(job.name)
-        target, format = (io.BytesIO(), suffix) if tabling.table_only else _claim(job, suffix)
-        encoding = Encoding.of(target, format, matte, writing.level)
-        format = encoding.format
-        if result := shared.pop(job, None):
-            image = images.pop(job)
-        else:
-            srgb = format not in WITH_PROFILE
-            image = job.read() if srgb else _in_own_gamut(job.read(), options)
-            result = quantize(image, quantizing.colors, srgb=srgb, **arguments).no_larger_than(job.source)
-        duration = _one_or_all(writing.duration) if writing.duration else None
-        result = result.within(writing.size, encoding, retimed(result.image, duration, writing.plays))
-        job.check_output(image, keeps_grays=_indices_are_levels(result))
-        if least is not None and result.quality < least:
-            raise DataError(f"{job.name} reaches only quality {int(result.quality)}, so it was not saved.")
-        before = _bytes_of(job.source)
-        is_kept = format == "gif" and job.replaces_input and _only_shrinks(files, quantizing, writing, result)
-        try:
-            after = result.save(
-                target,
-                format,
-                matte=matte,
-                level=writing.level,
-                duration=duration,
-                plays=writing.plays,
-                max_bytes=before - 1 if writing.skip_if_larger or is_kept else None,
-            )
-        except TooLargeError:
-            job.saved_as, after = None, before
-        return _record(result, format, before, after)
-
+    work = _Quantizer(
+        files.reading, files.format, quantizing, writing, tabling.table_only, arguments, options
+    )
     # Without an output, --format still says which sizes to report.
     tag = tables.tag_for(
         "quantized", tabling, files._replace(format=None), skip_if_larger=writing.skip_if_larger
     )
-    batch = Batch(tag, files, also=(quantizing.palette, "the palette"), suffix_of=suffix_of)
+    batch = Batch(tag, files, also=(quantizing.palette, "the palette"), suffix_of=work.suffix_of)
     table = batch.claim(tabling.csv)
     if writing.skip_if_larger and is_stdout(batch.naming.output):
         raise OptionError("--skip-if-larger cannot apply to standard output, whose reader expects a picture.")
-    images = _read_all(batch, options) if quantizing.shared_palette else {}
-    shared = (
-        dict(zip(images, quantize(list(images.values()), quantizing.colors, **arguments), strict=True))
-        if images
-        else {}
-    )
-    records = batch.run(work, _show)
+    if quantizing.shared_palette and (images := _read_all(batch, options)):
+        results = quantize(list(images.values()), quantizing.colors, **arguments)
+        work.shared.update(zip(images, zip(images.values(), results, strict=True), strict=True))
+        del images, results  # Each is freed once it is saved.
+    records = batch.run(work, _show, thread_count() if work.shared else None)
     for job, record in records.items():
         figures = {name: cell for name, cell in record.items() if name != "palette"}
         record["_rows"] = [{"output": job.saved_as, **figures}]
     tables.save(table, records)
     if len(records) > 1:
         messages.note(_total(records.values()))
-
-
-def _only_shrinks(files: Files, quantizing: Quantizing, writing: Writing, result: Quantized) -> bool:
-    """Whether a GIF, which has a palette already, is as good as its `result` for all that was asked."""
-    is_edited = files.reading._replace(max_pixels=None) != Reading() or writing.duration or quantizing.stretch
-    has_rules = quantizing.colors or quantizing.palette or quantizing.keep or quantizing.bits != (8,)
-    if is_edited or writing.plays is not None or writing.matte or quantizing.shared_palette:
-        return False
-    return result.quality == 100 or not has_rules
 
 
 def _indices_are_levels(result: Quantized) -> bool:

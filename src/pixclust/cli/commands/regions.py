@@ -1,14 +1,21 @@
 """`pixclust regions`."""
 
-from typing import Literal
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from pixclust.cli import options, settings, tables
 from pixclust.cli.groups import Files, Fitting, Labeling, Tabling
 from pixclust.cli.options import section
+from pixclust.cli.regions import RegionRecord, region_record
 from pixclust.cli.text import counted
 from pixclust.errors import OptionError
+
+if TYPE_CHECKING:
+    from pixclust import Regions
+    from pixclust.cli.batches.job import Job
 
 
 @options.subcommand(
@@ -63,25 +70,26 @@ def command(
     colors as its color table. Without -o it is saved beside its input, as NAME.regions.png (or .tif).
     """
     from pixclust.cli.batches.batch import Batch
-    from pixclust.cli.batches.job import Job
     from pixclust.cli.fitting import fit_arguments, label_arguments
-    from pixclust.cli.regions import RegionRecord, region_record
     from pixclust.partitioning.regions import regions
 
     if render and outline:
         raise OptionError("--render and --outline are two different pictures. Choose one.")
     (k, fit), label = fit_arguments(fitting), label_arguments(labeling)
-    style: bool | Literal["outline"] = "outline" if outline else render
-
-    def work(job: Job) -> RegionRecord:
-        image = job.read()
-        target = None if tabling.table_only else job.image_output(image, "picture" if style else "labels")
-        result = regions(image, mask=job.mask(image), detail=detail, k=k, **fit, **label)
-        record = region_record(result, tabling)
-        if target:
-            result.save(target, render=style, **job.save_options)
-        return record
-
+    cut = partial(regions, detail=detail, k=k, **fit, **label)
+    work = partial(_work, cut, tabling, "outline" if outline else render)
     batch = Batch(tables.tag_for("regions", tabling, files, render=render, outline=outline), files)
     table = batch.claim(tabling.csv)
     tables.save(table, batch.run(work, lambda job, record: job.outcome(counted(record["count"], "region"))))
+
+
+def _work(
+    cut: Callable[..., "Regions"], tabling: Tabling, style: bool | Literal["outline"], job: "Job"
+) -> RegionRecord:
+    image = job.read()
+    target = None if tabling.table_only else job.image_output(image, "picture" if style else "labels")
+    result = cut(image, mask=job.mask(image))
+    record = region_record(result, tabling)
+    if target:
+        result.save(target, render=style, **job.save_options)
+    return record

@@ -14,7 +14,15 @@ from pixclust.cli.batches.guard import is_stdout
 from pixclust.cli.batches.job import Job
 from pixclust.cli.batches.masks import open_mask
 from pixclust.cli.classes import ClassRecord, class_table, headline, saved
-from pixclust.cli.fitting import K, fit_arguments, flatten_argument, label_arguments, refuse_fitting
+from pixclust.cli.fitting import (
+    FitArguments,
+    K,
+    LabelArguments,
+    fit_arguments,
+    flatten_argument,
+    label_arguments,
+    refuse_fitting,
+)
 from pixclust.cli.groups import Files, Fitting, Labeling, Marking, Models, Saving
 from pixclust.cli.marks import MarkFiles, scored, with_score
 from pixclust.cli.regions import check_counting, classes_named
@@ -25,6 +33,7 @@ from pixclust.io.types import MaskLike
 from pixclust.io.writing import Kind, check_target, default_suffix
 from pixclust.results.saving.legend import SaveOptions
 from pixclust.results.segmentation import Model, Segmentation, load_model
+from pixclust.runtime.threads import thread_count
 from pixclust.segmenting.distributed import as_dask, connect
 from pixclust.segmenting.segment import segment
 
@@ -68,35 +77,14 @@ class Segmenter:
             features = list(map(parsed, models.features))
         if not models.model:
             k, fit = fit_arguments(fitting)
-            classes_or_rule: K = "auto" if k is None else k
-            flatten = flatten_argument(fitting)
-
-            def fitted(
-                images: list[Image], masks: list[MaskLike | None], kinds: "FeaturesLike", marks: _Examples
-            ) -> Sequence[Segmentation]:
-                return segment(
-                    images,
-                    classes_or_rule,
-                    features=kinds,
-                    flatten=flatten,
-                    examples=marks if any(marks) else None,
-                    mask=masks,
-                    **fit,
-                    **label,
-                )
-
-            return cls(fitted, groups, None, features)
+            fit_and_label = partial(_fit, "auto" if k is None else k, flatten_argument(fitting), fit, label)
+            return cls(fit_and_label, groups, None, features)
         refuse_fitting(fitting)
         model = load_model(models.model)
         merged = model.merge(_groups(groups, model)) if groups else model
         # Cleaning merged classes would move pixels between groups.
         used, groups = (model, groups) if labeling.smooth or labeling.min_region else (merged, ())
-        return cls(
-            lambda images, masks, kinds, _: used.apply(images, features=kinds, mask=masks, **label),
-            groups,
-            merged,
-            features,
-        )
+        return cls(partial(_apply, used, label), groups, merged, features)
 
     def features_for(self, jobs: Sequence[Job]) -> list["Feature | list[Path]"] | None:
         """The library's `features` for these inputs."""
@@ -112,6 +100,33 @@ class Segmenter:
         return [
             result.merge(_groups(self.groups, result.model)) if self.groups else result for result in results
         ]
+
+
+def _fit(
+    k: K,
+    flatten: bool | float,
+    fit: FitArguments,
+    label: LabelArguments,
+    images: list[Image],
+    masks: list[MaskLike | None],
+    features: "FeaturesLike",
+    marks: _Examples,
+) -> Sequence[Segmentation]:
+    examples = marks if any(marks) else None
+    return segment(
+        images, k, features=features, flatten=flatten, examples=examples, mask=masks, **fit, **label
+    )
+
+
+def _apply(
+    model: Model,
+    label: LabelArguments,
+    images: list[Image],
+    masks: list[MaskLike | None],
+    features: "FeaturesLike",
+    _: _Examples,
+) -> Sequence[Segmentation]:
+    return model.apply(images, features=features, mask=masks, **label)
 
 
 def _groups(flags: Sequence[tuple[str, str]], model: Model) -> dict[str, tuple[int | str, ...]]:
@@ -174,7 +189,11 @@ def segment_files(
         elif client and batch.several:
             records = _run_on_workers(batch, segmenter, known, saving, client)
         else:
-            records = _run_each(batch, segmenter, known, saving, bool(client))
+            work = partial(_run_one, segmenter, known, saving, bool(client))
+            # For --changes, records hold whole results, which are not worth sending between processes.
+            records = batch.run(
+                work, partial(_show, batch.several), thread_count() if saving.changes else None
+            )
         # Labels may be held by the cluster, so they are compared before leaving it.
         changes = _changes(records) if changes_target else {}
     for job, record in records.items():
@@ -262,19 +281,13 @@ def _show(several: bool, job: Job, record: ClassRecord) -> str:
     return with_score((headline if several else class_table)(job, record), record, several)
 
 
-def _run_each(batch: Batch, segmenter: Segmenter, known: MarkFiles, saving: Saving, on_dask: bool) -> Records:
-    def work(job: Job) -> ClassRecord:
-        image = job.read()
-        targets, mask, truth = _claim(job, image, saving), job.mask(image), known.truth(job)
-        [result] = segmenter.segment(
-            [as_dask(image) if on_dask else image],
-            [mask],
-            segmenter.features_for([job]),
-            [known.examples(job)],
-        )
-        return _save(result, targets, saving, job.save_options, truth)
-
-    return batch.run(work, partial(_show, batch.several))
+def _run_one(segmenter: Segmenter, known: MarkFiles, saving: Saving, on_dask: bool, job: Job) -> ClassRecord:
+    image = job.read()
+    targets, mask, truth = _claim(job, image, saving), job.mask(image), known.truth(job)
+    [result] = segmenter.segment(
+        [as_dask(image) if on_dask else image], [mask], segmenter.features_for([job]), [known.examples(job)]
+    )
+    return _save(result, targets, saving, job.save_options, truth)
 
 
 def _run_shared(
@@ -298,7 +311,7 @@ def _run_shared(
     def save(job: Job) -> ClassRecord:
         return _save(results[job], ready[job][0], saving, job.save_options, known.truth(job))
 
-    return batch.run(save, partial(_show, batch.several)), fitted[0].model
+    return batch.run(save, partial(_show, batch.several), thread_count()), fitted[0].model
 
 
 def _run_on_workers(

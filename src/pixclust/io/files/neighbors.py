@@ -39,8 +39,10 @@ _BAND_NOTES = re.compile(rb"<NoDataValue|NODATA_VALUES|<Scale>|<Offset>|<Descrip
 
 def existing(start: str | Path, endings: Iterable[str]) -> list[str]:
     """The files that are named `start` with one of these endings, in lower or upper case."""
-    names = (f"{start}{case}" for ending in endings for case in (ending.lower(), ending.upper()))
-    return list(filter(os.path.isfile, names))
+    start = os.fspath(start)
+    names = [start + case for ending in endings for case in (ending.lower(), ending.upper())]
+    # Dozens of names are tried for each file, and `access` is the quickest to say that one does not exist.
+    return [name for name in names if os.access(name, os.F_OK) and os.path.isfile(name)]
 
 
 def world_endings(suffix: str) -> tuple[str, ...]:
