@@ -1,10 +1,8 @@
 """Colors as people write them."""
 
-import difflib
 import re
 from collections.abc import Iterable
 
-from pixclust.color.css import function_color
 from pixclust.errors import OptionError
 
 #: No way of writing a color is longer, even with every digit of its floats.
@@ -26,6 +24,8 @@ def parse_color(text: str, suggested: Iterable[str] = ()) -> tuple[int, ...]:
 
     An error suggests a similar name from CSS, or from `suggested`, which the caller reads by itself.
     """
+    import difflib
+
     if color := color_if_any(text):
         return color
     close = difflib.get_close_matches(_plain(text), [*named_colors(), *suggested], 1, 0.5)
@@ -43,6 +43,8 @@ def color_if_any(text: str) -> tuple[int, ...] | None:
     if plain == "transparent":
         return (0, 0, 0, 0)
     if "(" in plain and not plain.startswith(("hsv", "hsb")):  # Those two are Pillow's, not CSS.
+        from pixclust.color.css import function_color
+
         return function_color(" ".join(text.split())[:_LONGEST])
     try:
         color = ImageColor.getrgb("#" + plain if re.fullmatch("[0-9a-f]{6}([0-9a-f]{2})?", plain) else plain)

@@ -1,6 +1,5 @@
 """Which reader a file goes to. Its first bytes decide, and its suffix only for formats that have none."""
 
-import gzip
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,6 +72,8 @@ def _identify(source: Source) -> str:
     if isinstance(source.file, Path) and neighbors.nifti_pair(source.file, source.name):
         return "nii"
     if head.startswith(b"\x1f\x8b"):
+        import gzip
+
         with source.open() as stream, gzip.open(stream) as unpacked:
             if _by_signature(unpacked.read(_HEAD_BYTES)) == "nii":
                 return "nii"

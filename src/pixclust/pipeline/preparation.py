@@ -15,7 +15,6 @@ from pixclust.image.blocks import pick
 from pixclust.image.image import Calibration, Image
 from pixclust.image.scene import Scene
 from pixclust.pipeline.inputs.gray import gray_scene
-from pixclust.pipeline.inputs.restating import restated, shared_dtype
 
 if TYPE_CHECKING:
     from pixclust.features.feature import Feature
@@ -67,6 +66,8 @@ class Units(NamedTuple):
 
     def of(self, scene: Scene) -> Scene:
         """The scene in these bands and units."""
+        from pixclust.pipeline.inputs.restating import restated, shared_dtype
+
         image = scene.image
         wide = np.result_type(self.dtype, shared_dtype([image], [self.band_map]))
         like = replace(image, band_numbers=None, band_names=None, calibration=self.calibration)

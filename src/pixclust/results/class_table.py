@@ -17,7 +17,6 @@ from pixclust.pipeline.model import BaseModel
 from pixclust.pipeline.tidying import as_scene
 from pixclust.results import sizes
 from pixclust.results.rows import Columns, mean_columns, rows_of, texts
-from pixclust.spatial.cells import add_to_regions
 
 #: A row of `Segmentation.table`. The last three keys gather cells, as `Row` describes.
 ClassRow = TypedDict(
@@ -59,6 +58,7 @@ class Classified(Protocol):
 
 def class_rows(result: Classified, with_means: bool = True) -> list[ClassRow]:
     """The rows. The image's own means take another pass over its pixels."""
+
     image, k, bands = result.scene.image, result.model.k, result.model.band_numbers
     counts = sizes.counts_of(result.raster, k, by_frame=True) if image.frames else result.counts[None]
     frames, classes = np.indices(counts.shape).reshape(2, -1)
@@ -103,6 +103,8 @@ def own_means(image: Image, labels: Raster, k: int) -> np.ndarray:
 
 def _sum_piece(piece: Piece, k: int, by_frame: bool) -> _Sums:
     """The last channel of the piece holds the labels."""
+    from pixclust.spatial.cells import add_to_regions
+
     corner, found = tuple(part.start for part in piece.window), []
     for frame, pixels in enumerate(piece.pixels, corner[0]) if by_frame else [(0, piece.pixels)]:
         sums, labels = np.zeros((k, pixels.shape[-1])), pixels[..., -1]

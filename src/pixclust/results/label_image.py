@@ -9,11 +9,8 @@ import numpy as np
 from pixclust.image import places
 from pixclust.image.backends.storage import Spill
 from pixclust.image.image import Image, Raster
-from pixclust.image.paint import paint
 from pixclust.image.rasters import for_user
-from pixclust.image.reducing import reduced
 from pixclust.image.scene import Scene
-from pixclust.results.rendering import color_table
 from pixclust.runtime.properties import cached_property
 
 
@@ -79,7 +76,10 @@ class LabelImage(Generic[Array]):
         return f"{type(self).__name__} of {self.image.name} ({'x'.join(map(str, self.image.shape))})"
 
     def _html(self, colors: np.ndarray, rows: Sequence[Sequence[object]], note: str = "") -> str:
+        from pixclust.image.paint import paint
+        from pixclust.image.reducing import reduced
         from pixclust.io.notebook import PREVIEW_SIDE, html_card
+        from pixclust.results.rendering import color_table
 
         picture = paint(reduced(self.raster, *self._view(PREVIEW_SIDE)), color_table(colors))
         return html_card(picture, repr(self)[1:-1] + note, rows)

@@ -21,7 +21,6 @@ from pixclust.image.ignore import Ignore, IgnoreLike, as_ignore
 from pixclust.image.image import Image, Raster
 from pixclust.image.pages import has_gaps
 from pixclust.image.rasters import for_user
-from pixclust.image.reducing import reduced
 from pixclust.image.scene import Scene, map_scenes
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.files.atomic import Target
@@ -30,11 +29,9 @@ from pixclust.io.writing import write_bands, write_picture
 from pixclust.pipeline.inputs.scenes import Images, one_or_all, scenes_for, sources_of
 from pixclust.pipeline.labeling import Labeling
 from pixclust.pipeline.model import BaseModel
-from pixclust.pipeline.model_file import read_model, write_model
 from pixclust.pipeline.options import ApplyOptions, Masks, are_values
 from pixclust.pipeline.preparation import Prepared
 from pixclust.pipeline.tidying import Tidying, class_counts, regrouped
-from pixclust.results import rendering
 from pixclust.results.class_table import ClassRow, class_rows
 from pixclust.results.label_image import Array, LabelImage, OwnArray
 from pixclust.results.saving.labels import picture_format, save_labels
@@ -93,6 +90,8 @@ class Model(BaseModel):
 
     def save(self, target: Target) -> None:
         """Write the model as versioned JSON, which `load_model` reads."""
+        from pixclust.pipeline.model_file import write_model
+
         write_model(self, target)
 
     def _label(
@@ -125,6 +124,8 @@ class Model(BaseModel):
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote."""
+    from pixclust.pipeline.model_file import read_model
+
     return read_model(path, Model)
 
 
@@ -194,6 +195,8 @@ class Segmentation(LabelImage[Array]):
     @property
     def label_colors(self) -> np.ndarray:
         """The colors in which labels are saved and drawn: `colors`, unless features left those much alike."""
+        from pixclust.results import rendering
+
         return rendering.told_apart(self.colors) if self.model.preparation.features else self.colors
 
     @property
@@ -228,6 +231,8 @@ class Segmentation(LabelImage[Array]):
 
         Pixels that were left out are NaN in floats, and otherwise the image's nodata value or 0.
         """
+        from pixclust.results import rendering
+
         if self.image.alpha:
             self.check_unchanged()
         painted = rendering.rendered(self.centers, self.image, self.raster, self.image.alpha)
@@ -267,6 +272,8 @@ class Segmentation(LabelImage[Array]):
 
         With `render`, write the picture of the classes instead, which may also be a JPEG or WebP.
         """
+        from pixclust.results import rendering
+
         n_labeled = int(self.counts.sum())
         if not render:
             save_labels(
@@ -327,6 +334,8 @@ class Segmentation(LabelImage[Array]):
 
     def preview(self, max_side: int = 1024) -> Self:
         """Every n-th row and column of the first frame or the middle slice, for display."""
+        from pixclust.image.reducing import reduced
+
         self.check_unchanged()
         image = self.image
         planes, step = self._view(whole_number("max_side", max_side, 1))
@@ -374,6 +383,8 @@ class Segmentation(LabelImage[Array]):
         return checksum(self.scene, complete=self.model.is_soft)
 
     def _memberships(self) -> Raster:
+        from pixclust.results import rendering
+
         if self.model.is_soft:
             self.check_unchanged()
         return rendering.memberships(self.model, self.prepared, self.raster)

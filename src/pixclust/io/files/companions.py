@@ -3,7 +3,6 @@
 # Path's tests raise if a name is too long, as a companion's may be.
 # ruff: noqa: PTH113
 
-import html
 import os
 import re
 from contextlib import suppress
@@ -43,6 +42,8 @@ def _mosaic_parts(path: str) -> list[str]:
 
 
 def _ome_parts(path: str) -> list[str]:
+    import html
+
     import tifffile
 
     xml = ""

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from pixclust.errors import FileError
 from pixclust.io.files.neighbors import ENVI_SUFFIXES, VOXEL_SUFFIXES
-from pixclust.io.files.numbering import by_number
 from pixclust.io.files.suffixes import split_suffix
 from pixclust.io.files.zarr_folders import is_zarr
 from pixclust.io.formats.table import GRID_SUFFIXES, SUFFIXES
@@ -83,6 +82,8 @@ def walk(top: str, problems: dict[Path, str]) -> Iterator[Listing]:
 
 def in_numeric_order(listing: Listing, names: list[str]) -> list[str]:
     """The paths of some images of a folder as the layers of a stack: slice2 comes before slice10."""
+    from pixclust.io.files.numbering import by_number
+
     if not names:
         raise FileError(f"There are no images directly in {listing.folder}.")
     return [listing.path(name) for name in by_number(names)]

@@ -3,7 +3,6 @@
 # Unlike Path.is_file, os.path.isfile is false for a name that is too long to exist. It is also faster.
 # ruff: noqa: PTH113, PTH122
 
-import gzip
 import os
 import re
 from collections.abc import Iterable
@@ -81,6 +80,8 @@ def nifti_pair(path: Path, name: str) -> tuple[Path, Path] | None:
         return None
     if not (header := path if is_header else _first(stem, HEADER_SUFFIXES)):
         return None
+    import gzip
+
     with gzip.open(header) if header.suffix.lower() == ".gz" else header.open("rb") as stream:
         if stream.read(4) not in _NIFTI_STARTS:
             return None

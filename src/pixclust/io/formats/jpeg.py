@@ -13,7 +13,6 @@ from pixclust.image.image import Image
 from pixclust.image.selection import one_of_many
 from pixclust.io.color import profiles
 from pixclust.io.color.icc import from_icc
-from pixclust.io.formats.animation import read_sequence
 from pixclust.io.formats.orientation import directory_entries, exif_orientation, upright
 from pixclust.io.formats.resolution import jpeg_dpi, upright_dpi
 from pixclust.io.source import Source
@@ -38,6 +37,8 @@ _MP_AUXILIARY = (1, 5)
 def read_jpeg(source: Source) -> Image:
     content = source.content()
     if not source.min_side and _is_sequence(content):  # Finding out means scanning the whole first picture.
+        from pixclust.io.formats.animation import read_sequence
+
         return read_sequence(source, "JPEG", _files, lambda each: _read_one(each, each.content()))
     return _read_one(source, content)
 

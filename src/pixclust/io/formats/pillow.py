@@ -132,12 +132,13 @@ def _open(stream: BinaryIO, format: str) -> Any:
 def _shown(picture: PillowImage, name: str) -> Image:
     pixels, alpha = _pixels(picture)
     orientation = exif_orientation(picture.info.get("exif"))
-    image = Image(upright(pixels, orientation), alpha=alpha, name=name, dpi=_dpi(picture))
-    if picture.mode in ("I", "F"):
-        return image
+    is_picture = picture.mode not in ("I", "F")
     table = partial(_color_table, picture.copy(), orientation) if picture.mode == "P" else None
-    conversion = _conversion(picture, image.n_bands, pixels.dtype, name)
-    return profiles.to_srgb(replace(image, picture=True, color_table=table), conversion)
+    pixels = upright(pixels, orientation)
+    image = Image(pixels, picture=is_picture, alpha=alpha, name=name, dpi=_dpi(picture), color_table=table)
+    if not is_picture:
+        return image
+    return profiles.to_srgb(image, _conversion(picture, image.n_bands, pixels.dtype, name))
 
 
 def _color_table(picture: PillowImage, orientation: int) -> ColorTable:

@@ -16,7 +16,6 @@ from pixclust.image.image import ColorTable, Image
 from pixclust.io.color import profiles
 from pixclust.io.color.icc import from_icc
 from pixclust.io.formats import png_chunks
-from pixclust.io.formats.animation import read_animation, read_sequence
 from pixclust.io.formats.orientation import exif_orientation, upright
 from pixclust.io.formats.resolution import METER, Dpi, to_dpi, upright_dpi
 from pixclust.io.source import Source, decoding
@@ -40,6 +39,8 @@ def read_png(source: Source) -> Image:
     with source.open() as stream:
         chunks = dict(png_chunks.split(stream, _DATA))
         if stream.read(_CHECKSUM_BYTES + len(png_chunks.SIGNATURE)).endswith(png_chunks.SIGNATURE):
+            from pixclust.io.formats.animation import read_sequence
+
             return read_sequence(source, "PNG", _files, read_png)
     width, height, _, color_type = struct.unpack_from(">2I2B", chunks[b"IHDR"])
     source.check_size(width, height)
@@ -47,6 +48,8 @@ def read_png(source: Source) -> Image:
     if source.codes and color_type == png_chunks.INDEXED:
         source = replace(source, file=_with_indices_as_colors(source))
     if b"acTL" in chunks and b"fcTL" in chunks:
+        from pixclust.io.formats.animation import read_animation
+
         plays = int.from_bytes(chunks[b"acTL"][4:8])
         image = read_animation(source, partial(_play, source, (height, width), orientation), plays)
     else:
