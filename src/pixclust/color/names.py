@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
 from pixclust.errors import OptionError
 
 #: No way of writing a color is longer, even with every digit of its floats.
@@ -67,3 +69,8 @@ def _plain(text: str) -> str:
 def hex_code(color: Iterable[int]) -> str:
     """`#rrggbb`, or `#rrggbbaa`, for 8-bit channels."""
     return "#" + bytes(map(int, color)).hex()
+
+
+def hex_codes(colors: np.ndarray) -> list[str]:
+    """`hex_code` of each of (n, 3 or 4) uint8 colors, in one pass."""
+    return ["#" + digits for digits in colors.tobytes().hex(" ", colors.shape[1]).split()]

@@ -15,7 +15,7 @@ from pixclust.cli.groups import Files, Quantizing, Reading, Tabling, Writing
 from pixclust.cli.options import color_list
 from pixclust.cli.tables import Tabled
 from pixclust.cli.text import counted
-from pixclust.color.names import hex_code
+from pixclust.color.names import hex_codes
 from pixclust.errors import DataError, OptionError
 from pixclust.image.image import Image
 from pixclust.io.color.gamut import as_stored
@@ -209,7 +209,7 @@ def _record(result: Quantized, format: str, before: int, after: int) -> FileReco
         "lossless": result.quality == 100 and holds_exactly(format, result.palette, result.profile),
         "input_bytes": before,
         "output_bytes": after,
-        "palette": list(map(hex_code, result.palette.tolist())),
+        "palette": hex_codes(result.palette),
     }
 
 
