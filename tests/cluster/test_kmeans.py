@@ -202,3 +202,15 @@ def test_a_limit_on_iterations_does_not_change_the_solver(photo):
         assert np.array_equal(pixclust.segment(gray, 7, method=KMeans(**options)).centers, exact.centers)
     iterated = pixclust.segment(gray, 7, method=KMeans(algorithm="lloyd"))
     assert len(iterated.history) > len(exact.history) and iterated.inertia >= exact.inertia
+
+
+@pytest.mark.parametrize("max_iter", [6, 300])
+def test_iterating_in_many_short_calls_gives_the_same_history(photo, monkeypatch, max_iter):
+    method = KMeans("random", tol=0, max_iter=max_iter)
+    whole = pixclust.segment(photo, 6, method=method)
+    monkeypatch.setattr("pixclust.cluster.algorithms.lloyd._STEPS_PER_CALL", 3)
+    parts = pixclust.segment(photo, 6, method=method)
+    assert parts.run.converged == whole.run.converged == (max_iter == 300)
+    assert len(parts.history) == len(whole.history) >= 7
+    for ours, theirs in zip(parts.history, whole.history, strict=True):
+        assert ours.objective == theirs.objective and np.array_equal(ours.centers, theirs.centers)

@@ -10,7 +10,7 @@ import pytest
 from runtime.children import PAINT, output, start
 
 import pixclust
-from pixclust.cluster.algorithms.lloyd import Lloyd, _settle
+from pixclust.cluster.algorithms.lloyd import Lloyd, _update
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.threads import interruptible, parallel_map, using_threads
 from pixclust.summary.points import Points
@@ -78,11 +78,12 @@ print({first} == set(forked) == set(ThreadPoolExecutor(8).map(labels, range(16))
 def test_the_distance_loop_is_vectorized_and_moves_no_mask_lane_by_lane_on_avx2():
     script = """
 import numpy as np
-from pixclust.cluster.algorithms.lloyd import Lloyd, _settle
+from pixclust.cluster.algorithms.lloyd import Lloyd, Stop, Trail, _assign, _settle
 from pixclust.summary.points import Points
 
 values = np.zeros((9, 3), np.float32)
-print(_settle.assembly(Lloyd(Points(values, np.ones(9)), values).state, 0, 0, 0.0))
+state = Lloyd(Points(values, np.ones(9)), values).state
+print(_settle.assembly(_assign, state, 0, Stop(0), Trail(values[None], np.zeros(1))))
 """
     assembly = output(start(script, NUMBA_CPU_NAME="x86-64-v3"))
     assert re.search(r"subps.*%ymm", assembly) and re.search(r"minps.*%ymm", assembly)
@@ -163,7 +164,7 @@ def test_an_array_with_gaps_is_refused():
     values = np.zeros((9, 3), np.float32)
     state = Lloyd(Points(values, np.ones(9)), values).state
     with pytest.raises(TypeError, match="contiguous"):
-        _settle(state._replace(weights=np.ones(18)[::2]), 0, 0, 0.0)
+        _update(state._replace(weights=np.ones(18)[::2]))
 
 
 @kernel

@@ -8,11 +8,12 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from pixclust.checks import flag, number, one_of, whole_number
+from pixclust.cluster.algorithms.components import principal_components
 from pixclust.cluster.algorithms.escape import FEW_POINTS, escape
-from pixclust.cluster.algorithms.lloyd import Lloyd
+from pixclust.cluster.algorithms.lloyd import Lloyd, Stop
 from pixclust.cluster.algorithms.optimum import optimal_centers
 from pixclust.cluster.arranging import by_class, nearest_of, thinned
-from pixclust.cluster.method import Fit, Method, Run, iterate
+from pixclust.cluster.method import Fit, Method, Run, Step, iterate
 from pixclust.cluster.nearest import PRUNE_ABOVE_K
 from pixclust.cluster.seeding import InitLike, checked_init, start
 from pixclust.errors import OptionError
@@ -38,6 +39,12 @@ _SEARCHED_PER_CLASS = 32
 #: There are two searches, and one more whenever the points would fill this number of further subsamples.
 _POINTS_PER_SEARCH = 5
 _MOST_SEARCHES = 6
+
+#: In many dimensions the search is made along K principal axes and this many more. The means of K classes
+#: span fewer than K, but the axes are only estimated.
+_SPARE_AXES = 4
+#: More axes than this lower the error by less than 0.1%.
+_MOST_AXES = 24
 
 #: Searches whose errors agree to this fraction have found well-separated classes, so no more are needed.
 _SAME_ERROR = 1e-7
@@ -105,7 +112,9 @@ class KMeans(Method):
 
     def _searched(self, points: Points, k: int, seed: int) -> Run:
         """Search on some of many points, or from several starts on few."""
-        size = max(_SEARCHED, _SEARCHED_PER_CLASS * k)
+        size, n_axes = max(_SEARCHED, _SEARCHED_PER_CLASS * k), min(k + _SPARE_AXES, _MOST_AXES)
+        if points.n_dims > 2 * n_axes and len(points) > size:
+            return self._by_components(points, k, n_axes, seed)
         if points.n_dims > _MOST_CELL_DIMS and len(points) > 2 * size:
             return self._descend(*self._found_on_some(points, k, size, seed))
         best = self._from_start(points, k, "split", seed, 0)
@@ -116,6 +125,15 @@ class KMeans(Method):
             other = self._from_start(points, k, "k-means++", seed, attempt)
             best = min(best, other, key=_objective)
         return best
+
+    def _by_components(self, points: Points, k: int, n_axes: int, seed: int) -> Run:
+        """Search in the principal components, and descend from the means of the classes found there."""
+        reduced = principal_components(points, n_axes, seed)
+        labels = nearest_of(reduced, self._searched(reduced, k, seed).fit.centers)[0]
+        if k > PRUNE_ABOVE_K:
+            order = labels.argsort(kind="stable")
+            points, labels = points.take(order), labels[order]
+        return self._descend(points, Lloyd.of_classes(points, labels, k))
 
     def _found_on_some(self, points: Points, k: int, size: int, seed: int) -> tuple[Points, np.ndarray]:
         """The points, perhaps in another order, and the best centers of a few searches.
@@ -158,20 +176,24 @@ class KMeans(Method):
         refined = self._descend(points, better)
         if len(better) != len(refined.fit.centers):
             return run
-        return refined._replace(history=run.history + refined.history)
+        return refined._replace(history=(*run.history, *refined.history))
 
-    def _descend(self, points: Points, centers: np.ndarray) -> Run:
-        """Iterate from `centers`. Those that no point can be found for are dropped."""
-        lloyd = Lloyd(points, centers)
+    def _descend(self, points: Points, start: np.ndarray | Lloyd) -> Run:
+        """Iterate from some centers. Those that no point can be found for are dropped."""
+        lloyd = start if isinstance(start, Lloyd) else Lloyd(points, start)
         tol = _TOL_IN_CELLS * points.cell if self.tol is None else self.tol
-        steps = (self._trimmed_steps if self.trim else _steps)(points, lloyd)
-        run = iterate(steps, self.max_iter, tol, _LEAST_GAIN * (self.tol is None and points.rough))
+        gain = _LEAST_GAIN * (self.tol is None and points.rough)
+        if self.trim:
+            run = iterate(self._trimmed_steps(points, lloyd), self.max_iter, tol, gain)
+        else:
+            trail, errors, converged = lloyd.descend(Stop(self.max_iter, gain, float(tol), points.hidden))
+            run = Run(tuple(map(Step, map(Fit, trail), errors)), converged)
         used = lloyd.class_sizes.nonzero()[0]
-        run = run.reordered(used) if len(used) < len(centers) else run
+        run = run.reordered(used) if len(used) < len(lloyd.centers) else run
         return run._replace(error=_objective(run) - points.hidden)
 
     def _trimmed_steps(self, points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:
-        """`_steps`, with each update made from the points that are nearest their centers."""
+        """The start and each iteration, whose update is made from the points nearest their centers."""
         moved = np.inf
         while True:
             lloyd.assign()
@@ -179,7 +201,7 @@ class KMeans(Method):
             objective = inliers.assign() + points.hidden
             yield Fit(lloyd.centers.copy()), objective, moved
             moved = inliers.update()
-            lloyd.move_to(inliers.centers)
+            lloyd.state = lloyd.moved_to(inliers.centers).state
 
     def _inliers(self, points: Points, centers: np.ndarray) -> Points:
         if not self.trim:
@@ -199,19 +221,6 @@ class KMeans(Method):
 
 def _objective(run: Run) -> float:
     return run.history[-1].objective
-
-
-def _steps(points: Points, lloyd: Lloyd) -> Iterator[tuple[Fit, float, float]]:
-    """The start and each iteration after it. Every one ends with an assignment that leaves no class empty."""
-    moved, error = np.inf, lloyd.assign()
-    while True:
-        yield Fit(lloyd.centers.copy()), error + points.hidden, moved
-        moved, error = lloyd.update(), lloyd.assign()
-        while error and lloyd.has_empty():
-            lloyd.update()
-            before, moved, error = error, np.inf, lloyd.assign()
-            if error >= before:
-                break
 
 
 def _median(points: Points) -> np.ndarray:

@@ -2,8 +2,9 @@
 
 import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from operator import methodcaller
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -71,6 +72,22 @@ class Step(NamedTuple):
         return self.fit.centers
 
 
+class _Converted(Sequence[Step]):
+    """Steps whose fits are converted when they are read, since most callers read only the last."""
+
+    def __init__(self, steps: Sequence[Step], convert: Callable[[Fit], Fit], objectives: list[float]) -> None:
+        self.steps, self.convert, self.objectives = steps, convert, objectives
+        self.last = Step(convert(steps[-1].fit), objectives[-1])
+
+    def __len__(self) -> int:
+        return len(self.objectives)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return tuple(self)[index]
+        return self.last if index == -1 else Step(self.convert(self.steps[index].fit), self.objectives[index])
+
+
 class Run(NamedTuple):
     """What a method returns.
 
@@ -80,7 +97,7 @@ class Run(NamedTuple):
             `cell_tolerance` times this, the caller fits again on finer cells. None if it never need.
     """
 
-    history: tuple[Step, ...]
+    history: Sequence[Step]
     converged: bool
     error: float | None = None
 
@@ -89,8 +106,9 @@ class Run(NamedTuple):
         return self.history[-1].fit
 
     def reordered(self, order: np.ndarray) -> "Run":
-        steps = tuple(Step(step.fit.reordered(order), step.objective) for step in self.history)
-        return self._replace(history=steps)
+        steps = self.history
+        objectives = steps.objectives if isinstance(steps, _Converted) else [step.objective for step in steps]
+        return self._replace(history=_Converted(steps, methodcaller("reordered", order), objectives))
 
 
 @dataclass(frozen=True)
@@ -122,10 +140,8 @@ class Method:
         """
         scaling = points.scaling
         run = self._with_local_options(scaling).fit_local(points, k, seed)
-        history = tuple(
-            Step(step.fit.in_working_space(scaling), self.working_objective(step.objective, points))
-            for step in run.history
-        )
+        objectives = [self.working_objective(step.objective, points) for step in run.history]
+        history = _Converted(run.history, methodcaller("in_working_space", scaling), objectives)
         return Run(history, run.converged, run.error and run.error * scaling.unit**2)
 
     def fit_local(self, points: Points, k: Any, seed: int) -> Run:

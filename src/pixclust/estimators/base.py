@@ -16,8 +16,7 @@ from pixclust.checks import checked_seed
 from pixclust.cluster.method import Fit, Run
 from pixclust.color.spaces import LARGE_INTEGER, Scaling
 from pixclust.errors import DataError
-from pixclust.image.blocks import as_block, to_groups
-from pixclust.image.scene import ALL_VALID
+from pixclust.image.blocks import to_groups
 from pixclust.limits import MAX_CLASSES
 from pixclust.pipeline.labeling import Labeler, Labeling
 from pixclust.pipeline.rare_values import corrected_sample
@@ -156,12 +155,7 @@ class Estimator(BaseEstimator):
 
     def _label(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The labels, and the local squared distances to the centers."""
-        labeler = Labeler.of(self._space, self._classes)
-        labels, distances = np.empty(len(rows), labeler.dtype), np.empty(len(rows), np.float32)
-        parallel_map(
-            lambda part: labeler.label(as_block(rows[part]), ALL_VALID, labels[part], distances[part]),
-            self._blocks(rows),
-        )
+        labels, distances = Labeler.of(self._space, self._classes).classify(rows)
         return labels.astype(np.int32), distances
 
     def _inertia(self, distances: np.ndarray, weights: np.ndarray) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pixclust.color.spaces import LARGEST_LOCAL, Conversion, Space
 from pixclust.runtime.kernel import Const, Kernel, inline, kernel
-from pixclust.runtime.lanes import LANES, cast, lane_numbers, load, load_channels, store, take
+from pixclust.runtime.lanes import LANES, TILE_BYTES, cast, load, load_channels, prefetch, store, transpose
 
 #: Up to this many interleaved channels are separated in registers, by a kernel compiled for their number.
 _MOST_SHUFFLED = 4
@@ -16,9 +16,16 @@ _MOST_SHUFFLED = 4
 _CACHE_LINE = 64
 _STRIP = 256
 
+#: NumPy transposes this many values in the time of a call of a kernel.
+_FEW_VALUES = 8192
+
 
 class Block(NamedTuple):
-    """Channel c of pixel i is `flat[i * pixel_step + c * channel_step]`; `read` gets `LANES` of them."""
+    """Channel c of pixel i is `flat[i * pixel_step + c * channel_step]`; `read` gets `LANES` of them.
+
+    Many interleaved channels are read a few at a time into `tile`. So a group's channels must be read in
+    order from the first, and a block by one thread.
+    """
 
     flat: np.ndarray
     size: int
@@ -26,6 +33,7 @@ class Block(NamedTuple):
     pixel_step: int
     channel_step: int
     read: Kernel
+    tile: np.ndarray | tuple[()] = ()
 
     def pixels(self, indices: np.ndarray, n_channels: int) -> np.ndarray:
         """The first channels of some pixels, as an (n, n_channels) array."""
@@ -60,7 +68,8 @@ def as_block(pixels: np.ndarray, n_bands: int | None = None) -> Block:
         return Block(flat, size, n_bands, 1, size, _read_planar)
     if channels <= _MOST_SHUFFLED:
         return Block(flat, size, Const(n_bands), Const(channels), 1, _read_shuffled)
-    return Block(flat, size, n_bands, channels, 1, _read_gathered)
+    tile = np.empty((TILE_BYTES // flat.itemsize, LANES), flat.dtype)
+    return Block(flat, size, n_bands, channels, 1, _read_tiled, tile)
 
 
 def _contiguous(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
@@ -115,6 +124,10 @@ def ungrouped(groups: np.ndarray, size: int) -> np.ndarray:
 
 def grouped(rows: np.ndarray) -> np.ndarray:
     """The reverse of `ungrouped`. Spare lanes repeat the last row, which leaves a group's bounds alone."""
+    if rows.shape[1] > _MOST_SHUFFLED and rows.size > _FEW_VALUES:
+        groups = np.empty((-(-len(rows) // LANES), rows.shape[1], LANES), rows.dtype)
+        _group(as_block(np.ascontiguousarray(rows)), groups)
+        return groups
     padded = rows.take(np.arange(len(rows) + -len(rows) % LANES), axis=0, mode="clip")
     return np.ascontiguousarray(padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1))
 
@@ -136,9 +149,20 @@ def _read_shuffled(block: Block, start: int, channel: int) -> Any:
 
 
 @inline
-def _read_gathered(block: Block, start: int, channel: int) -> Any:
-    pixels = min(lane_numbers(), min(LANES, block.size - start) - 1)
-    return take(block.flat[start * block.pixel_step + channel :], pixels * block.pixel_step)
+def _read_tiled(block: Block, start: int, channel: int) -> Any:
+    flat, step = block.flat, block.pixel_step
+    tile: Any = block.tile
+    row, first = channel & len(tile) - 1, start * step + channel
+    if not row and first + (LANES - 1) * step + len(tile) <= len(flat):
+        transpose(flat, first, step, tile)
+        # The processor cannot foresee reads in this order, so each tile asks for a part of the next group.
+        for item in range(0, tile.size, _CACHE_LINE // flat.itemsize):
+            prefetch(flat, (start + LANES) * step + channel * LANES + item)
+    elif not row:
+        for item in range(tile.size):
+            at = first + min(item % LANES, block.size - 1 - start) * step + item // LANES
+            tile[item // LANES, item % LANES] = flat[min(at, len(flat) - 1)]
+    return load(tile, row)
 
 
 @inline
@@ -151,6 +175,13 @@ def read_group(block: Block, start: int, conversion: Conversion, group: np.ndarr
             value = min(max(value, -LARGEST_LOCAL), LARGEST_LOCAL)
         store(group, band, value)
     conversion.transform(group, conversion.parameters)
+
+
+@kernel
+def _group(block: Block, groups: np.ndarray) -> None:
+    for index in range(len(groups)):
+        for band in range(block.n_bands):
+            store(groups[index], band, block.read(block, index * LANES, band))
 
 
 @kernel

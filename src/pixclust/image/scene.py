@@ -15,7 +15,7 @@ from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import backend_of, tile_shape_of
 from pixclust.image.rasters import load as load_raster
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, bitmask, lane_numbers, load, store
+from pixclust.runtime.lanes import LANES, bitmask, highest, lane_numbers, load, lowest, splat, store
 from pixclust.runtime.progress import without_stages
 from pixclust.runtime.threads import parallel_map, thread_count
 
@@ -188,12 +188,35 @@ def live_bits(block: Block, start: int, valid: np.ndarray) -> int:
 
 @kernel
 def _flag_valid(block: Block, ranges: np.ndarray, mask: np.ndarray, valid: np.ndarray) -> None:
+    n_checked = 0 if _all_count(block.flat, ranges) else ranges.shape[1]
     for start in range(0, block.size, LANES):
-        ignored = lane_numbers() >= 0
-        kept = load(mask, start) != 0 if len(mask) else ignored
-        for channel in range(ranges.shape[1]):
+        ignored = splat(n_checked) > 0
+        kept = load(mask, start) != 0 if len(mask) else lane_numbers() >= 0
+        for channel in range(n_checked):
             value = block.read(block, start, channel)
             kept &= (value >= ranges[0, channel]) & (value <= ranges[1, channel])
             kept &= (value < ranges[2, channel]) | (value > ranges[3, channel])
             ignored &= (value >= ranges[4, channel]) & (value <= ranges[5, channel])
         store(valid, start, kept & ~ignored)
+
+
+@inline
+def _all_count(values: np.ndarray, ranges: np.ndarray) -> bool:
+    """Whether the extremes show that no pixel is left out. They are found without parting the channels."""
+    if len(values) < LANES:
+        return False
+    low = high = load(values, 0)
+    for start in range(0, len(values), LANES):
+        value = load(values, min(start, len(values) - LANES))
+        if bitmask(value != value):
+            return False
+        low, high = min(low, value), max(high, value)
+    least, most = lowest(low), highest(high)
+    may_be_ignored = True
+    for channel in range(ranges.shape[1]):
+        if least < ranges[0, channel] or most > ranges[1, channel]:
+            return False
+        if max(least, ranges[2, channel]) <= min(most, ranges[3, channel]):
+            return False
+        may_be_ignored &= max(least, ranges[4, channel]) <= min(most, ranges[5, channel])
+    return not may_be_ignored

@@ -35,6 +35,7 @@ from pixclust.runtime.lanes import (
     total,
     where,
 )
+from pixclust.runtime.threads import parallel_map
 from pixclust.summary.sample import Sample, merge_samples, row_starts
 
 #: Squared distances up to this multiple of their mean are summed in fixed point.
@@ -51,6 +52,9 @@ _EXPONENT_VALUES = np.ldexp(1.0, np.maximum(np.arange(_EXPONENTS), 1) - 150)
 
 #: Up to this many classes, comparing a group with each is faster than counting pixel by pixel.
 _FEW_CLASSES = 64
+
+#: A thread's part of some loose pixels takes about this many multiplications, counting 32 classes or more.
+_PART_WORK = 1 << 24
 
 _NO_DISTANCES = np.zeros(0, np.float32)
 
@@ -140,7 +144,11 @@ class Labeler:
     def classify(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The labels of (n, bands) valid pixels, and their distances from their centers."""
         labels, distances = np.empty(len(pixels), self.dtype), np.empty(len(pixels), np.float32)
-        self.label(as_block(pixels), ALL_VALID, labels, distances)
+        size = max(LANES, _PART_WORK // (max(self.k, 32) * pixels.shape[1]))
+        parallel_map(
+            lambda part: self.label(as_block(pixels[part]), ALL_VALID, labels[part], distances[part]),
+            [slice(start, start + size) for start in range(0, len(pixels), size)],
+        )
         return labels, distances
 
     def label_scenes(self, scenes: Sequence[Scene]) -> list[Labeling]:

@@ -212,7 +212,7 @@ class Segmentation(LabelImage[Array]):
     @property
     def history(self) -> tuple[Step, ...]:
         """`.centers` and `.objective` at the start and after each iteration; empty after `Model.apply`."""
-        return self.run.history if self.run else ()
+        return tuple(self.run.history) if self.run else ()
 
     @property
     def converged(self) -> bool:

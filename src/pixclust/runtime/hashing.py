@@ -13,6 +13,12 @@ def scramble(number: int | np.integer) -> np.uint64:
     return bits ^ (bits >> np.uint64(29))
 
 
+@inline
+def fraction(number: int | np.integer) -> float:
+    """A hash from 0 to below 1."""
+    return np.int64(scramble(number) >> np.uint64(11)) * 2.0**-53
+
+
 def empty_slots(n_keys: int) -> np.ndarray:
     """The table for `numbered`, with room for `n_keys`. It stays under half full, so probes are short."""
     return np.zeros(2 << n_keys.bit_length(), np.uint32 if n_keys < 1 << 32 else np.uint64)

@@ -21,6 +21,9 @@ import numpy as np
 #: completes. It is also the number of bits in the int64 that `bitmask` returns.
 LANES = 64
 
+#: Every processor can interleave two vectors of this many bytes in one instruction.
+TILE_BYTES = 16
+
 #: The annotation of `LANES` numbers. Type checkers cannot follow the rules above, so Numba checks their use.
 Lanes: TypeAlias = Any
 
@@ -46,6 +49,15 @@ def load_channels(array: np.ndarray, index: int | np.integer, channels: int | np
     padded = np.zeros((LANES, channels), array.dtype)
     padded.flat[: len(items)] = items
     return tuple(padded.T)
+
+
+def transpose(array: np.ndarray, index: int | np.integer, step: int | np.integer, tile: np.ndarray) -> None:
+    """Fill a group of `TILE_BYTES // itemsize` rows with `array[index + lane * step + row]`, unchecked."""
+    tile[:] = array[np.add.outer(np.arange(len(tile)), int(index) + int(step) * np.arange(LANES))]
+
+
+def prefetch(array: np.ndarray, index: int | np.integer) -> None:
+    """Start to bring an item into the cache. It may lie past the end of the array."""
 
 
 def store(array: np.ndarray, index: int | np.integer, lanes: Lanes) -> None:

@@ -163,6 +163,8 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
     further item starts, and after Ctrl-C those under way stop at their next kernel. With a `stage`, progress
     is reported under that name.
     """
+    if len(items) == 1 and not stage:
+        return [function(items[0])]
     results: list[Any] = [None] * len(items)
     started = finished = 0
     lock = threading.Lock()

@@ -68,6 +68,8 @@ class Summary:
     def __init__(self, sample: Sample, space: Space) -> None:
         self.sample, self.space = sample, space
         self.groups = to_groups(sample.pixels, space)
+        if used := len(sample.pixels) % LANES:  # As in `Points.groups`, spare lanes repeat the last.
+            self.groups[-1, :, used:] = self.groups[-1, :, used - 1 : used]
         self.weight = float(sample.weights.sum())
 
     def points(self, k: int, cell_tolerance: float, error: float | None = None) -> Points:
@@ -99,16 +101,21 @@ class Summary:
         sums = np.zeros((size // 2 + 1, n_dims + 1))
         count = _merge_cells(self.groups, self.sample.weights, per_width, empty_slots(size), cells, sums)
         hidden, weights = float(sums[0, 0]), cells.weights[:count]
-        return Points(values[:count], weights, self.space.scaling, width * (hidden > 0), hidden, self._step())
+        points = Points(
+            values[:count], weights, self.space.scaling, width * (hidden > 0), hidden, self._step()
+        )
+        if count == size:  # No pixels were merged, as is usual in many bands.
+            vars(points)["groups"] = self.groups
+        return points
 
     def _variance(self) -> float:
         """The local variance, summed over dimensions, from a few groups spread over the sample."""
         every = max(1, len(self.groups) // min(_PROBED_GROUPS, 1 + _PROBED_ROWS // self.space.n_dims))
-        some = self.groups[:-1:every].astype(float)
-        weights = self.sample.weights[: (len(self.groups) - 1) * LANES].reshape(-1, 1, LANES)[::every]
+        some = self.groups[:-1:every].transpose(1, 0, 2).reshape(self.space.n_dims, -1)
+        weights = self.sample.weights[: (len(self.groups) - 1) * LANES].reshape(-1, LANES)[::every].ravel()
         shares = weights / weights.sum()
-        some -= (some * shares).sum(axis=(0, 2), keepdims=True)
-        return float((some * some * shares).sum())
+        offsets = some - np.einsum("dn,n", some, shares)[:, None]
+        return float(np.einsum("dn,dn,n", offsets, offsets, shares))
 
     def _step(self) -> float:
         if self.sample.pixels.dtype.kind == "f":

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pixclust.color.spaces import Space
-from pixclust.runtime.hashing import scramble
+from pixclust.runtime.hashing import fraction, scramble
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import square
 from pixclust.summary.points import Summary
@@ -42,14 +42,36 @@ def draw(weights: np.ndarray, spread: np.ndarray, size: int, seed: int) -> tuple
     Half are drawn by weight, and half by weight times `spread`, their squared distance from the middle, so
     that a class which is rare but far is among them.
     """
-    chances = spread * (size / 2 / (np.einsum("i,i", weights, spread) or 1)) + size / 2 / weights.sum()
-    chances = np.minimum(chances * weights, 1)
-    # One draw from each run of chances that sum to 1 spreads the draws evenly.
-    running = chances.cumsum()
-    runs = np.arange(int(running[-1]))
-    places = runs + np.random.default_rng(seed).random(len(runs))
-    drawn, times = np.unique(running.searchsorted(places), return_counts=True)
-    return drawn, weights[drawn] * times / chances[drawn]
+    per_spread, per_weight = size / 2 / (np.einsum("i,i", weights, spread) or 1), size / 2 / weights.sum()
+    drawn, stand_for = np.empty(size + 1, np.int64), np.empty(size + 1)
+    count = _draw(weights, spread, float(per_spread), float(per_weight), seed, drawn, stand_for)
+    return drawn[:count], stand_for[:count]
+
+
+@kernel
+def _draw(
+    weights: np.ndarray,
+    spread: np.ndarray,
+    per_spread: float,
+    per_weight: float,
+    seed: int,
+    drawn: np.ndarray,
+    stand_for: np.ndarray,
+) -> int:
+    """One draw from each run of chances that sum to 1 spreads the draws evenly. Return their number."""
+    salt = np.int64(scramble(seed + 1))
+    count, run, running, place = 0, 0, 0.0, fraction(salt)
+    for point in range(len(weights)):
+        chance = min((spread[point] * per_spread + per_weight) * weights[point], 1.0)
+        running += chance
+        before = run
+        while place < running and run < len(drawn):
+            run += 1
+            place = run + fraction(run ^ salt)
+        if run > before:
+            drawn[count], stand_for[count] = point, weights[point] * (run - before) / chance
+            count += 1
+    return count
 
 
 @kernel

@@ -29,6 +29,11 @@ def _dimmed(path: Path) -> np.ndarray:
     return (pixels.swapaxes(1, -1) * np.linspace(0.8, 0.3, _SHAPE[1])).swapaxes(1, -1).astype(pixels.dtype)
 
 
+def _cube(path: Path) -> None:
+    """Segment a corner with its bands repeated, since many bands are searched in principal components."""
+    pixclust.segment(np.tile(np.asarray(pixclust.read(path))[:90, :90], 10), 5, channel_axis=-1)
+
+
 def _examples(path: Path) -> None:
     marks = np.zeros(_SHAPE, np.uint8)
     marks[:50, :50], marks[-50:, -50:] = 1, 2
@@ -72,6 +77,7 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
         (_photo, ["rgb.jpg", "rgba.png", "gray.png"]),
         (lambda path: pixclust.segment(path).save(path.with_name("out.tif")), _ALL),
         (lambda path: pixclust.segment(path, 5).save(path.with_name("out.png")), _ALL),
+        (_cube, ["bands16.tif", "floats.tif"]),
         (lambda path: pixclust.segment(path, 5, smooth=1, min_region=9).labels, ["rgb.jpg", "bands16.tif"]),
         (lambda path: pixclust.segment(path, 5, method="gmm").labels, ["rgb.jpg", "bands16.tif"]),
         (lambda path: pixclust.segment(path, 5, method="fcm").labels, ["rgb.jpg", "bands16.tif"]),

@@ -9,7 +9,7 @@ import numpy as np
 
 from pixclust.cluster.algorithms.lloyd import Lloyd, State, add_point
 from pixclust.cluster.nearest import Codebook, place, squared_distance
-from pixclust.runtime.hashing import scramble
+from pixclust.runtime.hashing import fraction
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -46,16 +46,16 @@ def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
         moves = min(sizes[failures], k, len(points) - k)
         more = np.concatenate([best.centers, best.centers[:moves]])
         _add_centers(best.state, seed + round_, failures, np.zeros((2, k)), more[k:])
-        trial = Lloyd(points, more)
+        trial = best.moved_to(more)
         trial.settle(_MOST_ITERATIONS, 4 * _GAIN)
         _merge_centers(
             trial.state.codebook, trial.class_weights, k, np.empty(len(more)), np.full(len(more), -1)
         )
-        trial = Lloyd(points, trial.centers[:k])
+        trial = best.moved_to(trial.centers[:k])
         error = trial.settle(_MOST_ITERATIONS, _GAIN)
         if len(points) < FEW_POINTS and trial.n_parts == 1:
             _move_singly(trial.state)
-            trial = Lloyd(points, trial.centers)
+            trial = trial.moved_to(trial.centers)
             error = trial.assign()
         failures += error > least * (1 - _GAIN)
         if error < least:
@@ -123,11 +123,11 @@ def _add_centers(state: State, seed: int, failures: int, tallies: np.ndarray, ad
     for point in range(len(state.labels)):
         own, part = np.uint32(state.labels[point]), state.weights[point] * state.distances[point]
         errors[own] += part
-        if np.int64(scramble(point + (seed << 32)) >> np.uint64(11)) * 2.0**-53 * errors[own] < part:
+        if fraction(point + (seed << 32)) * errors[own] < part:
             drawn[own] = point
         farthest = point if state.distances[point] > state.distances[farthest] else farthest
     for cluster in range(len(errors) if failures else 0):
-        errors[cluster] *= 1 + np.int64(scramble(cluster - (seed << 32)) >> np.uint64(11)) * 2.0**-52
+        errors[cluster] *= 1 + 2 * fraction(cluster - (seed << 32))
     for index in range(len(added)):
         worst = 0
         for cluster in range(len(errors)):

@@ -1,12 +1,14 @@
 """Lloyd's iteration: assign each point to its nearest center, then move each center to its points' mean."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.cluster.nearest import Codebook, nearest, place
+from pixclust.image.blocks import first_bits
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, square, store, total
+from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, load, square, store, total
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
 
@@ -33,12 +35,35 @@ class State(NamedTuple):
     sums: np.ndarray
 
 
+class Stop(NamedTuple):
+    """Stop after `max_iter` iterations, or one that moves no center further than `tol`, or one that lowers
+    the error, with the part of it that is `hidden` in the points, by less than the share `gain`."""
+
+    max_iter: int
+    gain: float = 0.0
+    tol: float = 0.0
+    hidden: float = 0.0
+
+
+class Trail(NamedTuple):
+    """Room for the (steps, K, dimensions) centers and the errors of a start and of its iterations."""
+
+    centers: np.ndarray
+    errors: np.ndarray
+
+
+#: One call of a kernel makes at most this many iterations, so that Ctrl-C is heard.
+_STEPS_PER_CALL = 40
+
+_NO_CENTERS = np.empty((0, 0, 0), np.float32)
+
+
 class Lloyd:
     """The iteration on some points, from local centers. Distances and errors are local too."""
 
     def __init__(self, points: Points, centers: np.ndarray) -> None:
         k, n_dims = centers.shape
-        self.n_parts = min(1 + len(points) * min(k, 32) * n_dims // _PART_WORK, len(points.groups), 64)
+        n_parts = min(1 + len(points) * min(k, 32) * n_dims // _PART_WORK, len(points.groups), 64)
         self.state = State(
             points.groups,
             points.values,
@@ -46,8 +71,21 @@ class Lloyd:
             Codebook.of(centers.copy()),
             np.full(len(points), -1, np.int32),
             np.empty(len(points), np.float32),
-            np.zeros((self.n_parts, k, n_dims + 2)),
+            np.zeros((n_parts, k, n_dims + 2)),
         )
+
+    @classmethod
+    def of_classes(cls, points: Points, labels: np.ndarray, k: int) -> "Lloyd":
+        """The iteration from the means of `k` classes."""
+        lloyd = cls(points, np.zeros((k, points.n_dims), np.float32))
+        lloyd.state.labels[:], lloyd.state.distances[:] = labels, 1
+        _add_all(lloyd.state)
+        lloyd.update()
+        return lloyd
+
+    @property
+    def n_parts(self) -> int:
+        return len(self.state.sums)
 
     @property
     def centers(self) -> np.ndarray:
@@ -62,17 +100,18 @@ class Lloyd:
         """The number of points in each class."""
         return self.state.sums[:, :, -1].sum(axis=0)
 
-    def has_empty(self) -> bool:
-        return not self.class_sizes.all()
-
-    def move_to(self, centers: np.ndarray) -> None:
-        self.state = self.state._replace(codebook=Codebook.of(centers))
+    def moved_to(self, centers: np.ndarray) -> "Lloyd":
+        """Another iteration, from as many centers or more. Points that keep their class cost it less."""
+        groups, values, weights, _, labels, distances, sums = self.state
+        more = np.zeros((self.n_parts, len(centers), sums.shape[2]))
+        more[:, : sums.shape[1]] = sums
+        other, codebook = object.__new__(Lloyd), Codebook.of(centers.copy())
+        other.state = State(groups, values, weights, codebook, labels.copy(), np.empty_like(distances), more)
+        return other
 
     def assign(self) -> float:
         """Give each point to its nearest center, and return the weighted sum of squares."""
-        if self.n_parts == 1:
-            return float(_settle(self.state, 0, 0, 0.0))
-        return sum(parallel_map(lambda part: _settle(self.state, part, 0, 0.0), range(self.n_parts)))
+        return self.settle(0, 0.0)
 
     def update(self) -> float:
         """Move each center to its points' mean, and return the longest move.
@@ -82,34 +121,85 @@ class Lloyd:
         return float(_update(self.state))
 
     def settle(self, max_iter: int, gain: float) -> float:
-        """Iterate until the error falls by no more than the share `gain`, and return the error."""
+        """Iterate until the error falls by less than the share `gain`, and return the error."""
+        errors = np.empty(max_iter + 1)
+        return float(errors[min(self._iterate(Stop(max_iter, gain), Trail(_NO_CENTERS, errors)), max_iter)])
+
+    def descend(self, stop: Stop) -> tuple[list[np.ndarray], list[float], bool]:
+        """The centers and the errors at the start and after each iteration, and whether they converged."""
+        centers: list[np.ndarray] = []
+        errors: list[float] = []
+        while True:
+            count = min(stop.max_iter - max(len(errors) - 1, 0), _STEPS_PER_CALL)
+            trail = Trail(np.empty((count + 1, *self.centers.shape), np.float32), np.empty(count + 1))
+            last = self._iterate(stop._replace(max_iter=count), trail)
+            steps = slice(bool(errors), last + 1)
+            centers += list(trail.centers[steps].copy())
+            errors += trail.errors[steps].tolist()
+            if last <= count or len(errors) > stop.max_iter:
+                return centers, errors, last <= count
+
+    def _iterate(self, stop: Stop, trail: Trail) -> int:
         if self.n_parts == 1:
-            return float(_settle(self.state, 0, max_iter, gain))
-        error = self.assign()
-        for _ in range(max_iter):
-            self.update()
-            before, error = error, self.assign()
-            if before - error <= gain * error:
-                break
-        return error
+            return int(_settle(_assign, self.state, 0, stop, trail))
+
+        def in_parallel(state: State, _: int) -> float:
+            def assign_part(part: int) -> float:
+                errors = np.empty(1)
+                _settle(_assign, state, part, Stop(0), Trail(_NO_CENTERS, errors))
+                return errors[0]
+
+            return sum(parallel_map(assign_part, range(self.n_parts)))
+
+        return int(_settle.function(in_parallel, self.state, 0, stop, trail))
 
 
 @kernel
-def _settle(state: State, part: int, max_iter: int, gain: float) -> float:
-    """Assign one part of the points. If that is all of them, `max_iter` iterations may follow."""
-    before = np.inf
+def _settle(assign: Callable[[State, int], float], state: State, part: int, stop: Stop, trail: Trail) -> int:
+    """Assign the points, and iterate. Return the last step's number, or one more if it did not converge.
+
+    Each iteration ends with an assignment that leaves no class empty. To share the parts among threads, this
+    function is run as plain Python.
+    """
+    step, moved, latest = 0, np.inf, np.inf
     while True:
-        error = _assign(state, part)
-        if max_iter == 0 or before - error <= gain * error:
-            return error
-        _update(state)
-        before = error
-        max_iter -= 1
+        error = assign(state, part)
+        if step and 0 < error < latest and _has_empty(state.sums):
+            _update(state)
+            moved, latest = np.inf, error
+            continue
+        trail.errors[step], latest = error + stop.hidden, np.inf
+        if len(trail.centers):
+            _copy(state.codebook.rows, trail.centers[step])
+        gained = trail.errors[step - 1] - trail.errors[step] if step else -1.0
+        if step and (moved <= stop.tol or 0 <= gained < stop.gain * trail.errors[step]):
+            return step
+        step += 1
+        if step > stop.max_iter:
+            return step
+        moved = _update(state)
+
+
+@kernel
+def _has_empty(sums: np.ndarray) -> bool:
+    center = 0
+    while center < sums.shape[1] and _over_parts(sums, center, sums.shape[2] - 1):
+        center += 1
+    return center < sums.shape[1]
+
+
+@kernel
+def _copy(centers: np.ndarray, out: np.ndarray) -> None:
+    for center in range(len(out)):
+        dim = 0
+        while dim < out.shape[1]:
+            out[center, dim] = centers[center, dim]
+            dim += 1
 
 
 @inline
 def _assign(state: State, part: int) -> float:
-    n_groups, n_dims, _ = state.groups.shape
+    n_groups, n_dims = len(state.groups), state.codebook.n_dims
     sums = state.sums[part]
     error = 0.0
     for index in range(n_groups * part // len(state.sums), n_groups * (part + 1) // len(state.sums)):
@@ -119,7 +209,7 @@ def _assign(state: State, part: int) -> float:
         error += total(cast(distance, np.float64) * load(state.weights, start))
         old = load(state.labels, start)
         store(state.labels, start, label)
-        moved = bitmask((label != old) & (lane_numbers() < min(LANES, len(state.labels) - start)))
+        moved = bitmask(label != old) & first_bits(len(state.labels) - start)
         while moved:
             lane = first_bit(moved)
             moved &= moved - 1
@@ -130,15 +220,20 @@ def _assign(state: State, part: int) -> float:
     return error
 
 
+@kernel
+def _add_all(state: State) -> None:
+    for point in range(len(state.labels)):
+        own, weight = np.uint32(state.labels[point]), state.weights[point]
+        add_point(state.sums[0], own, state.values, np.uint64(point), weight, state.codebook.n_dims)
+
+
 @inline
 def add_point(
     sums: np.ndarray, center: int | np.integer, values: np.ndarray, point: int, weight: float, n_dims: int
 ) -> None:
     """Add a point to a center's sums; with a negative weight, take it out."""
-    dim = 0
-    while dim < n_dims:
+    for dim in range(np.uint64(n_dims)):
         sums[center, dim] += weight * values[point, dim]
-        dim += 1
     sums[center, n_dims] += weight
     sums[center, n_dims + 1] += 1 if weight > 0 else -1
 

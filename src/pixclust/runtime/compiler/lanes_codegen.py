@@ -15,7 +15,7 @@ from numba.extending import lower_builtin
 
 from pixclust.runtime import lanes
 from pixclust.runtime.compiler.lanes_values import I32, I64, PIECE, Call, Lanes, by_pieces
-from pixclust.runtime.lanes import LANES
+from pixclust.runtime.lanes import LANES, TILE_BYTES
 
 
 def _common(*kinds: types.Type) -> Lanes | None:
@@ -125,6 +125,48 @@ def _take(call: Call) -> ir.Value:
     return builder.load(found)
 
 
+def _transpose(call: Call) -> None:
+    """Transpose four squares of pixels and channels at a time, by interleaving their rows repeatedly."""
+    builder, side = call.builder, 8 * TILE_BYTES // call.kinds[0].dtype.bitwidth
+    array, tile = (
+        call.context.make_array(call.kinds[i])(call.context, builder, call.args[i]) for i in (0, 3)
+    )
+    index, step, width = call.number(1), call.number(2), 4 * side
+    if call.context.enable_boundscheck:
+        last = builder.add(index, builder.add(builder.mul(step, I64(LANES - 1)), I64(side - 1)))
+        cgutils.do_boundscheck(call.context, builder, last, array.nitems)
+
+    def vector_at(data: ir.Value, offset: ir.Value, count: int) -> ir.Value:
+        kind = ir.VectorType(call.context.get_data_type(call.kinds[0].dtype), count)
+        return builder.bitcast(builder.gep(data, [offset]), kind.as_pointer())
+
+    def pixel(lane: ir.Value) -> ir.Value:
+        return builder.load(vector_at(array.data, builder.add(index, builder.mul(lane, step)), side), align=1)
+
+    halves = [
+        ir.VectorType(I32, width)([i - i % side + half + i % side // 2 + i % 2 * width for i in range(width)])
+        for half in (0, side // 2)
+    ]
+    with cgutils.for_range_slice(builder, I64(0), I64(LANES), I64(width)) as (first, _):
+        rows = [
+            call.joined([pixel(builder.add(first, I64(lane))) for lane in range(row, width, side)])
+            for row in range(side)
+        ]
+        for _ in range(side.bit_length() - 1):
+            pairs = zip(rows, rows[side // 2 :], strict=False)
+            rows = [builder.shuffle_vector(a, b, half) for a, b in pairs for half in halves]
+        for row, vector in enumerate(rows):
+            builder.store(vector, vector_at(tile.data, builder.add(first, I64(row * LANES)), width), align=1)
+
+
+def _prefetch(call: Call) -> None:
+    array = call.context.make_array(call.kinds[0])(call.context, call.builder, call.args[0])
+    address = call.builder.bitcast(call.builder.gep(array.data, [call.number(1)]), cgutils.voidptr_t)
+    prototype = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
+    function = cgutils.get_or_insert_function(call.builder.module, prototype, "llvm.prefetch.p0")
+    call.builder.call(function, [address, I32(0), I32(2), I32(1)])  # to read, into the second level, as data
+
+
 def _scratch_shape(shape: types.Type) -> list[int]:
     return [size.literal_value for size in (shape if isinstance(shape, types.BaseTuple) else [shape])]
 
@@ -191,6 +233,8 @@ _define(
     lambda array, index, kind: types.none if array.mutable else None,
     lambda call: call.move(vector=call.convert(call.whole(2), call.kinds[2].dtype, call.kinds[0].dtype)),
 )
+_define(lanes.transpose, lambda array, index, step, tile: types.none, _transpose)
+_define(lanes.prefetch, lambda array, index: types.none, _prefetch)
 _define(lanes.take, lambda array, indices: Lanes(array.dtype), _take)
 _define(
     lanes.cast,

@@ -1,0 +1,112 @@
+"""Points of many dimensions in their first principal components, where a search for k-means is cheap.
+
+The products are kernels and not BLAS, whose threads heed no limit of ours and spin beside ours afterwards.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pixclust.cluster.nearest import squared_distance
+from pixclust.image.blocks import grouped, ungrouped
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import LANES, fma, load, splat, store, total
+from pixclust.summary.points import Points
+from pixclust.summary.rows import draw
+
+#: The axes are estimated from this many points for each.
+_POINTS_PER_AXIS = 32
+
+#: What is left of a row's squared length below this share is the rounding of its float32 values.
+_ROUNDING = 1e-13
+
+#: A difference of two float32 sums of squares is not to be trusted below this share of them.
+_CANCELLATION = 1e-4
+
+#: A point counts toward the axes as at most this multiple of the median, or one far outlier, such as an
+#: undeclared fill value, would drown the others in rounding.
+_MOST_SAY = 1e4
+
+#: Added to squared distances, so that they can be divided by.
+_TINY = float(np.finfo(np.float32).tiny)
+
+
+def principal_components(points: Points, n_axes: int, seed: int) -> Points:
+    """The points along `n_axes` axes of large variance, and last their distance from the span of those.
+
+    That distance keeps a rare class apart, even if it has no axis.
+    """
+    probes = np.sort(points.values[:: 1 + len(points) // 32], axis=0)
+    middle = probes[len(probes) // 2]
+    spread = _coordinates(points.groups, len(points), middle, points.values[:0])[:, 0].astype(float) + _TINY
+    says = points.weights * spread
+    says = np.minimum(says / np.partition(says, len(says) // 2)[len(says) // 2], _MOST_SAY)
+    drawn, weights = draw(np.ones(len(points)), says, _POINTS_PER_AXIS * n_axes, seed)
+    scales = np.sqrt(weights * says[drawn]) / np.sqrt(spread[drawn])
+    some = ((points.values[drawn] - middle) * scales[:, None]).astype(np.float32)
+    values = _coordinates(points.groups, len(points), middle, _axes(some, n_axes, seed))
+    along, across = values[:, :-1], values[:, -1]
+    np.sqrt(np.maximum(across * (1 - _CANCELLATION) - np.einsum("ij,ij->i", along, along), 0), out=across)
+    return replace(points, values=values)
+
+
+def _coordinates(groups: np.ndarray, size: int, middle: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Each point's offset from `middle` along the axes, and last its squared length."""
+    out = np.empty((len(groups), len(axes) + 1, LANES), np.float32)
+    _project(groups, middle, axes, out)
+    return ungrouped(out, size)
+
+
+def _axes(rows: np.ndarray, n_axes: int, seed: int) -> np.ndarray:
+    """Orthonormal rows that about span the first principal axes of `rows`, as offsets from the middle."""
+    by_point, by_dim = grouped(rows), grouped(np.ascontiguousarray(rows.T))
+    mixtures = np.random.default_rng(seed).standard_normal((n_axes, len(rows)), np.float32)
+    axes = _orthonormal(_product(mixtures, by_dim, rows.shape[1]))
+    # One round of power iteration is enough, as the axes need only span the directions that matter.
+    mixtures = _orthonormal(_product(axes, by_point, len(rows)))
+    return _orthonormal(_product(mixtures, by_dim, rows.shape[1]))
+
+
+def _product(rows: np.ndarray, columns: np.ndarray, n_columns: int) -> np.ndarray:
+    """The matrix product of some rows and some columns, which are given as groups."""
+    return _coordinates(columns, n_columns, np.zeros(rows.shape[1], np.float32), rows)[:, :-1].T
+
+
+def _orthonormal(rows: np.ndarray) -> np.ndarray:
+    rows = np.array(rows, float, order="C")
+    _gram_schmidt(rows)
+    return rows.astype(np.float32)
+
+
+@kernel
+def _gram_schmidt(rows: np.ndarray) -> None:
+    """Make the rows orthonormal. One that lies in the span of those before it becomes zero."""
+    for index in range(len(rows)):
+        row = rows[index]
+        before = _dot(row, row)
+        for other in range(index):
+            overlap = _dot(row, rows[other])
+            for dim in range(len(row)):
+                row[dim] -= overlap * rows[other, dim]
+        after = _dot(row, row)
+        for dim in range(len(row)):
+            row[dim] *= 1 / np.sqrt(after) if after > _ROUNDING * before else 0.0
+
+
+@kernel
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    products = splat(0.0)
+    for start in range(0, len(a), LANES):
+        products = fma(load(a, start), load(b, start), products)
+    return total(products)
+
+
+@kernel
+def _project(groups: np.ndarray, middle: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(groups)):
+        for axis in range(len(axes)):
+            along = splat(np.float32(0))
+            for dim in range(len(middle)):
+                along = fma(load(groups[index], dim) - middle[dim], axes[axis, dim], along)
+            store(out[index], axis, along)
+        store(out[index], len(axes), squared_distance(groups[index], middle))
