@@ -23,7 +23,7 @@ T = TypeVar("T")
 _START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 #: Processes repay their start on this many files.
-_LEAST_FILES = {"fork": 32, "spawn": 200}
+_LEAST_FILES = {"fork": 32, "spawn": 300}
 
 #: Each process gets at least this many files.
 _FILES_PER_PROCESS = 4
