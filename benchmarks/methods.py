@@ -1,13 +1,15 @@
-"""Gaussian mixtures, fuzzy c-means and mean shift
+"""Gaussian mixtures, fuzzy c-means, mean shift and Otsu's threshold
 
 The job is to fit and label an 8-bit array in memory, with `space="raw"` and K=5. The peers are scikit-learn's
 `GaussianMixture(5, reg_covar=1/12)`, `skfuzzy.cmeans(m=2, error=0.005, maxiter=100)`, and scikit-learn's
 `MeanShift(bandwidth=30, bin_seeding=True)`, for which both sides get every third row and column. Quality is
-recomputed over all pixels. The large photo has 20 MP, and there mean shift estimates its bandwidth.
+recomputed over all pixels. The large photo has 20 MP, and there mean shift estimates its bandwidth. Indian
+Pines has K=16. Otsu's threshold is `binarize` beside `cv2.threshold`, on 8-bit gray photos of 12 to 20 MP.
 """
 
 from statistics import fmean
 
+import cv2
 import numpy as np
 import skfuzzy
 from sklearn import cluster, mixture
@@ -31,7 +33,7 @@ from benchmarks.harness import (
     warm_seconds,
 )
 
-PEERS = ["scikit-learn", "scikit-fuzzy"]
+PEERS = ["scikit-learn", "scikit-fuzzy", "opencv-python-headless"]
 
 K = 5
 BANDWIDTH = 30
@@ -45,13 +47,13 @@ def squared_distances(points, centers):
     return np.column_stack([np.square(points - center).sum(axis=1) for center in centers])
 
 
-def our_mixture(image):
-    model = pixclust.segment(image, K, method="gmm", space="raw").model
+def our_mixture(image, k=K):
+    model = pixclust.segment(image, k, method="gmm", space="raw", channel_axis=-1).model
     return model.weights, model.means, model.covariances
 
 
-def their_mixture(image):
-    model = mixture.GaussianMixture(K, reg_covar=1 / 12, random_state=0)
+def their_mixture(image, k=K):
+    model = mixture.GaussianMixture(k, reg_covar=1 / 12, random_state=0)
     model.fit_predict(rows_of(image))
     return model.weights_, model.means_, model.covariances_
 
@@ -87,7 +89,7 @@ def mean_shift(data):
         speeds.append(seconds / our_seconds)
         matched.append((gaps <= (BANDWIDTH / 2) ** 2)[peer.labels_].mean())
         ratios.append(result.k / len(peer.cluster_centers_))
-    yield Figure("times as fast as scikit-learn", geometric_mean(speeds), at_least(200), f"n={len(speeds)}")
+    yield Figure("times as fast as scikit-learn", geometric_mean(speeds), at_least(500), f"n={len(speeds)}")
     detail = f"{min(matched):.2f} on the worst photo"
     yield Figure(
         "share of pixels with a mode within 15 of the peer's", fmean(matched), at_least(0.85), detail
@@ -114,13 +116,21 @@ def large_photo(data):
             yield Figure(f"{name}: memory beyond the image, MB", extra_megabytes(setup, job), at_most(150))
 
 
+def indian_pines(data):
+    return [np.load(files(data, "multiband/hyperspectral/*corrected.npy")[0])]
+
+
 def hyperspectral(data):
-    cube = np.load(files(data, "multiband/hyperspectral/*corrected.npy")[0])
-    for name, k in {"gmm": 16, "fcm": 16, "meanshift": "auto"}.items():
+    (cube,) = indian_pines(data)
+    for name, k in {"fcm": 16, "meanshift": "auto"}.items():
         seconds, result = warm_seconds(
             lambda name, k: pixclust.segment(cube, k, method=name, channel_axis=-1), name, k
         )
         yield Figure(f"{name}: seconds", seconds, detail=f"{result.k} classes")
+
+
+def variance_within(gray, labels):
+    return sum(gray[labels == label].var() * (labels == label).mean() for label in (0, 1))
 
 
 ROWS = [
@@ -128,17 +138,38 @@ ROWS = [
         "Kodak photos, full GMM",
         kodak,
         our_mixture,
-        [Peer("scikit-learn", their_mixture, at_least(200), at_least(-0.01), most_inputs=8)],
+        [Peer("scikit-learn", their_mixture, at_least(800), at_least(-0.01), most_inputs=8)],
         Quality("mean log-likelihood in nats", log_likelihood, difference=True),
     ),
     Race(
         "Kodak photos, fuzzy c-means",
         kodak,
         lambda image: pixclust.segment(image, K, method="fcm", space="raw").centers,
-        [Peer("scikit-fuzzy", their_fuzzy_centers, at_least(400), at_most(1.002), most_inputs=6)],
+        [Peer("scikit-fuzzy", their_fuzzy_centers, at_least(1000), at_most(1.002), most_inputs=6)],
         Quality("objective", fuzzy_objective),
     ),
     Row("Kodak photos, mean shift", mean_shift),
     Row("A large photo", large_photo),
+    Race(
+        "Indian Pines, 200 bands, full GMM",
+        indian_pines,
+        lambda cube: our_mixture(cube, 16),
+        [Peer("scikit-learn", lambda cube: their_mixture(cube, 16), at_least(20), at_least(0))],
+        Quality("mean log-likelihood in nats", log_likelihood, difference=True),
+    ),
     Row("Indian Pines, 200 bands", hyperspectral),
+    Race(
+        "Large gray photos, Otsu's threshold",
+        lambda data: [cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) for photo in large_photos(data)],
+        lambda gray: pixclust.binarize(gray).labels,
+        [
+            Peer(
+                "OpenCV",
+                lambda gray: cv2.threshold(gray, 0, 1, cv2.THRESH_OTSU)[1],
+                at_least(1.5),
+                at_most(1),
+            )
+        ],
+        Quality("variance within classes", variance_within),
+    ),
 ]

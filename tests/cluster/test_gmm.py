@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
 from sklearn.mixture import GaussianMixture
 
 import pixclust
 from pixclust import GMM
+from pixclust.cluster.algorithms.em import Classes, merged
 from pixclust.cluster.algorithms.gaussians import COVARIANCES
 
 each_covariance = pytest.mark.parametrize("covariance", COVARIANCES)
@@ -98,3 +101,40 @@ def test_a_history_in_many_bands_keeps_one_set_of_covariances():
     image = np.random.default_rng(0).normal(size=(30, 30, 100)).astype(np.float32)
     history = pixclust.segment(image, 3, method=GMM("diag"), channel_axis=-1).history
     assert [hasattr(step.fit, "covariances") for step in history] == [False] * (len(history) - 1) + [True]
+
+
+@pytest.mark.parametrize("n_bands", [5, 17, 40])
+@pytest.mark.parametrize("covariance", ["full", "tied"])
+def test_many_bands_follow_plain_formulas_though_classes_are_skipped(covariance, n_bands):
+    rng = np.random.default_rng(0)
+    # Two classes overlap, and two lie far off.
+    means = rng.normal(size=(4, n_bands)) * np.array([0.3, 0.3, 5, 5])[:, None]
+    pixels = means[rng.integers(4, size=2500)] + rng.normal(size=(2500, n_bands))
+    image = (pixels @ (np.eye(n_bands) + 0.1)).astype(np.float32).reshape(50, 50, n_bands)
+    pixels = image.reshape(-1, n_bands).astype(float)
+    method = GMM(covariance, init=means @ (np.eye(n_bands) + 0.1), max_iter=1, tol=0)
+    result = pixclust.segment(image, method=method, space="raw", channel_axis=-1, exact=True)
+
+    def memberships(fit):
+        classes = zip(fit.weights, fit.means, fit.covariances, strict=True)
+        return softmax([np.log(w) + multivariate_normal(m, c).logpdf(pixels) for w, m, c in classes], axis=0)
+
+    before, model = memberships(result.history[0].fit), result.model
+    spreads = np.array([np.cov(pixels.T, aweights=shares, ddof=0) for shares in before])
+    if covariance == "tied":
+        spreads[:] = np.average(spreads, 0, before.sum(axis=1))
+    np.testing.assert_allclose(model.means, before @ pixels / before.sum(axis=1)[:, None], atol=1e-4)
+    np.testing.assert_allclose(model.covariances, spreads, atol=1e-3)
+    after = memberships(model)
+    np.testing.assert_allclose(result.memberships().reshape(-1, 4), after.T, atol=1e-3)
+    np.testing.assert_array_equal(result.labels.ravel(), after.argmax(axis=0))
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_merging_joins_the_closest_classes_and_keeps_their_moments(width):
+    unit = np.ones((2, 1)) if width == 1 else np.eye(2)
+    means = np.array([[0, 0], [50, 50], [2, 0]], np.float32)
+    weights, means, spreads = merged(Classes(np.array([0.1, 0.6, 0.3]), means, np.array([unit] * 3)), 2)
+    np.testing.assert_allclose(weights, [0.4, 0.6])
+    np.testing.assert_allclose(means, [[1.5, 0], [50, 50]])
+    np.testing.assert_allclose(spreads, [unit * [[1.75], [1]], unit])

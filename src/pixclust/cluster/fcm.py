@@ -16,8 +16,8 @@ from pixclust.cluster.nearest import squared_distance
 from pixclust.cluster.seeding import InitLike, start
 from pixclust.cluster.soft import distinct_init, exp2, log2, sweep, write_memberships
 from pixclust.color.spaces import Scaling
-from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, Lanes, cast, fma, load, splat, store, total, where
+from pixclust.runtime.kernel import in_strips, inline, kernel
+from pixclust.runtime.lanes import LANES, Lanes, cast, fma, highest, load, splat, square, store, total, where
 from pixclust.summary.points import Points
 
 #: The default `tol`, as a fraction of the RMS distance from a point to its center.
@@ -35,6 +35,9 @@ _TRIAL_WORK = 1 << 21
 #: A trial only has to rank its start, so it stops early.
 _TRIAL_ITERATIONS = 30
 _TRIAL_TOL = 0.01
+
+#: The least float32 whose reciprocal is finite.
+_TINY = np.finfo(np.float32).tiny
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +103,15 @@ class FCM(Method):
             centers = self._best_start(points, k, seed)
         else:
             centers = np.array(self.init, np.float32)
-        return self._descend(points, centers, self.max_iter, self.tol, _TOL_IN_DISTANCES)
+        error = Lloyd(points, centers).assign()
+        tol = _TOL_IN_DISTANCES * math.sqrt(error / points.weights.sum()) if self.tol is None else self.tol
+        return iterate(self._steps(points, centers), self.max_iter, tol)._replace(error=error)
 
     def _best_start(self, points: Points, k: int, seed: int) -> np.ndarray:
         """Try each start on a few of the points, and return the centers that suit all the points best."""
         few = thinned(points, max(_FEW_POINTS, _POINTS_PER_CLASS * k), seed)
-        found = [KMeans(self.init).fit_local(few, k, seed).fit.centers]
+        run = KMeans(self.init).fit_local(few, k, seed)
+        found = [run.fit.centers.copy()]
         most = min(_MOST_STARTS, _TRIAL_WORK // (few.values.size * k))
         if self.init != "split" or most < 2 or not 1 < k < len(few):
             return found[0]
@@ -113,36 +119,28 @@ class FCM(Method):
             lloyd = Lloyd(few, start(few, k, "random" if attempt % 2 else "k-means++", (seed, attempt))[1])
             lloyd.settle(2, 0)
             found.append(lloyd.centers)
-        trials = (self._descend(few, centers, _TRIAL_ITERATIONS, None, _TRIAL_TOL) for centers in found)
-        found = [trial.fit.centers for trial in trials]
+        tol = _TRIAL_TOL * math.sqrt(max(run.error or 0, 0) / few.weights.sum())
+        for centers in found:
+            shares, sums = (
+                np.empty((len(centers), LANES), np.float32),
+                np.empty((len(centers) + 1, few.n_dims + 1)),
+            )
+            _settle(few.groups, few.weights, _Fuzzy(centers, float(self.m)), shares, sums, tol)
         return min(found, key=lambda centers: next(self._steps(points, centers))[1])
-
-    def _descend(
-        self, points: Points, centers: np.ndarray, max_iter: int, tol: float | None, share: float
-    ) -> Run:
-        """Iterate from `centers`. The default `tol` is `share` times the points' RMS distance from them."""
-        error = Lloyd(points, centers).assign()
-        tol = share * math.sqrt(error / points.weights.sum()) if tol is None else tol
-        return iterate(self._steps(points, centers), max_iter, tol)._replace(error=error)
 
     def _steps(self, points: Points, centers: np.ndarray) -> Iterator[tuple[Fit, float, float]]:
         (k, n_dims), m = centers.shape, float(self.m)
         count, moved = float(points.weights.sum()), math.inf
 
         def add(groups: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> float:
-            return float(
-                _add_weighted_offsets(
-                    groups, weights, _Fuzzy(centers, m), np.empty((k, LANES), np.float32), sums
-                )
-            )
+            shares = np.empty((k, LANES), np.float32)
+            return float(_add_weighted_offsets(groups, weights, _Fuzzy(centers, m), shares, sums))
 
         while True:
-            sums, squares = sweep(points, k * (n_dims + 16), (k, n_dims + 2), add)
-            fit = FuzzyFit(centers, m, squares / count)
-            yield fit, float(sums[:, -1].sum()), moved
-            before = centers
-            centers = (centers + sums[:, :-2] / np.maximum(sums[:, -2:-1], 1e-308)).astype(np.float32)
-            moved = math.sqrt(np.square(centers - before, dtype=float).sum(axis=1).max())
+            sums, objective = sweep(points, k * (n_dims + 16), (k + 1, n_dims + 1), add)
+            yield FuzzyFit(centers, m, float(sums[k, 0]) / count), objective, moved
+            centers = centers.copy()
+            moved = _move(centers, sums)
 
 
 class _Fuzzy(NamedTuple):
@@ -152,7 +150,16 @@ class _Fuzzy(NamedTuple):
 
 @inline
 def _share(group: np.ndarray, fuzzy: _Fuzzy, shares: np.ndarray) -> None:
-    """Write the (K, LANES) memberships. Distances are compared with the least, so that no power overflows."""
+    _share_in_strips((group, shares), fuzzy)
+
+
+@in_strips
+def _share_in_strips(groups: tuple[np.ndarray, np.ndarray], fuzzy: _Fuzzy) -> tuple[Lanes, Lanes, Lanes]:
+    """Write the (K, LANES) memberships. Distances are compared with the least, so that no power overflows.
+
+    Return each lane's least squared distance, its largest membership, and its sum of squared memberships.
+    """
+    group, shares = groups
     least, whole = splat(np.float32(np.inf)), splat(np.float32(0))
     for which in range(len(shares)):
         distance = squared_distance(group, fuzzy.centers[which])
@@ -162,46 +169,79 @@ def _share(group: np.ndarray, fuzzy: _Fuzzy, shares: np.ndarray) -> None:
         distance = load(shares, which)
         share = where(distance > least, least / distance, 1)
         if fuzzy.m != 2:
-            share = where(share > 0, exp2(log2(share) * (1 / (fuzzy.m - 1))), 0)
+            share = _power(share, 1 / (fuzzy.m - 1))
         store(shares, which, share)
         whole += share
-    scale = 1 / whole
+    scale, squares = 1 / whole, splat(np.float32(0))
     for which in range(len(shares)):
-        store(shares, which, load(shares, which) * scale)
+        share = load(shares, which) * scale
+        store(shares, which, share)
+        squares = fma(share, share, squares)
+    return least, scale, squares
 
 
 @inline
-def _to_the_m(share: Lanes, m: float) -> Lanes:
-    """The powers as float64, whose range a large m needs: they are found as the 8th power of their root."""
+def _power(share: Lanes, exponent: float) -> Lanes:
+    return where(share > 0, exp2(log2(share) * exponent), 0)
+
+
+@inline
+def _weighed(share: Lanes, m: float, weight: Lanes) -> tuple[Lanes, float]:
+    """`weight * share**m`, as float32 lanes and a float64 factor, whose range a large m needs."""
+    top = max(highest(share), _TINY)
+    share *= 1 / top
     if m == 2:
-        power = cast(share, np.float64)
-    else:
-        power = cast(where(share > 0, exp2(log2(share) * (m / 8)), 0), np.float64)
-        power *= power
-        power *= power
-    return power * power
+        return share * share * weight, square(np.float64(top))
+    return _power(share, m) * weight, np.exp(np.log(np.float64(top)) * m)
 
 
 @kernel
 def _add_weighted_offsets(
     groups: np.ndarray, weights: np.ndarray, fuzzy: _Fuzzy, shares: np.ndarray, sums: np.ndarray
 ) -> float:
-    """Add to each class's row the points' offsets from its center, their weight, and their squared distances,
-    all times membership to the m. Return the sum of squared memberships."""
+    """Add to each class's row the points' offsets from its center and their weight, times membership to the
+    m; and to `sums[K, 0]` their squared memberships. Return their objective."""
     k, n_dims = fuzzy.centers.shape
-    squares = 0.0
+    objective = 0.0
     for index in range(len(groups)):
-        group, weight = groups[index], load(weights, index * LANES)
-        _share(group, fuzzy, shares)
-        crispness = splat(np.float32(0))
+        group, heaviest = groups[index], highest(load(weights, index * LANES))
+        weight = cast(load(weights, index * LANES) * (1 / heaviest), np.float32)
+        least, largest, squares = _share_in_strips((group, shares), fuzzy)
+        sums[k, 0] += heaviest * total(squares * weight)
+        # With the best memberships, a point's terms sum to its nearest center's over its membership there.
+        pull, factor = _weighed(largest, fuzzy.m, weight)
+        objective += heaviest * factor * total(cast(pull / largest, np.float64) * cast(least, np.float64))
         for which in range(k):
-            share, distance = load(shares, which), splat(np.float32(0))
-            crispness, pull = fma(share, share, crispness), _to_the_m(share, fuzzy.m) * weight
+            pull, factor = _weighed(load(shares, which), fuzzy.m, weight)
+            sums[which, n_dims] += heaviest * factor * total(pull)
             for dim in range(n_dims):
                 gap = load(group, dim) - fuzzy.centers[which, dim]
-                distance = fma(gap, gap, distance)
-                sums[which, dim] += total(pull * cast(gap, np.float64))
-            sums[which, n_dims] += total(pull)
-            sums[which, n_dims + 1] += total(pull * cast(distance, np.float64))
-        squares += total(cast(crispness, np.float64) * weight)
-    return squares
+                sums[which, dim] += heaviest * factor * total(pull * gap)
+    return objective
+
+
+@kernel
+def _move(centers: np.ndarray, sums: np.ndarray) -> float:
+    """Move each center by its mean offset, and return the longest move."""
+    k, n_dims = centers.shape
+    longest = 0.0
+    for which in range(k):
+        moved = 0.0
+        for dim in range(n_dims):
+            before = np.float64(centers[which, dim])
+            centers[which, dim] = before + sums[which, dim] / max(sums[which, n_dims], 1e-308)
+            moved += square(centers[which, dim] - before)
+        longest = max(longest, moved)
+    return np.sqrt(longest)
+
+
+@kernel
+def _settle(
+    groups: np.ndarray, weights: np.ndarray, fuzzy: _Fuzzy, shares: np.ndarray, sums: np.ndarray, tol: float
+) -> None:
+    """A trial: iterate in place until no center moves further than `tol`."""
+    for _ in range(_TRIAL_ITERATIONS):
+        sums.fill(0)
+        _add_weighted_offsets(groups, weights, fuzzy, shares, sums)
+        if _move(fuzzy.centers, sums) <= tol:
+            break

@@ -143,7 +143,7 @@ class MeanShift(Method):
             modes, bandwidth=bandwidth, anchors=anchors, anchor_modes=anchor_modes, grain=grid_width(points)
         )
         allowed = (_CELL_IN_BANDWIDTHS * reach) ** 2 * float(points.weights.sum())
-        step = Step(fit, _error(points, modes[labels]))
+        step = Step(fit, _error(points, modes.take(labels, axis=0)))
         return Run((step,), rests.converged, allowed / self.cell_tolerance(points.n_dims, False))
 
 
@@ -190,8 +190,8 @@ def _without_rare(
 
 def _error(points: Points, ends: np.ndarray) -> float:
     """The local sum of squares from the points to where each ends."""
-    squares = np.square(points.values - ends, dtype=float).sum(axis=1)
-    return float((squares * points.weights).sum()) + points.hidden
+    gaps = (points.values - ends).astype(float)
+    return float((np.einsum("ij,ij->i", gaps, gaps) * points.weights).sum()) + points.hidden
 
 
 def _apart(places: np.ndarray, radius: float) -> np.ndarray:

@@ -8,12 +8,12 @@ import numpy as np
 from pixclust.cluster.seeding import Init, checked_init
 from pixclust.errors import OptionError
 from pixclust.runtime.kernel import Kernel, inline, kernel
-from pixclust.runtime.lanes import LANES, Lanes, cast, floor, fma, reinterpret, splat, where
+from pixclust.runtime.lanes import LANES, Lanes, cast, floor, fma, reinterpret, where
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
 
 #: One call of a kernel makes about this many multiplications: worth waking a thread for, and soon over.
-_CALL_WORK = 1 << 21
+CALL_WORK = 1 << 21
 
 #: Each thread's part of a pass has sums of its own. These bound their number, and their size in all.
 _MOST_PARTS = 32
@@ -29,9 +29,8 @@ _SQRT_HALF_BITS = 0x3F3504F3
 def exp2(power: Lanes) -> Lanes:
     """2 to each power of at most 0. Below -126, where float32 turns slow, the result is 0."""
     whole = floor(max(power, -126) + 0.5)
-    result = splat(np.float32(0))
-    for term in _EXP2_SERIES:
-        result = fma(result, power - whole, term)
+    x, (a, b, c, d, e, f, g) = power - whole, _EXP2_SERIES
+    result = fma(fma(_quartic(x, a, b, c, d, e), x, f), x, g)
     return where(power > -125, result, 0) * reinterpret((cast(whole, np.int32) + 127) << 23, np.float32)
 
 
@@ -42,10 +41,14 @@ def log2(value: Lanes) -> Lanes:
     whole = (bits - _SQRT_HALF_BITS) >> 23
     near_one = reinterpret(bits - (whole << 23), np.float32)
     ratio = (near_one - 1) / (near_one + 1)
-    result = splat(np.float32(0))
-    for term in _LOG2_SERIES:
-        result = fma(result, ratio * ratio, term)
-    return fma(result, ratio, cast(whole, np.float32))
+    a, b, c, d, e = _LOG2_SERIES
+    return fma(_quartic(ratio * ratio, a, b, c, d, e), ratio, cast(whole, np.float32))
+
+
+@inline
+def _quartic(x: Lanes, a: float, b: float, c: float, d: float, e: float) -> Lanes:
+    """Horner's rule, written out because the compiler does not unroll loops."""
+    return fma(fma(fma(fma(x, a, b), x, c), x, d), x, e)
 
 
 def sweep(
@@ -53,13 +56,14 @@ def sweep(
     work: int,
     shape: tuple[int, ...],
     add: Callable[[np.ndarray, np.ndarray, np.ndarray], float],
+    batch: int = 1,
 ) -> tuple[np.ndarray, float]:
     """Call `add(groups, weights, sums)` on all the points, and return the sums and the total of its results.
 
-    `work` is the number of multiplications for each point. The parts do not depend on the number of threads,
-    so neither do the sums.
+    `work` is the number of multiplications for each point, and a call gets `batch` groups or more. The parts
+    do not depend on the number of threads, so neither do the sums.
     """
-    groups, run = points.groups, max(1, _CALL_WORK // (work * LANES))
+    groups, run = points.groups, max(batch, CALL_WORK // (work * LANES))
     if len(groups) <= run:
         sums = np.zeros(shape)
         return sums, add(groups, points.weights, sums)
@@ -80,7 +84,7 @@ def write_memberships(
     groups: np.ndarray, share: Kernel, parameters: object, work: int, out: np.ndarray
 ) -> None:
     """Fill (n, K) `out`, where `share(group, parameters, shares)` writes a group's (K, LANES) memberships."""
-    shares, run = np.empty((out.shape[1], LANES), np.float32), max(1, 16 * _CALL_WORK // (work * LANES))
+    shares, run = np.empty((out.shape[1], LANES), np.float32), max(1, 16 * CALL_WORK // (work * LANES))
     for at in range(0, len(groups), run):
         _write(groups[at : at + run], share, parameters, shares, out[at * LANES : (at + run) * LANES])
 

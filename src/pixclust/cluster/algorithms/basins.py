@@ -54,7 +54,7 @@ def anchors_of(points: Points, modes: np.ndarray, labels: np.ndarray) -> tuple[n
     """The modes and enough points to label the rest rightly (Hart's condensing), and the mode of each."""
     given, distances = nearest_of(points, modes)
     # Among equal weights the order is pseudo-random, so that the first anchors lie along all the borders.
-    jitter = 1 + np.arange(len(points)) * _SPREADS[0] * 2.0**-64 % 1 / 2
+    jitter = 1 + np.arange(len(points), dtype=np.uint64) * _SPREADS[0] * 2.0**-65
     weights = (points.weights / points.weights.max() * jitter).astype(np.float32)
     allowed = _MISLABELED * points.weights.sum() if points.rough and not grid_width(points) else 0
     chosen: list[int] = []
@@ -143,15 +143,23 @@ def mode_on_grid(group: np.ndarray, grid: ModeGrid) -> tuple[Lanes, Lanes]:
     unknown = bitmask(found - 1 >= len(grid.modes))
     while unknown:
         lane = first_bit(unknown)
-        same = load(keys, 0) == keys[lane]
-        mode = grid.anchor_modes[nearest_to_lane(middles, lane, grid.anchors)]
-        entry = keys[lane] >> np.uint64(_MODE_BITS) << np.uint64(_MODE_BITS) | np.uint64(mode + 1)
-        grid.memo[entry >> np.uint64(64 - _SLOT_BITS)] = entry
-        store(labels, 0, where(same, mode, load(labels, 0)))
-        unknown &= ~bitmask(same)
+        unknown &= unknown - 1
+        labels[lane] = _remembered(keys[lane], middles, lane, grid)
     label, distance, left = load(labels, 0), splat(np.float32(0)), -1
     while left:
         mode = labels[first_bit(left)]
         distance = where(label == mode, squared_distance(group, grid.modes[mode]), distance)
         left &= ~bitmask(label == mode)
     return label, distance
+
+
+@inline
+def _remembered(key: np.uint64, middles: np.ndarray, lane: int, grid: ModeGrid) -> int:
+    """The mode of one lane's cell, which an earlier lane may just have put in the memo."""
+    slot, cell = key >> np.uint64(64 - _SLOT_BITS), key >> np.uint64(_MODE_BITS) << np.uint64(_MODE_BITS)
+    known = (grid.memo[slot] ^ cell) - np.uint64(1)
+    if known < np.uint64(len(grid.modes)):
+        return int(known)
+    mode = grid.anchor_modes[nearest_to_lane(middles, lane, grid.anchors)]
+    grid.memo[slot] = cell | np.uint64(mode + 1)
+    return int(mode)

@@ -28,8 +28,11 @@ _AT_REST = 1e-3
 MOST_MOVES = 300
 
 #: A point that comes within this fraction of the bandwidth of an earlier point's path ends where that one
-#: did. Most then take one or two moves instead of twenty.
-_SAME_TRAIL = 0.08
+#: did. Most then take two or three moves instead of fifteen.
+_SAME_TRAIL = 0.12
+
+#: Paths are looked up in cells this fraction of that distance wide, so most that are found lie nearer still.
+_TRAIL_CELL = 0.8
 
 #: Paths are kept in a hash table with this number of places for each point. New places overwrite old ones.
 _MARKS_PER_POINT = 16
@@ -155,7 +158,7 @@ def _follow(trail: _Trail, place: np.ndarray, point: int, near: float) -> int:
         while 3 * dim < run * len(place):
             along += place[dim]
             dim += 1
-        cell = np.floor(along / (near * np.sqrt(max(dim - begin, 1))))
+        cell = np.floor(along / (_TRAIL_CELL * near * np.sqrt(max(dim - begin, 1))))
         key = scramble(np.int64(key) + np.int64(min(max(cell, -1e18), 1e18)))
     slot = key & np.uint64(len(trail.climbers) - 1)
     gap, dim = 0.0, 0
