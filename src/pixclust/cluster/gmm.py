@@ -8,8 +8,9 @@ from typing import ClassVar
 import numpy as np
 
 from pixclust.checks import number, one_of, whole_number
+from pixclust.cluster.algorithms.densities import CHECKED_DIMS
 from pixclust.cluster.algorithms.em import EM, THINNEST, Classes, merged, spread_width
-from pixclust.cluster.algorithms.gaussians import CHECKED_DIMS, COVARIANCES, Covariance, Mixture
+from pixclust.cluster.algorithms.gaussians import COVARIANCES, Covariance, Mixture
 from pixclust.cluster.algorithms.lloyd import Lloyd
 from pixclust.cluster.arranging import by_class, thinned
 from pixclust.cluster.kmeans import KMeans

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.algorithms.gaussians import CHECKED_DIMS, Gaussians, posteriors, whiten, whiten_one
+from pixclust.cluster.algorithms.densities import CHECKED_DIMS, Gaussians, posteriors, whiten, whiten_one
 from pixclust.cluster.soft import CALL_WORK, sweep
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, load, splat, square, store, total
@@ -65,9 +65,7 @@ class EM:
 
     def around(self, means: np.ndarray) -> Classes:
         """Classes with these means, and the weights and covariances of the points nearest to each."""
-        k, n_dims = means.shape
-        nearest = Gaussians(means, np.ones((k, n_dims, 1), np.float32), np.zeros(k, np.float32), 1e38)
-        return self._step(nearest)[0]._replace(means=means)
+        return self._step(Gaussians.blank(means, 1, sharpness=1e38))[0]._replace(means=means)
 
     def improved(self, classes: Classes) -> tuple[Classes, float]:
         """One iteration: the next classes, and the mean log-likelihood of these."""
@@ -78,7 +76,7 @@ class EM:
         points, (k, n_dims) = self.points, classes.means.shape
         if len(points) * self._work(k) <= CALL_WORK:
             classes = Classes(*(each.copy() for each in classes))
-            gaussians = Gaussians(classes.means, classes.spreads.astype("f4"), np.empty(k, np.float32))
+            gaussians = Gaussians.blank(classes.means, self.width)
             sums, room = np.empty((k, n_dims, self.width + 2)), self._room(k)
             _settle(points.groups, points.weights, self._rules, classes, gaussians, room, sums, max_iter, tol)
             return classes
