@@ -2,13 +2,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test oldest lint docs platforms bench clean
+.PHONY: demo test napari oldest lint docs platforms bench clean
 
 demo: .venv/has-base
 	$(BIN)/pixclust segment examples/photo.jpg -o demo/ --overwrite
 
 test: .venv/has-test
 	$(BIN)/python -m pytest $(ARGS)
+
+# The plugin's tests, in napari and on an installed wheel. They need a display, or `xvfb-run -a make napari`.
+# napari has an environment of its own, since it would slow down the start of every other run of pytest.
+napari: .venv/has-lint
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/napari
+	$(BIN)/uv pip install --quiet --python .venv/napari --reinstall-package pixclust ".[napari,zarr]" hypothesis pytest
+	.venv/napari/bin/python -m pytest tests/napari_plugin $(ARGS)
 
 # The tests again, with the lowest version of each dependency that pyproject.toml allows.
 oldest: .venv/has-lint

@@ -40,6 +40,7 @@ nav:
       - search.md
   - Other interfaces:
       - explorer.md
+      - napari.md
       - plots.md
       - estimators.md
   - Look-up:
