@@ -5,6 +5,8 @@ compiler does not manage with plain loops. Lanes take the arithmetic, bit and co
 `max` and (floats) `abs`; `lanes[i]` reads one. A plain number beside lanes is converted to their
 type; two sets of lanes must have the same type. Sums keep their order on processors of every width.
 
+Where few registers hold them, `kernel.in_strips` runs a loop on some of the lanes at a time.
+
 A *group* is a (bands, LANES) array: a row for each band of `LANES` pixels or points.
 
 The bodies here define each operation in NumPy, and run only with NUMBA_DISABLE_JIT=1. The instructions that

@@ -11,7 +11,7 @@ from numba.core.datamodel import DataModelManager
 from numba.core.typing import Signature
 from numba.extending import models, register_model
 
-from pixclust.runtime.compiler.host import processor
+from pixclust.runtime.compiler.host import binding, processor
 from pixclust.runtime.lanes import LANES
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
@@ -22,8 +22,9 @@ _HAS_AVX512 = "+avx512bw" in processor()[1]
 #: Elsewhere LLVM would carry it past a branch one lane at a time, while 16 lanes fit a vector of bytes.
 PIECE = LANES if _HAS_AVX512 else 16
 
-#: The lanes of a strip. With AVX2 or NEON, a float32 for each takes a quarter of the registers.
-STRIP = LANES if _HAS_AVX512 else 32
+#: The lanes of a strip: four registers of float32, which hold 16 each with AVX-512, 8 with AVX2 and 4 with
+#: NEON. Fewer would leave the processor waiting for each result, and more would not fit beside other values.
+STRIP = LANES if _HAS_AVX512 else 32 if binding().get_process_triple().startswith("x86") else 16
 
 #: The number of lanes in the function that is being translated: `LANES`, or `STRIP`.
 WIDTH = ContextVar("width", default=LANES)
