@@ -10,7 +10,7 @@ from qtpy.QtCore import QObject, Signal
 from pixclust.controls.reports import one_line
 from pixclust.errors import PixclustWarning
 from pixclust.runtime.progress import listening
-from pixclust.runtime.threads import _interruptions
+from pixclust.runtime.threads import stopped_by
 
 T = TypeVar("T")
 
@@ -76,14 +76,11 @@ class _Worker(WorkerBase):
         self._job, self._stopped = job, threading.Event()
 
     def work(self) -> object:
-        token = _interruptions.set((self._stopped,))
         try:
-            with listening(self.signals.progressed.emit):
+            with stopped_by(self._stopped), listening(self.signals.progressed.emit):
                 return self._job()
         except KeyboardInterrupt:  # How the library leaves a job that was stopped.
             return None
-        finally:
-            _interruptions.reset(token)
 
     def quit(self) -> None:
         """Stop the job at its next kernel. napari calls this too, as it exits."""

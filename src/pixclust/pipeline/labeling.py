@@ -235,7 +235,7 @@ def _label(
             continue
         read_group(block, start, conversion, group)
         if lanes != -1:
-            _cover_gaps(group, live_lanes(block, start, valid))
+            _cover_gaps(group, live_lanes(block, start, valid), first_bit(lanes))
         label, distance = classify(group, parameters)
         if lanes != -1:
             live = live_lanes(block, start, valid)
@@ -269,8 +269,7 @@ def _label(
 
 
 @inline
-def _cover_gaps(group: np.ndarray, live: Any) -> None:
-    """Give the lanes that are left out a valid neighbor's values, so that no classifier meets NaN."""
-    lane = first_bit(bitmask(live))
+def _cover_gaps(group: np.ndarray, live: Any, lane: int) -> None:
+    """Give the lanes that are left out the values of a valid `lane`, so that no classifier meets NaN."""
     for band in range(len(group)):
         store(group, band, where(live, load(group, band), group[band, lane]))

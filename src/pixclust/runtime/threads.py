@@ -127,6 +127,16 @@ def using_threads(threads: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
+@contextmanager
+def stopped_by(event: threading.Event) -> Iterator[None]:
+    """Once `event` is set, the work inside the block raises KeyboardInterrupt at its next kernel."""
+    token = _interruptions.set((*_interruptions.get(), event))
+    try:
+        yield
+    finally:
+        _interruptions.reset(token)
+
+
 def stop_if_interrupted() -> None:
     """On a pool thread, raise KeyboardInterrupt if its caller got one: signals reach only the main thread."""
     for interruption in _interruptions.get():
@@ -193,8 +203,8 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], stage: str | No
     interruption = threading.Event()
 
     def assist() -> None:
-        _interruptions.set((*_interruptions.get(), interruption))
-        work()
+        with stopped_by(interruption):
+            work()
 
     helpers = [_pool.offer(assist) for _ in range(n_helpers)]
     try:
