@@ -12,11 +12,25 @@ import numpy as np
 
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Method
-from pixclust.cluster.nearest import Codebook, Regrouping, nearest, regrouped, squared_distance
-from pixclust.cluster.soft import write_memberships
+from pixclust.cluster.nearest import Codebook, nearest, nearest_to_lane, squared_distance
+from pixclust.cluster.soft import distance_to_own, write_memberships
 from pixclust.color.spaces import Scaling
-from pixclust.runtime.kernel import Kernel, inline
-from pixclust.runtime.lanes import LANES, Lanes, fma, load, scratch, splat, store, where
+from pixclust.runtime.kernel import Kernel, in_strips, inline
+from pixclust.runtime.lanes import (
+    LANES,
+    Lanes,
+    bitmask,
+    first_bit,
+    fma,
+    lane_numbers,
+    load,
+    lowest,
+    scratch,
+    splat,
+    store,
+    take,
+    where,
+)
 from pixclust.summary.rows import summarize_rows
 
 #: More dimensions than this are reduced to their principal components.
@@ -50,6 +64,13 @@ _MOST_TRUST = 4.0
 #: The weight of a tied vote, which still decides for a cluster that has no links.
 _LEAST_TRUST = 0.01
 
+#: A point that is less than halfway from an anchor to the nearest of another class has that anchor's class.
+#: This is the square of a half, less room for rounding.
+_SURE_SHARE = 0.249
+
+#: Up to this many anchors are tried in that way on a group, before all are measured.
+_SHORTCUTS = 4
+
 #: Clusters only have to cover the points, so their fit stops early.
 _QUICK = KMeans(max_iter=10, refine=False)
 
@@ -71,10 +92,7 @@ class ExampleFit(Fit):
     anchor_classes: np.ndarray = field(repr=False)
 
     def classifier(self, scaling: Scaling) -> tuple[Kernel, object]:
-        anchors = self._projected(scaling)
-        return regrouped, Regrouping(
-            _nearest_anchor, anchors, anchors.classes, scaling.local(self.centers).T.copy()
-        )
+        return _classify, (self._projected(scaling), scaling.local(self.centers))
 
     def memberships(self, groups: np.ndarray, scaling: Scaling, out: np.ndarray) -> None:
         anchors = self._projected(scaling)
@@ -219,8 +237,9 @@ class _Anchors(NamedTuple):
     classes: np.ndarray
 
 
-@inline
-def _project(group: np.ndarray, anchors: _Anchors, out: np.ndarray) -> None:
+@in_strips
+def _project(groups: tuple[np.ndarray, np.ndarray], anchors: _Anchors) -> None:
+    group, out = groups
     for axis in range(len(anchors.axes)):
         along = splat(np.float32(0))
         for dim in range(len(anchors.origin)):
@@ -229,17 +248,43 @@ def _project(group: np.ndarray, anchors: _Anchors, out: np.ndarray) -> None:
 
 
 @inline
-def _nearest_anchor(group: np.ndarray, anchors: _Anchors) -> tuple[Lanes, Lanes]:
+def _classify(group: np.ndarray, parameters: tuple[_Anchors, np.ndarray]) -> tuple[Lanes, Lanes]:
+    """Each lane's class, and its squared distance to that class's center."""
+    anchors, centers = parameters
     projected = scratch((_MOST_DIMS, LANES), np.float32)
-    _project(group, anchors, projected)
-    return nearest(projected, anchors.codebook)
+    _project((group, projected), anchors)
+    label, unsure = splat(np.int32(0)), -1
+    for _ in range(_SHORTCUTS):
+        lane = first_bit(unsure)
+        anchor = nearest_to_lane(projected, lane, anchors.codebook)
+        gaps = squared_distance(projected, anchors.codebook.rows[anchor])
+        sure = gaps < _SURE_SHARE * _nearest_rival(anchors, anchor)
+        label, unsure = where(sure, anchors.classes[anchor], label), unsure & ~bitmask(sure)
+        if not unsure or unsure >> lane & 1:
+            break
+    if unsure:
+        label = take(anchors.classes, nearest(projected, anchors.codebook)[0])
+    return label, distance_to_own(group, label, centers)
+
+
+@inline
+def _nearest_rival(anchors: _Anchors, anchor: int) -> float:
+    """The squared distance from an anchor to the nearest of another class."""
+    least = splat(np.float32(np.inf))
+    for part in range(len(anchors.codebook.groups)):
+        gaps = squared_distance(anchors.codebook.groups[part], anchors.codebook.rows[anchor])
+        others = load(anchors.classes, part * LANES) != anchors.classes[anchor]
+        least = where(
+            others & (lane_numbers() < len(anchors.classes) - part * LANES), min(gaps, least), least
+        )
+    return float(lowest(least))
 
 
 @inline
 def _share(group: np.ndarray, anchors: _Anchors, shares: np.ndarray) -> None:
     """Write (K, LANES) memberships, which fall as the 4th power of the distance to a class's anchors."""
     projected = scratch((_MOST_DIMS, LANES), np.float32)
-    _project(group, anchors, projected)
+    _project((group, projected), anchors)
     least, whole = splat(np.float32(np.inf)), splat(np.float32(0))
     for number in range(len(shares)):
         store(shares, number, least)

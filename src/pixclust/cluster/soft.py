@@ -5,10 +5,22 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pixclust.cluster.nearest import squared_distance
 from pixclust.cluster.seeding import Init, checked_init
 from pixclust.errors import OptionError
 from pixclust.runtime.kernel import Kernel, inline, kernel
-from pixclust.runtime.lanes import LANES, Lanes, cast, floor, fma, reinterpret, where
+from pixclust.runtime.lanes import (
+    LANES,
+    Lanes,
+    bitmask,
+    cast,
+    first_bit,
+    floor,
+    fma,
+    reinterpret,
+    splat,
+    where,
+)
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Points
 
@@ -49,6 +61,17 @@ def log2(value: Lanes) -> Lanes:
 def _quartic(x: Lanes, a: float, b: float, c: float, d: float, e: float) -> Lanes:
     """Horner's rule, written out because the compiler does not unroll loops."""
     return fma(fma(fma(fma(x, a, b), x, c), x, d), x, e)
+
+
+@inline
+def distance_to_own(group: np.ndarray, label: Lanes, centers: np.ndarray) -> Lanes:
+    """Each lane's squared distance to the center that its label names. A group seldom has many labels."""
+    distance, left = splat(np.float32(0)), -1
+    while left:
+        one = label[first_bit(left)]
+        distance = where(label == one, squared_distance(group, centers[one]), distance)
+        left &= ~bitmask(label == one)
+    return distance
 
 
 def sweep(

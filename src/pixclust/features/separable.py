@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, fma, load, splat, store, take
+from pixclust.runtime.lanes import LANES, bitmask, fma, lane_numbers, load, splat, store, take
 
 #: Weights are raised to this before a division, so that an empty place gets 0 and not NaN.
 TINY = np.float32(1e-30)
@@ -113,7 +113,9 @@ def _weighted_sums(source: np.ndarray, taps: Taps, inner: int, out: np.ndarray) 
             for item in range(0, length, LANES):
                 total = splat(np.float32(0))
                 for tap in range(n_taps):
-                    values = take(source[row], load(taps.indices[tap], item))
+                    indices, first = load(taps.indices[tap], item), taps.indices[tap, item]
+                    are_apart = bitmask(indices != lane_numbers() + first)
+                    values = take(source[row], indices) if are_apart else load(source[row], first)
                     total = fma(values, load(taps.weights[tap], item), total)
                 store(out[row], item, total)
             continue

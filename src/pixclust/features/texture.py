@@ -37,9 +37,10 @@ from pixclust.features.texture_classes import (
     memberships_reach,
     principal_bands,
 )
-from pixclust.image.image import Image, Raster, Window, windows
+from pixclust.image.image import Image, Raster, Window, whole, windows
 from pixclust.image.rasters import IN_MEMORY_BYTES, Lazy, extent, is_sliceable
 from pixclust.image.scene import Piece, Scene, Validity
+from pixclust.runtime.properties import cached_property
 from pixclust.runtime.threads import parallel_map
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import sample
@@ -107,6 +108,11 @@ class TextureExtractor(Extractor):
     n_classes: int
     jumps: tuple[float, ...]
 
+    @cached_property
+    def described(self) -> dict[Scene, np.ndarray]:
+        """The cells of a scene that learning described whole, until `extract` takes them."""
+        return {}
+
     def extract(self, scene: Scene) -> Raster:
         image, n_dims = scene.image, len(self.biases)
         _check_axes(image, len(self.cell))
@@ -117,7 +123,9 @@ class TextureExtractor(Extractor):
             work = functools.partial(self._of_chunk, scene.validity, image.frames)
             return scene.map(work, np.float32, (n_dims,), (0,) * image.frames + tuple(halo))
         kept, tile_shape = None, None
-        if 4 * n_dims * math.prod(grid.shape) <= IN_MEMORY_BYTES:
+        if scene in self.described:
+            kept = self._features(self._scores(self.described.pop(scene)))
+        elif 4 * n_dims * math.prod(grid.shape) <= IN_MEMORY_BYTES:
             kept = np.empty((n_dims, *grid.shape), np.float32)
             for part in windows(grid.shape, _SETTLED_CELLS, _cube(_SETTLED_CELLS, image)):
                 kept[:, *part] = self._of_cells(grid, part)
@@ -149,8 +157,10 @@ class TextureExtractor(Extractor):
     def _of_cells(self, grid: Grid, window: Window) -> np.ndarray:
         """(dimensions, *shape) for a window of cells."""
         wide = widened(window, memberships_reach(self.spans), grid.shape)
-        scores = grid.described(wide, self._scores)
-        return memberships(scores[:-1], scores[-1], self.n_classes, self.spans)[:, *relative(window, wide)]
+        return self._features(grid.described(wide, self._scores))[:, *relative(window, wide)]
+
+    def _features(self, scores: np.ndarray) -> np.ndarray:
+        return memberships(scores[:-1], scores[-1], self.n_classes, self.spans)
 
     def _scores(self, described: np.ndarray) -> np.ndarray:
         """The discriminant's values, and last the counts of valid pixels."""
@@ -225,11 +235,16 @@ class Texture(Feature):
         chosen = _tiles(scenes, places, sides, _LEARNED_CELLS * math.prod(cell))
         tiles = parallel_map(described, chosen, "Learning")
         floors = energy_floors(tiles, n_descriptors(len(bands.mean), cell)[0])
+        scene, window = chosen[0]
+        is_whole = window == whole(scene.image.shape) and isinstance(scene.image.data, np.ndarray)
+        reused = {scene: tiles[0].reshape(-1, *Grid(scene, bands, cell).shape).copy()} if is_whole else {}
         for tile in tiles:
             values = descriptors(tile, floors)
             values *= tile[-1]
         found = discriminant([pooled(tile, block) for tile in tiles], k, seed)
-        return TextureExtractor(*bands, scale, cell, spans, floors, *found)
+        extractor = TextureExtractor(*bands, scale, cell, spans, floors, *found)
+        extractor.described.update(reused)
+        return extractor
 
     def _scale(self, grain: float, lengths: np.ndarray, share: float) -> float:
         """The scale for an image of these lengths, of which this share is valid."""

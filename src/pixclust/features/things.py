@@ -188,8 +188,9 @@ def _nearest(planes: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """The number of each cell's nearest center, as uint8."""
     best, labels = np.full(planes.shape[1:], np.inf, np.float32), np.zeros(planes.shape[1:], np.uint8)
     for index, center in enumerate(centers):
-        distances = np.square(planes - center[:, None, None]).sum(axis=0)
-        np.putmask(labels, distances < best, index)
+        distances = sum(np.square(plane - value) for plane, value in zip(planes, center, strict=True))
+        # Numbers only rise, so this sets the nearer ones, many times faster than a mask does.
+        np.maximum(labels, (distances < best) * np.uint8(index), out=labels)
         np.minimum(best, distances, out=best)
     return labels
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pixclust.cluster.arranging import nearest_of
 from pixclust.cluster.nearest import Codebook, nearest_to_lane, squared_distance
+from pixclust.cluster.soft import distance_to_own
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -145,12 +146,7 @@ def mode_on_grid(group: np.ndarray, grid: ModeGrid) -> tuple[Lanes, Lanes]:
         lane = first_bit(unknown)
         unknown &= unknown - 1
         labels[lane] = _remembered(keys[lane], middles, lane, grid)
-    label, distance, left = load(labels, 0), splat(np.float32(0)), -1
-    while left:
-        mode = labels[first_bit(left)]
-        distance = where(label == mode, squared_distance(group, grid.modes[mode]), distance)
-        left &= ~bitmask(label == mode)
-    return label, distance
+    return load(labels, 0), distance_to_own(group, load(labels, 0), grid.modes)
 
 
 @inline
