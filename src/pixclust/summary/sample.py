@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.errors import DataError
-from pixclust.image.blocks import Block, pick
+from pixclust.image.blocks import pick
 from pixclust.image.image import Window
-from pixclust.image.scene import Piece, Scene, Validity, live_lanes, map_scenes
+from pixclust.image.scene import Piece, Scene, Validity, map_scenes
 from pixclust.runtime.hashing import scramble
 from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, cast, lane_numbers, scratch, store, where
+from pixclust.summary.histogram import count_levels
 
 _STAGE = "Reading"
 
@@ -145,10 +145,7 @@ def _count_piece(piece: Piece, validity: Validity) -> Sample:
     block, valid = validity.block(piece.pixels, piece.mask)
     dtype = block.flat.dtype
     if block.n_bands == 1 and dtype.itemsize <= 2:
-        n_tables, n_levels = (8, 1 << 8) if dtype.itemsize == 1 else (1, 1 << 16)
-        tables = np.zeros(n_tables * (n_levels + 1), np.uint32)
-        _count_levels(block._replace(flat=block.flat.view(f"u{dtype.itemsize}")), valid, n_levels, tables)
-        return _from_histogram(tables[:-n_tables].reshape(n_tables, -1).sum(axis=0, dtype=float), dtype)
+        return _from_histogram(count_levels(block.rows()[:, 0], valid), dtype)
     pixels = block.pixels(np.flatnonzero(valid) if len(valid) else np.arange(block.size), block.n_bands)
     width = block.n_bands * dtype.itemsize
     # NumPy sorts integers many times faster than strings of bytes.
@@ -177,22 +174,3 @@ def _merge_counts(parts: list[Sample]) -> Sample:
         return _from_histogram(np.bincount(keys, counts), parts[0].pixels.dtype)
     keys, inverse = np.unique(keys, return_inverse=True)
     return _from_keys(keys, np.bincount(inverse, counts), parts[0].pixels)
-
-
-@kernel
-def _count_levels(block: Block, valid: np.ndarray, n_levels: int, counts: np.ndarray) -> None:
-    """Count in several tables of `n_levels`, and the pixels that are left out in as many slots after them.
-
-    Neighbors go to different tables, as they are often equal and would wait for each other's count.
-    """
-    n_tables = len(counts) // (n_levels + 1)
-    tables, slots = lane_numbers() & n_tables - 1, scratch(LANES, np.uint32)
-    for start in range(0, block.size, LANES):
-        live = live_lanes(block, start, valid)
-        level = cast(block.read(block, start, 0), np.int32)
-        store(slots, 0, where(live, level + tables * n_levels, tables + n_tables * n_levels))
-        for lane in range(LANES // 4):  # Unrolled here, as the compiler is told not to.
-            counts[slots[4 * lane]] += 1
-            counts[slots[4 * lane + 1]] += 1
-            counts[slots[4 * lane + 2]] += 1
-            counts[slots[4 * lane + 3]] += 1
