@@ -4,21 +4,25 @@ Both sides have their defaults, and pictures are judged from the files that they
 level 2 follows pngquant, though not in timings. SSIMULACRA2 runs from
 about 30 (poor) to 90 (hard to tell from the original); with transparency it is the worse of the scores over
 black and over white. It is slow, so it judges every other Kodak photo. Bytes and squared RGB error are
-geometric means over all the pictures. ffmpeg runs `palettegen` and `paletteuse` in one graph. The constants
-were chosen on five of the Kodak photos, the three large ones, and some of the artwork and screenshots.
+geometric means over all the pictures, and a large photo is scored on 16 tiles. ffmpeg runs `palettegen` and
+`paletteuse` in one graph. The icons are the artwork, turned and shrunk to 32 to 128 pixels. One of the two
+screenshots has 256 colors or fewer, so both sides keep it as it is.
+
+The constants were chosen on the three large photos, on 16 of the Kodak photos (not 1, 7, 9, 11, 13, 17, 19
+or 21), and on most of the artwork, screenshots and cards.
 """
 
 import io
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import oxipng
-from PIL import Image, ImageSequence
+from PIL import Image, ImageDraw, ImageFilter, ImageSequence
 from ssimulacra2 import compute_ssimulacra2
 
 import pixclust
@@ -34,21 +38,25 @@ from benchmarks.harness import (
     extra_megabytes,
     files,
     geometric_mean,
+    kodak,
     large_photos,
     rgb,
     scratch_folder,
+    warm_seconds,
 )
 
-PEERS = ("pngquant-cli", "pyoxipng", "ssimulacra2")
+PEERS = ("pillow", "pngquant-cli", "pyoxipng", "ssimulacra2")
 
-N_FILES = 100
+N_FILES, N_ICONS = 100, 1000
+ICON_SIDES = (32, 48, 64, 128)
+MOST_SCORED_PIXELS, TILE = 4e6, 288
 TEN_MP = (2592, 3872)
 N_FRAMES = 40
 
 
 def _views(file: Path | io.BytesIO, grounds: tuple[int, ...]) -> list[np.ndarray]:
     """The picture over each of some grays."""
-    pixels = np.asarray(Image.open(file).convert("RGBA"), float)
+    pixels = _tiles(np.asarray(Image.open(file).convert("RGBA"))).astype(float)
     opacity = pixels[..., 3:] / 255
     return [
         np.rint(pixels[..., :3] * opacity + ground * (1 - opacity)).astype(np.uint8) for ground in grounds
@@ -62,6 +70,17 @@ def perceptual_score(original: np.ndarray, shown: np.ndarray) -> float:
     return float(compute_ssimulacra2(*streams))
 
 
+def _tiles(pixels: np.ndarray) -> np.ndarray:
+    """The picture; or of a large one, 4 x 4 tiles spread evenly."""
+    if pixels.shape[0] * pixels.shape[1] <= MOST_SCORED_PIXELS:
+        return pixels
+    rows, columns = (
+        ((np.arange(4)[:, None] + 0.5) * side / 4 + np.arange(-TILE // 2, TILE // 2)).astype(int).ravel()
+        for side in pixels.shape[:2]
+    )
+    return pixels[np.ix_(rows, columns)]
+
+
 def _judged(path: Path, content: bytes, scored: bool) -> tuple[float, float, float]:
     """The bytes, the squared error and the score."""
     grounds = (0, 255) if Image.open(path).convert("RGBA").getextrema()[3][0] < 255 else (0,)
@@ -72,37 +91,89 @@ def _judged(path: Path, content: bytes, scored: bool) -> tuple[float, float, flo
 
 
 def _looks(
-    data: Path, pattern: str, colors: int, every: int, targets: dict, raw: bool = False
+    data: Path, pattern: str, every: int, targets: dict, keywords: dict, flags: list[str]
 ) -> Iterator[Figure]:
-    """`every` says which pictures are scored; 0 is none."""
+    """`every` says which pictures are scored; 0 is none. We get the `keywords`, and pngquant the `flags`."""
     ours, theirs = [], []
     for index, path in enumerate(files(data, pattern)):
         stream, scored = io.BytesIO(), bool(every) and index % every == 0
-        pixclust.quantize(path, colors, **({"space": "raw", "dither": "none"} if raw else {})).save(stream)
+        pixclust.quantize(path, **keywords).save(stream)
         ours.append(_judged(path, stream.getvalue(), scored))
-        command = [PNGQUANT, *["--nofs"] * raw, str(colors), "-"]
-        done = subprocess.run(command, input=path.read_bytes(), capture_output=True, check=True)
+        done = subprocess.run(
+            [PNGQUANT, *flags, "-"], input=path.read_bytes(), capture_output=True, check=True
+        )
         theirs.append(_judged(path, oxipng.optimize_from_memory(done.stdout, level=2), scored))
     both = np.array([ours, theirs])
     if every:
-        a, b = both[:, ::every, 2].mean(axis=1)
-        yield Figure(
-            "SSIMULACRA2, minus that of pngquant", a - b, targets.get("score"), f"{a:.1f} against {b:.1f}"
-        )
-    for column, name in enumerate(["bytes", "squared RGB error"]):
+        a, b = scores = both[:, ::every, 2]
+        detail = "{:.1f} against {:.1f}".format(*scores.mean(axis=1))
+        yield Figure("SSIMULACRA2, minus that of pngquant", (a - b).mean(), targets.get("score"), detail)
+        if "worst" in targets:
+            yield Figure("the least of those differences", (a - b).min(), targets["worst"])
+    for column, (key, name) in enumerate({"size": "bytes", "error": "squared RGB error"}.items()):
         a, b = map(geometric_mean, both[:, :, column])
         detail = f"{a:,.{3 * column}f} against {b:,.{3 * column}f}, n={len(ours)}"
-        yield Figure(f"{name}, over that of pngquant", a / b, targets.get(name), detail)
+        yield Figure(f"{name}, over that of pngquant", a / b, targets.get(key), detail)
 
 
-def _smooth(data: Path) -> Iterator[Figure]:
-    targets = {"score": at_least(6), "bytes": at_most(0.86), "squared RGB error": at_most(1.5)}
+def _large_photos(data: Path, n_pixels: float | None = None) -> Iterator[Image.Image]:
+    for pixels in large_photos(data):
+        photo = Image.fromarray(pixels)
+        scale = (n_pixels / photo.width / photo.height) ** 0.5 if n_pixels else 1
+        yield photo.resize([round(side * scale) for side in photo.size])
+
+
+def _cards(data: Path) -> Iterator[Image.Image]:
+    """A photo and text on a card with a soft shadow: over nothing, over gray and over a gradient."""
+    size, photos = (520, 500), files(data, _KODAK)
+    ramp = Image.linear_gradient("L").resize(size)
+    gradient = Image.composite(Image.new("RGBA", size, "#e0559b"), Image.new("RGBA", size, "#4f46e5"), ramp)
+    for index, ground in enumerate([Image.new("RGBA", size), Image.new("RGBA", size, "#ecf0f7"), gradient]):
+        shadow, opacity = Image.new("RGBA", size, "#0a0f28"), Image.new("L", size)
+        ImageDraw.Draw(opacity).rounded_rectangle((70, 85, 450, 445), 16, fill=130)
+        shadow.putalpha(opacity.filter(ImageFilter.GaussianBlur(22)))
+        card = Image.alpha_composite(ground, shadow)
+        pen = ImageDraw.Draw(card)
+        pen.rounded_rectangle((70, 70, 450, 430), 16, fill="white")
+        card.paste(Image.open(photos[6 * index]).resize((340, 190)), (90, 90))
+        for line in range(5):
+            pen.text(
+                (90, 295 + 22 * line), f"Line {line} of a caption", (30, 40, 60 + 30 * line), font_size=16
+            )
+        yield card
+
+
+def _icons(data: Path) -> Iterator[Image.Image]:
+    drawings = [Image.open(path).convert("RGBA").resize((256, 256)) for path in files(data, _ARTWORK)]
+    for index in range(N_ICONS):
+        side = ICON_SIDES[index % len(ICON_SIDES)]
+        turned = drawings[index % len(drawings)].rotate(360 * index / N_ICONS, Image.Resampling.BICUBIC)
+        yield turned.resize((side, side))
+
+
+def _save_all(pictures: Iterable[Image.Image], folder: Path, level: int = 6) -> None:
+    for index, picture in enumerate(pictures):
+        picture.save(folder / f"{index}.png", compress_level=level, icc_profile=None)
+
+
+def _made_looks(
+    data: Path, make: Callable[[Path], Iterable[Image.Image]], **options: object
+) -> Iterator[Figure]:
     with scratch_folder() as folder:
-        for index, pixels in enumerate(large_photos(data)):
-            photo = Image.fromarray(pixels)
-            scale = (1e6 / photo.width / photo.height) ** 0.5
-            photo.resize([round(side * scale) for side in photo.size]).save(folder / f"{index}.png")
-        yield from _looks(folder, "*.png", 16, 1, targets)
+        _save_all(make(data), folder, level=1)
+        yield from _looks(folder, "*.png", **options)
+
+
+def _array(data: Path) -> Iterator[Figure]:
+    ours = partial(pixclust.quantize, threads=1)
+
+    def octree(pixels: np.ndarray) -> Image.Image:
+        return Image.fromarray(pixels).quantize(256, Image.Quantize.FASTOCTREE)
+
+    a, b = (fmean(warm_seconds(job, photo)[0] for photo in kodak(data)[::4]) for job in (ours, octree))
+    yield Figure(
+        "time, over that of Pillow's octree", a / b, at_most(8), f"{duration(a)} against {duration(b)}"
+    )
 
 
 def _speed(peer: str, ours: list, theirs: list, target: object = None) -> Figure:
@@ -110,16 +181,19 @@ def _speed(peer: str, ours: list, theirs: list, target: object = None) -> Figure
     return Figure(f"times as fast as {peer}", b / a, target, f"{duration(a)} against {duration(b)}")
 
 
-def _folder(data: Path) -> Iterator[Figure]:
-    photos = files(data, "kodak/*.png")
+def _folder(data: Path, icons: bool) -> Iterator[Figure]:
+    photos, n_files = files(data, _KODAK), N_ICONS if icons else N_FILES
     with scratch_folder() as folder:
         (folder / "in").mkdir()
-        for index in range(N_FILES):
-            shutil.copy(photos[index % len(photos)], folder / "in" / f"{index}.png")
+        if icons:
+            _save_all(_icons(data), folder / "in")
+        else:
+            for index in range(N_FILES):
+                shutil.copy(photos[index % len(photos)], folder / "in" / f"{index}.png")
         ours = [*PIXCLUST, "quantize", folder / "in", "-o", folder / "out", "--overwrite", "--threads", 2]
-        script = f'printf "%s\\0" "$1"/*.png | xargs -0 -P 2 -n {N_FILES // 2} "$0" --force --ext .out'
+        script = f'printf "%s\\0" "$1"/*.png | xargs -0 -P 2 -n {n_files // 2} "$0" --force --ext .out'
         theirs = ["sh", "-c", script, PNGQUANT, folder / "in"]
-        yield _speed("two pngquant processes", ours, theirs, at_least(3))
+        yield _speed("two pngquant processes", ours, theirs, at_least(2 if icons else 3))
 
 
 def _large(data: Path) -> Iterator[Figure]:
@@ -185,31 +259,53 @@ def _memory(data: Path, suffix: str) -> Iterator[Figure]:
     yield Figure("memory for 500 frames, over that for 100", peaks[1] / peaks[0], at_most(1.2), detail)
 
 
-def _row(work: str, pattern: str, colors: int, every: int = 1, raw: bool = False, **targets: object) -> Row:
-    named = {
-        "score": targets.get("score"),
-        "bytes": targets.get("size"),
-        "squared RGB error": targets.get("error"),
-    }
+def _row(
+    work: str, pictures: str | Callable, colors: int, every: int = 1, raw: bool = False, **targets: object
+) -> Row:
+    """`pictures` is a pattern of files, or makes them from the data."""
+    keywords = {"colors": colors} | ({"space": "raw", "dither": "none"} if raw else {})
+    looks = (
+        partial(_looks, pattern=pictures)
+        if isinstance(pictures, str)
+        else partial(_made_looks, make=pictures)
+    )
+    flags = [*["--nofs"] * raw, str(colors)]
     return Row(
         f"{work}, {colors} colors",
-        partial(_looks, pattern=pattern, colors=colors, every=every, targets=named, raw=raw),
+        partial(looks, every=every, targets=targets, keywords=keywords, flags=flags),
     )
 
 
-_KODAK = "kodak/*.png"
+_KODAK, _ARTWORK = "kodak/*.png", "formats/artwork/*.png"
 _RAW = 'Kodak, space="raw" and no dithering, against --nofs'
+_SMOOTH = {"score": at_least(6), "size": at_most(0.86), "error": at_most(1.5)}
+_GRAPHICS = {"score": at_least(2), "worst": at_least(0), "size": at_most(0.9)}
 
 ROWS = [
     _row("Kodak", _KODAK, 256, 2, score=at_least(3), size=at_most(0.82), error=at_most(1.5)),
     _row("Kodak", _KODAK, 16, 2, score=at_least(6), size=at_most(0.92), error=at_most(1.5)),
-    Row("Smooth photos of 1 MP, 16 colors", _smooth),
+    _row("Photos of 12 to 20 MP", _large_photos, 16, **_SMOOTH),
+    _row("The same photos at 1 MP", partial(_large_photos, n_pixels=1e6), 16, **_SMOOTH),
     _row(_RAW, _KODAK, 256, 0, raw=True, error=at_most(1)),
     _row(_RAW, _KODAK, 16, 0, raw=True, error=at_most(1)),
-    _row("Artwork with alpha", "formats/artwork/*.png", 256, score=at_least(2), size=at_most(0.9)),
-    _row("Screenshots", "formats/screenshots/*.png", 256, score=at_least(2), size=at_most(0.9)),
+    _row("Artwork with alpha", _ARTWORK, 256, **_GRAPHICS),
+    _row("Cards with shadows", _cards, 256, **_GRAPHICS),
+    _row("Screenshots", "formats/screenshots/*.png", 256, **_GRAPHICS),
     _row("Screenshots", "formats/screenshots/*.png", 16),
-    Row(f"The command, {N_FILES} Kodak-size PNG files", _folder),
+    Row(
+        "A flat icon of 1 MP, --quality 65-80",
+        partial(
+            _looks,
+            pattern="formats/artwork/*Flameshot*.png",
+            every=1,
+            targets={"score": at_least(0), "size": at_most(1)},
+            keywords={"quality": 80},
+            flags=["--quality", "65-80"],
+        ),
+    ),
+    Row("A Kodak photo as an array, one thread", _array),
+    Row(f"The command, {N_FILES} Kodak-size PNG files", partial(_folder, icons=False)),
+    Row(f"The command, {N_ICONS:,} icons", partial(_folder, icons=True)),
     Row("The command, one PNG of 10 MP", _large),
     Row(f"The command, a GIF of {N_FRAMES} frames with a still ground", partial(_animation, pans=False)),
     Row(f"The command, a GIF of {N_FRAMES} frames that pans", partial(_animation, pans=True)),

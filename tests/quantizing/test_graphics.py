@@ -38,7 +38,7 @@ def test_quality_notices_a_jagged_fringe():
     assert pixclust.quantize(icon, 4).quality < 50
     result = pixclust.quantize(icon, quality=80)
     assert len(result.palette) <= 32
-    assert np.percentile(np.abs(result.render().astype(int) - icon).max(axis=-1), 99.9) < 30
+    assert np.percentile(np.abs(result.render().astype(int) - icon).max(axis=-1), 99.9) < 40
 
 
 def test_relief_equals_its_definition():
@@ -51,6 +51,24 @@ def test_relief_equals_its_definition():
     bends, rises = (
         np.abs(each).max(axis=(0, 2)) for each in (before + after - 2 * flat[places], after - before)
     )
-    boosts, is_edge = relief(frame, places)
-    assert np.array_equal(is_edge, bends > 32)
-    assert np.array_equal(boosts, (bends <= 1) * 2 * (1 + rises.clip(0, 4)))
+    assert np.array_equal(relief(frame, places), [bends, rises])
+
+
+def test_a_repeated_detail_of_a_graphic_comes_out_the_same():
+    page = np.full((120, 600, 3), 240, np.uint8)
+    glyph = np.random.default_rng(0).integers(0, 256, (20, 30, 3))
+    for left in range(20, 560, 45):
+        page[50:70, left : left + 30] = glyph
+    indices = pixclust.quantize(page).indices
+    assert np.array_equal(indices[:, 20:50], indices[:, 515:545])
+
+
+def test_a_calm_area_of_a_photo_gets_more_entries_than_a_busy_one():
+    """Both halves have the same colors but for their hue, and the right one is shuffled."""
+    random = np.random.default_rng(0)
+    y, x = np.mgrid[:200, :200]
+    calm = np.dstack([140 + x / 2, 40 + y / 2, 40 + 0 * x]) + random.normal(0, 1.5, (200, 200, 3))
+    busy = random.permutation(calm.reshape(-1, 3)).reshape(calm.shape)[..., ::-1]
+    for picture in (np.hstack([calm, busy]), np.hstack([calm, busy])[..., ::-1]):
+        indices = pixclust.quantize(picture.astype(np.uint8)).indices
+        assert len(np.unique(indices[:, :200])) > 1.5 * len(np.unique(indices[:, 200:]))

@@ -106,7 +106,7 @@ def test_repeating_entries_shrinks_a_smooth_picture_and_keeps_its_tones(monkeypa
     y, x = np.mgrid[:200, :300]
     sky = np.dstack([60 + x / 3, 90 + y / 2, 250 - (x + y) / 5]).astype(np.uint8)
     result = quantize(sky, 16)
-    monkeypatch.setattr("pixclust.quantizing.planning._SLACK", 0)
+    monkeypatch.setattr("pixclust.quantizing.dithering.diffusion._FEW_COLORS_SLACK", 0)
     plain = quantize(sky, 16)
     assert result.save(io.BytesIO()) < 0.85 * plain.save(io.BytesIO())
     drifts = [

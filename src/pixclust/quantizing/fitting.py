@@ -13,18 +13,18 @@ import numpy as np
 from pixclust.cluster.arranging import nearest_of
 from pixclust.cluster.kmeans import KMeans
 from pixclust.pipeline.pictures import OPAQUE, among, distinct, packed, unpacked
-from pixclust.quantizing.dithering import SHIFT, VALUES, WORK_ROWS, Entries, choose
+from pixclust.quantizing.dithering.step import AIM, WORK_ROWS, Entries, choose
 from pixclust.quantizing.options import Options
 from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
+from pixclust.quantizing.survey import MOSTLY_GRAPHIC
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, scratch, store, where
 from pixclust.summary.points import Points
 
 #: A cell's weight is its count to this power, so that small details get more than their share of entries.
-_WEIGHT_POWER = 0.72
-#: In graphics that would starve text and edges, whose colors crowd into few cells. So the power rises to 1 as
-#: solid and translucent colors come to cover this fraction of the picture.
-_GRAPHIC_SHARE = 0.3
+_WEIGHT_POWER = 0.62
+#: In graphics that would starve text and edges, whose colors crowd into few cells. There the power is 1.
+_GRAPHIC_POWER = 1.0
 
 #: A cell counts as at least this fraction of the pixels, or a lamp in a large photo would lose its color.
 _LEAST_SHARE = 2e-5
@@ -38,13 +38,13 @@ _SOLID_MAJORITY = _SOLID_BOOST / (_SOLID_BOOST + 1)
 
 #: Among many entries, a poor place for one hardly shows, and k-means may stop early.
 _THOROUGH = KMeans(max_iter=100, algorithm="lloyd")
-_QUICK = KMeans(max_iter=4, refine=False)
+_QUICK = KMeans(max_iter=2, refine=False)
 _THOROUGH_UP_TO = 64
-#: It does show in graphics, where solid and translucent colors have more than this fraction of the weight.
-_THOROUGH_GRAPHIC = 0.05
+#: It does show in the wide gradients of a graphic that has more pixels than this, which an icon has not.
+_ICON_PIXELS = 20_000
 
-#: The iterations with dithering.
-_DITHERED_ITERATIONS = 6
+#: The iterations with dithering, for a photo; for a graphic, much of which is not dithered; and for an icon.
+_PHOTO_ITERATIONS, _GRAPHIC_ITERATIONS, _ICON_ITERATIONS = 6, 3, 1
 
 #: The fraction of the dithering's shifts that an entry follows. At 1 it would move outward without end.
 _PULL = 0.65
@@ -61,24 +61,23 @@ def fit_colors(
     extremes: np.ndarray,
     space: PaletteSpace,
     options: Options,
+    graphic: float,
 ) -> np.ndarray:
     """Up to `k` distinct packed colors, the `pinned` ones and the `extremes` among them.
 
-    The last of the points stand for the packed `solids`, one each.
+    The last of the points stand for the packed `solids`, one each. For `graphic`, see `Survey`.
     """
     if k == len(pinned) + len(extremes):
         return distinct(pinned, extremes)
     pixels = packed(np.rint(255 * space.channels(points.values)))
     is_solid = np.arange(len(points)) >= len(points) - len(solids)
     pixels[is_solid] = solids
-    graphic = np.average(is_solid | (pixels < OPAQUE), weights=points.weights)
+    is_wide = graphic > MOSTLY_GRAPHIC and points.weights.sum() > _ICON_PIXELS
     if space.name != "raw":
-        power = np.interp(graphic, (0, _GRAPHIC_SHARE), (_WEIGHT_POWER, 1))
+        power = _WEIGHT_POWER + graphic * (_GRAPHIC_POWER - _WEIGHT_POWER)
         counts = np.maximum(points.weights, _LEAST_SHARE * points.weights.sum())
         points = replace(points, weights=counts**power * np.where(is_solid, _SOLID_BOOST, 1))
-    kmeans = (
-        _THOROUGH if k <= _THOROUGH_UP_TO or space.name == "raw" or graphic > _THOROUGH_GRAPHIC else _QUICK
-    )
+    kmeans = _THOROUGH if k <= _THOROUGH_UP_TO or space.name == "raw" or is_wide else _QUICK
     centers = kmeans.fit(points, k - len(pinned), 0).fit.centers
     # Black and white each take the place of the nearest center, which would otherwise crowd them.
     for extreme in space.values(extremes) if len(extremes) and len(centers) > len(extremes) else ():
@@ -86,7 +85,9 @@ def fit_colors(
     pinned = np.concatenate([pinned, extremes])
     if len(pinned):
         centers = np.concatenate([space.values(pinned), centers])
-    colors = _refined_for_dithering(points, pixels, is_solid, centers, pinned, space, options)
+    fewest = _GRAPHIC_ITERATIONS if kmeans is _THOROUGH else _ICON_ITERATIONS
+    n_iterations = round(_PHOTO_ITERATIONS + graphic * (fewest - _PHOTO_ITERATIONS))
+    colors = _refined_for_dithering(points, pixels, is_solid, centers, pinned, n_iterations, space, options)
     return _filled(points, pixels, colors, k, space, options)
 
 
@@ -101,6 +102,7 @@ def _refined_for_dithering(
     is_solid: np.ndarray,
     centers: np.ndarray,
     pinned: np.ndarray,
+    n_iterations: int,
     space: PaletteSpace,
     options: Options,
 ) -> np.ndarray:
@@ -109,8 +111,8 @@ def _refined_for_dithering(
     labels = assigned(points, packed(options.rounded(space.channels(centers))), space)[0]
     is_opaque = _opaque_entries(labels, points.weights, pixels, k, pinned)
     # Neighbors in the lanes then share their candidates, which makes the search several times faster.
-    order = labels.argsort(kind="stable")
-    pixels, weights, is_solid = pixels[order], points.weights[order], is_solid[order]
+    order = labels.astype(np.uint8).argsort(kind="stable")
+    pixels, points, is_solid = pixels[order], points.take(order), is_solid[order]
     errors = np.zeros((-(-len(pixels) // LANES), 4, LANES), np.float32)
     labels, pull = np.empty(len(pixels), np.int32), np.float32(_PULL)
 
@@ -119,16 +121,26 @@ def _refined_for_dithering(
             centers[is_opaque, 3] = ALPHA_WEIGHT
         return np.concatenate([pinned, packed(options.rounded(space.channels(centers[n_pinned:])))])
 
-    for _ in range(_DITHERED_ITERATIONS):
+    for _ in range(n_iterations):
         sums = np.zeros((k, 5))
         entries = Entries.of(realized(), space, min(options.strength, _MOST_STRENGTH))
-        _dither_points(pixels, weights, is_solid.view(np.uint8), entries, pull, errors, labels, sums)
+        _dither_points(
+            pixels,
+            points.values,
+            points.weights,
+            is_solid.view(np.uint8),
+            entries,
+            pull,
+            errors,
+            labels,
+            sums,
+        )
         used = sums[:, 4] > 0
         centers[used] = sums[used, : space.n_dims] / sums[used, 4:]
     colors = realized()
     for point in np.flatnonzero(is_solid):
         entry = labels[point]
-        if entry >= n_pinned and weights[point] > _SOLID_MAJORITY * sums[entry, 4]:
+        if entry >= n_pinned and points.weights[point] > _SOLID_MAJORITY * sums[entry, 4]:
             channels = options.rounded(unpacked(pixels[point : point + 1]) / 255)
             colors[entry] = packed(channels)[0] | OPAQUE * is_opaque[entry]
     return distinct(pinned, colors[used])
@@ -169,6 +181,7 @@ def _filled(
 @kernel
 def _dither_points(
     pixels: np.ndarray,
+    values: np.ndarray,
     weights: np.ndarray,
     is_solid: np.ndarray,
     entries: Entries,
@@ -186,6 +199,7 @@ def _dither_points(
             store(errors[index], band, where(load(is_solid, start) != 0, 0, load(errors[index], band)))
         for lane in range(min(LANES, len(pixels) - start)):
             entry, weight = np.uint32(labels[start + lane]), weights[start + lane]
-            for dim in range(4):
-                sums[entry, dim] += weight * (work[VALUES + dim, lane] + pull * work[SHIFT + dim, lane])
+            for dim in range(entries.codebook.n_dims):
+                own = values[np.uint64(start + lane), dim]
+                sums[entry, dim] += weight * (own + pull * (work[AIM + dim, lane] - own))
             sums[entry, 4] += weight

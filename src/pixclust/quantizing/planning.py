@@ -14,13 +14,14 @@ from pixclust.color.display import darkest_first
 from pixclust.errors import DataError, PixclustWarning
 from pixclust.limits import MAX_COLORS
 from pixclust.pipeline.pictures import CLEAR, OPAQUE, among, distinct, hardened, packed, unpacked
+from pixclust.quantizing.census import Counts
 from pixclust.quantizing.fidelity import recolored
 from pixclust.quantizing.fitting import assigned, fit_colors
 from pixclust.quantizing.mapping import Mapper
 from pixclust.quantizing.options import FEW_COLORS, Options
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.subset import best_entries
-from pixclust.quantizing.survey import Counts, Survey, joined
+from pixclust.quantizing.survey import MOSTLY_GRAPHIC, Survey
 from pixclust.quantizing.tones import fitted_tones
 from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import Sample
@@ -28,15 +29,18 @@ from pixclust.summary.sample import Sample
 #: The error allowed within the summary's cells, as a fraction of the palette's.
 _CELL_TOLERANCE = 0.1
 
+#: For a photo in more than the first number of colors, there are about the second number of cells.
+#: More take longer and gain nothing.
+_MANY_COLORS, _N_CELLS = 64, 6000
+#: Their width is found by counting those of this width. Their number falls about as the square of it.
+_PROBE_WIDTH = 0.015
+
 #: When choosing among given entries, cells are no finer than for this K, which bounds the table of costs.
 _SUBSET_CLASSES = 32
 
 #: A fitted palette larger than this holds pure black and white if the picture has them, as markers and keys
 #: depend on those. A smaller one cannot spare two entries.
 _EXTREMES_ABOVE = 16
-
-#: See `Entries.slack`; here its most, as a multiple of the palette's mean squared error.
-_SLACK = 2.0
 
 #: A given or restricted palette may have nothing like a flat area's color. Such an area is left undithered
 #: only if an entry lies within this distance times (1 - strength).
@@ -51,19 +55,15 @@ _FEW_COLORS_SMOOTH = 5
 #: That falls to 0 as solid colors come to cover this fraction, since text then needs the entries more.
 _GRAPHIC_COVER = 0.25
 
-#: In a fit, the blended pixels on edges together count as at least this fraction of the picture.
-_EDGE_SHARE = 0.12
 #: Quality goes by the error on edges, times their share of the picture to this power, if that
 #: is more than the error of all pixels. In the latter the power is 0.5, which hides a thin fringe.
 _EDGE_POWER = 0.22
-#: Edges that cover less than this fraction of the picture, such as a few specks, count for less.
-_LEAST_EDGE_SHARE = 0.002
 
 #: Errors are measured on about this many colors of a sample.
 _MEASURED_COLORS = 3000
 
 #: The root mean square error (black to white is 1) at which quality is 50, and how fast it falls there.
-_HALF_QUALITY_ERROR = 0.03
+_HALF_QUALITY_ERROR = 0.029
 _QUALITY_SLOPE = 1.6
 
 #: The highest quality of a result in which any pixel differs from its file.
@@ -127,9 +127,15 @@ def make_plan(survey: Survey, options: Options, name: str, profile: bytes | None
             assigned(points, colors, planner.space)[1] < (_CLEAN_REACH * (1 - options.strength)) ** 2
         ]
     # Only in a freely fitted palette does the error tell how the entries are spaced.
-    slack = _SLACK * error**2 * is_fitted
     mapper = Mapper.of(
-        colors, planner.space, dither, options.strength, solids, slack, options.palette is not None
+        colors,
+        planner.space,
+        dither,
+        options.strength,
+        solids,
+        error * is_fitted,
+        options.palette is not None,
+        planner.survey.graphic,
     )
     shown = recolored(palette, profile, None)
     for asked, stored in zip(keep, packed(options.keep), strict=True):
@@ -151,12 +157,12 @@ class _Planner:
 
     def __init__(self, survey: Survey, options: Options, name: str) -> None:
         self.survey, self.options, self.name = survey, options, name
-        self.visible, self.solids = survey.visible(), survey.solids()
+        self.visible, self.solids = survey.visible, survey.solids
         translucent = self.visible.colors[self.visible.colors < OPAQUE]
         self.is_cut = bool(options.levels[3] == 1 and len(translucent))
         if self.is_cut:
             self.survey = survey.hardened()
-            self.visible, self.solids = self.survey.visible(), self.survey.solids()
+            self.visible, self.solids = self.survey.visible, self.survey.solids
         self.pinned, self.given = distinct(packed(options.keep)), options.palette
         if self.given is not None:
             self.given = np.concatenate([self.given, unpacked(np.setdiff1d(self.pinned, packed(self.given)))])
@@ -170,7 +176,7 @@ class _Planner:
         others = self.pinned if self.given is None else packed(self.given)
         self.space = PaletteSpace.named(options.space, bool(len(translucent) or (others < OPAQUE).any()))
         needs_opaque = (self.visible.colors >= OPAQUE).any() and not (self.pinned >= OPAQUE).any()
-        self._edges = self.survey.edges.take(~among(self.survey.edges.colors, self.solids))
+        self._edges = self.survey.edges
         self._summaries: dict[bool, Summary | None] = {}
         self._made: dict[int, Points] = {}
         self.fewest = len(self.pinned) + bool(needs_opaque)
@@ -223,7 +229,14 @@ class _Planner:
             if k <= _EXTREMES_ABOVE or k - spare < len(self.pinned) + len(extremes):
                 extremes = extremes[:0]
             colors = fit_colors(
-                self._points(k), self.solids, k - spare, self.pinned, extremes, self.space, self.options
+                self._points(k),
+                self.solids,
+                k - spare,
+                self.pinned,
+                extremes,
+                self.space,
+                self.options,
+                self.survey.graphic,
             )
         palette = unpacked(colors)
         palette = palette[darkest_first(palette[:, :3], 255)]
@@ -232,17 +245,12 @@ class _Planner:
 
     def _summary(self, is_few: bool) -> Summary | None:
         """Of all but the solid colors, with more weight where errors show most."""
-        parts = [self.visible]
+        rest = self.visible
         if self.options.space != "raw" and self.given is None:
-            smooth, boost = self.survey.smooth, 1.0
-            if is_few:
-                boost = _FEW_COLORS_SMOOTH * (1 - self.survey.solid_cover / _GRAPHIC_COVER)
-            parts += [Counts(smooth.colors, smooth.weights * boost)] * (boost > 0)
-            share = self._edges.weights.sum() / max(1, self.visible.weights.sum())
-            lacking = _EDGE_SHARE / max(share, _LEAST_EDGE_SHARE) - 1
-            parts += [Counts(self._edges.colors, self._edges.weights * lacking)] * bool(lacking > 0)
-        rest = joined(parts)
-        rest = rest.take(~among(rest.colors, self.solids))
+            boost = _FEW_COLORS_SMOOTH * max(0, 1 - self.survey.solid_cover / _GRAPHIC_COVER)
+            rest = self.survey.emphasized(boost if is_few else 1)
+        if len(self.solids):
+            rest = rest.take(~among(rest.colors, self.solids))
         sample = Sample(unpacked(rest.colors), rest.weights, rest.colors)
         return Summary(sample, self.space) if len(rest.colors) else None
 
@@ -257,12 +265,20 @@ class _Planner:
         if (is_few := k <= FEW_COLORS) not in self._summaries:
             self._summaries[is_few] = self._summary(is_few)
         summary = self._summaries[is_few]
-        cells = summary.points(k, _CELL_TOLERANCE) if summary else empty
+        cells = self._cells(summary, k) if summary else empty
         if not len(self.solids):
             return cells
         weights = [max(1, self.visible.weights[self.visible.colors == solid].sum()) for solid in self.solids]
         values = np.concatenate([cells.values, self.space.values(self.solids)])
         return replace(cells, values=values, weights=np.concatenate([cells.weights, weights]))
+
+    def _cells(self, summary: Summary, k: int) -> Points:
+        if k <= _MANY_COLORS or self.options.space == "raw" or self.survey.graphic > MOSTLY_GRAPHIC:
+            return summary.points(k, _CELL_TOLERANCE)
+        if len(summary.sample.weights) <= _N_CELLS:
+            return summary.cells(0)
+        width = _PROBE_WIDTH * math.sqrt(len(summary.cells(_PROBE_WIDTH)) / _N_CELLS)
+        return replace(summary.cells(width), rough=True)
 
     def _error(self, colors: np.ndarray) -> float:
         """The root mean square distance to the nearest color, which is 0 only if no pixel changes."""

@@ -15,7 +15,6 @@ from pixclust.color.transforms import (
     Opponent,
     about_middle,
     cube_root,
-    decode_srgb,
     from_opponent,
     linear_light,
     mix,
@@ -24,13 +23,13 @@ from pixclust.color.transforms import (
 from pixclust.image.blocks import to_groups, ungrouped
 from pixclust.pipeline.pictures import unpacked
 from pixclust.runtime.kernel import Const, Kernel, inline
-from pixclust.runtime.lanes import fma, load, store, where
+from pixclust.runtime.lanes import Lanes, cast, fma, load, store, where
 from pixclust.runtime.properties import cached_property
 
 #: The space "auto" is Oklab after adding this much stray light. Without it, dark tones take too many colors.
 _GLARE = 0.0035
 #: Its weights for L, a and b: a wrong hue over a wide area shows more than Oklab's distance says.
-_AXIS_WEIGHTS = (1.0, 1.2, 1.55)
+_AXIS_WEIGHTS = (1.0, 1.2, 1.4)
 
 #: The length of the opacity axis. Over black or over white, a change of opacity shows half as much on average
 #: as the step from black to white.
@@ -81,14 +80,6 @@ class PaletteSpace(Space):
         """The (n, dimensions) float32 values of packed colors."""
         return ungrouped(to_groups(unpacked(colors), self), len(colors))
 
-    def light(self, colors: np.ndarray) -> np.ndarray:
-        """What `to_light` makes of packed colors, as (4, n) float32."""
-        channels = unpacked(colors).T / 255
-        shown = (channels[:3] - 0.5) * channels[3] + 0.5
-        red, green, blue = decode_srgb(shown) if self.optics.linear else shown
-        cones = self.optics.opponent.cones @ np.array([red - green, green, blue - green, np.ones_like(red)])
-        return np.array([*cones, channels[3] * ALPHA_WEIGHT], np.float32)
-
     def channels(self, values: np.ndarray) -> np.ndarray:
         """The (n, 4) RGBA, from 0 to 1, of working values."""
         opponent, linear = self.optics
@@ -123,6 +114,14 @@ def to_light(group: np.ndarray, optics: Optics) -> None:
     for band in range(3):
         store(group, band, mix(optics.opponent.cones, band, red, green, blue))
     store(group, 3, opacity * ALPHA_WEIGHT)
+
+
+@inline
+def light_of(color: Lanes, optics: Optics, group: np.ndarray) -> None:
+    """Write what `to_light` makes of packed colors."""
+    for band in range(4):
+        store(group, band, cast(cast(color >> 8 * band & 255, np.int32), np.float32) * (1 / 255))
+    to_light(group, optics)
 
 
 @inline

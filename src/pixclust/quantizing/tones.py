@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.pipeline.pictures import OPAQUE, packed, unpacked
-from pixclust.quantizing.dithering import FixedColors, look_up
-from pixclust.quantizing.survey import Counts
+from pixclust.quantizing.census import Counts
+from pixclust.quantizing.dithering.fixed import FixedColors, look_up
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, load, splat, store, take, where
 

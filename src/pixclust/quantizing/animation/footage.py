@@ -15,9 +15,9 @@ from pixclust.pipeline.pictures import BLACK, WHITE, among, packed_frames
 from pixclust.quantizing.animation.holding import STILL_LEVELS, changed_pixels
 from pixclust.quantizing.animation.lzw import ROW_ITEMS, Coding, Screen, Step, draw
 from pixclust.quantizing.animation.scenes import Scene
-from pixclust.quantizing.dithering import FixedColors
+from pixclust.quantizing.dithering.fixed import FixedColors
+from pixclust.quantizing.dithering.step import FAR, Entries
 from pixclust.quantizing.space import PaletteSpace
-from pixclust.runtime.lanes import LANES
 from pixclust.runtime.progress import report
 from pixclust.runtime.threads import parallel_map
 
@@ -26,9 +26,6 @@ DEFAULT_TOLERANCE = 2e-4
 
 #: A thread draws about this many pixels of a frame. Each part starts a new dictionary, which costs bytes.
 _PART_PIXELS = 80_000
-
-#: A value that is far from every color.
-_FAR = 1e3
 
 
 class Footage(NamedTuple):
@@ -54,7 +51,7 @@ class Footage(NamedTuple):
 
     def _drawn(self, image: Image, kept: Sequence[bool]) -> Iterator[tuple[CodedFrame, Screen]]:
         shape, starts = image.shape[1:], [scene.start for scene in self.scenes]
-        screen = Screen(np.full((*shape, 3), _FAR, np.float32), np.zeros(shape, np.uint8))
+        screen = Screen(np.full((*shape, 3), FAR, np.float32), np.zeros(shape, np.uint8))
         steps = _steps(compress(packed_frames(image), kept))
         step, scene = next(steps), None
         for number in np.flatnonzero(kept).tolist():
@@ -74,15 +71,16 @@ class Footage(NamedTuple):
 
     def _coding(self, scene: Scene) -> Coding:
         space, k = PaletteSpace.named(self.space, False), len(scene.colors)
-        values = np.full((3, -(-k // LANES) * LANES), _FAR, np.float32)
-        values[:, :k] = space.values(scene.colors).T
+        values, groups, _ = Entries.of(scene.colors, space, 0).codebook
         solids = np.concatenate([scene.solids, scene.colors[among(scene.colors, np.array([BLACK, WHITE]))]])
         # No pixel is transparent, so that color only keeps the table from being empty.
         solids = np.append(solids, np.uint32(0))
-        nearest = np.square(space.values(solids)[:, :, None] - values).sum(axis=1).argmin(axis=1)
+        nearest = np.square(space.values(solids)[:, None] - values).sum(axis=2).argmin(axis=1)
         tolerance, strength = np.float32(self.tolerance), np.float32(self.strength)
         depth = max(2, k.bit_length())
-        return Coding(space.optics, values, k, depth, FixedColors.of(solids, nearest), tolerance, strength)
+        return Coding(
+            space.optics, values, groups, k, depth, FixedColors.of(solids, nearest), tolerance, strength
+        )
 
 
 def _steps(frames: Iterator[np.ndarray]) -> Iterator[Step]:

@@ -8,7 +8,8 @@ import numpy as np
 from pixclust.image.image import Image, Window, whole
 from pixclust.io.formats.changes import bounding_box
 from pixclust.pipeline.pictures import BLACK, WHITE, count_frames, packed_frames
-from pixclust.quantizing.mapping import PATTERN_SIDE, Mapper
+from pixclust.quantizing.dithering.ordered import PATTERN_SIDE
+from pixclust.quantizing.mapping import Mapper
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, load, splat, store, where
 from pixclust.runtime.progress import report

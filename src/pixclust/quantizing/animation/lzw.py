@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.quantizing.dithering import FixedColors, look_up
-from pixclust.quantizing.space import Optics, from_light, to_light
+from pixclust.quantizing.dithering.fixed import FixedColors, look_up
+from pixclust.quantizing.dithering.memo import nearest_entry
+from pixclust.quantizing.space import Optics, from_light, light_of
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -19,10 +20,7 @@ from pixclust.runtime.lanes import (
     fma,
     lane_numbers,
     load,
-    lowest,
-    reinterpret,
     scratch,
-    splat,
     store,
     where,
 )
@@ -57,7 +55,7 @@ class Coding(NamedTuple):
     """A palette, and how freely its entries are chosen.
 
     Attributes:
-        values: (3, a multiple of LANES) float32, the entries in the working space, and then distant padding.
+        values, groups: the entries in the working space, as in the `Codebook` of `Entries`.
         clear: the transparent index, which follows the last entry.
         depth: the bits of an index, from 2 to 8.
         solids: the colors that always get the same entry.
@@ -67,6 +65,7 @@ class Coding(NamedTuple):
 
     optics: Optics
     values: np.ndarray
+    groups: np.ndarray
     clear: int
     depth: int
     solids: FixedColors
@@ -103,9 +102,7 @@ def _prepare_row(step: Step, y: int, left: int, right: int, coding: Coding, row:
     above, below = step.pixels[max(y - 1, 0)], step.pixels[min(y + 1, len(step.pixels) - 1)]
     for x in range(left, right, LANES):
         color = load(pixels, x)
-        for band in range(4):
-            store(group, band, cast(cast(color >> 8 * band & 255, np.int32), np.float32) * (1 / 255))
-        to_light(group, coding.optics)
+        light_of(color, coding.optics, group)
         from_light(group, coding.optics)
         for dim in range(3):
             store(row[dim], x - left, load(group, dim))
@@ -121,20 +118,9 @@ def _prepare_row(step: Step, y: int, left: int, right: int, coding: Coding, row:
 
 
 @inline
-def _nearest(values: np.ndarray, a: float, b: float, c: float) -> int:
-    """The nearest entry. Positive floats sort as their bits do, so the lowest 8 can carry the index."""
-    least = splat(np.int32(0x7FFF_FFFF))
-    for start in range(0, values.shape[1], LANES):
-        x, y, z = load(values[0], start) - a, load(values[1], start) - b, load(values[2], start) - c
-        bits = reinterpret(fma(x, x, fma(y, y, z * z)), np.int32)
-        least = min(least, bits & -256 | lane_numbers() + start)
-    return lowest(least) & 255
-
-
-@inline
 def _distance(values: np.ndarray, entry: int, a: float, b: float, c: float) -> float:
     at = np.uint64(entry)
-    x, y, z = values[0, at] - a, values[1, at] - b, values[2, at] - c
+    x, y, z = values[at, 0] - a, values[at, 1] - b, values[at, 2] - c
     return x * x + y * y + z * z
 
 
@@ -200,7 +186,7 @@ def draw(
                     longer, least = node, distance
                 node = sibling[np.uint64(node)]
             if least > tolerance and entry == _FREE:
-                entry = _nearest(values, a, b, c)
+                entry = nearest_entry(coding.groups, a, b, c)
                 best = _distance(values, entry, a, b, c)
                 if least <= best + tolerance:
                     least = zero
@@ -224,7 +210,7 @@ def draw(
                 string = entry
             if entry != clear:
                 at = np.uint64(entry)
-                shown[x, 0], shown[x, 1], shown[x, 2] = values[0, at], values[1, at], values[2, at]
+                shown[x, 0], shown[x, 1], shown[x, 2] = values[at, 0], values[at, 1], values[at, 2]
                 indices[x] = entry
             na, nb, nc = zero, zero, zero
             if not is_solid:

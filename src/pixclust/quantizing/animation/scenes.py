@@ -1,6 +1,7 @@
 """Dividing a clip where its colors change, so that each scene can have a palette of its own in a GIF."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,9 @@ from pixclust.pipeline.pictures import count_frames, packed, packed_frames, unpa
 from pixclust.quantizing.fidelity import loss_of
 from pixclust.quantizing.options import Options
 from pixclust.quantizing.planning import Plan, make_plan
-from pixclust.quantizing.survey import Counts, Survey, merge_surveys, survey_frame
+from pixclust.quantizing.survey import SAMPLE_SIZE, Survey, merge_surveys, survey_frame
 from pixclust.runtime.progress import report
 from pixclust.runtime.threads import parallel_stream
-
-#: The pixels that a palette is fitted to.
-_SAMPLE_SIZE = 48_000
 
 #: The fewest pixels sampled from a frame, which may be the only one of its scene.
 _FRAME_SAMPLE = 3000
@@ -43,7 +41,7 @@ class Scene(NamedTuple):
     @classmethod
     def of(cls, start: int, survey: Survey, plan: Plan) -> "Scene":
         colors = packed(plan.palette)
-        return cls(start, colors, plan.shown, colors if plan.fits else survey.solids())
+        return cls(start, colors, plan.shown, colors if plan.fits else survey.solids)
 
 
 def survey_clip(image: Image, options: Options) -> tuple[Survey, list[Scene]]:
@@ -54,13 +52,13 @@ def survey_clip(image: Image, options: Options) -> tuple[Survey, list[Scene]]:
         if stop - start < count_frames(image):
             scenes.append(Scene.of(start, survey, make_plan(survey, options, image.name, image.profile)))
         whole = [_merged([*whole, survey])]
-    return whole[0]._replace(loss=loss_of(image)), scenes
+    return replace(whole[0], loss=loss_of(image)), scenes
 
 
 def _scene_surveys(image: Image) -> Iterator[tuple[int, int, Survey]]:
     """Yield each scene's first frame, the frame after its last, and its survey."""
     n_frames = count_frames(image)
-    size, n_pixels = max(_FRAME_SAMPLE, _SAMPLE_SIZE // n_frames), image.size // n_frames
+    size, n_pixels = max(_FRAME_SAMPLE, SAMPLE_SIZE // n_frames), image.size // n_frames
     frames = enumerate(packed_frames(image))
     surveys = parallel_stream(lambda each: survey_frame(each[1], size, each[0]), frames, n_pixels)
     parts = [next(surveys)]
@@ -85,11 +83,4 @@ def _histogram(survey: Survey) -> np.ndarray:
 
 
 def _merged(parts: list[Survey]) -> Survey:
-    """Merge surveys, and thin their sample to `_SAMPLE_SIZE` pixels of equal weight."""
-    survey = merge_surveys(parts)._replace(animated=True)
-    colors, weights = survey.drawn
-    if len(colors) <= _SAMPLE_SIZE:
-        return survey
-    each = weights.sum() / _SAMPLE_SIZE
-    kept = weights.cumsum().searchsorted((np.arange(_SAMPLE_SIZE) + 0.5) * each)
-    return survey._replace(drawn=Counts(colors[kept], np.full(_SAMPLE_SIZE, each)))
+    return replace(merge_surveys(parts), animated=True).thinned()

@@ -28,7 +28,7 @@ from pixclust.runtime.lanes import (
 WORD_BYTES = 8
 
 #: How many bytes each hash table is keyed by.
-_KEY_BYTES = (3, 4, 5, 7)
+_KEY_BYTES = (3, 4, 5, 6, 8)
 N_TABLES = len(_KEY_BYTES)
 
 #: The bits of a hash, and those that are kept of a position. Twice the window leaves few collisions.

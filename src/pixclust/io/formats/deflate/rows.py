@@ -4,8 +4,8 @@ import numpy as np
 
 from pixclust.io.formats.png_chunks import compress_lines, filtered
 
-#: PNG's filters: none, left, above, their average, and Paeth's predictor.
-_FILTERS = range(5)
+#: The filters that are tried: left, average, and Paeth's predictor. The pixel above by itself never wins.
+_FILTERS = (1, 3, 4)
 
 #: About this many bytes, in bands of `_PROBE_BAND` rows, are compressed to make the choices.
 _PROBE_BYTES = 1 << 15
@@ -23,8 +23,9 @@ _RUN_BYTES = 16
 
 #: From this level on libdeflate searches for the best parse: 7% smaller, in five times as long.
 _THOROUGH_LEVEL = 10
-#: One level more gains 1 to 12% on plain pictures, and is used up to this many pixels.
-_FINEST_PIXELS = 1 << 20
+#: One level more gains 1 to 12% on plain pictures, in twice the time. It is used between these numbers of
+#: pixels: below them it gains too little, and above them it takes too long.
+_FINEST_PIXELS = range((1 << 14) + 1, (1 << 20) + 1)
 
 #: The level for pictures that are too large for a thorough one.
 QUICK_LEVEL = 7
@@ -45,18 +46,22 @@ def compress_indices(
     `is_packed` says that a byte holds several indices, and `is_gray` that the palette has no hues.
     """
     probe = rows[np.arange(len(rows)) // _PROBE_BAND % -(-rows.size // _PROBE_BYTES) == 0]
-    is_plain, kind = len(compress_lines(filtered(probe, 0), 1)) < _PLAIN_RATIO * probe.size, 0
-    runs = rows[::_PROBE_BAND, : rows.shape[1] - rows.shape[1] % _RUN_BYTES].reshape(-1, _RUN_BYTES)
-    is_plain |= bool((runs == runs[:, :1]).all(axis=1).sum() > _PLAIN_SHARE * len(runs))
+    unfiltered, kind = len(compress_lines(filtered(probe, 0), 1)), 0
+    is_plain = unfiltered < _PLAIN_RATIO * probe.size or _has_flat_areas(rows)
     # Indices vary as smoothly as levels do only among grays, and in the gradients of icons.
     if not is_packed and (n_pixels <= _THOROUGH_PIXELS or is_gray):
-        sizes = [len(compress_lines(filtered(probe, kind), QUICK_LEVEL)) for kind in _FILTERS]
-        kind = int(np.argmin([_FILTER_GAIN * sizes[0], *sizes[1:]]))
+        size, best = min((len(compress_lines(filtered(probe, each), 1)), each) for each in _FILTERS)
+        kind = best if size < _FILTER_GAIN * unfiltered else 0
     most = _THOROUGH_PLAIN_PIXELS if is_plain else _THOROUGH_PIXELS
     if level is None and n_pixels <= (_THOROUGH_PACKED_PIXELS if is_packed else most):
-        level = _THOROUGH_LEVEL + (is_plain and n_pixels <= _FINEST_PIXELS)
+        level = _THOROUGH_LEVEL + (is_plain and n_pixels in _FINEST_PIXELS)
     if level or is_plain:
         return compress_lines(filtered(rows, kind), level or QUICK_LEVEL)
     from pixclust.io.formats.deflate.encoder import deflated
 
     return deflated(filtered(rows, kind))
+
+
+def _has_flat_areas(rows: np.ndarray) -> bool:
+    runs = rows[::_PROBE_BAND, : rows.shape[1] - rows.shape[1] % _RUN_BYTES].reshape(-1, _RUN_BYTES)
+    return bool(np.count_nonzero((runs == runs[:, :1]).all(axis=1)) > _PLAIN_SHARE * len(runs))

@@ -1,0 +1,1 @@
+"""Choosing entries for pixels: by error diffusion, or in an ordered pattern."""
