@@ -7,9 +7,7 @@ import sys
 import httpx
 import pytest
 
-from pixclust.controls.recipe import Recipe
 from pixclust.explorer.server import Server
-from pixclust.explorer.views import script_of
 
 
 def test_it_prints_its_address_serves_and_stops_at_ctrl_c(folder):
@@ -34,7 +32,7 @@ def test_it_opens_a_browser_and_passes_on_how_to_read(cli, monkeypatch):
     assert cli("explore").out.split() == launched
     assert cli("explore", "photo.jpg", "--bands", "3,1", "--no-browser").status == 0
     assert (len(launched), sessions[0].opened, sessions[1].opened.image.n_bands) == (1, None, 2)
-    assert "photo.jpg --bands 3,1" in script_of(Recipe.of("segment", {}), sessions[1].opened).command()
+    assert "photo.jpg --bands 3,1" in sessions[1].shown.script.command()
 
 
 def test_a_port_in_use(cli):

@@ -5,6 +5,7 @@ import pytest
 
 import pixclust
 from pixclust.controls.code import Origin
+from pixclust.controls.recipe import Recipe
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.server import Server
 
@@ -45,7 +46,9 @@ def browser():
 def tab(browser):
     """An empty page. The test fails if a script in it does, or if it asks anything of another host."""
     context = browser.new_context(
-        viewport={"width": 1280, "height": 760}, permissions=["clipboard-read", "clipboard-write"]
+        viewport={"width": 1280, "height": 760},
+        has_touch=True,
+        permissions=["clipboard-read", "clipboard-write"],
     )
     context.set_default_timeout(120_000)
     page, faults = context.new_page(), []
@@ -54,3 +57,12 @@ def tab(browser):
     yield page
     context.close()
     assert not faults
+
+
+@pytest.fixture
+def page(tab, server):
+    """The explorer, showing photo.jpg in four classes."""
+    server.session.recipe = Recipe.of("segment", {"rule": "fixed", "k": 4})
+    tab.goto(server.url)
+    tab.wait_for_selector('[aria-busy="false"]')
+    return tab

@@ -11,31 +11,11 @@ from urllib.request import url2pathname
 import numpy as np
 import pytest
 import tifffile
+from explorer.browsing import downloaded, expect, screen, settled
 from PIL import Image
 
 import pixclust
-from pixclust.controls.recipe import Recipe
 from pixclust.explorer.launching import open_browser
-
-expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
-
-
-def settled(page):
-    expect(page.locator(".pixclust")).to_have_attribute("aria-busy", "false")
-    return page
-
-
-@pytest.fixture
-def page(tab, server):
-    server.session.recipe = Recipe.of("segment", {"rule": "fixed", "k": 4})
-    tab.goto(server.url)
-    return settled(tab)
-
-
-def screen(page):
-    """The RGBA pixels of the stage."""
-    address = page.locator(".stage canvas").evaluate("canvas => canvas.toDataURL()")
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
 
 
 def shares_on_screen(page, colors):
@@ -45,12 +25,6 @@ def shares_on_screen(page, colors):
     return np.bincount(abs(pixels[:, None] - colors).sum(axis=2).argmin(axis=1), minlength=len(colors)) / len(
         pixels
     )
-
-
-def downloaded(page):
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download").click()
-    return download.value.suggested_filename, Path(download.value.path()).read_bytes()
 
 
 def test_the_page_shows_downloads_and_copies_one_result(page):
@@ -193,7 +167,7 @@ def test_the_other_views(page):
     expect(page.locator(".size")).to_have_text(f"{len(downloaded(page)[1]) / 1000:.1f} kB")
 
 
-def test_bad_files_and_settings_keep_what_is_shown_and_names_stay_text(tab, server):
+def test_bad_files_keep_what_is_shown_and_names_stay_text(tab, server):
     server.session.most_upload = 10**6
     tab.goto(server.url)
     before, alert = screen(settled(tab)), tab.get_by_role("alert")
@@ -219,11 +193,8 @@ def test_bad_files_and_settings_keep_what_is_shown_and_names_stay_text(tab, serv
     )
     expect(tab.locator(".name")).to_have_text(name)
     expect(tab.locator("img")).to_have_count(0)
-    settled(tab).get_by_label("Space").select_option("chroma")
-    expect(alert).to_contain_text("leaves out brightness")
-    expect(tab.locator(".headline")).to_contain_text("raw values")
-    tab.get_by_label("Space").select_option("auto")
     expect(alert).to_be_hidden()
+    expect(tab.get_by_role("option", name="Chroma")).to_be_disabled()
 
 
 def test_an_image_of_one_row_is_seen(page):
@@ -233,17 +204,14 @@ def test_an_image_of_one_row_is_seen(page):
     assert (screen(page) == (0, 128, 128, 255)).all(axis=-1).any()
 
 
-def test_what_was_left_out_is_said_and_a_failed_view_stays_on_its_frame(page, photo):
+def test_what_was_left_out_is_said_until_the_next_result(page, photo):
     frames = np.stack([photo[::8, ::8], photo[::-8, ::8]]).astype(np.float32)
     frames[..., 1] = np.nan
     tifffile.imwrite("frames.tif", frames, photometric="minisblack", planarconfig="contig")
     page.locator("input[type=file]").set_input_files("frames.tif")
     expect(page.get_by_role("alert")).to_contain_text("frames.tif: left out band 2")
-    settled(page).get_by_role("radio", name="Quantize").check()
-    expect(page.get_by_role("alert")).to_contain_text("The last result is still shown")
-    expect(page.get_by_label("Frame 1")).to_be_disabled()
-    page.get_by_role("radio", name="Classes").check()
-    expect(page.get_by_label("Frame 1")).to_be_enabled()
+    settled(page).get_by_role("radio", name="Binarize").check()
+    expect(page.get_by_role("alert")).to_be_hidden()
 
 
 def test_dark_and_narrow(page):

@@ -69,7 +69,7 @@ def test_no_other_file_is_served(server, client, tmp_path):
 
 def test_oversized_and_damaged_requests_are_refused(server, client, opened):
     server.session.most_upload = 10**6
-    large = client.post(server.url + "api", content=framed({"kind": "open"}, bytes(2 * 10**6)))
+    large = client.post(server.url + "api", content=framed({"kind": "open"}, bytes(6 * 10**6)))
     assert (large.status_code, "larger than the 1 MB" in content_of(large)["error"]) == (413, True)
     for body in (b"", b"\0\0\0\x02{]", framed([1]), framed({"kind": "other"})):
         assert "Unexpected" not in content_of(client.post(server.url + "api", content=body))["error"]

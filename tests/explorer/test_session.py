@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 import dask.array
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -16,7 +17,21 @@ from pixclust.controls.table import VIEWS
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
 from pixclust.explorer.session import Session
+from pixclust.explorer.slicing import slicings
 from pixclust.image.rasters import Lazy
+
+AWKWARD = """-k <b>&amp; "it's", $(a)=`b` \\ é水"""
+
+STROKES = [
+    {"name": name, "plane": 0, "radius": 3, "points": points}
+    for name, points in (
+        (AWKWARD, [[10, 10], [60, 12]]),
+        ("1", [[90, 70]]),
+        ("erased", [[150, 20]]),
+        ("2", [[20, 120], [30, 100]]),
+        ("", [[150, 20]]),
+    )
+]
 
 
 @pytest.fixture
@@ -24,16 +39,13 @@ def session(opened):
     return Session(opened, 10**6)
 
 
-def ask(session, kind, view="segment", patch=None, iteration=None, **settings):
-    image = session.opened.describe()
-    whole = {"x": 0, "y": 0} | {name: image[name] for name in ("plane", "width", "height")}
+def ask(session, kind, view="segment", patch=None, **settings):
+    slicing = session.opened.slicings[(patch or {}).get("slicing", 0)]
+    whole = {"x": 0, "y": 0, "plane": 0, "width": slicing.size[0], "height": slicing.size[1]}
     request = {
-        "kind": kind,
-        "image": image["key"],
-        "view": view,
-        "settings": settings,
-        "iteration": iteration,
+        name: settings.pop(name) for name in ("iteration", "names", "strokes", "style") if name in settings
     }
+    request |= {"kind": kind, "image": session.opened.key, "view": view, "settings": settings}
     reply = session.answer(request | {"patch": whole | (patch or {})})
     json.dumps(reply.content, allow_nan=False)
     return reply._replace(buffers=[np.asarray(buffer) for buffer in reply.buffers])
@@ -47,13 +59,14 @@ def assert_all_agree(session, view="segment", **settings):
     saved, wanted = Path(download.content["name"]), bytes(download.buffers[0])
     if saved.suffix == ".tif":
         assert np.array_equal(tifffile.imread(io.BytesIO(wanted)), buffers[0])
-    elif view == "quantize":
+    elif view == "quantize" or settings.get("style") == "mean":
         assert np.array_equal(Image.open(io.BytesIO(wanted)).convert("RGBA"), buffers[1][buffers[0]])
-    else:
+    elif saved.suffix == ".png" and "style" not in settings:
         assert np.array_equal(np.asarray(Image.open(io.BytesIO(wanted))).astype(int), buffers[0])
+    ask(session, "examples", view, **settings)
     exec(content["python"], {})
     assert saved.read_bytes() == wanted
-    saved.unlink()
+    saved.write_bytes(b"The command replaces this.")
     if "iteration" in settings:
         assert content["command"] is None
         return
@@ -71,7 +84,20 @@ def assert_all_agree(session, view="segment", **settings):
         ("segment", {"rule": "xmeans", "method": "gmm", "covariance": "diag", "init": "random"}),
         ("segment", {"rule": "roughset", "method": "kmeans", "smooth": 1.5, "min_region": 30}),
         ("segment", {"rule": "fixed", "k": 9, "method": "meanshift"}),
+        ("segment", {"rule": "fixed", "features": "context", "scale": 2, "flatten": True, "style": "mean"}),
+        ("segment", {"rule": "fixed", "features": "nd", "band_a": 1, "band_b": 3}),
+        ("segment", {"rule": "fixed", "names": [None, AWKWARD, "1", AWKWARD], "objects": True}),
+        (
+            "segment",
+            {"rule": "fixed", "names": ["2", "0"], "objects": True, "object_class": 0, "min_size": 3},
+        ),
+        ("segment", {"strokes": STROKES, "smooth": 1}),
         ("regions", {"detail": 0.5}),
+        ("regions", {"detail": 500}),
+        ("regions", {"detail": 500, "style": "mean"}),
+        ("regions", {"style": "outline"}),
+        ("binarize", {"flatten": True, "objects": True, "split": True}),
+        ("quantize", {"colors": 256, "size": 8000}),
         ("binarize", {"method": "fcm", "init": "random", "seed": 2}),
         ("binarize", {"init": "random", "iteration": 0}),
         ("binarize", {"document": True, "min_region": 5}),
@@ -106,7 +132,7 @@ def test_a_file_that_is_replaced_meanwhile_is_still_the_one_that_was_opened(sess
     Image.new("RGB", (9, 9), "red").save("flat.png")
     session.opened = Opened(pixclust.read("flat.png"), Origin(("flat.png",)))
     Image.new("RGB", (9, 9), "blue").save("flat.png")
-    assert ask(session, "result", "quantize").content["legend"] == [{"color": "#ff0000"}]
+    assert ask(session, "result", "quantize").buffers[1].tolist() == [[255, 0, 0, 255]]
 
 
 def test_the_code_reads_the_file_as_it_was_read(opened, photo):
@@ -152,10 +178,65 @@ def test_a_volume_with_gaps_is_shown_slice_by_slice():
 
 def test_a_patch_is_the_same_of_any_raster(photo, monkeypatch):
     monkeypatch.setattr("pixclust.image.rasters._SLAB_BYTES", 5000)
-    patch = Patch.of(photo.shape[:2], {"plane": 0, "x": 5, "y": 9, "width": 400, "height": 301, "step": 7})
+    patch = Patch.of(
+        slicings(pixclust.read(photo)), {"plane": 0, "x": 5, "y": 9, "width": 400, "height": 301, "step": 7}
+    )
     lazy = Lazy(photo.shape, photo.dtype, None, photo.__getitem__)
     for raster in (photo, lazy, dask.array.from_array(photo, (128, 128, 3))):
         assert np.array_equal(patch.cut(raster), photo[9:310:7, 5:405:7])
+
+
+def upload(session, name):
+    return session.answer({"kind": "open", "name": name}, Path(name).read_bytes()).content
+
+
+@pytest.mark.parametrize("codes", ["RAS", "LPS", "PIR", "SLA"])
+def test_a_scan_is_upright_and_in_proportion_however_it_is_stored(session, codes):
+    body = np.random.default_rng(0).integers(0, 255, (12, 12, 12), np.uint8)
+    turn = nibabel.orientations.ornt_transform(*map(nibabel.orientations.axcodes2ornt, ("RAS", codes)))
+    nibabel.Nifti1Image(body, np.diag([1, 1, 5, 1])).as_reoriented(turn).to_filename("scan.nii")
+    found = upload(session, "scan.nii")["image"]["slicings"]
+    assert (found[0]["label"], found[0]["stretch"]) == ("Axial, left to right", (1, 1))
+    for number, (slicing, axis) in enumerate(zip(session.opened.slicings, (2, 1, 0), strict=True)):
+        asked = {"slicing": number, "plane": 4, "x": 1, "y": 2, "width": 11, "height": 9, "step": 3}
+        shown = Patch.of(session.opened.slicings, asked).cut(session.opened.image.data)[..., 0]
+        plane = body.take(4 if "RAS"[axis] in codes else -5, axis).T[::-1]
+        assert np.array_equal(shown, plane[2:11:3, 1:12:3])
+        assert slicing.stretch == (1, 1 if axis == 2 else 5)
+
+    dab = {"slicing": 1, "plane": 3, "radius": 1}
+    strokes = [dab | {"name": "a", "points": [[2.5, 1.5]]}, dab | {"name": "b", "points": [[9.5, 7.5]]}]
+    assert_all_agree(session, strokes=strokes)
+    marks = Patch.of(session.opened.slicings, dab | {"x": 0, "y": 0, "width": 12, "height": 12}).cut(
+        session.shown.result.examples.numbers
+    )
+    assert np.argwhere(marks == 1).tolist() == [[1, 1], [1, 2], [1, 3]]
+
+
+def test_strokes_become_named_examples(session, photo):
+    rows = ask(session, "result", strokes=STROKES).content["classes"]
+    assert [row["name"] for row in rows] == [AWKWARD, "1", "2"]
+    down, across = np.indices(photo.shape[:2]) + 0.5
+    marks = session.shown.examples.codes(session.opened.image)
+    assert np.array_equal(np.asarray(marks) == 2, np.hypot(across - 90, down - 70) <= 3)
+    assert not list(Path().glob("*.tif"))
+    ask(session, "examples", strokes=STROKES)
+    assert pixclust.segment("photo.jpg", examples=next(Path().glob("*.tif"))).names == ("1", "2", "4")
+
+
+def test_a_probe_gives_memberships_in_the_features(session):
+    patch, settings = {"x": 301, "y": 77, "width": 1, "height": 1}, {"features": "nd", "method": "fcm"}
+    found = ask(session, "probe", patch=patch, rule="fixed", k=2, **settings).content["memberships"]
+    seg = pixclust.segment("photo.jpg", 2, features=pixclust.NormalizedDifference(2, 1), method="fcm")
+    assert dict(found) == pytest.approx(dict(enumerate(seg.memberships()[77, 301])))
+
+
+def test_the_preview_of_soft_alpha_is_the_gif(session, photo):
+    small = photo[::8, ::8]
+    Image.fromarray(np.dstack([small, np.indices(small.shape[:2])[1] * 3]).astype(np.uint8)).save("soft.png")
+    upload(session, "soft.png")
+    assert_all_agree(session, "quantize", format="gif")
+    assert set(ask(session, "result", "quantize", format="gif").buffers[1][:, 3]) == {0, 255}
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,19 @@ def test_a_setting_that_cannot_apply_is_an_error(photo, settings, message):
         pixclust.explore(photo, **settings)
 
 
+def test_reading_the_code_saves_the_examples_that_it_needs(opened, photo):
+    widget, names = pixclust.explore(photo, k=2), {"image": photo}
+    dabs = [
+        {"name": name, "plane": 0, "radius": 5, "points": [[x, 50]]} for name, x in (("a", 20), ("b", 300))
+    ]
+    request = {"kind": "result", "image": widget._session.opened.key, "view": "segment", "settings": {}}
+    request |= {"strokes": dabs, "patch": {"plane": 0, "x": 0, "y": 0}}
+    widget._handle_custom_msg({"id": 0, "request": request}, [])
+    exec(widget.code, names)
+    assert names["result"].names == widget.result.names == ("a", "b")
+    assert np.array_equal(names["result"].labels, widget.result.labels)
+
+
 def test_without_an_image_there_is_no_result():
     with pytest.raises(DataError, match="no image yet"):
         _ = pixclust.explore().result

@@ -45,7 +45,7 @@ class Script(NamedTuple):
 
     Attributes:
         suffix: of the file that is saved.
-        render: save the picture of the result, and not its labels.
+        render: as `save` takes it.
         examples: the file of examples, if there are any.
         names: those of the classes, if they have any.
     """
@@ -54,14 +54,14 @@ class Script(NamedTuple):
     image: Image
     origin: Origin
     suffix: str
-    render: bool = False
+    render: bool | str = False
     examples: str | None = None
     names: tuple[str, ...] | None = None
 
     @property
     def file_name(self) -> str:
         tag = "objects" if self.recipe.get("objects") else _TAGS[self.recipe.view]
-        return f"{self.origin.stem}.{tag}{'.picture' * self.render}{self.suffix}"
+        return f"{self.origin.stem}.{tag}{'.picture' * bool(self.render)}{self.suffix}"
 
     def python(self) -> str:
         recipe = self.recipe
@@ -75,8 +75,10 @@ class Script(NamedTuple):
         if recipe.iteration is not None:
             steps[0] += f".at({recipe.iteration})"
         if recipe.groups:
-            groups = ", ".join(f"{literal(name)}: {list(classes)}" for name, classes in recipe.groups)
-            steps.append(f"result.merge({{{groups}}})")
+            groups = (
+                f"{literal(name)}: [{', '.join(map(literal, classes))}]" for name, classes in recipe.groups
+            )
+            steps.append(f"result.merge({{{', '.join(groups)}}})")
         if recipe.get("objects"):
             steps.append(call("result.objects", [literal(self._object_class())], recipe.object_options))
         saving = call("result.save", [literal(self.file_name)], self._saving())
@@ -97,7 +99,7 @@ class Script(NamedTuple):
             words += flag("merge", f"{name}={','.join(map(str, classes))}")
         counting = {"objects": self._object_class(), **recipe.object_options} if recipe.get("objects") else {}
         for name, value in {**counting, **self._saving()}.items():
-            words += flag(name, value)
+            words += ["--outline"] if (name, value) == ("render", "outline") else flag(name, value)
         return command_line([*words, "-o", as_argument(self.file_name), "--overwrite"])
 
     def _options(self) -> dict[str, object]:

@@ -34,7 +34,7 @@ _ALWAYS = ("k", "colors", "band_a", "band_b", "object_class")
 _OF_THE_METHOD = ("init", "covariance")
 
 #: These settings act on a finished fit, so changing them needs no new one.
-_AFTERWARDS = ("objects", "object_class", "split", "min_size", "size")
+AFTERWARDS = ("objects", "object_class", "split", "min_size", "size")
 
 
 class Configured(NamedTuple):
@@ -56,7 +56,7 @@ class Recipe(NamedTuple):
     view: str
     settings: tuple[tuple[str, Setting], ...]
     iteration: int | None = None
-    groups: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    groups: tuple[tuple[str, tuple[int | str, ...]], ...] = ()
 
     @classmethod
     def of(
@@ -76,7 +76,7 @@ class Recipe(NamedTuple):
     @property
     def start(self) -> "Recipe":
         """The part of this recipe that `fit` needs before `finished` takes over."""
-        return Recipe(self.view, tuple(pair for pair in self.settings if pair[0] not in _AFTERWARDS))
+        return Recipe(self.view, tuple(pair for pair in self.settings if pair[0] not in AFTERWARDS))
 
     def fit(self, image: Image, **given: object) -> Result:
         """The result. `given` are further keywords of the view's function, such as `mask` and `examples`."""
@@ -88,12 +88,7 @@ class Recipe(NamedTuple):
 
     def finished(self, fitted: Result) -> Result:
         """The result, from that of `start`."""
-        result = self.classes(fitted)
-        if isinstance(result, Segmentation) and self.get("objects"):
-            return result.objects(cast(int, self.get("object_class")), **self.object_options)  # type: ignore[arg-type]
-        if isinstance(result, Quantized) and (size := self.get("size")):
-            return result.within(int(size), Encoding(str(self.get("format")), None, None), result.timing)
-        return result
+        return self.last_step(self.classes(fitted))
 
     def classes(self, fitted: Result) -> Result:
         """The result of `start` at this recipe's iteration and in its groups, before objects are found."""
@@ -104,6 +99,14 @@ class Recipe(NamedTuple):
         if self.iteration is not None:
             fitted = fitted.at(whole_number("iteration", self.iteration))
         return fitted.merge(dict(self.groups)) if self.groups else fitted
+
+    def last_step(self, result: Result) -> Result:
+        """The result, from that of `classes`: its objects, or the finest one that has the target size."""
+        if isinstance(result, Segmentation) and self.get("objects"):
+            return result.objects(cast(int, self.get("object_class")), **self.object_options)  # type: ignore[arg-type]
+        if isinstance(result, Quantized) and (size := self.get("size")):
+            return result.within(int(size), Encoding(str(self.get("format")), None, None), result.timing)
+        return result
 
     @property
     def object_options(self) -> dict[str, Setting]:

@@ -61,7 +61,12 @@ _RULES: _Menu = {
     "gmeans": "G-means",
     "roughset": "Rough set",
 }
-_FEATURES: _Menu = {"values": "Values", "context": "Context", "texture": "Texture", "nd": "Band ratio"}
+_FEATURES: _Menu = {
+    "values": "Values",
+    "context": "Context",
+    "texture": "Texture",
+    "nd": "Index of two bands",
+}
 _COVARIANCES: _Menu = {"full": "Full", "diag": "Diagonal", "spherical": "Spherical", "tied": "Tied"}
 _DITHERS: _Menu = {"diffusion": "Error diffusion", "ordered": "Ordered", "none": "None"}
 

@@ -7,6 +7,7 @@ import json
 import secrets
 import socket
 import threading
+from collections.abc import Sequence
 from importlib.resources import files
 from typing import Self
 
@@ -39,8 +40,8 @@ _HEADERS = {
 #: A message is the length of its JSON in this many bytes, the JSON, and then its buffers.
 _LENGTH_BYTES = 4
 
-#: What a request may hold beside an uploaded file.
-_MOST_JSON_BYTES = 1 << 16
+#: What a request may hold beside an uploaded file: enough for 250,000 points of the brush.
+_MOST_JSON_BYTES = 1 << 22
 
 #: How long closing waits, in seconds. A fit that is still running is left behind.
 _CLOSING_SECONDS = 0.5
@@ -51,14 +52,15 @@ class Server:
 
     Args:
         port: 0 takes any that is free.
+        notes: what the page is to say about `opened`.
 
     Attributes:
         url: the page's address. Its path is the token, so every file that the page asks for carries it.
         visited: set when the page is first asked for.
     """
 
-    def __init__(self, opened: Opened | None, port: int = 0) -> None:
-        self.session = Session(opened, MAX_UPLOAD_BYTES)
+    def __init__(self, opened: Opened | None, port: int = 0, notes: Sequence[str] = ()) -> None:
+        self.session = Session(opened, MAX_UPLOAD_BYTES, notes=notes)
         self._socket = _listening(port)
         port = self._socket.getsockname()[1]
         self._prefix = f"/{secrets.token_hex(16)}/"

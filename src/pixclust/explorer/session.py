@@ -3,41 +3,53 @@
 A request names its image and its settings in full, so its answer depends on no request before it.
 """
 
-import io
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import cast
 
 from pixclust.checks import one_of
-from pixclust.controls.recipe import Recipe
+from pixclust.controls.code import Origin
+from pixclust.controls.recipe import AFTERWARDS, Recipe
 from pixclust.controls.reports import noting, one_line
-from pixclust.controls.table import VIEWS
 from pixclust.errors import DataError, OptionError
-from pixclust.explorer import views
-from pixclust.explorer.charts import charts
 from pixclust.explorer.messages import Json, Reply, Request
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
-from pixclust.results.segmentation import Segmentation
+from pixclust.explorer.source import Source
+from pixclust.explorer.views import Shown
 
 
 class Session:
-    """One image at a time, and the recipe that was last shown of it.
+    """One image at a time, and what was last shown of it.
 
     Args:
         most_upload: the largest file that may be sent, in bytes.
+        notes: what to tell the user about `opened`.
     """
 
-    def __init__(self, opened: Opened | None, most_upload: int, recipe: Recipe | None = None) -> None:
-        self.opened, self.most_upload = opened, most_upload
+    #: The last result that was shown, and the request for it. `_newest` may still be running.
+    _shown: Shown | None
+    _answered: Request
+    _newest: Request
+
+    def __init__(
+        self, opened: Opened | None, most_upload: int, recipe: Recipe | None = None, notes: Sequence[str] = ()
+    ) -> None:
+        self.most_upload = most_upload
         self.recipe = recipe or Recipe.of("segment", {})
+        self._take(opened, notes)
+
+    @property
+    def shown(self) -> Shown | None:
+        """The last result that was asked for, or else the image with the settings at hand."""
+        return self._shown or (Shown(self.opened, self.recipe) if self.opened else None)
 
     def answer(self, request: Json, upload: bytes = b"") -> Reply:
         """Whatever goes wrong comes back as one line under "error", and changes nothing."""
         try:
             if not isinstance(request, Mapping):
                 raise OptionError("A request must be a JSON object.")
-            kind = one_of("A request's kind", request.get("kind"), ("describe", "open", *_ABOUT_IMAGE))
+            kinds = ("describe", "open", "read", "original", *_ABOUT_RESULT)
+            kind = one_of("A request's kind", request.get("kind"), kinds)
             if kind == "open":
                 return self._open(str(request.get("name", "")), upload)
             if kind == "describe":
@@ -45,10 +57,11 @@ class Session:
             opened = self.opened
             if opened is None or request.get("image") != opened.key:
                 raise DataError("Another image has been opened since. Reload the page to see it.")
-            reply = _ABOUT_IMAGE[kind](opened, request)
-            if kind == "result":
-                self.recipe = _recipe(request)
-            return reply
+            if kind == "read":
+                return self._replace(lambda: opened.again(request))
+            if kind == "original":
+                return Reply({}, [opened.rgba(_patch(opened, request)).data])
+            return self._about_result(kind, opened, request)
         except Exception as error:  # The front end would wait for ever.
             return Reply({"error": one_line(error)})
 
@@ -60,85 +73,86 @@ class Session:
             "Give its path when you start the explorer."
         )
 
+    def _about_result(self, kind: str, opened: Opened, request: Request) -> Reply:
+        if kind == "result":
+            self._newest = request
+        shown = Shown.of(opened, request)
+        reply = _ABOUT_RESULT[kind](shown, request)
+        # A slow answer may end after a later one, or after another image was opened.
+        if request is self._newest:
+            self._shown, self.recipe, self._answered = shown, shown.recipe, request
+        return reply
+
     def _open(self, name: str, content: bytes) -> Reply:
         if len(content) > self.most_upload:
             raise DataError(f"{name} {self.too_large}")
+        source = Source.uploaded(name, content)
+        return self._replace(lambda: Opened.of(source, Origin((str(source.upload),))))
+
+    def _replace(self, opening: Callable[[], Opened]) -> Reply:
         with noting() as notes:
-            self.opened = Opened.from_upload(name, content)
-        self.recipe = self.recipe._replace(iteration=None)
-        return Reply(self._describe().content | {"notes": notes})
+            opened = opening()
+        self._take(opened, notes)
+        return self._describe()
+
+    def _take(self, opened: Opened | None, notes: Sequence[str]) -> None:
+        self.opened, self._notes = opened, notes
+        self.recipe = self.recipe._replace(iteration=None, groups=())
+        self._shown, self._newest, self._answered = None, {}, {}
 
     def _describe(self) -> Reply:
+        """With the strokes and names, so that reloading the page does not lose them."""
         return Reply(
             {
                 "image": self.opened.describe() if self.opened else None,
-                "views": {
-                    view: [asdict(control) for control in controls] for view, controls in VIEWS.items()
-                },
+                "notes": self._notes,
                 "view": self.recipe.view,
                 "settings": dict(self.recipe.settings),
+                "strokes": self._answered.get("strokes", []),
+                "names": self._answered.get("names", []),
+                "keepClasses": ("smooth", "min_region", *AFTERWARDS),
                 "upload": {"most": self.most_upload, "refusal": self.too_large},
             }
         )
 
 
-def _recipe(request: Request) -> Recipe:
-    """The values are checked where they are used, and `Session.answer` reports any of a wrong type."""
-    return Recipe.of(
-        cast(str, request["view"]),
-        cast(Request, request["settings"]),
-        cast(int | None, request.get("iteration")),
-    )
-
-
 def _patch(opened: Opened, request: Request) -> Patch:
-    return Patch.of(opened.image.shape, cast(Request, request["patch"]))
+    return Patch.of(opened.slicings, cast(Request, request["patch"]))
 
 
-def _original(opened: Opened, request: Request) -> Reply:
-    return Reply({}, [opened.rgba(_patch(opened, request)).data])
+def _indices(shown: Shown, request: Request) -> Reply:
+    return Reply({}, [_patch(shown.opened, request).cut(shown.indices).data])
 
 
-def _indices(opened: Opened, request: Request) -> Reply:
-    recipe = _recipe(request)
-    indexed = views.Indexed.of(opened.result(recipe))
-    return Reply({}, [_patch(opened, request).cut(indexed.raster).data])
+def _result(shown: Shown, request: Request) -> Reply:
+    return Reply(shown.describe(), [*_indices(shown, request).buffers, shown.colors.data])
 
 
-def _result(opened: Opened, request: Request) -> Reply:
-    recipe = _recipe(request)
-    result, script = opened.result(recipe), views.script_of(recipe, opened)
-    indexed = views.Indexed.of(result)
-    content = views.caption(recipe, result) | {
-        "charts": charts(result, recipe.iteration) if isinstance(result, Segmentation) else None,
-        "python": script.python(),
-        "command": script.command(),
-    }
-    return Reply(content, [_patch(opened, request).cut(indexed.raster).data, indexed.colors.data])
+def _probe(shown: Shown, request: Request) -> Reply:
+    return Reply(shown.probe(_patch(shown.opened, request)))
 
 
-def _probe(opened: Opened, request: Request) -> Reply:
-    recipe = _recipe(request)
-    return Reply(views.probe(opened.result(recipe), opened, _patch(opened, request)))
-
-
-def _download(opened: Opened, request: Request) -> Reply:
-    recipe, stream = _recipe(request), io.BytesIO()
-    result, script = opened.result(recipe), views.script_of(recipe, opened)
+def _download(shown: Shown, _: Request) -> Reply:
+    name = shown.script.file_name
     with noting() as notes:
-        result.save(stream, format=script.suffix[1:])
-    return Reply({"name": script.file_name, "notes": notes}, [stream.getbuffer()])
+        file = shown.file()
+    return Reply({"name": name, "notes": notes}, [file])
 
 
-def _size(opened: Opened, request: Request) -> Reply:
-    return Reply({"bytes": len(_download(opened, request).buffers[0])})
+def _size(shown: Shown, request: Request) -> Reply:
+    return Reply({"bytes": len(_download(shown, request).buffers[0])})
 
 
-_ABOUT_IMAGE = {
-    "original": _original,
+def _save_examples(shown: Shown, _: Request) -> Reply:
+    shown.save_examples()
+    return Reply({})
+
+
+_ABOUT_RESULT = {
     "indices": _indices,
     "result": _result,
     "probe": _probe,
     "download": _download,
     "size": _size,
+    "examples": _save_examples,
 }

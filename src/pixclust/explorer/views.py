@@ -1,14 +1,21 @@
 """The library's results as the front end draws them: indices, a color table, and a few words."""
 
-from typing import NamedTuple
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from pixclust.color.names import hex_code
+from pixclust.checks import one_of
+from pixclust.color.display import picture_colors
+from pixclust.color.spaces import white_level
 from pixclust.controls.code import Script
 from pixclust.controls.recipe import Recipe, Result
-from pixclust.controls.reports import headline, remark
-from pixclust.explorer.messages import Json
+from pixclust.controls.reports import headline, noting, remark
+from pixclust.explorer.charts import charts
+from pixclust.explorer.examples import Examples, Stroke
+from pixclust.explorer.messages import Json, Request
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
 from pixclust.image.image import Raster
@@ -16,11 +23,8 @@ from pixclust.io.writing import default_suffix
 from pixclust.plot.projection import axis_names
 from pixclust.quantizing.result import Quantized
 from pixclust.quantizing.saving import rgba
-from pixclust.results.regions import Regions
+from pixclust.results.regions import STYLES
 from pixclust.results.segmentation import Segmentation
-
-#: The most classes in the legend; a longer list is slow to lay out.
-_MOST_LISTED = 256
 
 #: The most bands whose values fit in a pixel's tooltip.
 _MOST_BANDS = 12
@@ -28,69 +32,178 @@ _MOST_BANDS = 12
 #: A pixel's tooltip shows only its largest memberships.
 _MOST_MEMBERSHIPS = 4
 
+#: What one index stands for, in the views that have no classes.
+_NOUNS = {"regions": "Region", "quantize": "Color"}
 
-class Indexed(NamedTuple):
-    """A raster of indices and their (n, 4) uint8 colors. An index past the last is a pixel left out."""
 
-    raster: Raster
-    colors: np.ndarray
+class Shown(NamedTuple):
+    """One result of an image, and how it is saved.
+
+    Attributes:
+        style: of the picture to save, as `Regions.render` takes it; None to save the labels.
+    """
+
+    opened: Opened
+    recipe: Recipe
+    examples: Examples | None = None
+    style: str | None = None
 
     @classmethod
-    def of(cls, result: Result) -> "Indexed":
+    def of(cls, opened: Opened, request: Request) -> "Shown":
+        """The values are checked where they are used, and `Session.answer` reports any of a wrong type."""
+        strokes = cast(Sequence[Request], request.get("strokes", ()))
+        names = list(dict.fromkeys(["", *(str(stroke["name"]) for stroke in strokes)]))
+        examples = Examples(
+            tuple(Stroke.of(opened.slicings, each, names.index(str(each["name"]))) for each in strokes)
+        )
+        recipe = Recipe.of(
+            cast(str, request["view"]),
+            cast(Request, request["settings"]),
+            cast(int | None, request.get("iteration")),
+            has_examples=bool(strokes),
+        )
+        if strokes:  # The classes are called by their codes, and one that was wholly erased has none.
+            codes = cast(Segmentation, opened.fitted(recipe.start, examples)).names or ()
+            recipe = recipe._replace(groups=tuple((names[int(code)], (code,)) for code in codes))
+        else:
+            recipe = recipe._replace(groups=_groups(cast(Sequence[str | None], request.get("names", ()))))
+        style = request.get("style") and one_of("style", request["style"], STYLES)
+        shown = cls(opened, recipe, examples if strokes else None)
+        return shown._replace(style=str(style)) if style in shown.styles else shown
+
+    @property
+    def result(self) -> Result:
+        return self.opened.result(self.recipe, self.examples)
+
+    @property
+    def classes(self) -> Result:
+        """The result before any objects were found in it."""
+        return self.opened.classes(self.recipe, self.examples)
+
+    @property
+    def styles(self) -> tuple[str, ...]:
+        """Those in which the result can be saved as a picture. Two classes, or a palette, are one already."""
+        image = self.opened.image
+        if len(image.shape) > 2 + image.frames:
+            return ()
+        if self.recipe.view == "regions" or self.recipe.get("objects"):
+            return STYLES
+        return ("mean",) if self.recipe.view == "segment" else ()
+
+    @property
+    def indices(self) -> Raster:
+        """Into `colors`. An index past the last is a pixel that was left out."""
+        result = self.result
+        return result.indices if isinstance(result, Quantized) else result.raster
+
+    @property
+    def colors(self) -> np.ndarray:
+        """(n, 4) uint8, as the saved file has them."""
+        result, image = self.result, self.opened.image
         if isinstance(result, Quantized):
-            return cls(result.indices, rgba(result.palette))
-        return cls(result.raster, rgba(result.colors))
+            return rgba(result.palette)
+        if isinstance(result, Segmentation):
+            return rgba(result.colors if self.style else result.label_colors)
+        is_mean = self.style and image.picture
+        return rgba(picture_colors(result.means, white_level(image.dtype)) if is_mean else result.colors)
+
+    @property
+    def script(self) -> Script:
+        opened, classes = self.opened, self.classes
+        render = self.style == "mean" or self.style or False
+        names = classes.names if isinstance(classes, Segmentation) else None
+        return Script(
+            self.recipe, opened.image, opened.origin, self._suffix(), render, self._examples_path(), names
+        )
+
+    def describe(self) -> dict[str, Json]:
+        """The words, the legend, the charts and the code."""
+        result, classes, script = self.result, self.classes, self.script
+        is_finished = self.recipe.iteration is None
+        return {
+            "headline": headline(result),
+            "remark": remark(result if isinstance(result, Quantized) else classes) if is_finished else "",
+            "classes": self._class_rows(classes) if isinstance(classes, Segmentation) else [],
+            "legend": "colors" if isinstance(result, Quantized) else "classes" if result is classes else None,
+            "noun": "Object" if self.recipe.get("objects") else _NOUNS.get(self.recipe.view, "Class"),
+            "charts": charts(result, self.recipe.iteration) if isinstance(result, Segmentation) else None,
+            "styles": self.styles,
+            "examples": script.examples,
+            "python": script.python(),
+            "command": script.command(),
+        }
+
+    def file(self) -> memoryview:
+        """What the script saves."""
+        result, script, stream = self.result, self.script, io.BytesIO()
+        if script.render and not isinstance(result, Quantized):
+            result.save(stream, render=cast(bool, script.render), format=script.suffix[1:])
+        else:
+            result.save(stream, format=script.suffix[1:])
+        return stream.getbuffer()
+
+    def save_examples(self) -> None:
+        """Write the file that the script reads them from, if there are any."""
+        path = self._examples_path()
+        if self.examples and path and not Path(path).exists():
+            with noting():  # A TIFF does not keep the affine of a scan, which examples do not need.
+                self.examples.save(path, self.opened.image)
+
+    def probe(self, patch: Patch) -> dict[str, Json]:
+        """One pixel's place, values, class and largest memberships."""
+        image, result = self.opened.image, self.result
+        index = int(patch.cut(self.indices)[0, 0])
+        values = patch.cut(image.data)[0, 0, : image.n_bands]
+        names = image.band_names if image.band_names and all(image.band_names) else axis_names(image, "raw")
+        is_left_out = index >= (len(result.palette) if isinstance(result, Quantized) else result.nodata)
+        found: dict[str, Json] = {
+            "place": [
+                [axis.name, patch.window[axis.number].start]
+                for axis in (patch.slicing.across, patch.slicing.down)
+            ],
+            "values": [
+                [name, f"{value:.6g}" if values.dtype.kind == "f" else str(int(value))]
+                for name, value in zip(names[:_MOST_BANDS], values, strict=False)
+            ],
+            "moreBands": max(0, len(names) - _MOST_BANDS),
+            "index": None if is_left_out else index,
+            "memberships": [],
+        }
+        if not is_left_out and isinstance(result, Segmentation) and result.model.is_soft:
+            shares = result.model.memberships_of(patch.cut(result.prepared.image.data))[0, 0]
+            largest = np.argsort(-shares, kind="stable")[:_MOST_MEMBERSHIPS].tolist()
+            found["memberships"] = [[number, float(shares[number])] for number in largest]
+        return found
+
+    def _class_rows(self, seg: Segmentation) -> list[Json]:
+        """`members` are the classes that were merged into one, by their numbers before that."""
+        members: list[list[int]] = [[] for _ in range(seg.k)]
+        for member, number in enumerate(seg.model.classes or range(seg.k)):
+            members[number].append(member)
+        rows = zip(seg.names or [None] * seg.k, seg.shares.tolist(), members, strict=True)
+        return [{"name": name, "share": share, "members": own} for name, share, own in rows]
+
+    def _examples_path(self) -> str | None:
+        """In full for a dropped file, whose code is run in a folder that the browser does not tell."""
+        name = self.examples and self.examples.file_name(self.opened.origin.stem)
+        return str(Path(name).absolute()) if name and self.opened.source.upload else name or None
+
+    def _suffix(self) -> str:
+        if format := self.recipe.get("format"):
+            return f".{format}"
+        # A download cannot be a folder.
+        suffix = (
+            ".png" if self.style else default_suffix(self.opened.image, "labels").replace(".zarr", ".tif")
+        )
+        # A PNG has a color table only for 8 bits, and looks black without one.
+        return ".tif" if suffix == ".png" and not self.style and self.indices.dtype.itemsize > 1 else suffix
 
 
-def script_of(recipe: Recipe, opened: Opened) -> Script:
-    return Script(recipe, opened.image, opened.origin, _suffix_of(recipe, opened))
-
-
-def _suffix_of(recipe: Recipe, opened: Opened) -> str:
-    """Of the file that the recipe's result is saved as."""
-    if format := recipe.get("format"):
-        return f".{format}"
-    suffix = default_suffix(opened.image, "labels")
-    # PNG holds 16 bits, and there may be more regions than that.
-    return (
-        ".tif" if suffix == ".png" and Indexed.of(opened.result(recipe)).raster.dtype.itemsize > 2 else suffix
-    )
-
-
-def caption(recipe: Recipe, result: Result) -> dict[str, Json]:
-    """A headline, a remark, and the rows of the legend."""
-    words: dict[str, Json] = {
-        "headline": headline(result),
-        "remark": "" if recipe.iteration is not None else remark(result),
-    }
-    if isinstance(result, Regions):
-        return words | {"legend": []}
-    if isinstance(result, Quantized):
-        return words | {"legend": [{"color": hex_code(color)} for color in result.palette]}
-    rows = zip(result.colors[:_MOST_LISTED], result.shares.tolist(), strict=False)
-    return words | {
-        "legend": [{"color": hex_code(color), "share": share} for color, share in rows],
-        "k": result.k,
-    }
-
-
-def probe(result: Result, opened: Opened, patch: Patch) -> dict[str, Json]:
-    """One pixel's values, its class and its largest memberships."""
-    image, indexed = opened.image, Indexed.of(result)
-    index = int(patch.cut(indexed.raster)[0, 0])
-    values = patch.cut(image.data)[0, 0, : image.n_bands]
-    names = axis_names(image, "raw")
-    found: dict[str, Json] = {
-        "values": [
-            [name, f"{value:.6g}" if values.dtype.kind == "f" else str(int(value))]
-            for name, value in zip(names[:_MOST_BANDS], values, strict=False)
-        ],
-        "moreBands": max(0, len(names) - _MOST_BANDS),
-        "index": index if index < len(indexed.colors) else None,
-        "memberships": [],
-    }
-    if found["index"] is not None and isinstance(result, Segmentation) and result.model.is_soft:
-        shares = result.model.memberships_of(patch.cut(result.image.data))[0, 0]
-        largest = np.argsort(-shares, kind="stable")[:_MOST_MEMBERSHIPS].tolist()
-        found["memberships"] = [[number, float(shares[number])] for number in largest]
-    return found
+def _groups(names: Sequence[str | None]) -> tuple[tuple[str, tuple[int, ...]], ...]:
+    """From a name or None for each class. Those of one name are merged, and the classes keep their order."""
+    n_listed = max((number + 1 for number, name in enumerate(names) if name), default=0)
+    groups: dict[str, tuple[int, ...]] = {}
+    for number, given in enumerate(names[:n_listed]):
+        name = (given or "").strip() or f"class {number}"
+        groups[name] = (*groups.get(name, ()), number)
+    return tuple(groups.items())

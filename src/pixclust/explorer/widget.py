@@ -10,10 +10,11 @@ from pixclust.controls.code import Origin
 from pixclust.controls.recipe import Recipe, Result
 from pixclust.controls.table import from_keywords
 from pixclust.errors import DataError
-from pixclust.explorer import views
 from pixclust.explorer.messages import Request
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.session import Session
+from pixclust.explorer.source import Source
+from pixclust.explorer.views import Shown
 from pixclust.io.arrays import ChannelAxis
 from pixclust.io.reading import as_image
 from pixclust.io.types import ImageLike
@@ -26,6 +27,15 @@ _SOURCES = {
 }
 
 
+class _Code(traitlets.Unicode):
+    """Reading the code saves the painted examples that it needs, as copying it from the page does."""
+
+    def get(self, obj: "Explorer", cls: type | None = None) -> str | None:  # type: ignore[override]
+        if obj._coded:
+            obj._coded.save_examples()
+        return super().get(obj, cls)
+
+
 class Explorer(anywidget.AnyWidget):
     """What `pixclust.explore` returns.
 
@@ -35,7 +45,8 @@ class Explorer(anywidget.AnyWidget):
 
     _esm = _SOURCES["widget.js"]
     _sources = traitlets.Dict(_SOURCES).tag(sync=True)
-    code = traitlets.Unicode(read_only=True)
+    _coded: Shown | None = None
+    code = _Code(read_only=True)
 
     def __init__(
         self,
@@ -48,17 +59,15 @@ class Explorer(anywidget.AnyWidget):
         opened = None if image is None else _opened(image, view, channel_axis)
         super().__init__()
         self._session = Session(opened, MAX_WIDGET_UPLOAD_BYTES, recipe)
-        if opened:
-            opened.result(recipe)  # Settings that do not suit the image raise here, in the user's cell.
-            self.set_trait("code", views.script_of(recipe, opened).python())
+        self._follow()  # Settings that do not suit the image raise here, in the user's cell.
         self.on_msg(self._answer)
 
     @property
     def result(self) -> Result:
         """The `Segmentation`, `Regions` or `Quantized` that is shown, at full size."""
-        if self._session.opened is None:
+        if (shown := self._session.shown) is None:
             raise DataError("The explorer has no image yet. Drop a file on it, or pass one to explore.")
-        return self._session.opened.result(self._session.recipe)
+        return shown.result
 
     def __repr__(self) -> str:
         opened = self._session.opened
@@ -69,7 +78,12 @@ class Explorer(anywidget.AnyWidget):
         flat = [buffer.cast("B") for buffer in reply.buffers]
         self.send({"id": message["id"], "content": reply.content}, flat)
         if "python" in reply.content:
-            self.set_trait("code", reply.content["python"])
+            self._follow()
+
+    def _follow(self) -> None:
+        if shown := self._session.shown:
+            code, self._coded = shown.script.python(), shown
+            self.set_trait("code", code)
 
 
 def _opened(source: ImageLike, view: str, channel_axis: ChannelAxis) -> Opened:
@@ -78,6 +92,5 @@ def _opened(source: ImageLike, view: str, channel_axis: ChannelAxis) -> Opened:
     reading: dict[str, object] = {} if channel_axis == "auto" else {"channel_axis": channel_axis}
     if image.alpha and hasattr(source, "dtype"):
         reading["alpha"] = True
-    return Opened(
-        image, Origin((os.fspath(source),) if isinstance(source, str | os.PathLike) else (), reading)
-    )
+    paths = (os.fspath(source),) if isinstance(source, str | os.PathLike) else ()
+    return Opened(image, Origin(paths, reading), Source(source))

@@ -35,17 +35,19 @@ def command(inputs: tuple[str, ...], port: int, no_browser: bool, reading: Readi
     for module in ("starlette", "uvicorn"):
         require(module, "explore", "pixclust explore")
     from pixclust.cli.batches.inputs import PIPE, piped
-    from pixclust.cli.batches.job import Reader
     from pixclust.controls.code import Origin
+    from pixclust.controls.reports import noting
     from pixclust.explorer.launching import open_browser
     from pixclust.explorer.opened import Opened
     from pixclust.explorer.server import Server
+    from pixclust.explorer.source import Source
 
     opened = None
-    if inputs:
-        source = list(inputs) if len(inputs) > 1 else inputs[0]
-        opened = Opened(Reader(reading).read(piped() if source == PIPE else source), Origin(inputs, given))
-    with Server(opened, port) as server, suppress(KeyboardInterrupt):
+    with noting() as notes:
+        if inputs:
+            source = list(inputs) if len(inputs) > 1 else inputs[0]
+            opened = Opened.of(Source(piped() if source == PIPE else source), Origin(inputs, given))
+    with Server(opened, port, notes) as server, suppress(KeyboardInterrupt):
         messages.result(server.url)
         messages.note("The explorer is at that address. Press Ctrl-C to stop it.")
         if not no_browser:

@@ -31,7 +31,7 @@ function frame(title, note, height, axes, marks, backdrop) {
 
 const points = (spots) => spots.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join(" ");
 
-const faded = (look, index) => (look.isolated === null || look.isolated === index ? 1 : 0.12);
+const faded = (look, index) => (!look.isolated.size || look.isolated.has(index) ? 1 : 0.12);
 
 /** A line that shows on any color. */
 function edged(spots, color, opacity = 1) {

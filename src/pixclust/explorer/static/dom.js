@@ -22,6 +22,16 @@ export function button(label, onclick, attributes = {}) {
   return el("button", { type: "button", onclick, ...attributes }, label);
 }
 
+/** A menu of `[value, text]` pairs. */
+export function menu(title, pairs, onchange) {
+  return setOptions(el("select", { "aria-label": title, onchange }), pairs);
+}
+
+export function setOptions(select, pairs) {
+  select.replaceChildren(...pairs.map(([value, text]) => el("option", { value }, text)));
+  return select;
+}
+
 /** A row of radio buttons, of which `value` is the chosen key of `labels`. */
 export function switcher(title, labels, onchange) {
   const name = Math.random().toString(36);
@@ -45,3 +55,8 @@ export const clamp = (value, least, most) => Math.min(Math.max(value, least), mo
 export const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
 
 export const swatch = (color) => el("span", { class: "swatch", style: { "background-color": color } });
+
+export function fileSize(bytes) {
+  const [size, unit] = bytes < 1e6 ? [bytes / 1e3, "kB"] : [bytes / 1e6, "MB"];
+  return bytes < 1e3 ? `${bytes} bytes` : `${size.toFixed(size < 100 ? 1 : 0)} ${unit}`;
+}

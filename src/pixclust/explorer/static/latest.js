@@ -6,7 +6,7 @@ const MOST_RUNNING = 2;
 
 /**
  * A function that takes requests as fast as they come, and skips those that are overtaken while they wait.
- * `show(request, reply, isNewest)` never gets a reply that is older than the last that it got.
+ * `show(request, reply)` never gets a reply that is older than the last that it got.
  */
 export function latest(ask, show) {
   let waiting = null;
@@ -33,7 +33,7 @@ export function latest(ask, show) {
     release();
     if (number < shown) return;
     shown = number;
-    show(request, reply, number === sent && !waiting);
+    show(request, reply);
   }
 
   return (request) => {

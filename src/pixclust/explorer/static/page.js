@@ -2,11 +2,11 @@
 
 import { mount } from "./app.js";
 
-async function send(request, file) {
+async function send(request, bytes) {
   // "size" keeps the four bytes that the length then takes.
   const head = new TextEncoder().encode(`size${JSON.stringify(request)}`);
   new DataView(head.buffer).setUint32(0, head.length - 4);
-  const response = await fetch("api", { method: "POST", body: file ? new Blob([head, file]) : head }).catch(() => {
+  const response = await fetch("api", { method: "POST", body: bytes ? new Blob([head, bytes]) : head }).catch(() => {
     throw new Error("The explorer does not answer. Is pixclust explore still running?");
   });
   if (response.status === 403) throw new Error(await response.text());

@@ -1,45 +1,51 @@
-// The picture: zooming, panning, comparing, and pointing at a pixel with the mouse or the keys.
+// The picture: zooming, panning, comparing, painting, and pointing at a pixel with a pointer or the keys.
 
+import { Camera } from "./camera.js";
 import { button, clamp, el, switcher } from "./dom.js";
 import { Drawing } from "./drawing.js";
 
-/** The longest side, in pixels, of the patch that shows the whole image. */
-const OVERVIEW_SIDE = 1280;
-const LARGEST_SCALE = 64;
 const ZOOM_STEP = 1.5;
+const ZOOM_KEYS = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP };
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
+/** An arrow key moves the cursor by about this many CSS pixels. */
+const STRIDE = 12;
+
+const middleOf = (spots) => [0, 1].map((axis) => spots.reduce((sum, spot) => sum + spot[axis], 0) / spots.length);
+const distance = ([first, second]) => Math.hypot(first[0] - second[0], first[1] - second[1]) || 1;
+
 export class Stage {
+  camera = new Camera();
   /** What is drawn: each side has a layer for the whole image, and perhaps a finer one for what is in view. */
   #layers = { original: [], result: [] };
   #isOverlay = false;
-  #image = null;
-  #viewport = [1, 1];
-  #zoom = 1;
-  #center = [0, 0];
+  /** Where the pointer last was in the window. The pixel under it is found again after every move of the view. */
+  #pointer = null;
+  /** The pixel that the keys chose. */
   #cursor = null;
-  #dragged = null;
+  /** The spot of each pointer that is down. */
+  #pressed = new Map();
 
   /** `onmove()` says that another part is in view, and `onpoint([x, y] | null)` names a pixel. */
-  constructor({ onmove, onpoint }) {
-    Object.assign(this, { onmove, onpoint });
+  constructor(brush, { onmove, onpoint }) {
+    Object.assign(this, { brush, onmove, onpoint });
     this.canvas = el("canvas", {
       tabindex: 0,
       role: "application",
-      "aria-label": "The image. Arrow keys move over its pixels, plus and minus zoom, and 0 fits it.",
+      "aria-label": "The image. Arrow keys move over its pixels, plus and minus zoom, 0 fits it, and Enter paints.",
       onkeydown: (event) => this.#press(event),
       onpointerdown: (event) => this.#grab(event),
       onpointermove: (event) => this.#drag(event),
-      onlostpointercapture: () => (this.#dragged = null),
+      onlostpointercapture: (event) => this.#release(event),
       onpointerleave: ({ pointerType }) => pointerType === "mouse" && this.#point(null),
       onblur: () => this.#point(null),
-      ondblclick: (event) => this.#zoomBy(2, this.#pixelAt(event)),
+      ondblclick: (event) => brush.isReady || this.#zoomBy(2, this.#pixelAt(event)),
     });
     this.canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     const divider = { type: "range", class: "divider", min: 0, max: 100, value: 50, hidden: true };
-    this.divider = el("input", { ...divider, "aria-label": "Divider", oninput: () => this.#draw() });
-    this.mode = switcher("Show", { result: "Result", compare: "Compare", original: "Original" }, () => this.#draw());
-    this.scaleButton = button("Fit", () => this.#zoomBy(this.#zoom > 1 ? 0 : 1 / this.#scale), {
+    this.divider = el("input", { ...divider, "aria-label": "Divider", oninput: () => this.draw() });
+    this.mode = switcher("Show", { result: "Result", compare: "Compare", original: "Original" }, () => this.draw());
+    this.scaleButton = button("Fit", () => this.#zoomTo(this.camera.isFitted ? 1 : null), {
       class: "scale",
       title: "Switch between the whole image and 100%",
     });
@@ -52,18 +58,19 @@ export class Stage {
     );
     this.node = el("div", { class: "stage" }, this.canvas, this.divider);
     new ResizeObserver(([{ contentRect }]) => {
-      const scale = this.#zoom > 1 && this.#scale;
-      this.#viewport = [contentRect.width || 1, contentRect.height || 1];
-      if (scale) this.#zoom = Math.max(1, (this.#zoom * scale) / this.#scale);
+      const viewport = [contentRect.width, contentRect.height].map((room) => Math.floor(room * devicePixelRatio) || 1);
+      // One pixel of the canvas is one of the screen, so that the browser does not scale it again.
+      [this.canvas.style.width, this.canvas.style.height] = viewport.map((room) => `${room / devicePixelRatio}px`);
+      [this.canvas.width, this.canvas.height] = this.camera.viewport = viewport;
       this.#moved();
-    }).observe(this.canvas);
+    }).observe(this.node);
   }
 
-  open(image) {
-    this.#image = image;
+  /** Turn to the planes of a slicing. */
+  open(slicing) {
     this.#layers = { original: [], result: [] };
-    this.#zoom = 1;
-    this.#point(null);
+    this.#cursor = null;
+    this.camera.open(slicing);
     this.#moved();
   }
 
@@ -71,59 +78,46 @@ export class Stage {
   set(side, layers, isOverlay = this.#isOverlay) {
     this.#layers[side] = layers;
     this.#isOverlay = isOverlay;
-    this.#draw();
+    this.draw();
   }
 
-  /** The patch that covers the image. */
-  overview() {
-    const { width, height } = this.#image;
-    return { x: 0, y: 0, width, height, step: Math.ceil(Math.max(width, height) / OVERVIEW_SIDE) };
+  draw() {
+    const { brush, camera } = this;
+    const mode = this.#layers.result.length ? this.mode.value : "original";
+    this.divider.hidden = mode !== "compare";
+    this.canvas.classList.toggle("held", !camera.isFitted || brush.isReady);
+    const drawing = new Drawing(this.canvas, camera);
+    drawing.layers(this.#layers, mode, this.divider.value / 100, this.#isOverlay);
+    drawing.strokes(brush.visible());
+    if (this.#cursor) drawing.cursor(this.#cursor);
+    else if (this.#pointer && brush.isReady) drawing.ring(this.#spotAt(this.#pointer), brush.radius);
   }
 
-  /** The patch that is in view, if the screen can show more of it than the overview holds. */
-  detail() {
-    const step = Math.max(1, Math.round(1 / (this.#scale * devicePixelRatio)));
-    if (step >= this.overview().step) return null;
-    const [[x, width], [y, height]] = this.#lengths.map((length, axis) => {
-      const reach = this.#viewport[axis] / this.#scale / 2;
-      const start = step * Math.floor(Math.max(0, this.#center[axis] - reach) / step);
-      return [start, Math.min(length, Math.ceil(this.#center[axis] + reach)) - start];
-    });
-    return { x, y, width, height, step };
+  #spotAt({ clientX, clientY }) {
+    const { left, top } = this.canvas.getBoundingClientRect();
+    return [clientX - left, clientY - top].map((offset) => offset * devicePixelRatio);
   }
 
-  get #lengths() {
-    return [this.#image.width, this.#image.height];
+  #pixelAt(event) {
+    return this.camera.pixelAt(this.#spotAt(event));
   }
 
-  /** CSS pixels for each of the image's. */
-  get #scale() {
-    return this.#zoom * Math.min(...this.#viewport.map((room, axis) => room / this.#lengths[axis]));
+  #zoomTo(scale) {
+    this.camera.zoomTo(scale, this.#cursor ?? undefined);
+    this.#moved();
   }
 
-  #pixelAt({ offsetX, offsetY }) {
-    const from = (offset, axis) => this.#center[axis] + (offset - this.#viewport[axis] / 2) / this.#scale;
-    return [offsetX, offsetY].map(from);
-  }
-
-  #zoomBy(factor, about = this.#cursor ?? this.#center) {
-    if (!this.#image) return;
-    const before = this.#zoom;
-    this.#zoom = clamp(before * factor, 1, Math.max(1, (before * LARGEST_SCALE) / this.#scale));
-    this.#center = about.map((fixed, axis) => fixed + ((this.#center[axis] - fixed) * before) / this.#zoom);
+  #zoomBy(factor, about = this.#cursor ?? undefined) {
+    this.camera.zoomBy(factor, about);
     this.#moved();
   }
 
   #moved() {
-    if (!this.#image) return;
-    this.#center = this.#lengths.map((length, axis) => {
-      const reach = Math.min(length, this.#viewport[axis] / this.#scale) / 2;
-      return clamp(this.#center[axis], reach, length - reach);
-    });
-    this.scaleButton.textContent = this.#zoom > 1 ? `${Math.round(100 * this.#scale)}%` : "Fit";
-    this.canvas.classList.toggle("zoomed", this.#zoom > 1);
-    this.#draw();
+    const { isFitted, scale } = this.camera;
+    this.scaleButton.textContent = isFitted ? "Fit" : `${Math.round(100 * scale)}%`;
+    this.draw();
     this.onmove();
+    this.#announce();
   }
 
   #wheel(event) {
@@ -135,58 +129,66 @@ export class Stage {
 
   #grab(event) {
     this.canvas.setPointerCapture(event.pointerId);
-    this.#drag(event);
-    this.#dragged = this.#pixelAt(event);
+    this.#pressed.set(event.pointerId, this.#spotAt(event));
+    // A new result may have a longer legend, which must not resize the picture under the pointer.
+    const { width, height } = this.node.getBoundingClientRect();
+    Object.assign(this.node.style, { width: `${width}px`, flex: `0 0 ${height}px` });
+    const paints = this.brush.isReady && !event.button && !event.shiftKey;
+    if (this.#pressed.size > 1) this.brush.cancel();
+    else if (paints) this.brush.begin(this.#pixelAt(event), this.camera.scale);
+    this.#point(event);
   }
 
   #drag(event) {
-    const pixel = this.#pixelAt(event);
-    if (this.#dragged) {
-      this.#center = this.#center.map((place, axis) => place + this.#dragged[axis] - pixel[axis]);
-      this.#moved();
-    } else {
-      const isInside = pixel.every((place, axis) => place >= 0 && place < this.#lengths[axis]);
-      this.#point(isInside ? pixel.map(Math.floor) : null);
+    const [before, spot] = [[...this.#pressed.values()], this.#spotAt(event)];
+    if (this.#pressed.has(event.pointerId)) {
+      const after = [...this.#pressed.set(event.pointerId, spot).values()];
+      if (this.brush.isDown) this.brush.extend(this.camera.pixelAt(spot));
+      else {
+        this.camera.pan(middleOf(before), middleOf(after));
+        this.#zoomBy(after.length > 1 ? distance(after) / distance(before) : 1, this.camera.pixelAt(middleOf(after)));
+      }
     }
+    this.#point(event);
+  }
+
+  #release(event) {
+    this.#pressed.delete(event.pointerId);
+    this.brush.end();
+    if (!this.#pressed.size) Object.assign(this.node.style, { width: "", flex: "" });
   }
 
   #press(event) {
+    const { brush, camera } = this;
+    const { key } = event;
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const factor = { "+": ZOOM_STEP, "=": ZOOM_STEP, "-": 1 / ZOOM_STEP, 0: 0 }[event.key];
-    const arrow = ARROWS[event.key];
-    if (factor === undefined && !arrow) return;
+    if (key in ZOOM_KEYS) this.#zoomBy(ZOOM_KEYS[key]);
+    else if (key === "0") this.#zoomTo(null);
+    else if (key in ARROWS) {
+      this.#cursor = (this.#cursor ?? camera.center).map((place, axis) => {
+        const stride = event.shiftKey ? 1 : Math.ceil((STRIDE * devicePixelRatio) / camera.scales[axis]);
+        return clamp(Math.floor(place) + stride * ARROWS[key][axis], 0, camera.lengths[axis] - 1);
+      });
+      camera.reveal(this.#cursor);
+      this.#moved();
+    } else if (key === "Enter" && brush.isReady && this.#cursor) {
+      brush.begin(this.#cursor.map((place) => place + 0.5), camera.scale);
+      brush.end();
+    } else return;
     event.preventDefault();
-    if (!arrow) return this.#zoomBy(factor);
-    const stride = event.shiftKey ? 1 : Math.ceil(12 / this.#scale);
-    const from = this.#cursor ?? this.#center.map(Math.floor);
-    const cursor = from.map((place, axis) => clamp(place + stride * arrow[axis], 0, this.#lengths[axis] - 1));
-    this.#center = cursor.map((place, axis) => {
-      const reach = (0.4 * this.#viewport[axis]) / this.#scale;
-      return clamp(this.#center[axis], place - reach, place + reach);
-    });
-    this.#point(cursor, true);
-    this.#moved();
   }
 
-  /** Only a pixel that the keys chose gets a mark: the mouse has its own. */
-  #point(pixel, isMarked = false) {
-    const hadMark = this.#cursor !== null;
-    this.#cursor = isMarked ? pixel : null;
-    if (hadMark) this.#draw();
-    this.onpoint(pixel);
+  /** The pointer takes over from the keys. */
+  #point(pointer) {
+    const wasDrawn = this.#cursor || this.brush.isReady;
+    [this.#pointer, this.#cursor] = [pointer, null];
+    if (wasDrawn) this.draw();
+    this.#announce();
   }
 
-  #draw() {
-    if (!this.#image) return;
-    const { canvas } = this;
-    const [width, height] = this.#viewport.map((room) => Math.round(room * devicePixelRatio));
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-    const scale = this.#scale * devicePixelRatio;
-    const corner = [width, height].map((room, axis) => room / 2 - this.#center[axis] * scale);
-    const mode = this.#layers.result.length ? this.mode.value : "original";
-    this.divider.hidden = mode !== "compare";
-    const drawing = new Drawing(canvas, this.#image, corner, scale);
-    drawing.layers(this.#layers, mode, this.divider.value / 100, this.#isOverlay);
-    if (this.#cursor) drawing.cursor(this.#cursor);
+  #announce() {
+    const pixel = this.#cursor ?? (this.#pointer && this.#pixelAt(this.#pointer).map(Math.floor));
+    const isInside = pixel?.every((place, axis) => place >= 0 && place < this.camera.lengths[axis]);
+    this.onpoint(isInside && !this.brush.isDown ? pixel : null);
   }
 }

@@ -30,12 +30,11 @@ async function render({ model, el }) {
     waiting.get(id)?.({ content, buffers });
     waiting.delete(id);
   };
-  const send = async (request, file) => {
+  const send = (request, bytes) => {
     const id = Math.random().toString(36);
-    const buffers = file ? [await file.arrayBuffer()] : [];
     return new Promise((resolve) => {
       waiting.set(id, resolve);
-      model.send({ id, request }, undefined, buffers);
+      model.send({ id, request }, undefined, bytes ? [bytes] : []);
     });
   };
   model.on("msg:custom", receive);
