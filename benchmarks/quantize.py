@@ -9,7 +9,7 @@ geometric means over all the pictures, and a large photo is scored on 16 tiles. 
 screenshots has 256 colors or fewer, so both sides keep it as it is.
 
 The constants were chosen on the three large photos, on 16 of the Kodak photos (not 1, 7, 9, 11, 13, 17, 19
-or 21), and on most of the artwork, screenshots and cards.
+or 21), on ten from COCO, and on most of the artwork, screenshots and cards.
 """
 
 import io

@@ -28,6 +28,11 @@ _GRAPHIC_POWER = 1.0
 
 #: A cell counts as at least this fraction of the pixels, or a lamp in a large photo would lose its color.
 _LEAST_SHARE = 2e-5
+#: A large palette can spare more, and its entries compress better for being spaced more evenly.
+_LEAST_SHARE_OF_MANY = 2.4e-5
+#: A colorful photo has wide cells, and so many rare ones that they would take the entries that its sky needs.
+#: So past this width that fraction falls as this power of the width.
+_WIDE_CELL, _WIDENING_POWER = 0.009, 4
 
 #: The extra weight of the color of a flat area, where an error shows most.
 _SOLID_BOOST = 4
@@ -75,7 +80,10 @@ def fit_colors(
     is_wide = graphic > MOSTLY_GRAPHIC and points.weights.sum() > _ICON_PIXELS
     if space.name != "raw":
         power = _WEIGHT_POWER + graphic * (_GRAPHIC_POWER - _WEIGHT_POWER)
-        counts = np.maximum(points.weights, _LEAST_SHARE * points.weights.sum())
+        least = _LEAST_SHARE
+        if k > _THOROUGH_UP_TO:
+            least = _LEAST_SHARE_OF_MANY / max(1, points.cell / _WIDE_CELL) ** _WIDENING_POWER
+        counts = np.maximum(points.weights, least * points.weights.sum())
         points = replace(points, weights=counts**power * np.where(is_solid, _SOLID_BOOST, 1))
     kmeans = _THOROUGH if k <= _THOROUGH_UP_TO or space.name == "raw" or is_wide else _QUICK
     centers = kmeans.fit(points, k - len(pinned), 0).fit.centers

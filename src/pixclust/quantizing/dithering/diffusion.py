@@ -33,7 +33,7 @@ from pixclust.runtime.lanes import (
 
 #: An entry's slack is at most this distance times the palette's root mean square error. By the square of that
 #: error, colorful pictures would get too much, and dull ones too little.
-_SLACK = 0.013
+_SLACK = 0.014
 #: It is also at most this fraction of the squared distance to its nearest other entry. With more, a run would
 #: go on past the next entry's colors, and draw a streak.
 _GAP_SLACK = 0.6
