@@ -14,7 +14,8 @@ def spread_indices(size: int, most: int) -> np.ndarray:
         return np.arange(size)
     steps = np.arange(most)
     starts = steps * size // most
-    return starts + (steps * steps * 0.6180339887 % 1 * (size // most)).astype(np.int64)
+    turns = steps * steps * 0.6180339887
+    return starts + ((turns - np.floor(turns)) * (size // most)).astype(np.int64)
 
 
 def rows_of(groups: np.ndarray, indices: np.ndarray) -> np.ndarray:
