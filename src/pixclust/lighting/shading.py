@@ -4,7 +4,8 @@ Light multiplies, so its logarithm is a polynomial that is added to the pixels' 
 to the differences between nearby pixels, leaving out those that an edge parts, which works however strong the
 light is. It is then refined in turn with a mixture of classes (Van Leemput et al., 1999), which compares
 distant pixels of one material. It is kept only if it is large beside the classes' spread and if nearby pixels
-of every class and band confirm it, so that an evenly lit image stays exactly as it is.
+of every class and band confirm it, so that an evenly lit image stays exactly as it is. Nor may it merge
+classes: see `separation`.
 """
 
 import functools
@@ -16,6 +17,7 @@ import numpy as np
 from pixclust.lighting.least_squares import Regression, dot, factor, find_residuals, step, sum_of
 from pixclust.lighting.mixture import Mixture, equal_slices, update_classes, update_members
 from pixclust.lighting.polynomial import is_volume, terms_for
+from pixclust.lighting.separation import keeping_classes_apart, tilt_of
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, square, store, total
 
@@ -164,20 +166,30 @@ def find_shading(
         find_residuals(pixels, coefficients)
     elif not is_light:
         return None
-    light = levels - pixels.residuals
-    # The polynomial means nothing where there are only dark pixels, such as around a specimen.
-    trusted = light[weights > weights.mean() / 10]
-    low, high = float(trusted.min()), float(trusted.max())
-    if high - low > math.log(_WIDEST_RATIO):
+    light, low, high = _limited(levels - pixels.residuals, weights)
+    if high - low > (1 + 2 * _OVERSHOOT) * math.log(_WIDEST_RATIO):
         return None
-    low, high = low - _OVERSHOOT * (high - low), high + _OVERSHOOT * (high - low)
-    light = light.clip(low, high)
+    tilt = tilt_of(pixels, terms.powers.sum(axis=1) <= 1, light, weights)
+    chosen = keeping_classes_apart(levels, light, tilt.light, weights, least_variance)
+    if chosen is None:
+        return None
+    if chosen is tilt.light:
+        coefficients, (light, low, high) = tilt.coefficients, _limited(tilt.light, weights)
     # Haze on a dark ground looks like light, but it adds. Dividing by it would spread the bright class.
     if coefficients is not by_pairs and _two_class_error(levels - light) > _two_class_error(levels):
         return None
     mean = dot(weights, light)
     coefficients[0] -= mean
     return Shading(terms.tensor(coefficients), middle, radius, low - mean, high - mean), light - mean
+
+
+def _limited(light: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """The light clipped to about its range among the trusted pixels, and those limits."""
+    # The polynomial means nothing where there are only dark pixels, such as around a specimen.
+    trusted = light[weights > weights.mean() / 10]
+    low, high = float(trusted.min()), float(trusted.max())
+    low, high = low - _OVERSHOOT * (high - low), high + _OVERSHOOT * (high - low)
+    return light.clip(low, high), low, high
 
 
 def _confirmed(
