@@ -55,3 +55,13 @@ def test_more_directions_than_axes_still_give_every_class():
     labels = np.arange(3000) % 60
     values = np.eye(80, dtype=np.float32)[labels] + spectra(1, 3000, 80, 0.001)[0]
     assert classes_found(values, labels, 60) == 60
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("light", [1e-300, 5e-324])
+def test_weights_of_any_range_give_the_axes_of_the_heavy_points(light):
+    values, labels = spectra(5)
+    heavy = np.arange(len(values)) % 3 == 0
+    reduced = principal_components(Points(values / 100, np.where(heavy, 1e10, light)), 9, seed=0).values
+    firsts = np.unique(labels, return_index=True)[1]
+    assert np.array_equal(squared_distances(reduced, reduced[firsts]).argmin(axis=1), labels)

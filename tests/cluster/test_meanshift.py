@@ -7,6 +7,8 @@ from sklearn.metrics import euclidean_distances
 import pixclust
 from pixclust import MeanShift
 from pixclust.errors import DataError, OptionError
+from pixclust.image.scene import Scene
+from pixclust.pipeline.fitting import _sample_size
 
 
 def climbed(starts, pixels, bandwidth):
@@ -109,3 +111,18 @@ def test_many_bands_follow_a_curved_class_on_any_number_of_threads():
     )
     assert np.array_equal(one.labels, three.labels)
     assert ((one.labels == one.labels[in_blob][0]) == in_blob).mean() > 0.985
+
+
+@pytest.mark.parametrize(("n_bands", "fill"), [(3, -9999), (35, -9999), (35, 1e30)])
+def test_a_few_far_pixels_leave_the_bandwidth_alone(n_bands, fill):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=(50, 50))
+    image = 5 * np.eye(n_bands)[labels] + rng.normal(0, 0.3, (50, 50, n_bands))
+    image[0, :6], labels[0, :6] = fill, 3
+    result = pixclust.segment(image, method="meanshift", space="raw", channel_axis=-1)
+    assert sorted(result.counts) == sorted(np.bincount(labels.ravel()))
+
+
+def test_a_large_image_of_many_bands_gets_no_more_points_to_climb():
+    scene = Scene.of(pixclust.read(np.broadcast_to(np.uint8(0), (3000, 3000, 200)), channel_axis=-1))
+    assert _sample_size([scene], MeanShift(), None) == 3000

@@ -1,6 +1,6 @@
-"""Two classes in one band of 8 or 16 bits, where the histogram says everything but which pixel is which.
+"""Two classes in one band of 8 or 16 bits, fitted on its histogram.
 
-Class sizes and inertia follow from the histogram, so labeling is one comparison for each pixel.
+Class sizes and inertia follow from the histogram too, so labeling is one comparison for each pixel.
 """
 
 from collections.abc import Sequence
@@ -64,7 +64,6 @@ def _compare(piece: Piece, validity: Validity, threshold: int, out: np.ndarray |
     labels = np.empty(gray.shape, np.uint8) if out is None else out
     np.greater(gray, threshold, out=labels.view(bool))
     if len(valid):
-        labels |= -(valid.reshape(gray.shape) == 0).view(
-            np.uint8
-        )  # All bits are set in the label for nodata.
+        # The label for nodata has all its bits set, as -1 does.
+        labels |= -(valid.reshape(gray.shape) == 0).view(np.uint8)
     return labels

@@ -260,7 +260,7 @@ def _classify(group: np.ndarray, parameters: tuple[_Anchors, np.ndarray]) -> tup
         gaps = squared_distance(projected, anchors.codebook.rows[anchor])
         sure = gaps < _SURE_SHARE * _nearest_rival(anchors, anchor)
         label, unsure = where(sure, anchors.classes[anchor], label), unsure & ~bitmask(sure)
-        if not unsure or unsure >> lane & 1:
+        if not unsure or unsure >> lane & 1:  # Another round would start from the same lane.
             break
     if unsure:
         label = take(anchors.classes, nearest(projected, anchors.codebook)[0])
@@ -274,9 +274,8 @@ def _nearest_rival(anchors: _Anchors, anchor: int) -> float:
     for part in range(len(anchors.codebook.groups)):
         gaps = squared_distance(anchors.codebook.groups[part], anchors.codebook.rows[anchor])
         others = load(anchors.classes, part * LANES) != anchors.classes[anchor]
-        least = where(
-            others & (lane_numbers() < len(anchors.classes) - part * LANES), min(gaps, least), least
-        )
+        others &= lane_numbers() < len(anchors.classes) - part * LANES
+        least = where(others, min(gaps, least), least)
     return float(lowest(least))
 
 

@@ -121,10 +121,8 @@ class FCM(Method):
             found.append(lloyd.centers)
         tol = _TRIAL_TOL * math.sqrt(max(run.error or 0, 0) / few.weights.sum())
         for centers in found:
-            shares, sums = (
-                np.empty((len(centers), LANES), np.float32),
-                np.empty((len(centers) + 1, few.n_dims + 1)),
-            )
+            shares = np.empty((len(centers), LANES), np.float32)
+            sums = np.empty((len(centers) + 1, few.n_dims + 1))
             _settle(few.groups, few.weights, _Fuzzy(centers, float(self.m)), shares, sums, tol)
         return min(found, key=lambda centers: next(self._steps(points, centers))[1])
 

@@ -186,8 +186,8 @@ class KMeans(Method):
         if self.trim:
             run = iterate(self._trimmed_steps(points, lloyd), self.max_iter, tol, gain)
         else:
-            trail, errors, converged = lloyd.descend(Stop(self.max_iter, gain, float(tol), points.hidden))
-            run = Run(tuple(map(Step, map(Fit, trail), errors)), converged)
+            centers, errors, converged = lloyd.descend(Stop(self.max_iter, gain, float(tol), points.hidden))
+            run = Run(tuple(map(Step, map(Fit, centers), errors)), converged)
         used = lloyd.class_sizes.nonzero()[0]
         run = run.reordered(used) if len(used) < len(lloyd.centers) else run
         return run._replace(error=_objective(run) - points.hidden)

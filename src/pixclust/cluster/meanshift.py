@@ -110,6 +110,8 @@ class MeanShift(Method):
     fit_type: ClassVar[type[Fit]] = Modes
     takes_k: ClassVar[bool] = False
     distances: ClassVar[tuple[str, ...]] = ("bandwidth",)
+    #: The climb's time grows with the square of the points, so it would outgrow that of labeling.
+    costly_bands: ClassVar[float] = math.inf
 
     bandwidth: float | None = None
     spatial_radius: float | None = None
@@ -151,15 +153,22 @@ def estimate_bandwidth(points: Points) -> float:
     """A local radius that gives a handful of modes on a photo, and one for each patch of a noisy picture."""
     few = thinned(points, _FEW_POINTS, 0)
     shares = few.weights / few.weights.sum()
-    spread = squared_spread(few)
-    # Hot pixels must not set the scale.
-    deviation = math.sqrt((shares * np.minimum(spread, _quantile(spread, shares, 1 - _RARE))).sum())
+    deviation = _robust_deviation(few, shares)
     probes = few.values[shares.cumsum().searchsorted((np.arange(_PROBES) + 0.5) / _PROBES)]
     gaps = few.values.T.copy() - probes[:, :, None]
     # The root of the count is the usual number of neighbors for an estimate of density.
     neighbors = min(max(_NEIGHBORS, 2 / math.sqrt(few.weights.sum())), 0.2)
     crowding = math.sqrt(np.median(_quantile((gaps * gaps).sum(axis=1), shares, neighbors)))
     return max(_BANDWIDTH_IN_DEVIATIONS * deviation, _MARGIN * crowding, _MARGIN * points.step) or 1.0
+
+
+def _robust_deviation(points: Points, shares: np.ndarray) -> float:
+    """The RMS distance from the mean. Hot pixels neither move that mean nor count at their full distance."""
+    spread = squared_spread(points)
+    usual = shares * (spread <= _quantile(spread, shares, 1 - _RARE))
+    gaps = points.values - np.einsum("i,ij", usual / usual.sum(), points.values)
+    spread = np.einsum("ij,ij->i", gaps, gaps)
+    return math.sqrt((shares * np.minimum(spread, spread.max(where=usual > 0, initial=0))).sum())
 
 
 def _quantile(values: np.ndarray, shares: np.ndarray, share: float) -> np.ndarray:

@@ -124,6 +124,9 @@ class Method:
     #: The options that are distances in the working space.
     distances: ClassVar[tuple[str, ...]] = ()
 
+    #: Bands beyond this many do not shrink a large image's sample: they cost labeling more than fitting.
+    costly_bands: ClassVar[float] = 16
+
     def sample_size(self, k: int | None, n_dims: int) -> int:
         """How many pixels to sample from a small image. A large one, which can afford more, gets more."""
         # In many bands cells merge few pixels, so each costs more.

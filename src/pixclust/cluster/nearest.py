@@ -109,14 +109,14 @@ def _nearer(
             distance = _with_gap(distance, group, center, 2) if n_dims > 2 else distance
             distance = _with_gap(distance, group, center, 3) if n_dims > 3 else distance
         else:
-            # Each addition waits for the one before, so a second center is measured at little cost.
-            other, second = one, distance
-            one = first + first_bit(candidates) if candidates else other
+            # Each addition waits for the one before, so two centers take little longer than one.
+            earlier, to_earlier = one, distance
+            one = first + first_bit(candidates) if candidates else earlier
             candidates &= candidates - 1
             for dim in range(n_dims):
-                second = _with_gap(second, group, center, dim)
+                to_earlier = _with_gap(to_earlier, group, center, dim)
                 distance = _with_gap(distance, group, codebook.rows[one], dim)
-            label, best = where(second < best, other, label), min(second, best)
+            label, best = where(to_earlier < best, earlier, label), min(to_earlier, best)
         label, best = where(distance < best, one, label), min(distance, best)
     return label, best
 

@@ -12,9 +12,11 @@ from pixclust.runtime.lanes import LANES, TILE_BYTES, cast, load, load_channels,
 #: Up to this many interleaved channels are separated in registers, by a kernel compiled for their number.
 _MOST_SHUFFLED = 4
 
-#: A transposed array, whose columns are at least a cache line apart, is copied this many columns at a time.
+#: The bytes that a processor fetches from memory at once.
 _CACHE_LINE = 64
-_STRIP = 256
+
+#: A transposed array, whose columns are at least a cache line apart, is copied this many columns at a time.
+_COLUMNS = 256
 
 #: NumPy transposes this many values in the time of a call of a kernel.
 _FEW_VALUES = 8192
@@ -77,8 +79,8 @@ def _contiguous(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
         return np.ascontiguousarray(values, dtype)
     # Each item of a row lies on a line of its own, which must still be cached when the next row needs it.
     out = np.empty(values.shape, dtype)
-    for start in range(0, values.shape[-1], _STRIP):
-        out[..., start : start + _STRIP] = values[..., start : start + _STRIP]
+    for start in range(0, values.shape[-1], _COLUMNS):
+        out[..., start : start + _COLUMNS] = values[..., start : start + _COLUMNS]
     return out
 
 
@@ -158,7 +160,7 @@ def _read_tiled(block: Block, start: int, channel: int) -> Any:
         # The processor cannot foresee reads in this order, so each tile asks for a part of the next group.
         for item in range(0, tile.size, _CACHE_LINE // flat.itemsize):
             prefetch(flat, (start + LANES) * step + channel * LANES + item)
-    elif not row:
+    elif not row:  # A whole tile would reach past the end. Spare lanes repeat the last pixel.
         for item in range(tile.size):
             at = first + min(item % LANES, block.size - 1 - start) * step + item // LANES
             tile[item // LANES, item % LANES] = flat[min(at, len(flat) - 1)]

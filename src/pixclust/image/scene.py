@@ -190,7 +190,7 @@ def live_bits(block: Block, start: int, valid: np.ndarray) -> int:
 def _flag_valid(block: Block, ranges: np.ndarray, mask: np.ndarray, valid: np.ndarray) -> None:
     n_checked = 0 if _all_count(block.flat, ranges) else ranges.shape[1]
     for start in range(0, block.size, LANES):
-        ignored = splat(n_checked) > 0
+        ignored = splat(n_checked) > 0  # It stays true while every channel is in the ignored range.
         kept = load(mask, start) != 0 if len(mask) else lane_numbers() >= 0
         for channel in range(n_checked):
             value = block.read(block, start, channel)
@@ -202,7 +202,7 @@ def _flag_valid(block: Block, ranges: np.ndarray, mask: np.ndarray, valid: np.nd
 
 @inline
 def _all_count(values: np.ndarray, ranges: np.ndarray) -> bool:
-    """Whether the extremes show that no pixel is left out. They are found without parting the channels."""
+    """Whether the extremes show that no pixel is left out. They are taken over all channels at once."""
     if len(values) < LANES:
         return False
     low = high = load(values, 0)

@@ -26,11 +26,8 @@ from pixclust.summary.sample import Sample, summarize
 #: small part of the time.
 _SMALL_IMAGE = 400_000
 
-#: The most values (pixels times bands) to which a sample grows for that reason.
+#: The most values (pixels times the method's `costly_bands`) to which a sample grows for that reason.
 _LARGEST_SAMPLE = 400_000
-
-#: Bands beyond this many add little to the cost of a fit, which searches in principal components.
-_COSTLY_BANDS = 16
 
 #: Cells are made finer if the error within them exceeds the method's `cell_tolerance` by this factor.
 _TOLERANCE_SLACK = 3
@@ -82,7 +79,7 @@ def _sample_size(scenes: Sequence[Scene], method: Method, k: int | None) -> int:
     n_bands = scenes[0].image.n_bands
     size = method.sample_size(k, n_bands)
     grown = size * math.sqrt(sum(scene.image.size for scene in scenes) / _SMALL_IMAGE)
-    return max(size, int(min(grown, _LARGEST_SAMPLE / min(n_bands, _COSTLY_BANDS))))
+    return max(size, int(min(grown, _LARGEST_SAMPLE / min(n_bands, method.costly_bands))))
 
 
 def summary_of(sample: Sample, space: str, image: Image) -> Summary:

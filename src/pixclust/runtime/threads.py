@@ -35,7 +35,7 @@ _LONG_CALL_VALUES = 1 << 20
 _WAKE_SECONDS = 0.1
 
 _limit: contextvars.ContextVar[int | None] = contextvars.ContextVar("threads", default=None)
-#: On a pool thread, one event for each enclosing `parallel_map`, which is set if that call is abandoned.
+#: The event of each enclosing `stopped_by`. A pool thread has one for each `parallel_map` that it helps.
 _interruptions: contextvars.ContextVar[tuple[threading.Event, ...]] = contextvars.ContextVar(
     "interruptions", default=()
 )
@@ -138,7 +138,7 @@ def stopped_by(event: threading.Event) -> Iterator[None]:
 
 
 def stop_if_interrupted() -> None:
-    """On a pool thread, raise KeyboardInterrupt if its caller got one: signals reach only the main thread."""
+    """Raise KeyboardInterrupt if a `stopped_by` event is set, since signals reach only the main thread."""
     for interruption in _interruptions.get():
         if interruption.is_set():
             raise KeyboardInterrupt

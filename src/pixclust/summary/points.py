@@ -104,7 +104,7 @@ class Summary:
         points = Points(
             values[:count], weights, self.space.scaling, width * (hidden > 0), hidden, self._step()
         )
-        if count == size:  # No pixels were merged, as is usual in many bands.
+        if count == size:  # No pixels were merged, as is usual in many bands, so `groups` is known.
             vars(points)["groups"] = self.groups
         return points
 

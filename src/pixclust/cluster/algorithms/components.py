@@ -23,11 +23,11 @@ _ROUNDING = 1e-13
 #: A difference of two float32 sums of squares is not to be trusted below this share of them.
 _CANCELLATION = 1e-4
 
-#: A point counts toward the axes as at most this multiple of the median, or one far outlier, such as an
-#: undeclared fill value, would drown the others in rounding.
-_MOST_SAY = 1e4
+#: A point's influence on the axes, its weight times its squared offset, is at most this multiple of the
+#: median. Otherwise one far outlier, such as an undeclared fill value, would hide the others in rounding.
+_MOST_INFLUENCE = 1e4
 
-#: Added to squared distances, so that they can be divided by.
+#: Keeps divisors above zero.
 _TINY = float(np.finfo(np.float32).tiny)
 
 
@@ -39,10 +39,11 @@ def principal_components(points: Points, n_axes: int, seed: int) -> Points:
     probes = np.sort(points.values[:: 1 + len(points) // 32], axis=0)
     middle = probes[len(probes) // 2]
     spread = _coordinates(points.groups, len(points), middle, points.values[:0])[:, 0].astype(float) + _TINY
-    says = points.weights * spread
-    says = np.minimum(says / np.partition(says, len(says) // 2)[len(says) // 2], _MOST_SAY)
-    drawn, weights = draw(np.ones(len(points)), says, _POINTS_PER_AXIS * n_axes, seed)
-    scales = np.sqrt(weights * says[drawn]) / np.sqrt(spread[drawn])
+    influence = points.weights * spread
+    median = np.partition(influence, len(points) // 2)[len(points) // 2] or _TINY
+    influence = np.minimum(influence, _MOST_INFLUENCE * median) / median
+    drawn, weights = draw(np.ones(len(points)), influence, _POINTS_PER_AXIS * n_axes, seed)
+    scales = np.sqrt(weights * influence[drawn]) / np.sqrt(spread[drawn])
     some = ((points.values[drawn] - middle) * scales[:, None]).astype(np.float32)
     values = _coordinates(points.groups, len(points), middle, _axes(some, n_axes, seed))
     along, across = values[:, :-1], values[:, -1]

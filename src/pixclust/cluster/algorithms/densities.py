@@ -126,10 +126,8 @@ def _score(group: np.ndarray, gaussians: Gaussians, which: int) -> tuple[Lanes, 
             white = gap * whitener[dim, 0]
             spread, distance = fma(white, white, spread), fma(gap, gap, distance)
     else:
-        spread, distance = (
-            _add_squares(group, mean, whitener, 0, len(mean), spread),
-            squared_distance(group, mean),
-        )
+        spread = _add_squares(group, mean, whitener, 0, len(mean), spread)
+        distance = squared_distance(group, mean)
     return gaussians.levels[which] - min(spread, _FARTHEST), distance
 
 
@@ -157,7 +155,10 @@ def _nearest_mean(group: np.ndarray, means: np.ndarray) -> Lanes:
 
 @inline
 def _class_at(turn: int, k: int, guesses: Lanes) -> int:
-    """The class to score at one of 2K turns, or -1. Some lane's guess comes first, to set a high bar."""
+    """The class to score at one of 2K turns, or -1.
+
+    The first K turns take the classes that some lane guessed. Their high scores rule out the rest early.
+    """
     return turn % k if (bitmask(guesses == turn % k) != 0) == (turn < k) else -1
 
 

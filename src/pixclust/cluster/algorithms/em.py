@@ -268,9 +268,8 @@ def _join(classes: Classes, one: int, other: int, share: float, out: np.ndarray)
     for dim in range(n_dims):
         for column in range(width):
             across = dim if width == 1 else column
-            between = np.float64(means[one, dim] - means[other, dim]) * (
-                means[one, across] - means[other, across]
-            )
+            gap = np.float64(means[one, dim] - means[other, dim])
+            between = gap * (means[one, across] - means[other, across])
             theirs = spreads[other, dim, column] + share * between
             out[dim, column] = share * spreads[one, dim, column] + (1 - share) * theirs
 

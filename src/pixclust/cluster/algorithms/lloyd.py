@@ -45,8 +45,11 @@ class Stop(NamedTuple):
     hidden: float = 0.0
 
 
-class Trail(NamedTuple):
-    """Room for the (steps, K, dimensions) centers and the errors of a start and of its iterations."""
+class _Log(NamedTuple):
+    """Room for the (steps, K, dimensions) centers and the errors of a start and of its iterations.
+
+    With `_NO_CENTERS`, only the errors are kept.
+    """
 
     centers: np.ndarray
     errors: np.ndarray
@@ -123,7 +126,7 @@ class Lloyd:
     def settle(self, max_iter: int, gain: float) -> float:
         """Iterate until the error falls by less than the share `gain`, and return the error."""
         errors = np.empty(max_iter + 1)
-        return float(errors[min(self._iterate(Stop(max_iter, gain), Trail(_NO_CENTERS, errors)), max_iter)])
+        return float(errors[min(self._iterate(Stop(max_iter, gain), _Log(_NO_CENTERS, errors)), max_iter)])
 
     def descend(self, stop: Stop) -> tuple[list[np.ndarray], list[float], bool]:
         """The centers and the errors at the start and after each iteration, and whether they converged."""
@@ -131,31 +134,31 @@ class Lloyd:
         errors: list[float] = []
         while True:
             count = min(stop.max_iter - max(len(errors) - 1, 0), _STEPS_PER_CALL)
-            trail = Trail(np.empty((count + 1, *self.centers.shape), np.float32), np.empty(count + 1))
-            last = self._iterate(stop._replace(max_iter=count), trail)
+            log = _Log(np.empty((count + 1, *self.centers.shape), np.float32), np.empty(count + 1))
+            last = self._iterate(stop._replace(max_iter=count), log)
             steps = slice(bool(errors), last + 1)
-            centers += list(trail.centers[steps].copy())
-            errors += trail.errors[steps].tolist()
+            centers += list(log.centers[steps].copy())
+            errors += log.errors[steps].tolist()
             if last <= count or len(errors) > stop.max_iter:
                 return centers, errors, last <= count
 
-    def _iterate(self, stop: Stop, trail: Trail) -> int:
+    def _iterate(self, stop: Stop, log: _Log) -> int:
         if self.n_parts == 1:
-            return int(_settle(_assign, self.state, 0, stop, trail))
+            return int(_settle(_assign, self.state, 0, stop, log))
 
         def in_parallel(state: State, _: int) -> float:
             def assign_part(part: int) -> float:
                 errors = np.empty(1)
-                _settle(_assign, state, part, Stop(0), Trail(_NO_CENTERS, errors))
+                _settle(_assign, state, part, Stop(0), _Log(_NO_CENTERS, errors))
                 return errors[0]
 
             return sum(parallel_map(assign_part, range(self.n_parts)))
 
-        return int(_settle.function(in_parallel, self.state, 0, stop, trail))
+        return int(_settle.function(in_parallel, self.state, 0, stop, log))
 
 
 @kernel
-def _settle(assign: Callable[[State, int], float], state: State, part: int, stop: Stop, trail: Trail) -> int:
+def _settle(assign: Callable[[State, int], float], state: State, part: int, stop: Stop, log: _Log) -> int:
     """Assign the points, and iterate. Return the last step's number, or one more if it did not converge.
 
     Each iteration ends with an assignment that leaves no class empty. To share the parts among threads, this
@@ -168,11 +171,11 @@ def _settle(assign: Callable[[State, int], float], state: State, part: int, stop
             _update(state)
             moved, latest = np.inf, error
             continue
-        trail.errors[step], latest = error + stop.hidden, np.inf
-        if len(trail.centers):
-            _copy(state.codebook.rows, trail.centers[step])
-        gained = trail.errors[step - 1] - trail.errors[step] if step else -1.0
-        if step and (moved <= stop.tol or 0 <= gained < stop.gain * trail.errors[step]):
+        log.errors[step], latest = error + stop.hidden, np.inf
+        if len(log.centers):
+            _copy(state.codebook.rows, log.centers[step])
+        gained = log.errors[step - 1] - log.errors[step] if step else -1.0
+        if step and (moved <= stop.tol or 0 <= gained < stop.gain * log.errors[step]):
             return step
         step += 1
         if step > stop.max_iter:
