@@ -84,8 +84,8 @@ def _plots(data: Path) -> Iterator[Figure]:
 def _slider(data: Path) -> Iterator[Figure]:
     from playwright.sync_api import sync_playwright
 
+    from pixclust.controls.code import Origin
     from pixclust.explorer.opened import Opened
-    from pixclust.explorer.recipe import Origin
     from pixclust.explorer.server import Server
 
     photo = large_photos(data)[-1][:3000, :4000].copy()

@@ -1,3 +1,4 @@
+import re
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from pixclust.controls.code import Origin
 from pixclust.controls.recipe import Recipe
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.server import Server
+
+LOCAL = re.compile(r"//127\.0\.0\.1:|^file:///")
 
 #: Without these, Chromium calls its makers at every start.
 QUIET = [
@@ -25,7 +28,8 @@ def opened(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def server(opened):
+def server(opened, monkeypatch):
+    monkeypatch.setattr("pixclust.explorer.server._CLOSING_SECONDS", 0.01)  # It closes during the next test.
     with Server(opened) as running:
         yield running
 
@@ -42,20 +46,25 @@ def browser():
         yield driver.chromium.launch(executable_path=path, args=QUIET)
 
 
-@pytest.fixture
-def tab(browser):
-    """An empty page. The test fails if a script in it does, or if it asks anything of another host."""
-    context = browser.new_context(
-        viewport={"width": 1280, "height": 760},
-        has_touch=True,
-        permissions=["clipboard-read", "clipboard-write"],
-    )
+@pytest.fixture(scope="module")
+def shared_tab(browser):
+    """A page and its faults. Tests share one, as starting its process takes longer than most of them."""
+    context = browser.new_context(has_touch=True, permissions=["clipboard-read", "clipboard-write"])
     context.set_default_timeout(120_000)
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+    page.on("request", lambda request: LOCAL.search(request.url) or faults.append(request.url))
+    return page, faults
+
+
+@pytest.fixture
+def tab(shared_tab):
+    """A page to load. The test fails if a script in it does, or if it asks anything of another host."""
+    page, faults = shared_tab
+    faults.clear()
+    page.set_viewport_size({"width": 1280, "height": 760})
+    page.emulate_media(color_scheme="light")
     yield page
-    context.close()
     assert not faults
 
 

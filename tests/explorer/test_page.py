@@ -45,7 +45,7 @@ def test_the_page_shows_downloads_and_copies_one_result(page):
     assert page.evaluate("navigator.clipboard.readText()") == command
 
 
-def test_the_browser_is_led_to_the_page_by_a_private_file(browser, server, tmp_path, monkeypatch):
+def test_the_browser_is_led_to_the_page_by_a_private_file(tab, server, tmp_path, monkeypatch):
     launched = queue.Queue()
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr("webbrowser.open", lambda address: launched.put(address) or True)
@@ -55,10 +55,9 @@ def test_the_browser_is_led_to_the_page_by_a_private_file(browser, server, tmp_p
     folder = Path(url2pathname(address.removeprefix("file://"))).parent
     assert server.url.split("/")[-2] not in address
     assert os.name != "posix" or folder.stat().st_mode & 0o077 == 0
-    with browser.new_page() as page:
-        page.goto(address)
-        expect(page).to_have_url(server.url)
-        settled(page)
+    tab.goto(address)
+    expect(tab).to_have_url(server.url)
+    settled(tab)
     launching.join()
     assert not folder.exists()
 

@@ -27,7 +27,7 @@ def copied(page, language):
     page.evaluate("navigator.clipboard.writeText('')")
     page.locator(".code > button").click()
     while not (code := page.evaluate("navigator.clipboard.readText()")):
-        expect(page.get_by_role("alert")).to_be_hidden()
+        expect(page.locator(".alert:not(.note)")).to_be_hidden()
     return code
 
 
@@ -76,6 +76,13 @@ def test_a_scene_resets_what_cannot_apply_and_offers_its_bands(page, cube):
     expect(page.get_by_role("alert")).to_be_hidden()
     assert reproduced(page).image.band_numbers == (3, 1, 2)
 
+    page.get_by_role("radio", name="Classes").check()
+    page.get_by_label("Features").select_option("nd")
+    page.get_by_label("Band a").select_option("2")
+    page.get_by_label("Bands", exact=True).fill("2,5")
+    page.keyboard.press("Enter")
+    expect(page.locator("pre")).to_contain_text("--features nd:5:2")
+
 
 def test_a_cube_has_a_choice_of_axis_and_a_folder_a_true_message(page, cube, tmp_path):
     np.save("cube.npy", cube.transpose(2, 0, 1))
@@ -105,6 +112,7 @@ def test_download_waits_for_the_settings_at_hand(page, server, monkeypatch):
     content = Path(download.value.path()).read_bytes()
     assert content.startswith(b"GIF")
     assert 20_000 < len(content) <= 40_000
+    expect(page.get_by_role("spinbutton", name="Colors")).to_have_value("256")
 
 
 def test_many_regions_download_as_the_picture_or_as_labels(page):
@@ -145,6 +153,10 @@ def test_classes_are_named_and_merged_in_the_legend(page):
     page.get_by_label("Find objects").check()
     expect(page.locator(".headline")).to_have_text(f"{merged.objects(NAME).count} objects")
     expect(page.locator("img")).to_have_count(0)
+    page.get_by_label("Of class").select_option("2")
+    page.get_by_role("slider", name="Classes, K").fill("2")
+    expect(page.locator("pre")).to_contain_text("-k 2 --objects 1")
+    expect(page.get_by_label("Of class")).to_have_value("1")
 
 
 def test_painted_examples_become_classes_and_are_saved_with_the_code(page):
@@ -172,6 +184,15 @@ def test_painted_examples_become_classes_and_are_saved_with_the_code(page):
     page.mouse.up()
     expect(page.locator(".legend span:last-child")).to_have_text(["33.3%"] * 3)
     assert reproduced(page).labels[0, ::30].tolist() == [0, 1, 2]
+    expect(page.get_by_role("alert")).to_contain_text(f"saved in {next(Path.cwd().glob('*.examples-*'))}.")
+
+    before = page.locator(".stage").bounding_box()
+    paint((0.8, 0.4))
+    assert settled(page).locator(".stage").bounding_box() == before
+    page.mouse.up()
+    expect(page.get_by_role("alert")).to_be_hidden()
+    page.get_by_role("button", name="Undo").click()
+    settled(page)
 
     page.reload()
     expect(page.locator(".legend i")).to_have_text(["red", NAME, "class C"])

@@ -8,12 +8,13 @@ import nibabel
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import pixclust
 from pixclust.cli import run
 from pixclust.controls.code import Origin
 from pixclust.controls.table import VIEWS
+from pixclust.errors import FileError
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
 from pixclust.explorer.session import Session
@@ -222,6 +223,46 @@ def test_strokes_become_named_examples(session, photo):
     assert not list(Path().glob("*.tif"))
     ask(session, "examples", strokes=STROKES)
     assert pixclust.segment("photo.jpg", examples=next(Path().glob("*.tif"))).names == ("1", "2", "4")
+
+
+def test_saving_examples_replaces_nothing_and_falls_back_on_a_download(session, monkeypatch):
+    [note] = ask(session, "examples", strokes=STROKES).content["notes"]
+    [path] = Path.cwd().glob("*.tif")
+    assert str(path) in note
+    codes = tifffile.imread(path)
+    path.write_bytes(b"The user's own")
+    ask(session, "examples", strokes=STROKES)
+    assert path.read_bytes() == b"The user's own"
+
+    def refuse(_):
+        raise FileError("Cannot write it: Read-only file system.")
+
+    monkeypatch.setattr("pixclust.explorer.views.Shown.save_examples", refuse)
+    content, [file] = ask(session, "examples", strokes=STROKES)
+    assert content["name"] == path.name
+    assert "Read-only" in content["notes"][0]
+    assert np.array_equal(tifffile.imread(io.BytesIO(file)), codes)
+
+
+def test_an_error_calls_a_painted_class_by_its_name(session):
+    error = ask(session, "result", strokes=[STROKES[0], STROKES[2], STROKES[4]]).content["error"]
+    assert f'only the class "{AWKWARD}"' in error
+
+
+@pytest.mark.parametrize(("duration", "n_kept"), [(40, 8), (15, 6)])
+def test_the_preview_of_a_clip_is_its_gif(session, photo, duration, n_kept):
+    """Its two scenes get a palette each, and GIF cannot play frames of 15 ms."""
+    pan = [Image.fromarray(photo[100:240, at : at + 150, :: 1 if at < 104 else -1]) for at in range(100, 108)]
+    pan[0].save("clip.png", save_all=True, append_images=pan[1:], duration=duration)
+    upload(session, "clip.png")
+    settings = {"format": "gif", "colors": 256}
+    gif = Image.open(io.BytesIO(ask(session, "download", "quantize", **settings).buffers[0]))
+    played = [frame.convert("RGBA").tobytes() for frame in ImageSequence.Iterator(gif)]
+    replies = [ask(session, "result", "quantize", {"plane": plane}, **settings) for plane in range(8)]
+    shown = [colors[indices].tobytes() for _, (indices, colors) in replies]
+    assert list(dict.fromkeys(shown)) == played
+    assert len(played) == n_kept
+    assert len(np.unique(np.frombuffer(b"".join(shown), np.uint32))) > 256
 
 
 def test_a_probe_gives_memberships_in_the_features(session):

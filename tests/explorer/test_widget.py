@@ -10,6 +10,7 @@ def test_keywords_set_where_it_starts(opened):
     assert len(widget.result.palette) == 5
     assert 'pixclust.quantize("photo.jpg", colors=5)' in widget.code
     assert repr(widget) == "<Explorer: quantize of photo.jpg>"
+    assert "colors=256" in pixclust.explore("photo.jpg", view="quantize", size=10**6).code
     assert pixclust.explore("photo.jpg", k="gmeans").result.choice.rule == "gmeans"
 
 

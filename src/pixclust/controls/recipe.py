@@ -73,6 +73,10 @@ class Recipe(NamedTuple):
         """A setting's value, or None if it does not apply."""
         return dict(self.settings).get(name)
 
+    def changed(self, **values: Setting) -> "Recipe":
+        """This recipe with other values for some of its settings."""
+        return self._replace(settings=tuple((dict(self.settings) | values).items()))
+
     @property
     def start(self) -> "Recipe":
         """The part of this recipe that `fit` needs before `finished` takes over."""

@@ -70,6 +70,9 @@ _FEATURES: _Menu = {
 _COVARIANCES: _Menu = {"full": "Full", "diag": "Diagonal", "spherical": "Spherical", "tied": "Tied"}
 _DITHERS: _Menu = {"diffusion": "Error diffusion", "ordered": "Ordered", "none": "None"}
 
+#: A palette's limit. A target size starts from it, as the search for that size only takes colors away.
+_MOST_COLORS = 256
+
 #: The front end chooses K, or a rule for it, only under these conditions.
 _TAKES_K: dict[str, tuple[Setting, ...]] = {
     "method": ("default", "kmeans", "gmm", "fcm"),
@@ -131,7 +134,7 @@ VIEWS: dict[str, tuple[Control, ...]] = {
         *_after_fitting({0: "Dark", 1: "Light"}),
     ),
     "quantize": (
-        Control("colors", "Colors", 16, span=(2, 256, 1)),
+        Control("colors", "Colors", 16, span=(2, _MOST_COLORS, 1)),
         Control("dither", "Dithering", "diffusion", _DITHERS),
         Control("format", "Format", "png", {"png": "PNG", "gif": "GIF", "webp": "WebP"}),
         Control("size", "Target size, kB", 0, span=(0, 1_000_000, 5000), zero="Any", unit=1000),
@@ -165,6 +168,8 @@ def from_keywords(view: str, keywords: Mapping[str, object]) -> dict[str, Settin
         settings["rule"] = "fixed"
     if not isinstance(settings.get("objects", False), bool):
         settings |= {"objects": True, "object_class": settings["objects"]}
+    if settings.get("size"):
+        settings.setdefault("colors", _MOST_COLORS)
     if view == "binarize" and settings.get("method") == "kmeans":
         del settings["method"]
     values = applicable(view, settings)

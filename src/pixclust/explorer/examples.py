@@ -9,11 +9,13 @@ import numpy as np
 
 from pixclust.checks import number, whole_number
 from pixclust.color.display import distinct_colors
+from pixclust.controls.reports import noting
 from pixclust.explorer.messages import Request
 from pixclust.explorer.patch import chosen
 from pixclust.explorer.slicing import Slicing
 from pixclust.image.image import Image, Window, extent
 from pixclust.image.rasters import Lazy
+from pixclust.io.files.atomic import Target
 from pixclust.io.writing import write_labels
 
 #: A stroke this narrow still covers the pixel that it lies on: half of that pixel's diagonal, rounded up.
@@ -65,9 +67,13 @@ class Examples(NamedTuple):
         """Other strokes get another name, so code that was copied earlier still gives what it gave."""
         return f"{stem}.examples-{hashlib.sha256(repr(self).encode()).hexdigest()[:8]}.tif"
 
-    def save(self, path: str, like: Image) -> None:
-        codes = Lazy(like.shape, np.dtype(np.uint8), None, self._drawn)
-        write_labels(path, codes, like=like, colors=distinct_colors(_MOST_CODE + 1), nodata=0)
+    def save(self, target: Target, like: Image) -> None:
+        codes, colors = (
+            Lazy(like.shape, np.dtype(np.uint8), None, self._drawn),
+            distinct_colors(_MOST_CODE + 1),
+        )
+        with noting():  # Drop the warning that a TIFF loses a scan's affine, which examples do not need.
+            write_labels(target, codes, like=like, colors=colors, nodata=0, format="tif")
 
     def _drawn(self, window: Window) -> np.ndarray:
         codes, corner = np.zeros(extent(window), np.uint8), [part.start for part in window]

@@ -15,8 +15,9 @@ from pixclust.controls.recipe import Recipe, Result
 from pixclust.controls.table import VIEWS
 from pixclust.errors import DataError
 from pixclust.explorer.examples import Examples
-from pixclust.explorer.messages import Json, Request
+from pixclust.explorer.messages import File, Json, Request
 from pixclust.explorer.patch import Patch
+from pixclust.explorer.playback import Playback
 from pixclust.explorer.slicing import slicings
 from pixclust.explorer.source import Source
 from pixclust.image.image import Image
@@ -41,6 +42,7 @@ class Opened:
         key: tells this image from the one before it, which another tab may still be showing.
         fitted, classes, result: the three steps of a recipe, given that and any examples. `fitted` takes
             the recipe's `start`.
+        file, playback: for a recipe of Quantize, its file; and that read back, if it is an animated GIF.
     """
 
     def __init__(self, image: Image, origin: Origin, source: Source | None = None) -> None:
@@ -53,7 +55,11 @@ class Opened:
         keep = functools.lru_cache(_KEPT_RESULTS)
         self.fitted = fitted = keep(functools.partial(_fit, image, png, self._tones))
         self.classes = classes = keep(lambda recipe, examples: recipe.classes(fitted(recipe.start, examples)))
-        self.result = keep(lambda recipe, examples=None: recipe.last_step(classes(recipe, examples)))
+        self.result = result = keep(lambda recipe, examples=None: recipe.last_step(classes(recipe, examples)))
+        self.file = file = keep(
+            lambda recipe: File.of(functools.partial(result(recipe, None).save, format=recipe.get("format")))
+        )
+        self.playback = keep(lambda recipe: Playback(result(recipe, None), file(recipe).content))
 
     @classmethod
     def of(cls, source: Source, origin: Origin) -> "Opened":

@@ -3,14 +3,16 @@
 A request names its image and its settings in full, so its answer depends on no request before it.
 """
 
+import io
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import cast
 
 from pixclust.checks import one_of
 from pixclust.controls.code import Origin
 from pixclust.controls.recipe import AFTERWARDS, Recipe
 from pixclust.controls.reports import noting, one_line
-from pixclust.errors import DataError, OptionError
+from pixclust.errors import DataError, FileError, OptionError
 from pixclust.explorer.messages import Json, Reply, Request
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
@@ -121,11 +123,12 @@ def _patch(opened: Opened, request: Request) -> Patch:
 
 
 def _indices(shown: Shown, request: Request) -> Reply:
-    return Reply({}, [_patch(shown.opened, request).cut(shown.indices).data])
+    return Reply({}, [shown.indices(_patch(shown.opened, request)).data])
 
 
 def _result(shown: Shown, request: Request) -> Reply:
-    return Reply(shown.describe(), [*_indices(shown, request).buffers, shown.colors.data])
+    patch = _patch(shown.opened, request)
+    return Reply(shown.describe(), [shown.indices(patch).data, shown.colors(patch).data])
 
 
 def _probe(shown: Shown, request: Request) -> Reply:
@@ -133,19 +136,26 @@ def _probe(shown: Shown, request: Request) -> Reply:
 
 
 def _download(shown: Shown, _: Request) -> Reply:
-    name = shown.script.file_name
-    with noting() as notes:
-        file = shown.file()
-    return Reply({"name": name, "notes": notes}, [file])
+    content, notes = shown.file()
+    return Reply({"name": shown.script.file_name, "notes": notes}, [memoryview(content)])
 
 
-def _size(shown: Shown, request: Request) -> Reply:
-    return Reply({"bytes": len(_download(shown, request).buffers[0])})
+def _size(shown: Shown, _: Request) -> Reply:
+    return Reply({"bytes": len(shown.file().content)})
 
 
 def _save_examples(shown: Shown, _: Request) -> Reply:
-    shown.save_examples()
-    return Reply({})
+    """Where they cannot be written, as in a read-only folder, they are sent as a download."""
+    if shown.examples is None:
+        return Reply({})
+    path = Path(str(shown.script.examples))
+    try:
+        shown.save_examples()
+    except FileError as error:
+        shown.examples.save(stream := io.BytesIO(), shown.opened.image)
+        note = f"{error} Your browser has downloaded it instead: put its path in the code."
+        return Reply({"name": path.name, "notes": [note]}, [stream.getbuffer()])
+    return Reply({"notes": [f"The painted examples are saved in {path.absolute()}."]})
 
 
 _ABOUT_RESULT = {

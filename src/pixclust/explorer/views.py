@@ -1,6 +1,6 @@
 """The library's results as the front end draws them: indices, a color table, and a few words."""
 
-import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -12,18 +12,19 @@ from pixclust.color.display import picture_colors
 from pixclust.color.spaces import white_level
 from pixclust.controls.code import Script
 from pixclust.controls.recipe import Recipe, Result
-from pixclust.controls.reports import headline, noting, remark
+from pixclust.controls.reports import headline, remark
+from pixclust.errors import DataError
 from pixclust.explorer.charts import charts
 from pixclust.explorer.examples import Examples, Stroke
-from pixclust.explorer.messages import Json, Request
+from pixclust.explorer.messages import File, Json, Request
 from pixclust.explorer.opened import Opened
 from pixclust.explorer.patch import Patch
-from pixclust.image.image import Raster
+from pixclust.explorer.playback import Frame
 from pixclust.io.writing import default_suffix
 from pixclust.plot.projection import axis_names
 from pixclust.quantizing.result import Quantized
 from pixclust.quantizing.saving import rgba
-from pixclust.results.regions import STYLES
+from pixclust.results.regions import STYLES, Regions
 from pixclust.results.segmentation import Segmentation
 
 #: The most bands whose values fit in a pixel's tooltip.
@@ -52,24 +53,39 @@ class Shown(NamedTuple):
     def of(cls, opened: Opened, request: Request) -> "Shown":
         """The values are checked where they are used, and `Session.answer` reports any of a wrong type."""
         strokes = cast(Sequence[Request], request.get("strokes", ()))
-        names = list(dict.fromkeys(["", *(str(stroke["name"]) for stroke in strokes)]))
-        examples = Examples(
-            tuple(Stroke.of(opened.slicings, each, names.index(str(each["name"]))) for each in strokes)
-        )
         recipe = Recipe.of(
             cast(str, request["view"]),
             cast(Request, request["settings"]),
             cast(int | None, request.get("iteration")),
             has_examples=bool(strokes),
         )
-        if strokes:  # The classes are called by their codes, and one that was wholly erased has none.
-            codes = cast(Segmentation, opened.fitted(recipe.start, examples)).names or ()
-            recipe = recipe._replace(groups=tuple((names[int(code)], (code,)) for code in codes))
+        if strokes:
+            shown = cls._painted(opened, recipe, strokes)
         else:
-            recipe = recipe._replace(groups=_groups(cast(Sequence[str | None], request.get("names", ()))))
+            names = cast(Sequence[str | None], request.get("names", ()))
+            shown = cls(opened, recipe._replace(groups=_groups(names)))
+        if recipe.get("objects"):  # The class may be gone, after a smaller K or a merge.
+            number = min(cast(int, recipe.get("object_class")), cast(Segmentation, shown.classes).k - 1)
+            shown = shown._replace(recipe=shown.recipe.changed(object_class=number))
         style = request.get("style") and one_of("style", request["style"], STYLES)
-        shown = cls(opened, recipe, examples if strokes else None)
         return shown._replace(style=str(style)) if style in shown.styles else shown
+
+    @classmethod
+    def _painted(cls, opened: Opened, recipe: Recipe, strokes: Sequence[Request]) -> "Shown":
+        """The library knows a class by its code, which is the place of its name here. The eraser's is 0."""
+        names = list(dict.fromkeys(["", *(str(stroke["name"]) for stroke in strokes)]))
+        examples = Examples(
+            tuple(Stroke.of(opened.slicings, each, names.index(str(each["name"]))) for each in strokes)
+        )
+        try:
+            codes = cast(Segmentation, opened.fitted(recipe.start, examples)).names or ()
+        except DataError as error:
+            named = re.sub(r"(?<=the class )\d+", lambda code: f'"{names[int(code[0])]}"', str(error))
+            raise DataError(named) from error
+        # A class that was wholly erased is not among the codes.
+        return cls(
+            opened, recipe._replace(groups=tuple((names[int(code)], (code,)) for code in codes)), examples
+        )
 
     @property
     def result(self) -> Result:
@@ -90,18 +106,18 @@ class Shown(NamedTuple):
             return STYLES
         return ("mean",) if self.recipe.view == "segment" else ()
 
-    @property
-    def indices(self) -> Raster:
+    def indices(self, patch: Patch) -> np.ndarray:
         """Into `colors`. An index past the last is a pixel that was left out."""
+        if frame := self._gif_frame(patch):
+            return patch.cut(np.broadcast_to(frame.indices, self.opened.image.shape))
         result = self.result
-        return result.indices if isinstance(result, Quantized) else result.raster
+        return patch.cut(result.indices if isinstance(result, Quantized) else result.raster)
 
-    @property
-    def colors(self) -> np.ndarray:
+    def colors(self, patch: Patch) -> np.ndarray:
         """(n, 4) uint8, as the saved file has them."""
         result, image = self.result, self.opened.image
         if isinstance(result, Quantized):
-            return rgba(result.palette)
+            return rgba((self._gif_frame(patch) or result).palette)
         if isinstance(result, Segmentation):
             return rgba(result.colors if self.style else result.label_colors)
         is_mean = self.style and image.picture
@@ -133,29 +149,26 @@ class Shown(NamedTuple):
             "command": script.command(),
         }
 
-    def file(self) -> memoryview:
+    def file(self) -> File:
         """What the script saves."""
-        result, script, stream = self.result, self.script, io.BytesIO()
-        if script.render and not isinstance(result, Quantized):
-            result.save(stream, render=cast(bool, script.render), format=script.suffix[1:])
-        else:
-            result.save(stream, format=script.suffix[1:])
-        return stream.getbuffer()
+        result, script = self.result, self.script
+        if isinstance(result, Quantized):
+            return self.opened.file(self.recipe)
+        render = cast(bool, script.render)
+        return File.of(lambda stream: result.save(stream, render=render, format=script.suffix[1:]))
 
     def save_examples(self) -> None:
-        """Write the file that the script reads them from, if there are any."""
-        path = self._examples_path()
-        if self.examples and path and not Path(path).exists():
-            with noting():  # A TIFF does not keep the affine of a scan, which examples do not need.
-                self.examples.save(path, self.opened.image)
+        """Write the file that the script reads them from, if there are any. No file is replaced."""
+        if self.examples and (path := self._examples_path()) and not Path(path).exists():
+            self.examples.save(path, self.opened.image)
 
     def probe(self, patch: Patch) -> dict[str, Json]:
         """One pixel's place, values, class and largest memberships."""
         image, result = self.opened.image, self.result
-        index = int(patch.cut(self.indices)[0, 0])
+        index = int(self.indices(patch)[0, 0])
         values = patch.cut(image.data)[0, 0, : image.n_bands]
         names = image.band_names if image.band_names and all(image.band_names) else axis_names(image, "raw")
-        is_left_out = index >= (len(result.palette) if isinstance(result, Quantized) else result.nodata)
+        is_left_out = not isinstance(result, Quantized) and index >= result.nodata
         found: dict[str, Json] = {
             "place": [
                 [axis.name, patch.window[axis.number].start]
@@ -175,6 +188,10 @@ class Shown(NamedTuple):
             found["memberships"] = [[number, float(shares[number])] for number in largest]
         return found
 
+    def _gif_frame(self, patch: Patch) -> Frame | None:
+        is_played = self.recipe.get("format") == "gif" and self.opened.image.frames
+        return self.opened.playback(self.recipe).frame(patch.window[0].start) if is_played else None
+
     def _class_rows(self, seg: Segmentation) -> list[Json]:
         """`members` are the classes that were merged into one, by their numbers before that."""
         members: list[list[int]] = [[] for _ in range(seg.k)]
@@ -191,12 +208,12 @@ class Shown(NamedTuple):
     def _suffix(self) -> str:
         if format := self.recipe.get("format"):
             return f".{format}"
-        # A download cannot be a folder.
-        suffix = (
-            ".png" if self.style else default_suffix(self.opened.image, "labels").replace(".zarr", ".tif")
-        )
-        # A PNG has a color table only for 8 bits, and looks black without one.
-        return ".tif" if suffix == ".png" and not self.style and self.indices.dtype.itemsize > 1 else suffix
+        if self.style:
+            return ".png"
+        suffix = default_suffix(self.opened.image, "labels")
+        # A PNG has a color table only for 8 bits, and looks black without one. A download cannot be a folder.
+        is_black = suffix == ".png" and cast(Segmentation | Regions, self.result).raster.dtype.itemsize > 1
+        return ".tif" if is_black else suffix.replace(".zarr", ".tif")
 
 
 def _groups(names: Sequence[str | None]) -> tuple[tuple[str, tuple[int, ...]], ...]:

@@ -38,5 +38,4 @@ def _by_class_number(recipe: Recipe, labels: list[int]) -> Recipe:
     label = cast(int, recipe.get("object_class"))
     if label not in labels:
         raise OptionError(f"No class has the label {label}. Choose one of {', '.join(map(str, labels))}.")
-    settings = dict(recipe.settings) | {"object_class": labels.index(label)}
-    return recipe._replace(settings=tuple(settings.items()))
+    return recipe.changed(object_class=labels.index(label))

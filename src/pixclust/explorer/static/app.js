@@ -8,7 +8,7 @@ import { figures } from "./charts.js";
 import { Code } from "./code.js";
 import { Controls } from "./controls.js";
 import { button, el, fileSize, menu, switcher } from "./dom.js";
-import { Files } from "./files.js";
+import { Files, download } from "./files.js";
 import { latest } from "./latest.js";
 import { Legend } from "./legend.js";
 import { colorsOf, distinctColor } from "./painting.js";
@@ -73,7 +73,7 @@ class App {
       onrestart: () => this.#form.set(this.#form.randomStart),
     });
     this.legend = new Legend({ onchoose: () => this.#paint(), onname: (...naming) => this.#name(...naming) });
-    this.code = new Code(async () => (await this.#act("examples")) !== null);
+    this.code = new Code(() => this.#act("examples"));
     this.view = switcher("View", VIEW_NAMES, () => this.#turn());
     this.node = el("div", { class: "pixclust empty" }, this.#layout());
     this.files.watch(this.node);
@@ -97,7 +97,7 @@ class App {
     [this.facts, this.remark, this.problem] = ["facts", "remark", ""].map((name) => el("span", { class: name }));
     const dismiss = button("×", () => this.#report(null), { "aria-label": "Dismiss" });
     this.alert = el("div", { class: "alert", role: "alert", hidden: true }, this.problem, dismiss);
-    this.download = button("Download", () => this.#download(), { class: "primary", disabled: true });
+    this.download = button("Download", () => this.#act("download"), { class: "primary", disabled: true });
     this.settings = el("aside", { class: "form", "aria-label": "Settings" }, this.files.node, el("div"));
     this.charts = el("aside", { class: "charts", "aria-label": "Charts", hidden: true });
     const brand = el("h1", {}, el("span", { class: "logo" }), "pixclust");
@@ -162,7 +162,7 @@ class App {
     this.viewer.open(image.key, this.planes.slicing, this.planes.where);
     this.onopen?.(image);
     this.#turn();
-    this.#report(notes.join(" "));
+    this.#report(notes.join(" "), true);
   }
 
   #turn() {
@@ -277,29 +277,28 @@ class App {
     this.viewer.show(this.#shown, look);
   }
 
-  /** Ask something of the result for the controls as they are now, once that is there. Null if it fails. */
+  /**
+   * Ask something of the result for the image and the controls as they are now, once that is there.
+   * A file in the reply is downloaded. False if it fails.
+   */
   async #act(kind) {
     this.timeline.pause();
+    await this.#opening;
     if (this.node.ariaBusy === "true") await new Promise((resume) => this.#waiting.push(resume));
-    if (!this.#shown) return null;
+    if (!this.#shown) return false;
     this.node.classList.add("saving");
-    const reply = await this.ask({ ...this.#shown.request, kind });
+    const { content, buffers } = await this.ask({ ...this.#shown.request, kind });
     this.node.classList.remove("saving");
-    this.#report(reply.content.error ?? reply.content.notes?.join(" "));
-    return reply.content.error ? null : reply;
+    this.#report(content.error ?? content.notes?.join(" "), !content.error);
+    if (buffers.length) download(content.name, buffers);
+    return !content.error;
   }
 
-  async #download() {
-    const reply = await this.#act("download");
-    if (!reply) return;
-    const href = URL.createObjectURL(new Blob(reply.buffers, { type: "application/octet-stream" }));
-    el("a", { href, download: reply.content.name }).click();
-    // The browser reads the address some time after the click.
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  }
-
-  #report(message) {
+  /** Show an error or a note, or neither. That moves the picture, so it waits for the end of a stroke. */
+  async #report(message, isNote = false) {
     this.#alerted = this.#asked;
+    await this.viewer.stage.released;
+    this.alert.classList.toggle("note", isNote);
     this.problem.textContent = message ?? "";
     this.alert.hidden = !message;
   }

@@ -21,6 +21,8 @@ export class Controls {
       if (isBarred(control, wanted[control.name])) delete wanted[control.name];
       this.#rows.set(control.name, { control, ...this.#row(control) });
     }
+    // Among other bands, the default for one of an index's two may be the band that was chosen for the other.
+    if (this.#value("band_a") === this.#value("band_b")) for (const name of ["band_a", "band_b"]) delete wanted[name];
     this.node = el("div", { class: "controls" }, [...this.#rows.values()].map((row) => row.node));
     this.#refresh();
   }
@@ -69,8 +71,13 @@ export class Controls {
   }
 
   #edit(name, value, source) {
-    const takeover = { k: { rule: "fixed" }, rule: value === "fixed" && { k: this.wanted.k ?? this.#found } }[name];
-    this.set({ [name]: value, ...takeover }, source);
+    const implied = {
+      k: { rule: "fixed" },
+      rule: value === "fixed" && { k: this.wanted.k ?? this.#found },
+      // The search for a size only takes colors away, so it starts from all of them unless the user chose.
+      size: { colors: this.wanted.colors ?? this.#rows.get("colors")?.control.span[1] },
+    };
+    this.set({ [name]: value, ...implied[name] }, source);
   }
 
   /** `source` is being typed in, and is left as it is. */
@@ -82,7 +89,8 @@ export class Controls {
       for (const input of inputs.filter((each) => each !== source)) {
         if (input.type === "checkbox") input.checked = value;
         else if (input.type === "number") input.value = value || !control.zero ? value / control.unit : "";
-        else input.value = value;
+        // If the class of the objects is gone, views.py takes the last.
+        else input.value = name === "object_class" ? Math.min(value, input.length - 1) : value;
       }
     }
   }

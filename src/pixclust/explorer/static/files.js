@@ -1,4 +1,4 @@
-// Choosing a file, dropping one, and the controls for how it is read.
+// Choosing a file, dropping one, the controls for how it is read, and downloading one.
 
 import { el, menu } from "./dom.js";
 
@@ -13,6 +13,13 @@ function bandsIn(text) {
     if (first === undefined || last < first) return part;
     return Array.from({ length: Math.min((last || first) - first + 1, MOST_BANDS) }, (_, step) => first + step);
   });
+}
+
+export function download(name, buffers) {
+  const href = URL.createObjectURL(new Blob(buffers, { type: "application/octet-stream" }));
+  el("a", { href, download: name }).click();
+  // The browser reads the address some time after the click.
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 export class Files {

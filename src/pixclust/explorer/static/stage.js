@@ -16,6 +16,9 @@ const distance = ([first, second]) => Math.hypot(first[0] - second[0], first[1] 
 
 export class Stage {
   camera = new Camera();
+  /** Resolves once no pointer is down. */
+  released = Promise.resolve();
+  #onrelease = null;
   /** What is drawn: each side has a layer for the whole image, and perhaps a finer one for what is in view. */
   #layers = { original: [], result: [] };
   #isOverlay = false;
@@ -129,6 +132,7 @@ export class Stage {
 
   #grab(event) {
     this.canvas.setPointerCapture(event.pointerId);
+    if (!this.#pressed.size) this.released = new Promise((resolve) => (this.#onrelease = resolve));
     this.#pressed.set(event.pointerId, this.#spotAt(event));
     // A new result may have a longer legend, which must not resize the picture under the pointer.
     const { width, height } = this.node.getBoundingClientRect();
@@ -155,7 +159,9 @@ export class Stage {
   #release(event) {
     this.#pressed.delete(event.pointerId);
     this.brush.end();
-    if (!this.#pressed.size) Object.assign(this.node.style, { width: "", flex: "" });
+    if (this.#pressed.size) return;
+    Object.assign(this.node.style, { width: "", flex: "" });
+    this.#onrelease();
   }
 
   #press(event) {
