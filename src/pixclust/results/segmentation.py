@@ -254,14 +254,14 @@ class Segmentation(LabelImage[Array]):
 
         Args:
             classes: numbers or names.
-            split: separate things that touch, at the neck between them.
+            split: separate things that touch, at the neck between them, or in a crowd by their values.
             min_size: drop objects of fewer pixels. By default, those far smaller than the typical object.
             fill_holes: count what an object encloses as part of it.
         """
-        from pixclust.results.objects import class_numbers, find_objects
+        from pixclust.results.objects import find_objects
 
         self.check_unchanged()
-        return find_objects(self, class_numbers(classes, self.model), split, min_size, fill_holes)
+        return find_objects(self, self.model, classes, split, min_size, fill_holes)
 
     def save(self, target: Target, *, render: bool = False, **options: Unpack[SaveOptions]) -> None:
         """Write the labels, replacing any file whole. The suffix, or else `format`, says how.
