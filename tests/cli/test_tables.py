@@ -102,3 +102,21 @@ def test_names_choose_objects_and_stay_text(cli, plates):
 def test_wrong_usage_gets_one_line(cli, plates, line, message):
     [error] = cli(*line.split(), "plates/a.png").errors
     assert message in error and len(list(plates.iterdir())) == 2
+
+
+@pytest.mark.parametrize("job", ["binarize", "segment -k2"])
+def test_outline_draws_the_objects_on_the_picture(cli, plates, job):
+    command = *job.split(), "plates/a.png", "--outline"
+    assert cli(*command, "--objects", "1", "--split", "-o", "lines.png").status == 0
+    expected = pixclust.binarize(plates / "a.png").objects(1, split=True).render("outline")
+    np.testing.assert_array_equal(Image.open("lines.png").convert("RGB"), expected)
+    for others in "", "--objects 1 --render", "--objects 1 --table-only":
+        assert "--outline" in cli(*command, *others.split()).err
+
+
+@pytest.mark.parametrize("job", ["binarize", "segment -k2"])
+def test_tables_list_the_colors_that_are_saved(cli, plates, job):
+    run = cli(*job.split(), "plates/a.png", "--colors", "1=teal", "-o", "map.png", "--csv", "a.csv")
+    assert Image.open("map.png").convert("RGB").getpixel((20, 30)) == (0, 128, 128)
+    assert pd.read_csv("a.csv")["color"][1] == "#008080"
+    assert job == "binarize" or "#008080" in run.out

@@ -3,15 +3,18 @@
 from collections.abc import Iterable
 from typing import NotRequired, TypedDict
 
+import numpy as np
+
 from pixclust.cli.batches.job import Job
 from pixclust.cli.groups import Counting, Tabling
 from pixclust.cli.marks import Scored
 from pixclust.cli.regions import RegionRecord, objects_of, region_record
 from pixclust.cli.tables import Tabled
 from pixclust.cli.text import Swatch, counted, percent, plain, table
+from pixclust.color.names import hex_code
 from pixclust.io.files.atomic import Target
 from pixclust.results.class_table import ClassRow, class_rows
-from pixclust.results.saving.legend import SaveOptions
+from pixclust.results.saving.legend import Legend, SaveOptions
 from pixclust.results.segmentation import Segmentation
 
 #: A center with more bands than this is cut short in the table; --json and --csv have them all.
@@ -55,17 +58,28 @@ def saved(
 ) -> ClassRecord:
     """Measure the classes, or the objects that the flags ask for, before saving replaces any input."""
     found = objects_of(result, counting) if counting.objects else None
-    record = record_of(result, with_means=bool(tabling.csv and not found))
+    colors = result.colors if found or render else _saved_colors(result, options)
+    record = record_of(result, colors, with_means=bool(tabling.csv and not found))
     if found:
         record["objects"] = objects = region_record(found, tabling)
         record["_rows"], record["_header"] = objects.pop("_rows", ()), objects.pop("_header", ())
-    if target:
-        (found or result).save(target, render=render, **options)
+    if target and found:
+        found.save(target, render="outline" if counting.outline else render, **options)
+    elif target:
+        result.save(target, render=render, **options)
     return record
 
 
-def record_of(result: Segmentation, with_means: bool = False) -> ClassRecord:
+def _saved_colors(result: Segmentation, options: SaveOptions) -> np.ndarray:
+    """(k, 3): the color of each class in the saved labels."""
+    legend = Legend(result.label_colors, result.names).chosen(options.get("codes"), options.get("colors"))
+    return legend.colors if legend.codes is None else legend.by_code().colors[legend.codes]
+
+
+def record_of(result: Segmentation, colors: np.ndarray, with_means: bool) -> ClassRecord:
     rows = class_rows(result, with_means)
+    for row in rows:
+        row["color"] = hex_code(colors[row["class"]])
     record: ClassRecord = {
         "k": result.k,
         "centers": result.centers.tolist(),

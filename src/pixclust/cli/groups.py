@@ -86,12 +86,13 @@ class Tabling(NamedTuple):
 
 
 class Counting(NamedTuple):
-    """The classes whose objects are wanted, as typed, and how to find them."""
+    """The classes whose objects are wanted, as typed, and how to find and show them."""
 
     objects: tuple[str, ...] = ()
     split: bool = False
     min_size: int | None = None
     keep_holes: bool = False
+    outline: bool = False
 
 
 class Marking(NamedTuple):

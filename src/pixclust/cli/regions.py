@@ -51,17 +51,27 @@ object_options = section(
         help="Drop smaller objects. Default: those far smaller than the typical one.",
     ),
     click.option("--keep-holes", is_flag=True, help="Do not fill the holes in objects."),
+    click.option(
+        "--outline", is_flag=True, help="Save the picture with the objects' outlines, to check them."
+    ),
 )
 
 
-def check_counting(counting: Counting) -> None:
+def check_counting(counting: Counting, render: bool) -> None:
+    check_one_picture(render, counting.outline)
     flags = {
         "split": counting.split,
         "min-size": counting.min_size is not None,
         "keep-holes": counting.keep_holes,
+        "outline": counting.outline,
     }
     if not counting.objects and (given := [name for name, value in flags.items() if value]):
         raise OptionError(f"--{given[0]} cannot apply without --objects.")
+
+
+def check_one_picture(render: bool, outline: bool) -> None:
+    if render and outline:
+        raise OptionError("--render and --outline are two different pictures. Choose one.")
 
 
 def objects_of(result: "Segmentation", counting: Counting) -> "Regions":

@@ -34,10 +34,11 @@ def binarize_files(
     document: bool,
 ) -> None:
     """Carry out the command."""
-    check_counting(counting)
+    check_counting(counting, render)
     (_, fit), label = fit_arguments(fitting), label_arguments(labeling)
     split = partial(binarize, document=document, flatten=flatten_argument(fitting), **fit, **label)
-    tag = tables.tag_for("objects" if counting.objects else "binary", tabling, files, render=render)
+    usual = "objects" if counting.objects else "binary"
+    tag = tables.tag_for(usual, tabling, files, render=render, outline=counting.outline)
     batch = Batch(tag, files)
     known, table = MarkFiles(marking, batch, files.inputs), batch.claim(tabling.csv)
     work = partial(_work, split, known, tabling, counting, render)
@@ -55,7 +56,7 @@ def _work(
     job: Job,
 ) -> ThresholdRecord:
     image, truth = job.read(), known.truth(job)
-    kind: Kind = "picture" if render else "labels"
+    kind: Kind = "picture" if render or counting.outline else "labels"
     page_files = [] if tabling.table_only or counting.objects else claim_page_files(job, image, kind)
     target = None if tabling.table_only or page_files else job.image_output(image, kind)
     result = split(image, mask=job.mask(image))

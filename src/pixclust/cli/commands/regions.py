@@ -9,9 +9,8 @@ import click
 from pixclust.cli import options, settings, tables
 from pixclust.cli.groups import Files, Fitting, Labeling, Tabling
 from pixclust.cli.options import section
-from pixclust.cli.regions import RegionRecord, region_record
+from pixclust.cli.regions import RegionRecord, check_one_picture, region_record
 from pixclust.cli.text import counted
-from pixclust.errors import OptionError
 
 if TYPE_CHECKING:
     from pixclust import Regions
@@ -73,8 +72,7 @@ def command(
     from pixclust.cli.fitting import fit_arguments, label_arguments
     from pixclust.partitioning.regions import regions
 
-    if render and outline:
-        raise OptionError("--render and --outline are two different pictures. Choose one.")
+    check_one_picture(render, outline)
     (k, fit), label = fit_arguments(fitting), label_arguments(labeling)
     cut = partial(regions, detail=detail, k=k, **fit, **label)
     work = partial(_work, cut, tabling, "outline" if outline else render)

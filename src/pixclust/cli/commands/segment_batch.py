@@ -159,7 +159,7 @@ def segment_files(
     segmenter = Segmenter.of(fitting, labeling, models)
     _check_together(models, marking, saving)
     usual = "objects" if saving.counting.objects else "classes"
-    tag = tables.tag_for(usual, saving.tabling, files, render=saving.render)
+    tag = tables.tag_for(usual, saving.tabling, files, render=saving.render, outline=saving.counting.outline)
     batch = Batch(
         tag, files, also=(models.model, "the model"), other_outputs=(saving.memberships, saving.plot)
     )
@@ -215,7 +215,7 @@ def _changes(records: Records) -> dict[Job, tables.Tabled]:
 
 
 def _check_together(models: Models, marking: Marking, saving: Saving) -> None:
-    check_counting(saving.counting)
+    check_counting(saving.counting, saving.render)
     if any(map(is_stdout, (saving.memberships, saving.plot, saving.save_model, saving.changes))):
         raise OptionError("Only -o may be standard output. For figures that a program reads, use --json.")
     if models.model and models.shared_model:
@@ -236,7 +236,7 @@ def _check_together(models: Models, marking: Marking, saving: Saving) -> None:
 
 def _claim(job: Job, image: Image, saving: Saving) -> Targets:
     """Claim every output of one image before its work starts."""
-    kind: Kind = "picture" if saving.render else "labels"
+    kind: Kind = "picture" if saving.render or saving.counting.outline else "labels"
     classes = None if saving.tabling.table_only else job.image_output(image, kind)
     suffix = ".memberships" + default_suffix(image, "bands")
     memberships = job.other_output(saving.memberships, suffix, like=image)
