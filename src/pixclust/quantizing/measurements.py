@@ -7,7 +7,7 @@ import numpy as np
 
 from pixclust.color.spaces import SENSOR_TOP, white_level
 from pixclust.errors import DataError
-from pixclust.image.image import Image
+from pixclust.image.image import Image, Window
 from pixclust.image.places import ground_of
 from pixclust.image.rasters import mapped
 from pixclust.image.scene import Scene
@@ -43,19 +43,39 @@ def refuse_measurements(image: Image) -> None:
 
 
 def _peak(image: Image, enough: int) -> int:
-    """The largest valid value, or the first that is found above `enough`."""
-    peak = 0
+    """The largest valid value, or the first that is found above `enough`. Stray values do not count.
+
+    Values above `enough` are stray if they are few and form no lights, as with hot pixels and bad columns.
+    """
+    peak = peak_below = n_above = n_nonzero = 0
     for window in probe_windows(image):
-        pixels = np.asarray(image.data[window])
-        valid = ~is_missing(pixels, image).any(axis=-1)
-        if image.alpha:
-            valid &= pixels[..., -1] > 0
-        if image.valid is not None:
-            valid &= np.asarray(image.valid[window], bool)
-        peak = max(peak, int(pixels[valid][:, : image.n_bands].max(initial=0)))
-        if peak > enough:
-            break
-    return peak
+        values = _valid_values(image, window)
+        is_above = values > enough
+        peak = max(peak, int(values.max(initial=0)))
+        if is_above.any() and _has_lights(values, is_above):
+            return peak
+        peak_below = max(peak_below, int(values.max(initial=0, where=~is_above)))
+        n_above += int(np.count_nonzero(is_above))
+        n_nonzero += int(np.count_nonzero(values))
+    return peak if 100 * n_above > _CLIPPED_PERCENT * n_nonzero else peak_below
+
+
+def _valid_values(image: Image, window: Window) -> np.ndarray:
+    """The bands of a window's pixels, with 0 for those that are missing, masked or transparent."""
+    pixels = np.asarray(image.data[window])
+    valid = ~is_missing(pixels, image).any(axis=-1)
+    if image.alpha:
+        valid &= pixels[..., -1] > 0
+    if image.valid is not None:
+        valid &= np.asarray(image.valid[window], bool)
+    return pixels[..., : image.n_bands] * valid[..., None]
+
+
+def _has_lights(values: np.ndarray, is_bright: np.ndarray) -> bool:
+    """Whether some 2 x 2 pixels are bright and unequal, as in a star or a lamp. A label has one value."""
+    is_tall = is_bright[..., 1:, :, :] & is_bright[..., :-1, :, :]
+    is_shaded = values[..., 1:, :, :] != values[..., :-1, :, :]
+    return bool((is_tall[..., 1:, :] & is_tall[..., :-1, :] & is_shaded[..., 1:, :]).any())
 
 
 def stretched(images: list[Image]) -> list[Image]:
