@@ -156,6 +156,28 @@ def test_measurements_are_refused_or_stretched(dtype):
     assert result.quality < 100
 
 
+def _twelve_bits(shape=(200, 300)):
+    return np.random.default_rng(0).integers(100, 4096, shape, np.uint16)
+
+
+@pytest.mark.parametrize("stray", [np.s_[7, 9], np.s_[3::40, 5::40], np.s_[:, 17], np.s_[:10, :20]])
+@pytest.mark.parametrize("shape", [(200, 300), (200, 300, 3)])
+def test_hot_pixels_and_labels_do_not_hide_measurements(shape, stray):
+    counts = _twelve_bits(shape)
+    counts[stray] = 65535
+    with pytest.raises(DataError, match="reach only 4095"):
+        pixclust.quantize(counts)
+
+
+def test_a_dark_picture_with_a_light_or_with_thin_lines_is_not_refused():
+    rows, columns = np.mgrid[-50:150, -50:250]
+    star = (60_000 * np.exp(-(rows**2 + columns**2) / 4)).astype(np.uint16)
+    assert pixclust.quantize(_twelve_bits() + star).render().max() > 230
+    line = np.zeros((400, 300), np.uint16)
+    line[50], line[51] = 65535, 900
+    assert pixclust.quantize(line).render().max() == 255
+
+
 def test_a_scene_is_refused_and_a_dark_photo_is_not():
     cube = np.random.default_rng(0).integers(0, 12_000, (20, 20, 6), np.uint16)
     with pytest.raises(DataError, match="scene's bands"):

@@ -73,6 +73,14 @@ def linear_light(encoded: Lanes) -> Lanes:
 
 
 @inline
+def encoded_light(light: Lanes) -> Lanes:
+    """The reverse of `linear_light`. The power 1 / 2.4 is 1 / 3 + 1 / 12."""
+    light = min(max(light, 0), 1)
+    root = cube_root(max(light, _SRGB_KNEE / 12.92))
+    return where(light > _SRGB_KNEE / 12.92, fma(root * sqrt(sqrt(root)), 1.055, -0.055), light * 12.92)
+
+
+@inline
 def cube_root(x: Lanes) -> Lanes:
     """The cube roots of lanes that are not negative, to the precision of float32 and without dividing."""
     third = cast(cast(reinterpret(x, np.int32), np.float32) * (1 / 3), np.int32)
@@ -105,7 +113,8 @@ def to_opponent(group: np.ndarray, space: Opponent) -> None:
 def from_opponent(values: np.ndarray, space: Opponent) -> np.ndarray:
     """Back to (n, 3) sRGB, clipped to its gamut."""
     roots = unmix(space.axes, values)
-    light = np.where(roots**3 > space.toe, roots**3, (roots - space.intercept) / space.slope)
+    cubes = roots * roots * roots
+    light = np.where(cubes > space.toe, cubes, (roots - space.intercept) / space.slope)
     return encode_srgb(unmix(space.cones, light))
 
 

@@ -16,7 +16,7 @@ from pixclust.pipeline.pictures import OPAQUE, among, distinct, packed, unpacked
 from pixclust.quantizing.dithering.step import AIM, WORK_ROWS, Entries, choose
 from pixclust.quantizing.options import Options
 from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
-from pixclust.quantizing.survey import MOSTLY_GRAPHIC
+from pixclust.quantizing.survey import MOSTLY_GRAPHIC, Survey
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, scratch, store, where
 from pixclust.summary.points import Points
@@ -41,12 +41,11 @@ _SOLID_BOOST = 4
 #: weight. With less, one step of a gradient could capture the entry, and the other steps would speckle.
 _SOLID_MAJORITY = _SOLID_BOOST / (_SOLID_BOOST + 1)
 
-#: Among many entries, a poor place for one hardly shows, and k-means may stop early.
+#: Among many entries, a poor place for one hardly shows, and k-means may stop early. It does show in
+#: the wide gradients of a graphic that is larger than an icon.
 _THOROUGH = KMeans(max_iter=100, algorithm="lloyd")
 _QUICK = KMeans(max_iter=2, refine=False)
 _THOROUGH_UP_TO = 64
-#: It does show in the wide gradients of a graphic that has more pixels than this, which an icon has not.
-_ICON_PIXELS = 20_000
 
 #: The iterations with dithering, for a photo; for a graphic, much of which is not dithered; and for an icon.
 _PHOTO_ITERATIONS, _GRAPHIC_ITERATIONS, _ICON_ITERATIONS = 6, 3, 1
@@ -66,18 +65,19 @@ def fit_colors(
     extremes: np.ndarray,
     space: PaletteSpace,
     options: Options,
-    graphic: float,
+    survey: Survey,
 ) -> np.ndarray:
     """Up to `k` distinct packed colors, the `pinned` ones and the `extremes` among them.
 
-    The last of the points stand for the packed `solids`, one each. For `graphic`, see `Survey`.
+    The last of the points stand for the packed `solids`, one each.
     """
     if k == len(pinned) + len(extremes):
         return distinct(pinned, extremes)
-    pixels = packed(np.rint(255 * space.channels(points.values)))
+    pixels = space.colors(points.values)
     is_solid = np.arange(len(points)) >= len(points) - len(solids)
     pixels[is_solid] = solids
-    is_wide = graphic > MOSTLY_GRAPHIC and points.weights.sum() > _ICON_PIXELS
+    graphic = survey.graphic
+    is_wide = graphic > MOSTLY_GRAPHIC and not survey.is_icon
     if space.name != "raw":
         power = _WEIGHT_POWER + graphic * (_GRAPHIC_POWER - _WEIGHT_POWER)
         least = _LEAST_SHARE
@@ -86,7 +86,7 @@ def fit_colors(
         counts = np.maximum(points.weights, least * points.weights.sum())
         points = replace(points, weights=counts**power * np.where(is_solid, _SOLID_BOOST, 1))
     kmeans = _THOROUGH if k <= _THOROUGH_UP_TO or space.name == "raw" or is_wide else _QUICK
-    centers = kmeans.fit(points, k - len(pinned), 0).fit.centers
+    centers = kmeans.fit(points, k - len(pinned), 0).fit.centers.astype(np.float32)
     # Black and white each take the place of the nearest center, which would otherwise crowd them.
     for extreme in space.values(extremes) if len(extremes) and len(centers) > len(extremes) else ():
         centers = np.delete(centers, np.square(centers - extreme).sum(axis=1).argmin(), axis=0)
@@ -116,7 +116,7 @@ def _refined_for_dithering(
 ) -> np.ndarray:
     """Lloyd's iteration under the real conditions: dithered, rounded, and with some entries held."""
     k, n_pinned = len(centers), len(pinned)
-    labels = assigned(points, packed(options.rounded(space.channels(centers))), space)[0]
+    labels = assigned(points, space.colors(centers, options.levels), space)[0]
     is_opaque = _opaque_entries(labels, points.weights, pixels, k, pinned)
     # Neighbors in the lanes then share their candidates, which makes the search several times faster.
     order = labels.astype(np.uint8).argsort(kind="stable")
@@ -127,7 +127,7 @@ def _refined_for_dithering(
     def realized() -> np.ndarray:
         if space.alpha:
             centers[is_opaque, 3] = ALPHA_WEIGHT
-        return np.concatenate([pinned, packed(options.rounded(space.channels(centers[n_pinned:])))])
+        return np.concatenate([pinned, space.colors(centers[n_pinned:], options.levels)])
 
     for _ in range(n_iterations):
         sums = np.zeros((k, 5))
@@ -144,7 +144,7 @@ def _refined_for_dithering(
             sums,
         )
         used = sums[:, 4] > 0
-        centers[used] = sums[used, : space.n_dims] / sums[used, 4:]
+        np.divide(sums[:, : space.n_dims], sums[:, 4:], out=centers, where=used[:, None])
     colors = realized()
     for point in np.flatnonzero(is_solid):
         entry = labels[point]

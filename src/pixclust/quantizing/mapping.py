@@ -4,21 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pixclust.cluster.nearest import nearest
 from pixclust.pipeline.pictures import OPAQUE, hardened
 from pixclust.quantizing.dithering.diffusion import NO_LEEWAY, Leeway, diffuse
 from pixclust.quantizing.dithering.fixed import FixedColors, look_up
 from pixclust.quantizing.dithering.ordered import PATTERN_SIDE, dither_ordered, pattern
 from pixclust.quantizing.dithering.step import WORK_ROWS, Entries, choose
-from pixclust.quantizing.space import PaletteSpace
+from pixclust.quantizing.space import PaletteSpace, from_light, light_of
 from pixclust.quantizing.tones import Tones
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import (
     LANES,
     bitmask,
+    cast,
+    lane_numbers,
     load,
     scratch,
     splat,
     store,
+    take,
+    total,
     where,
 )
 from pixclust.runtime.threads import parallel_map
@@ -75,14 +80,14 @@ class Mapper:
         """
         hard = space.alpha and np.array_equal(hardened(colors), colors)
         order = np.arange(len(colors), dtype=np.int32)
-        nearest = cls("none", Entries.of(colors, space, 0), order, FixedColors.of(colors, order), hard)
+        plain = cls("none", Entries.of(colors, space, 0), order, FixedColors.of(colors, order), hard)
         if dither == "none":
-            return nearest
-        theirs = nearest.indices(solids[None])[0]
+            return plain
+        theirs = plain.indices(solids[None])[0]
         fixed = FixedColors.of(np.concatenate([colors, solids]), np.concatenate([order, theirs]))
         gain = 1.0
         if dither == "ordered":
-            order = order[nearest.entries.codebook.rows[:, 0].argsort(kind="stable")]
+            order = order[plain.entries.codebook.rows[:, 0].argsort(kind="stable")]
             # With a lower gain, more of the error must be carried for it to build up as far.
             gain, strength, error = _MIXING_GAIN, strength / (strength + _MIXING_GAIN * (1 - strength)), 0
         entries = Entries.of(colors[order], space, strength, gain, full_hue)
@@ -97,7 +102,7 @@ class Mapper:
         out = np.empty(frame.shape, np.uint8)
         height = len(frame)
 
-        def nearest(start: int) -> None:
+        def undithered(start: int) -> None:
             run = slice(start, start + _RUN_PIXELS)
             _nearest(frame.reshape(-1)[run], self.entries, self.fixed, out.reshape(-1)[run])
 
@@ -112,7 +117,7 @@ class Mapper:
             diffuse(frame[rows], _LEAD_ROWS * (top > 0), self.entries, self.leeway, self.fixed, out[rows])
 
         if self.dither == "none":
-            parallel_map(nearest, range(0, frame.size, _RUN_PIXELS))
+            parallel_map(undithered, range(0, frame.size, _RUN_PIXELS))
         elif self.dither == "ordered":
             parallel_map(ordered, range(0, height, _STRIP_ROWS))
         else:
@@ -122,6 +127,19 @@ class Mapper:
     def _hardened(self, frame: np.ndarray) -> np.ndarray:
         """Where nothing is transparent, a faint pixel is best drawn in its own color."""
         return hardened(frame) if self.entries.light[3].min() == 0 else frame | OPAQUE
+
+
+@kernel
+def mean_squared_error(colors: np.ndarray, weights: np.ndarray, entries: Entries) -> float:
+    """The weighted mean of the squared distances from one or more packed colors to their nearest entries."""
+    group, squares, weight = scratch((4, LANES), np.float32), 0.0, 0.0
+    for start in range(0, len(colors), LANES):
+        # Spare lanes repeat the last color, which keeps the search short. They have no weight.
+        light_of(take(colors, min(lane_numbers() + start, len(colors) - 1)), entries.optics, group)
+        from_light(group, entries.optics)
+        squares += total(cast(nearest(group, entries.codebook)[1], np.float64) * load(weights, start))
+        weight += total(load(weights, start))
+    return squares / weight
 
 
 @kernel

@@ -68,7 +68,7 @@ def _valid_values(image: Image, window: Window) -> np.ndarray:
         valid &= pixels[..., -1] > 0
     if image.valid is not None:
         valid &= np.asarray(image.valid[window], bool)
-    return pixels[..., : image.n_bands] * valid[..., None]
+    return pixels[..., : image.n_bands] * np.expand_dims(valid, -1)
 
 
 def _has_lights(values: np.ndarray, is_bright: np.ndarray) -> bool:

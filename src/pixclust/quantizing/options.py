@@ -105,7 +105,8 @@ class Options:
         if dither == "none" or not strength:
             dither, strength = "none", 0.0
         given, keep = None if palette is None else _given_palette(palette), color_rows("keep", keep)
-        keep = keep[np.sort(np.unique(keep.view(np.uint32), return_index=True)[1])]
+        if len(keep) > 1:
+            keep = keep[np.sort(np.unique(keep.view(np.uint32), return_index=True)[1])]
         space = one_of("space", space, SPACES)
         stretch, fit_tones, levels = flag("stretch", stretch), flag("fit_tones", fit_tones), _levels(bits)
         if given is not None and (levels < 255).any():

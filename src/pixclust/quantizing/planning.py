@@ -15,10 +15,11 @@ from pixclust.errors import DataError, PixclustWarning
 from pixclust.limits import MAX_COLORS
 from pixclust.pipeline.pictures import CLEAR, OPAQUE, among, distinct, hardened, packed, unpacked
 from pixclust.quantizing.census import Counts
+from pixclust.quantizing.dithering.step import Entries
 from pixclust.quantizing.fidelity import recolored
 from pixclust.quantizing.fitting import assigned, fit_colors
-from pixclust.quantizing.mapping import Mapper
-from pixclust.quantizing.options import FEW_COLORS, Options
+from pixclust.quantizing.mapping import Mapper, mean_squared_error
+from pixclust.quantizing.options import DEFAULT_STRENGTH, FEW_COLORS, Options
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.subset import best_entries
 from pixclust.quantizing.survey import MOSTLY_GRAPHIC, Survey
@@ -58,6 +59,9 @@ _GRAPHIC_COVER = 0.25
 #: Quality goes by the error on edges, times their share of the picture to this power, if that
 #: is more than the error of all pixels. In the latter the power is 0.5, which hides a thin fringe.
 _EDGE_POWER = 0.22
+
+#: An icon in many colors is not dithered if its root mean square error is below this, as no bands then show.
+_ICON_ERROR = 0.009
 
 #: Errors are measured on about this many colors of a sample.
 _MEASURED_COLORS = 3000
@@ -106,17 +110,14 @@ def make_plan(survey: Survey, options: Options, name: str, profile: bytes | None
         counts = range(min(most, max(2, planner.fewest)), most)
         # If the loss alone misses the aim, more colors than the picture has would not help.
         aim = min(wanted, _quality(loss))
-        most = counts.start + bisect.bisect_left(
-            counts, aim, key=lambda k: _quality(math.hypot(planner.seen_error(*planner.attempt(k)), loss))
-        )
-    palette, error = planner.attempt(most)
-    quality = _quality(math.hypot(planner.seen_error(palette, error), loss))
+        most = counts.start + bisect.bisect_left(counts, aim, key=lambda k: planner.attempt(k).quality)
+    palette, error, quality = planner.attempt(most)
     if planner.is_cut:  # Cutting alpha was asked for, and no palette could mend it, so it is not an error.
         quality = min(quality, _BEST_LOSSY)
     if options.insists and wanted is not None and quality < wanted:
         message = f"With {len(palette)} colors, {name} reaches quality {int(quality)}, not {wanted:g}."
         warnings.warn(message, MissedQualityWarning, stacklevel=2)
-    dither = options.dither if error else "none"
+    dither = options.dither if error and not (error < _ICON_ERROR and planner.is_crisp(most)) else "none"
     colors, solids = packed(palette), planner.solids
     is_fitted = options.keeps_gamut and not len(keep)
     tones = fitted_tones(planner.visible, palette) if planner.cannot_span(len(palette), error) else None
@@ -149,6 +150,14 @@ def _quality(error: float) -> float:
     return min(_BEST_LOSSY, 100 / (1 + (error / _HALF_QUALITY_ERROR) ** _QUALITY_SLOPE)) if error else 100.0
 
 
+class _Attempt(NamedTuple):
+    """A palette, its root mean square error, which is 0 only if no pixel changes, and its quality."""
+
+    palette: np.ndarray
+    error: float
+    quality: float
+
+
 class _Planner:
     """Tries palettes of any size. `pinned` colors must be in each, and `fewest` entries are needed.
 
@@ -176,13 +185,12 @@ class _Planner:
         others = self.pinned if self.given is None else packed(self.given)
         self.space = PaletteSpace.named(options.space, bool(len(translucent) or (others < OPAQUE).any()))
         needs_opaque = (self.visible.colors >= OPAQUE).any() and not (self.pinned >= OPAQUE).any()
-        self._edges = self.survey.edges
         self._summaries: dict[bool, Summary | None] = {}
         self._made: dict[int, Points] = {}
         self.fewest = len(self.pinned) + bool(needs_opaque)
 
-    def attempt(self, k: int | None) -> tuple[np.ndarray, float]:
-        """A palette of at most `k` entries, or all that was given; and its error."""
+    def attempt(self, k: int | None) -> _Attempt:
+        """A palette of at most `k` entries, or all that was given."""
         n_needed = self.fewest if k or self.given is None else len(self.given)
         if n_needed > (k or MAX_COLORS):
             raise DataError(
@@ -196,15 +204,14 @@ class _Planner:
         else:
             points = self._points(min(k, _SUBSET_CLASSES))
             palette = self.given[best_entries(points, packed(self.given), k, self.pinned, self.space)]
-        return palette, self._error(packed(palette))
+        error, seen = self._errors(packed(palette))
+        return _Attempt(palette, error, _quality(math.hypot(seen, self.survey.loss)))
 
-    def seen_error(self, palette: np.ndarray, error: float) -> float:
-        """The `error` of a palette, or a part of that on edges if it is larger, as in icons and text."""
-        if not error or not len(self._edges.colors):
-            return error
-        squares = self._squares(self._edges, packed(palette))
-        share = self._edges.weights.sum() / self.visible.weights.sum()
-        return max(error, math.sqrt(squares) * float(share) ** _EDGE_POWER)
+    def is_crisp(self, k: int | None) -> bool:
+        """Whether this is an icon in many colors, whose details dithering would only blur."""
+        options = self.options
+        is_usual = options.dither == "diffusion" and options.strength <= DEFAULT_STRENGTH
+        return (k or 0) > _MANY_COLORS and self.survey.is_icon and is_usual and options.is_free
 
     def cannot_span(self, k: int, error: float) -> bool:
         """Whether the tones of a photo are to be fitted to `k` given entries, which leave this `error`."""
@@ -219,9 +226,8 @@ class _Planner:
         return error > _FOREIGN_ERROR * math.sqrt(least)
 
     def _fitted(self, k: int) -> np.ndarray:
-        counted = self.survey.census.counts.colors
-        colors = distinct(counted, self.pinned)
-        fits = self.survey.census.exact and len(colors) <= k
+        colors, exact = self.survey.census.counts.colors, self.survey.census.exact
+        fits = exact and len(colors) <= k and len(colors := distinct(colors, self.pinned)) <= k
         if not fits or (self.options.rounded(unpacked(colors) / 255) != unpacked(colors)).any():
             # An animation needs a transparent entry for the pixels that stay as they were.
             spare = self.survey.animated and k == MAX_COLORS > self.fewest and CLEAR not in self.pinned
@@ -235,8 +241,8 @@ class _Planner:
                 self.pinned,
                 extremes,
                 self.space,
-                self.options,
-                self.survey.graphic,
+                replace(self.options, strength=0) if self.is_crisp(k) else self.options,
+                self.survey,
             )
         palette = unpacked(colors)
         palette = palette[darkest_first(palette[:, :3], 255)]
@@ -280,15 +286,20 @@ class _Planner:
         width = _PROBE_WIDTH * math.sqrt(len(summary.cells(_PROBE_WIDTH)) / _N_CELLS)
         return replace(summary.cells(width), rough=True)
 
-    def _error(self, colors: np.ndarray) -> float:
-        """The root mean square distance to the nearest color, which is 0 only if no pixel changes."""
-        if self.survey.census.exact and among(self.visible.colors, colors).all():
-            return 0.0
-        return math.sqrt(max(self._squares(self.visible, colors), 1e-12))
+    def _errors(self, colors: np.ndarray) -> tuple[float, float]:
+        """The root mean square distance to the nearest color; and a part of that on edges, if larger."""
+        visible = self.visible
+        may_fit = self.survey.census.exact and len(visible.colors) <= len(colors)
+        if may_fit and among(visible.colors, colors).all():
+            return 0.0, 0.0
+        entries, edges = Entries.of(colors, self.space, 0), self.survey.edges
+        error = max(self._distance(visible, entries), 1e-6)
+        if not len(edges.colors):
+            return error, error
+        share = float(edges.weights.sum() / visible.weights.sum())
+        return error, max(error, self._distance(edges, entries) * share**_EDGE_POWER)
 
-    def _squares(self, pixels: Counts, colors: np.ndarray) -> float:
-        """The mean squared distance from some pixels to the nearest of the packed colors."""
+    def _distance(self, pixels: Counts, entries: Entries) -> float:
         if not self.survey.census.exact:
             pixels = pixels.take(np.arange(0, len(pixels.colors), 1 + len(pixels.colors) // _MEASURED_COLORS))
-        points = Points(self.space.values(pixels.colors), pixels.weights)
-        return float(np.average(assigned(points, colors, self.space)[1], weights=pixels.weights))
+        return math.sqrt(mean_squared_error(*pixels, entries))

@@ -19,7 +19,7 @@ from pixclust.quantizing.measurements import refuse_measurements, stretched
 from pixclust.quantizing.options import Colors, Dither, Options, PaletteLike, SpaceName
 from pixclust.quantizing.planning import make_plan
 from pixclust.quantizing.result import Quantized, QuantizedList
-from pixclust.quantizing.survey import merge_surveys, survey_image
+from pixclust.quantizing.survey import merge_surveys, survey_image, survey_still
 from pixclust.runtime.threads import parallel_map, parallel_stream, using_threads
 
 
@@ -164,17 +164,21 @@ def _stretched_if_asked(images: list[Image], options: Options) -> list[Image]:
 
 
 def _quantize_one(image: Image, options: Options) -> Quantized:
+    frame = footage = None
     if image.frames:
         from pixclust.quantizing.animation.planning import plan_clip
 
         plan, footage = plan_clip(image, options)
     else:
-        plan, footage = make_plan(survey_image(image), options, image.name, image.profile), None
+        frame = next(packed_frames(image))
+        plan = make_plan(survey_still(image, frame), options, image.name, image.profile)
     table = own_table(image, plan.palette, options.colors) if plan.fits and options.keeps_gamut else None
-    if table is None:
-        result = Quantized.of(image, plan, options, footage)
-    else:
+    if table is not None:
         # The plan's mapper is for the fitted palette, but is never used, since the indices are given.
         plan = plan._replace(palette=table.colors, shown=recolored(table.colors, image.profile, None))
         result = Quantized(image, plan, options, table.indices)
+    elif frame is not None:
+        result = Quantized(image, plan, options, plan.mapper.indices(frame))
+    else:
+        result = Quantized.of(image, plan, options, footage)
     return replace(result, _is_unchanged=plan.fits and options.is_free and not options.stretch)

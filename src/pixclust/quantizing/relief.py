@@ -53,11 +53,11 @@ def emphasis(
     bends, rises = relief
     total, masked = weights.sum(), _MASKED_SHARE * (1 - graphic)
     extra = (bends <= _SMOOTH_LEVELS) * np.minimum(rises, _MOST_RISE) * float(smooth_boost)
-    if (lacking := _EDGE_SHARE / max(weights @ is_blended / total, _LEAST_EDGE_SHARE) - 1) > 0:
+    if (lacking := _EDGE_SHARE / max((weights * is_blended).sum() / total, _LEAST_EDGE_SHARE) - 1) > 0:
         extra += lacking * is_blended
     if masked:
         calm = (1 / np.square(1 + np.square(np.arange(256) / _MASKING_LEVELS))).take(np.maximum(bends, rises))
-        extra += calm * (masked * total / (weights @ calm))
+        extra += calm * (masked * total / (weights * calm).sum())
     return 1 - masked, extra * weights
 
 

@@ -15,15 +15,26 @@ from pixclust.color.transforms import (
     Opponent,
     about_middle,
     cube_root,
-    from_opponent,
+    encoded_light,
     linear_light,
     mix,
     unmix,
 )
-from pixclust.image.blocks import to_groups, ungrouped
-from pixclust.pipeline.pictures import unpacked
-from pixclust.runtime.kernel import Const, Kernel, inline
-from pixclust.runtime.lanes import Lanes, cast, fma, load, store, where
+from pixclust.runtime.kernel import Const, Kernel, inline, kernel
+from pixclust.runtime.lanes import (
+    LANES,
+    Lanes,
+    cast,
+    floor,
+    fma,
+    lane_numbers,
+    load,
+    scratch,
+    splat,
+    store,
+    take,
+    where,
+)
 from pixclust.runtime.properties import cached_property
 
 #: The space "auto" is Oklab after adding this much stray light. Without it, dark tones take too many colors.
@@ -38,6 +49,9 @@ ALPHA_WEIGHT = 0.5
 #: A rotation of RGB, so that in every space the first axis is brightness.
 _RAW_AXES = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]]) / np.sqrt(3)
 _NO_CURVE = np.float32(np.inf), np.float32(1), np.float32(0)
+
+#: The largest code of each channel in 8 bits.
+_ALL_LEVELS = np.full(4, 255)
 
 
 class Optics(NamedTuple):
@@ -78,14 +92,28 @@ class PaletteSpace(Space):
 
     def values(self, colors: np.ndarray) -> np.ndarray:
         """The (n, dimensions) float32 values of packed colors."""
-        return ungrouped(to_groups(unpacked(colors), self), len(colors))
+        values = np.empty((len(colors), self.n_dims), np.float32)
+        _to_values(np.ascontiguousarray(colors, np.uint32), self.optics, values)
+        return values
 
-    def channels(self, values: np.ndarray) -> np.ndarray:
-        """The (n, 4) RGBA, from 0 to 1, of working values."""
-        opponent, linear = self.optics
-        shown = from_opponent(values[:, :3], opponent) if linear else unmix(opponent.axes, values[:, :3])
-        opacity = (values[:, 3:] / ALPHA_WEIGHT).clip(1e-6, 1) if self.alpha else np.ones((len(values), 1))
-        return np.hstack([((shown - 0.5) / opacity + 0.5).clip(0, 1), opacity])
+    def colors(self, values: np.ndarray, levels: np.ndarray = _ALL_LEVELS) -> np.ndarray:
+        """The nearest packed colors to float32 values, with `levels` as the largest code of each channel."""
+        colors = np.empty(len(values), np.uint32)
+        _to_colors(values, self.optics, *_inverses(self.name), levels, colors)
+        return colors
+
+
+@functools.cache
+def _inverses(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The matrix that undoes the axes but for their constants, and `about_middle` rows that undo the cones.
+
+    They are rounded, so that a gray stays exactly gray.
+    """
+    opponent = _optics(name).opponent
+    axes = unmix(opponent.axes, np.eye(3) + opponent.axes[:, 3]).T.round(9)
+    cones = unmix(opponent.cones, np.eye(4, 3)).T.round(9)
+    rows = about_middle(cones[:, :3] - cones[:, 3:], cones[:, 3].tolist())
+    return np.ascontiguousarray(axes, np.float32), np.ascontiguousarray(rows)
 
 
 @functools.cache
@@ -142,3 +170,57 @@ def from_light(group: np.ndarray, optics: Optics) -> None:
 def _to_working(group: np.ndarray, optics: Optics) -> None:
     to_light(group, optics)
     from_light(group, optics)
+
+
+@kernel
+def _to_values(colors: np.ndarray, optics: Optics, values: np.ndarray) -> None:
+    group = scratch((4, LANES), np.float32)
+    for start in range(0, len(colors), LANES):
+        light_of(load(colors, start), optics, group)
+        from_light(group, optics)
+        for lane in range(min(LANES, len(colors) - start)):
+            for dim in range(values.shape[1]):
+                values[start + lane, dim] = group[dim, lane]
+
+
+@kernel
+def _to_colors(
+    values: np.ndarray,
+    optics: Optics,
+    axes: np.ndarray,
+    cones: np.ndarray,
+    levels: np.ndarray,
+    colors: np.ndarray,
+) -> None:
+    """`axes` and `cones` are what `_inverses` gives."""
+    n_dims, space = values.shape[1], optics.opponent
+    light = scratch((3, LANES), np.float32)
+    for start in range(0, len(colors), LANES):
+        first = min(lane_numbers() + start, len(colors) - 1) * n_dims
+        x, y, z = take(values, first), take(values, first + 1), take(values, first + 2)
+        x, y, z = x - space.axes[0, 3], y - space.axes[1, 3], z - space.axes[2, 3]
+        for band in range(3):
+            mixed = fma(y, axes[band, 1], fma(z, axes[band, 2], x * axes[band, 0]))
+            store(light, band, _expanded(mixed, space) if optics.linear else mixed)
+        opacity = splat(np.float32(1))
+        if n_dims == 4:
+            opacity = min(max(take(values, first + 3) * (1 / ALPHA_WEIGHT), 1e-6), 1)
+        color = _byte(opacity, levels[3]) << 24
+        for band in range(3):
+            channel = mix(cones, band, load(light, 0), load(light, 1), load(light, 2))
+            channel = encoded_light(channel) if optics.linear else channel
+            color |= _byte(min(max((channel - 0.5) / opacity + 0.5, 0), 1), levels[band]) << 8 * band
+        store(colors, start, where(color >> 24 != 0, color, 0))
+
+
+@inline
+def _expanded(root: Lanes, space: Opponent) -> Lanes:
+    cube = root * root * root
+    return where(cube > space.toe, cube, (root - space.intercept) / space.slope)
+
+
+@inline
+def _byte(channel: Lanes, most: int) -> Lanes:
+    """From 0 to 1, to the nearest byte that stands for one of the codes up to `most`."""
+    code = floor(fma(channel, np.float32(most), 0.5))
+    return cast(cast(fma(code, np.float32(255 / most), 0.5), np.int32), np.uint32)

@@ -73,6 +73,9 @@ _GRAPHIC_SOLID, _GRAPHIC_TRANSLUCENT = 0.3, 0.1
 #: Above this `Survey.graphic`, a picture is more a graphic than a photo.
 MOSTLY_GRAPHIC = 0.5
 
+#: A graphic with no more visible pixels than this is an icon.
+_ICON_PIXELS = 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class Survey:
@@ -110,6 +113,10 @@ class Survey:
         return min(1, self.solid_cover / _GRAPHIC_SOLID + translucent / _GRAPHIC_TRANSLUCENT)
 
     @cached_property
+    def is_icon(self) -> bool:
+        return self.graphic > MOSTLY_GRAPHIC and bool(self.drawn.weights.sum() <= _ICON_PIXELS)
+
+    @cached_property
     def solid_cover(self) -> float:
         """The fraction of the visible pixels that have a solid color."""
         return self._cover(self._is_solid)
@@ -138,7 +145,7 @@ class Survey:
         seen[cell_numbers(self.drawn.colors)] = True
         return joined([self.drawn, counted.take(~seen[cell_numbers(counted.colors)])])
 
-    @property
+    @cached_property
     def edges(self) -> Counts:
         """The blended pixels on edges, among the sample."""
         return self.drawn.take(np.flatnonzero(self._is_blended))
@@ -185,7 +192,7 @@ class Survey:
         return on_edges(self.relief) & ~self._is_solid
 
     def _cover(self, which: np.ndarray) -> float:
-        return float(self.drawn.weights @ which / max(1, self.drawn.weights.sum()))
+        return float((self.drawn.weights * which).sum() / max(1, self.drawn.weights.sum()))
 
 
 def survey_image(image: Image, n_images: int = 1) -> Survey:
@@ -201,6 +208,11 @@ def survey_image(image: Image, n_images: int = 1) -> Survey:
             report("Reading", done, n_frames)
 
     return replace(merge_surveys(surveys()), animated=image.frames, loss=loss_of(image))
+
+
+def survey_still(image: Image, frame: np.ndarray) -> Survey:
+    """The same for a still picture whose pixels are packed already."""
+    return replace(survey_frame(frame, SAMPLE_SIZE, 0), loss=loss_of(image))
 
 
 def merge_surveys(surveys: Iterable[Survey]) -> Survey:

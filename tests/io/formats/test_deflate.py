@@ -12,6 +12,7 @@ import pixclust
 from pixclust.io.formats import png_chunks
 from pixclust.io.formats.deflate.blocks import code_lengths
 from pixclust.io.formats.deflate.encoder import deflated
+from pixclust.io.formats.deflate.filters import best_filtered
 from pixclust.runtime.threads import using_threads
 
 
@@ -46,9 +47,17 @@ def test_dithered_indices_come_near_the_best_of_libdeflate():
     assert len(deflated(indices)) < min(1.05 * best, 0.95 * quick)
 
 
-@pytest.mark.parametrize("kind", range(5))
-def test_pillow_undoes_each_filter(kind):
-    rows, stream = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8), io.BytesIO()
-    frame = png_chunks.CompressedFrame(png_chunks.compress_lines(png_chunks.filtered(rows, kind), 1), 50, 40)
+@pytest.mark.parametrize("width", [1, 2, 63, 64, 65, 130])
+def test_pillow_undoes_the_filters(width):
+    rows, stream = np.random.default_rng(0).integers(0, 256, (200, width), np.uint8), io.BytesIO()
+    lines = best_filtered(rows)
+    frame = png_chunks.CompressedFrame(png_chunks.compress_lines(lines, 1), width, 200)
     png_chunks.write_frames(stream, [frame], 8, png_chunks.GRAY, b"", None)
     assert np.array_equal(Image.open(stream), rows)
+    assert width == 1 or set(lines[:, 0]) == {0, 1, 2, 3, 4}
+
+
+def test_each_row_gets_the_filter_that_predicts_it():
+    noise = np.random.default_rng(0).integers(0, 256, 100, np.uint8)
+    lines = best_filtered(np.array([np.arange(100), noise, noise, 0 * noise], np.uint8))
+    assert lines[[0, 2, 3], 0].tolist() == [1, 2, 0] and not lines[2:, 1:].any()

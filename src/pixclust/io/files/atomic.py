@@ -58,7 +58,8 @@ def drafting(beside: Path) -> Iterator[Path]:
     try:
         yield draft
     finally:
-        _discard(draft)
+        if draft in _drafts:
+            _discard(draft)
 
 
 def relink(original: str, link: str) -> None:
@@ -88,10 +89,11 @@ def is_stream(target: Target) -> bool:
     """Whether `target` is written through, as a pipe is, and not replaced."""
     if not isinstance(target, str | os.PathLike):
         return True
-    path = Path(target)
-    # Path's tests raise if the name is too long.
-    is_special = os.path.exists(path) and not path.is_file()  # noqa: PTH110
-    return is_special or str(path).startswith(_DESCRIPTORS)
+    try:
+        is_special = not stat.S_ISREG(os.stat(target).st_mode)  # noqa: PTH116
+    except (OSError, ValueError):
+        is_special = False
+    return is_special or os.path.normpath(target).startswith(_DESCRIPTORS)
 
 
 def is_too_long(path: str) -> bool:
@@ -127,6 +129,7 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
                 _inherit(stream.fileno(), path.stat())
             yield stream
         draft.replace(path)
+        _drafts.pop(draft, None)
 
 
 def _inherit(descriptor: int, old: os.stat_result) -> None:

@@ -1,11 +1,11 @@
 """Colors that always get the same entry, and are never dithered."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.runtime.kernel import inline
+from pixclust.runtime.hashing import scramble
+from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import Lanes, cast, take
 
 #: A few hundred colors fit a table of 2 ** 16 slots without a collision about every other try.
@@ -27,15 +27,29 @@ class FixedColors(NamedTuple):
     @classmethod
     def of(cls, colors: np.ndarray, indices: np.ndarray) -> "FixedColors":
         """Of a color that is given twice, the first counts."""
-        colors, first = np.unique(colors, return_index=True)
-        for attempt in itertools.count(1):
-            multiplier = np.uint32((attempt * 0x9E3779B1 ^ attempt**2 * 0x85EBCA6B) % 2**32 | 1)
-            hashes = colors * multiplier >> 32 - _SLOT_BITS
-            if len(set(hashes.tolist())) == len(colors):
-                break
         slots = np.zeros(1 << _SLOT_BITS, np.uint16)
-        slots[hashes] = np.arange(len(colors))
-        return cls(multiplier, slots, colors.astype(np.int64) << 8 | indices[first])
+        multiplier = np.uint32(_fill(colors, slots))
+        return cls(multiplier, slots, colors.astype(np.int64) << 8 | indices)
+
+
+@kernel
+def _fill(colors: np.ndarray, slots: np.ndarray) -> np.int64:
+    """Try multipliers until no colors collide, and return the last. What the others left does no harm."""
+    attempt = 0
+    while True:
+        attempt += 1
+        multiplier, n_lost = np.int64(scramble(attempt) >> np.uint64(33)) | 1, 0
+        for row in range(len(colors) - 1, -1, -1):
+            slots[_slot(colors[row], multiplier)] = row
+        for color in colors:
+            n_lost += colors[slots[_slot(color, multiplier)]] != color
+        if not n_lost:
+            return multiplier
+
+
+@inline
+def _slot(color: np.uint32, multiplier: np.int64) -> np.int64:
+    return (np.int64(color) * multiplier & 0xFFFF_FFFF) >> 32 - _SLOT_BITS
 
 
 @inline

@@ -2,16 +2,14 @@
 
 import numpy as np
 
+from pixclust.io.formats.deflate.filters import best_filtered
 from pixclust.io.formats.png_chunks import compress_lines, filtered
-
-#: The filters that are tried: left, average, and Paeth's predictor. The pixel above by itself never wins.
-_FILTERS = (1, 3, 4)
 
 #: About this many bytes, in bands of `_PROBE_BAND` rows, are compressed to make the choices.
 _PROBE_BYTES = 1 << 15
 _PROBE_BAND = 8
 
-#: A filter must shrink the probe to this fraction, since thorough compression gains more without one.
+#: Filters must shrink the probe to this fraction, since thorough compression gains more without them.
 _FILTER_GAIN = 0.96
 
 #: A picture is plain if its probe shrinks below this fraction. It then has long matches, which libdeflate
@@ -45,21 +43,25 @@ def compress_indices(
 
     `is_packed` says that a byte holds several indices, and `is_gray` that the palette has no hues.
     """
-    probe = rows[np.arange(len(rows)) // _PROBE_BAND % -(-rows.size // _PROBE_BYTES) == 0]
-    unfiltered, kind = len(compress_lines(filtered(probe, 0), 1)), 0
-    is_plain = unfiltered < _PLAIN_RATIO * probe.size or _has_flat_areas(rows)
+    lines = filtered(rows, 0)
+    every = -(-rows.size // _PROBE_BYTES)
+    probed = np.arange(len(rows)) // _PROBE_BAND % every == 0 if every > 1 else slice(None)
+    unfiltered = len(compress_lines(probe := lines[probed], 1))
+    is_plain = unfiltered < _PLAIN_RATIO * probe[:, 1:].size or (
+        n_pixels >= _FINEST_PIXELS.start and _has_flat_areas(rows)
+    )
     # Indices vary as smoothly as levels do only among grays, and in the gradients of icons.
     if not is_packed and (n_pixels <= _THOROUGH_PIXELS or is_gray):
-        size, best = min((len(compress_lines(filtered(probe, each), 1)), each) for each in _FILTERS)
-        kind = best if size < _FILTER_GAIN * unfiltered else 0
+        other = best_filtered(rows)
+        lines = other if len(compress_lines(other[probed], 1)) < _FILTER_GAIN * unfiltered else lines
     most = _THOROUGH_PLAIN_PIXELS if is_plain else _THOROUGH_PIXELS
     if level is None and n_pixels <= (_THOROUGH_PACKED_PIXELS if is_packed else most):
         level = _THOROUGH_LEVEL + (is_plain and n_pixels in _FINEST_PIXELS)
     if level or is_plain:
-        return compress_lines(filtered(rows, kind), level or QUICK_LEVEL)
+        return compress_lines(lines, level or QUICK_LEVEL)
     from pixclust.io.formats.deflate.encoder import deflated
 
-    return deflated(filtered(rows, kind))
+    return deflated(lines)
 
 
 def _has_flat_areas(rows: np.ndarray) -> bool:

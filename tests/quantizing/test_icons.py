@@ -1,0 +1,55 @@
+"""Small pictures, and the kernels that take the place of many NumPy calls."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import pixclust
+from pixclust.pipeline.pictures import OPAQUE, packed, unpacked
+from pixclust.quantizing.dithering.step import Entries
+from pixclust.quantizing.mapping import mean_squared_error
+from pixclust.quantizing.options import SPACES, Options
+from pixclust.quantizing.space import PaletteSpace
+
+
+def _colors(n, seed=0):
+    return packed(np.random.default_rng(seed).integers(0, 256, (n, 4), np.uint8))
+
+
+@pytest.mark.parametrize("name", SPACES)
+def test_colors_come_back_from_their_values(name):
+    space, colors = PaletteSpace.named(name, True), _colors(1000) | 0x2000_0000
+    assert np.array_equal(space.colors(space.values(colors)), colors)
+    space, options = PaletteSpace.named(name, False), Options.of(bits=(5, 6, 3))
+    expected = packed(options.rounded(unpacked(colors | OPAQUE) / 255))
+    assert np.array_equal(space.colors(space.values(colors | OPAQUE), options.levels), expected)
+
+
+@pytest.mark.parametrize("name", SPACES)
+def test_the_mean_of_two_grays_is_gray(name):
+    space = PaletteSpace.named(name, True)
+    values = space.values(_colors(20_000) & 0xFF00_0000 | (_colors(20_000, 1) & 255) * 0x010101)
+    values = values[np.lexsort(values.T)]
+    assert not np.ptp(unpacked(space.colors((values[1:] + values[:-1]) / 2))[:, :3], axis=1).any()
+
+
+@pytest.mark.parametrize("n", [1, 63, 65, 500])
+def test_mean_squared_error_is_that_of_brute_force(n):
+    space, colors, palette = PaletteSpace.named("auto", True), _colors(n), _colors(100, 1)
+    weights = np.arange(1.0, n + 1)
+    squares = np.square(space.values(colors)[:, None] - space.values(palette)).sum(axis=2).min(axis=1)
+    found = mean_squared_error(colors, weights, Entries.of(palette, space, 0))
+    assert found == pytest.approx(np.average(squares, weights=weights), rel=1e-5)
+
+
+def test_an_icon_is_dithered_only_in_few_colors_or_on_request():
+    corners = np.array([[[200, 60, 40], [220, 90, 50]], [[150, 50, 60], [190, 110, 90]]], np.uint8)
+    icon = Image.fromarray(corners).resize((64, 64), Image.BILINEAR)
+    icon.putalpha(Image.radial_gradient("L").resize((64, 64)).point(lambda level: 255 - (level > 140) * 90))
+
+    def is_dithered(**options):
+        result = pixclust.quantize(icon, **options)
+        plain = pixclust.quantize(icon, palette=result.palette, dither="none")
+        return not np.array_equal(result.indices, plain.indices)
+
+    assert not is_dithered() and is_dithered(colors=16) and is_dithered(strength=1)
