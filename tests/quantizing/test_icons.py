@@ -1,10 +1,13 @@
 """Small pictures, and the kernels that take the place of many NumPy calls."""
 
+import io
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import pixclust
+from pixclust.io.formats import png_chunks
 from pixclust.pipeline.pictures import OPAQUE, packed, unpacked
 from pixclust.quantizing.dithering.step import Entries
 from pixclust.quantizing.mapping import mean_squared_error
@@ -53,3 +56,23 @@ def test_an_icon_is_dithered_only_in_few_colors_or_on_request():
         return not np.array_equal(result.indices, plain.indices)
 
     assert not is_dithered() and is_dithered(colors=16) and is_dithered(strength=1)
+
+
+def test_a_black_icon_that_is_too_small_for_a_palette_is_stored_as_grays():
+    pixels, source, stream = np.zeros((16, 16, 4), np.uint8), io.BytesIO(), io.BytesIO()
+    pixels[..., 3] = np.random.default_rng(0).permutation(256).reshape(16, 16)
+    Image.fromarray(pixels).save(source, "PNG", dpi=(144, 144))
+    assert pixclust.quantize(source.getvalue()).save(stream) < 0.95 * source.tell()
+    saved = Image.open(stream)
+    assert saved.mode == "LA" and round(saved.info["dpi"][0]) == 144
+    assert np.array_equal(saved.convert("RGBA"), pixels)
+
+
+def test_a_flat_glyph_is_not_made_larger_by_filters():
+    glyph = Image.new("L", (384, 384))
+    for inset in range(20, 180, 45):
+        ImageDraw.Draw(glyph).rounded_rectangle((inset, inset, 383 - inset, 383 - inset), 30, None, 255, 18)
+    result, stream = pixclust.quantize(glyph.resize((96, 96))), io.BytesIO()
+    result.save(stream)
+    data = dict(png_chunks.split(stream))[b"IDAT"]
+    assert len(data) <= len(png_chunks.compress_rows(result.indices, 10))

@@ -16,7 +16,7 @@ from pixclust.io.files.suffixes import output_format
 from pixclust.io.formats import png_chunks, png_writer, table
 from pixclust.io.source import Source
 from pixclust.io.writing import saving, timing_of
-from pixclust.pipeline.pictures import open_picture, packed_frames
+from pixclust.pipeline.pictures import open_picture, packed_frames, unpacked
 from pixclust.quantizing.options import color_rows
 
 if TYPE_CHECKING:
@@ -38,6 +38,8 @@ _COLOR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP")
 
 #: The length of a PNG's signature and IHDR chunk, which must come first.
 _HEADER_BYTES = 33
+#: The place of the color type among them.
+_COLOR_TYPE_BYTE = 25
 
 
 class TooLargeError(DataError):
@@ -125,7 +127,11 @@ def write_indices(
     picture = table.Picture(frames, timing, like.dpi, profile, encoding.level, changes_only=True)
     format.write_indexed(stream, picture, palette)
     if format.name == "png" and original and timing == timing_of(like):
-        _prefer_original(stream, original, like, png_writer.metadata(picture))
+        is_gray = not (profile or timing or np.ptp(palette[:, :3], axis=1).any())
+        if smaller := _without_palette(original, like, picture, is_gray, stream.tell()):
+            stream.seek(0)
+            stream.truncate()
+            stream.write(smaller)
 
 
 def save(
@@ -165,16 +171,30 @@ def _with_opacities(
     return frames, np.column_stack([colors, np.where(is_clear, 0, 255)]).astype(np.uint8)
 
 
-def _prefer_original(stream: BinaryIO, original: bytes, like: Image, chunks: bytes) -> None:
-    """Write the original instead, with `chunks` as its only metadata, if that is smaller and looks alike."""
+def _without_palette(
+    original: bytes, like: Image, picture: table.Picture, is_gray: bool, limit: int
+) -> bytes | None:
+    """The original, with the picture's metadata alone, if it is under `limit` bytes and looks alike.
+
+    Grays that it stores as RGB, as one-color icons do, are stored as grays if that is smaller still.
+    """
+    chunks = png_writer.metadata(picture)
+    may_be_gray = is_gray and original[_COLOR_TYPE_BYTE] & ~png_chunks.ALPHA == png_chunks.RGB
     for kinds in (_PIXEL_CHUNKS, _PIXEL_CHUNKS + _COLOR_CHUNKS):
         bare = png_chunks.join(each for each in png_chunks.split(io.BytesIO(original)) if each[0] in kinds)
-        if len(bare) + len(chunks) >= stream.tell():
-            return
+        if (size := len(bare) + len(chunks)) >= limit:
+            break
+        if may_be_gray and len(grays := _gray_png(like, picture)) < size:
+            return grays
         again = open_picture(bare)
         is_alike = (again.shape, again.timing) == (like.shape, like.timing)
         if is_alike and all(map(np.array_equal, packed_frames(again), packed_frames(like))):
-            stream.seek(0)
-            stream.truncate()
-            stream.write(bare[:_HEADER_BYTES] + chunks + bare[_HEADER_BYTES:])
-            return
+            return bare[:_HEADER_BYTES] + chunks + bare[_HEADER_BYTES:]
+    return None
+
+
+def _gray_png(image: Image, picture: table.Picture) -> bytes:
+    pixels, stream = unpacked(next(packed_frames(image))), io.BytesIO()
+    grays = pixels[..., 2 : 3 + (pixels[..., 3].min() < 255)]
+    png_writer.write_png(stream, picture._replace(frames=iter([grays])))
+    return stream.getvalue()

@@ -11,6 +11,8 @@ _PROBE_BAND = 8
 
 #: Filters must shrink the probe to this fraction, since thorough compression gains more without them.
 _FILTER_GAIN = 0.96
+#: A plain picture's filters are tried at this level. Level 1 misses its long matches, and so favors filters.
+_PLAIN_PROBE_LEVEL = 6
 
 #: A picture is plain if its probe shrinks below this fraction. It then has long matches, which libdeflate
 #: finds best. Above it, as in dithered photos, our own encoder comes near in a quarter of the time.
@@ -52,8 +54,9 @@ def compress_indices(
     )
     # Indices vary as smoothly as levels do only among grays, and in the gradients of icons.
     if not is_packed and (n_pixels <= _THOROUGH_PIXELS or is_gray):
-        other = best_filtered(rows)
-        lines = other if len(compress_lines(other[probed], 1)) < _FILTER_GAIN * unfiltered else lines
+        other, trial = best_filtered(rows), _PLAIN_PROBE_LEVEL if is_plain else 1
+        unfiltered = len(compress_lines(probe, trial)) if is_plain else unfiltered
+        lines = other if len(compress_lines(other[probed], trial)) < _FILTER_GAIN * unfiltered else lines
     most = _THOROUGH_PLAIN_PIXELS if is_plain else _THOROUGH_PIXELS
     if level is None and n_pixels <= (_THOROUGH_PACKED_PIXELS if is_packed else most):
         level = _THOROUGH_LEVEL + (is_plain and n_pixels in _FINEST_PIXELS)
