@@ -45,7 +45,7 @@ endif
 endif
 
 bench: .venv/has-bench
-	$(BIN)/python -m benchmarks "$(patsubst ~/%,$(HOME)/%,$(DATA))" $(ONLY)
+	$(BIN)/python -m benchmarks "$(patsubst ~/%,$(HOME)/%,$(DATA))" $(ONLY) $(ARGS)
 
 clean:
 	rm -rf .venv .platforms demo dist site

@@ -1,16 +1,13 @@
-"""`python -m benchmarks DATA [AREA...]`: measure, and rewrite those areas' sections of docs/benchmarks.md."""
+"""`python -m benchmarks DATA [AREA...]`: measure, and rewrite their sections of docs/measurements.md."""
 
 import argparse
 import importlib
-import os
 import pkgutil
 import sys
 import traceback
 from pathlib import Path
 
-# These would hold the peers' BLAS to an older processor. It reads them when NumPy is first imported.
-for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-    os.environ.pop(variable, None)
+from benchmarks import _instruction_sets
 
 HERE = Path(__file__).parent
 
@@ -24,18 +21,19 @@ AREAS = {
 
 
 def main() -> int:
-    from benchmarks.harness import page
-
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of images that benchmarks/README.md describes")
     parser.add_argument("areas", nargs="*", metavar="area", help=f"any of {', '.join(AREAS)}; by default all")
     parser.add_argument("--rows", metavar="TEXT", help="only print the rows whose work contains this text")
+    parser.add_argument("--avx2", action="store_true", help="hold us and the peers to AVX2")
     options = parser.parse_args()
     if unknown := set(options.areas) - set(AREAS):
         parser.error(f"there is no area {', '.join(unknown)}; choose from {', '.join(AREAS)}")
     if not options.data.is_dir():
         parser.error(f"{options.data} is not a folder")
-    failed = False
+    instructions, failed = _instruction_sets.choose(options.avx2), False
+    from benchmarks.harness import page
+
     for name in options.areas or AREAS:
         try:
             area = importlib.import_module(AREAS[name])
@@ -46,7 +44,7 @@ def main() -> int:
                         lines.append(page.cells(row.work, figure))
                         print(" | ".join(lines[-1]), flush=True)
             if options.rows is None:
-                page.rewrite(HERE.parent / "docs" / "benchmarks.md", name, area, lines)
+                page.rewrite(HERE.parent / "docs", name, area, instructions, lines)
         except Exception:  # An area that fails keeps its old section, and the others still run.
             traceback.print_exc()
             failed = True

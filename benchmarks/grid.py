@@ -35,7 +35,7 @@ labeling slower. A first run is mostly Numba's translation of the kernels, which
 
 import sys
 from functools import cache, partial
-from itertools import cycle, product
+from itertools import product
 
 import cv2
 import numpy as np
@@ -108,7 +108,7 @@ def noise(shape):
 
 @cache
 def photo(data, size):
-    path = files(data, "kodak/*.png")[14] if size in ("64x64", "0.4 MP") else files(data, "large/*.jpg")[0]
+    path = files(data, "coco/*.jpg")[7] if size in ("64x64", "0.4 MP") else files(data, "large/*.jpg")[0]
     return cv2.resize(rgb(path), SIZES[size], interpolation=cv2.INTER_AREA)
 
 
@@ -198,20 +198,27 @@ def command(name, *arguments, first=False):
     return Row(f"`pixclust {' '.join(arguments)}`{', first run' * first}; {name}", figures)
 
 
-def with_pngquant(name, count):
-    """The command on a folder of that many PNGs, beside one pngquant process."""
+def with_pngquant(name):
+    """The command on one PNG."""
 
     def figures(data):
         with scratch_folder() as folder:
-            (inputs := folder / "in").mkdir()
-            for index, path in zip(range(count), cycle(files(data, "kodak/*.png"))):
-                Image.open(path).resize(SIZES[name]).save(inputs / f"{index}.png")
-            own = command_seconds([*PIXCLUST, "quantize", inputs, "-o", folder / "out", "--overwrite"], 3)
-            theirs = command_seconds([PNGQUANT, "--force", "--ext", ".out", *inputs.iterdir()], 3)
+            Image.fromarray(load(data, name)).save(path := folder / "in.png")
+            own = command_seconds([*PIXCLUST, "quantize", path, "-o", folder / "out.png", "--overwrite"], 3)
+            theirs = command_seconds([PNGQUANT, "--force", "--ext", ".out", path], 3)
         detail = f"{duration(own)} against {duration(theirs)}"
         yield Figure("times as fast as pngquant", theirs / own, at_least(2), detail)
 
-    return Row(f"`pixclust quantize`; {count} of {name}", figures)
+    return Row(f"`pixclust quantize`; {name}", figures)
+
+
+@cache
+def scribbles(shape):
+    """Three short strokes of different classes."""
+    marks = np.zeros(shape, np.uint8)
+    for code in (1, 2, 3):
+        marks[code * shape[0] // 4, shape[1] // 2 :][:30] = code
+    return marks
 
 
 def segment(k=K, **options):
@@ -325,6 +332,15 @@ JOBS = {
     "quantize": pixclust.quantize,
     "palette": pixclust.palette,
 }
+FEATURES = {
+    'features="context"': segment(features="context"),
+    'features="texture"': segment(features="texture"),
+    "flatten=True": segment(flatten=True),
+    "examples": lambda image: pixclust.segment(image, examples=scribbles(image.shape[:2]), channel_axis=-1),
+    "objects, split": lambda image: (
+        pixclust.segment(image, 2, channel_axis=-1).objects(1, split=True).table()
+    ),
+}
 SWATCHES = noise((4096, 3))
 QUANTIZING = {
     'dither="ordered"': partial(pixclust.quantize, dither="ordered"),
@@ -334,6 +350,7 @@ QUANTIZING = {
     "256 of 4,096 given colors": partial(pixclust.quantize, colors=256, palette=SWATCHES),
 }
 COMMANDS = [
+    *("segment -k 8 --features context", "segment -k 8 --features texture", "segment -k 8 --flatten"),
     *("segment", "segment -k 8", "segment -k 8 --method gmm", "segment -k 8 --method fcm"),
     *(
         "segment --method meanshift",
@@ -370,6 +387,8 @@ ROWS = [
     alone("k-means, K=1024", "20 MP", segment(1024)),
     *(alone(work, name, job) for work, job in (METHODS | RULES).items() for name in HARD),
     *(alone(work, "20 MP", job) for work, job in OPTIONS.items()),
+    *(alone(work, name, job) for work, job in FEATURES.items() for name in ("64x64", "0.4 MP", "12 bands")),
+    *(growth(work, "2 MP", "20 MP", job) for work, job in FEATURES.items()),
     *(alone(work, name, job) for work, job in JOBS.items() for name in HARD[:2]),
     *(
         alone(f"{method}, K={k}", "0.4 MP", segment(k, method=method))
@@ -388,5 +407,5 @@ ROWS = [
     ),
     *(command(size, *arguments.split()) for arguments in COMMANDS[:-1] for size in ("64x64", "20 MP")),
     *(command("0.4 MP", *arguments.split(), first=True) for arguments in COMMANDS),
-    *(with_pngquant(*case) for case in (("64x64", 1), ("0.4 MP", 1), ("2 MP", 1), ("64x64", 240))),
+    *(with_pngquant(size) for size in ("64x64", "0.4 MP", "2 MP")),
 ]

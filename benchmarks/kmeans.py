@@ -1,9 +1,11 @@
-"""k-means on pictures
+"""k-means
 
-The job is to fit and label an 8-bit array in memory, with `space="raw"`. The peers are
+The job is to fit and label an array in memory, with `space="raw"`. The peers are
 `faiss.Kmeans(niter=25)` and its search, scikit-learn's default `KMeans`, and `cv2.kmeans` with one k-means++
 start, up to 100 iterations and a tolerance of 0.2. Their time includes the conversion to float32 that they
-need. Error is recomputed over all pixels.
+need. Error is recomputed over all pixels. The Kodak and the large photos, Indian Pines and Samson were tuned
+on, and COCO's photos were not. The embeddings are generated: smooth random fields through a random network,
+with noise, scaled to unit length.
 
 The command is timed from start to exit, beside a script that opens the same PNG with Pillow, fits
 scikit-learn's `KMeans(8)` and saves the labels. Its first run has an empty cache of compiled kernels.
@@ -12,6 +14,7 @@ scikit-learn's `KMeans(8)` and saves the labels. Its first run has an empty cach
 import sys
 from functools import partial
 
+import cv2
 import numpy as np
 from sklearn.cluster import KMeans
 
@@ -55,14 +58,35 @@ def on_kodak(k, most_slow_inputs):
         "Kodak photos",
         kodak,
         k,
-        Peer("faiss", with_faiss, at_least(4)),
-        Peer("scikit-learn", with_scikit_learn, at_least(50), at_most(1), most_slow_inputs),
+        Peer("faiss", with_faiss, at_least(6), at_most(1)),
+        Peer("scikit-learn", with_scikit_learn, at_least(100), at_most(1), most_slow_inputs),
         Peer("OpenCV", with_opencv, most_inputs=4),
     )
 
 
-def on_large(k, speed):
-    return race("10 to 20 MP", large_photos, k, Peer("faiss", with_faiss, at_least(speed), at_most(1)))
+def beside_faiss(name, inputs, k, speed):
+    return race(name, inputs, k, Peer("faiss", with_faiss, at_least(speed), at_most(1)))
+
+
+def coco(size):
+    return lambda data: [
+        cv2.resize(rgb(path), size, interpolation=cv2.INTER_AREA) for path in files(data, "coco/*.jpg")[::5]
+    ]
+
+
+def cubes(data):
+    names = ("Indian_pines_corrected", "samson")
+    return [np.ascontiguousarray(np.load(data / f"multiband/hyperspectral/{name}.npy")) for name in names]
+
+
+def embeddings(_):
+    random = np.random.default_rng(1)
+    normal = partial(random.standard_normal, dtype=np.float32)
+    sides = (6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+    fields = [cv2.resize(normal((side, side)), (1024, 1024), interpolation=cv2.INTER_CUBIC) for side in sides]
+    values = np.tanh(np.dstack(fields) @ normal((12, 48)) / 2) @ normal((48, 64)) / 7
+    values += normal(values.shape) / 10
+    return [values / np.linalg.norm(values, axis=-1, keepdims=True)]
 
 
 def cost_of_lab(inputs, most):
@@ -129,8 +153,12 @@ def agreement_with_lloyd(data):
 ROWS = [
     on_kodak(8, None),
     on_kodak(64, 12),
-    on_large(8, speed=50),
-    on_large(64, speed=20),
+    *(beside_faiss("COCO photos of 0.4 MP", coco((768, 512)), k, speed=6) for k in (8, 64)),
+    beside_faiss("COCO photos of 64x64", coco((64, 64)), 8, speed=2),
+    beside_faiss("10 to 20 MP", large_photos, 8, speed=50),
+    beside_faiss("10 to 20 MP", large_photos, 64, speed=25),
+    *(beside_faiss("Cubes of 156 and 200 bands", cubes, k, speed=2) for k in (8, 64)),
+    *(beside_faiss("1 MP of 64 float bands", embeddings, k, speed=4) for k in (8, 64)),
     Row("Lab on Kodak photos, K=8", cost_of_lab(kodak, 2)),
     Row("Lab on 10 to 20 MP, K=8", cost_of_lab(large_photos, 2.5)),
     Row("The command on a Kodak PNG, K=8", whole_command),

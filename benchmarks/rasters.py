@@ -167,7 +167,7 @@ ROWS = [
         "2048x2048x12 uint16",
         lambda data: [noisy_window(sentinel(data), (0, 2048), (0, 2048))],
         10,
-        Peer("faiss", with_faiss, at_least(4)),
+        Peer("faiss", with_faiss, at_least(10), at_most(1)),
         Peer("scikit-learn", with_scikit_learn, at_least(50), at_most(1.005)),
     ),
     Row("The command on an 8192x8192x12 GeoTIFF (1.6 GB), K=10", large_geotiff),
