@@ -1,6 +1,5 @@
 """Checks of option values, worded one way everywhere."""
 
-import difflib
 import math
 import numbers
 from collections.abc import Collection
@@ -38,6 +37,8 @@ def number_up_to(name: str, value: object, most: float) -> float:
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
     """Return `value` if it is among `choices`."""
     if not isinstance(value, str) or value not in choices:
+        import difflib
+
         close = difflib.get_close_matches(str(value).lower(), choices, 1)
         hint = f" Did you mean {close[0]!r}?" if close else ""
         shown = repr(value) if isinstance(value, str) else f"a {type(value).__name__}"

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from pixclust.checks import whole_number
-from pixclust.choose.view import sample_size
 from pixclust.cluster.method import Run
 from pixclust.errors import OptionError
 from pixclust.image.image import Image
@@ -71,6 +70,8 @@ class Rule:
 
     def sample(self, scenes: Sequence[Scene], seed: int) -> Sample:
         """The pixels that `choose` needs."""
+        from pixclust.choose.view import sample_size
+
         return sample(scenes, sample_size([scene.image for scene in scenes]), seed)
 
     def choose(self, summary: Summary, images: Sequence[Image], seed: int) -> tuple[Run, Choice]:
