@@ -51,4 +51,5 @@ nav:
       - limits.md
       - migrating.md
       - benchmarks.md
+      - measurements.md
       - architecture.md

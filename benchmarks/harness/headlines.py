@@ -45,6 +45,12 @@ HEADLINES = [
         "Fuzzy c-means; scikit-fuzzy", _KODAK, "methods", "Kodak photos, fuzzy c-means", "objective", "obj"
     ),
     Headline("Mean shift; scikit-learn", _KODAK, "methods", "Kodak photos, mean shift"),
+    Headline(
+        "Otsu's threshold, 12 to 20 MP; OpenCV",
+        "3 photos, tuned on",
+        "methods",
+        "Large gray photos, Otsu's threshold",
+    ),
     Headline("Automatic K; one scikit-learn fit", "BSDS, held out", "choosing", "Automatic K on BSDS val"),
     Headline(
         "Texture; scikit-image", "Outex, half tuned on", "texture", "Outex, K=5", "accuracy", "accuracy"

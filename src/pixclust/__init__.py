@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pixclust.runtime import process as _process  # noqa: F401  (prepares for forks and for shutdown)
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from pixclust import plot as plot
