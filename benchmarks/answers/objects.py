@@ -4,7 +4,8 @@ Each of 31 fluorescence images of BBBC038 is binarized, split into nuclei and me
 an object overlaps it with an intersection over union above 0.5, and the F1 score of that is averaged over the
 images. The peer is Otsu's threshold, `peak_local_max(min_distance=7)` on the distance map, `watershed` and
 `regionprops_table` with the same columns, without objects under 10 pixels. Every third image was held back
-while the constants were chosen.
+while the constants were chosen, but for those of crowds: one of the three embryos that they were tuned on is
+among these images.
 """
 
 from collections.abc import Iterator

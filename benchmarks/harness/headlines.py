@@ -72,7 +72,7 @@ HEADLINES = [
         "Dice of gray",
     ),
     Headline(
-        "Counting nuclei; scikit-image", "10 images, held out", "objects", "Nuclei, held back", "F1", "F1"
+        "Counting nuclei; scikit-image", "10 images, one tuned on", "objects", "Nuclei, held back", "F1", "F1"
     ),
     Headline(
         "Regions; Felzenszwalb",

@@ -123,14 +123,14 @@ def _blurred(planes: Sequence[np.ndarray], strides: list[int], sigma: float) -> 
         source[margin:-margin] = plane
         for stride in strides:
             target = blurred if stride == strides[-1] else spare[margin:-margin]
-            _convolve(source[margin - len(weights) // 2 * stride :], stride, weights, target)
+            convolve(source[margin - len(weights) // 2 * stride :], stride, weights, target)
             source, spare = spare, source
     out[1:] /= np.maximum(out[0], 1e-9)
     return out
 
 
 @kernel
-def _convolve(source: np.ndarray, stride: int, weights: np.ndarray, out: np.ndarray) -> None:
+def convolve(source: np.ndarray, stride: int, weights: np.ndarray, out: np.ndarray) -> None:
     for start in range(0, len(out), LANES):
         blurred = splat(np.float32(0))
         for tap in range(len(weights)):

@@ -7,7 +7,7 @@ the upper half of its peak.
 import numpy as np
 
 from pixclust.spatial.components import components
-from pixclust.spatial.cues import _convolve
+from pixclust.spatial.cues import convolve
 from pixclust.spatial.objects.splitting import split_objects
 from pixclust.spatial.smoothing import gaussian
 
@@ -85,6 +85,6 @@ def _smoothed(heights: np.ndarray, sigmas: list[float]) -> np.ndarray:
     for sigma, reach, stride in zip(sigmas, reaches, np.array(padded.strides) // 4, strict=True):
         weights = gaussian(sigma, reach)
         # Each result is stored at its first tap, which takes away the padding before it.
-        _convolve(flat, int(stride), weights / weights.sum(), spare[: len(flat) - 2 * reach * stride])
+        convolve(flat, int(stride), weights / weights.sum(), spare[: len(flat) - 2 * reach * stride])
         flat, spare = spare, flat
     return flat.reshape(padded.shape)[tuple(map(slice, heights.shape))]
