@@ -31,10 +31,11 @@ def test_log2_is_as_exact_as_float32():
     np.testing.assert_allclose(applied(log2, values), np.log2(values.astype(float)), rtol=4e-7)
 
 
-def test_thinning_keeps_the_weight_the_mean_and_a_rare_far_point():
+@pytest.mark.parametrize("seed", range(12))
+def test_thinning_keeps_the_weight_the_mean_and_a_rare_far_point(seed):
     values = np.random.default_rng(0).normal(size=(50_000, 2)).astype(np.float32)
     values[123] = 40
-    few = thinned(Points(values, np.ones(len(values))), 1000, 0)
+    few = thinned(Points(values, np.ones(len(values))), 1000, seed)
     assert 900 < len(few) <= 1000
     assert few.weights.sum() == pytest.approx(len(values), rel=0.05)
     assert abs(np.average(few.values, 0, few.weights)).max() < 0.1

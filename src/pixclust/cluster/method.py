@@ -85,7 +85,9 @@ class _Converted(Sequence[Step]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return tuple(self)[index]
-        return self.last if index == -1 else Step(self.convert(self.steps[index].fit), self.objectives[index])
+        if index in (-1, len(self) - 1):
+            return self.last
+        return Step(self.convert(self.steps[index].fit), self.objectives[index])
 
 
 class Run(NamedTuple):

@@ -58,18 +58,21 @@ def _draw(
     drawn: np.ndarray,
     stand_for: np.ndarray,
 ) -> int:
-    """One draw from each run of chances that sum to 1 spreads the draws evenly. Return their number."""
+    """One draw from each run of chances that sum to 1 spreads the draws evenly. Return their number.
+
+    A point whose chance is 1 is taken apart from the runs: lying across two, it could be missed by both.
+    """
     salt = np.int64(scramble(seed + 1))
     count, run, running, place = 0, 0, 0.0, fraction(salt)
     for point in range(len(weights)):
         chance = min((spread[point] * per_spread + per_weight) * weights[point], 1.0)
-        running += chance
-        before = run
-        while place < running and run < len(drawn):
-            run += 1
+        times = int(chance == 1)
+        running += chance - times
+        while place < running:
+            run, times = run + 1, times + 1
             place = run + fraction(run ^ salt)
-        if run > before:
-            drawn[count], stand_for[count] = point, weights[point] * (run - before) / chance
+        if times and count < len(drawn):
+            drawn[count], stand_for[count] = point, weights[point] * times / chance
             count += 1
     return count
 
