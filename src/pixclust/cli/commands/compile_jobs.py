@@ -105,7 +105,7 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
     "quantize": [
         (lambda path: pixclust.quantize(path).save(path.with_name("out.png")), _PICTURES),
         (lambda path: pixclust.quantize(path, 16).save(path.with_name("out.gif")), _PICTURES),
-        (lambda path: pixclust.quantize(path, 16, dither="none").indices, ["rgb.jpg"]),
+        (lambda path: pixclust.quantize(path, 16, dither="none").indices, ["rgb.jpg", "rgba.png"]),
         (lambda path: pixclust.quantize(path, 16, dither="ordered").indices, ["rgb.jpg"]),
         (_clip, ["rgb.jpg"]),
     ],

@@ -29,9 +29,6 @@ REPLACE, OVER = 0, 1
 #: An fcTL chunk: sequence number, width, height, left, top, delay as a fraction, disposal, blending.
 FRAME_CONTROL = struct.Struct(">5I2H2B")
 
-#: Filters, named for what a byte is predicted by. 0 is none, and 2 is the byte above.
-_LEFT_FILTER, _AVERAGE_FILTER, _PAETH_FILTER = 1, 3, 4
-
 #: Half of the longest chunk that PNG allows.
 _CHUNK_BYTES = 1 << 30
 
@@ -91,37 +88,22 @@ def profile_chunk(profile: bytes | None) -> bytes:
 
 def compress_rows(rows: np.ndarray, level: int) -> bytes:
     """Deflate (height, bytes) rows with no filter, which suits pictures of few colors best."""
-    return compress_lines(filtered(rows, 0), level)
+    return compress_lines(unfiltered(rows), level)
 
 
 def compress_lines(lines: np.ndarray, level: int) -> bytes:
-    """Deflate what `filtered` returns, with libdeflate."""
+    """Deflate rows that each start with the number of their filter, with libdeflate."""
     import imagecodecs
 
     content: Any = lines
     return bytes(interruptible(lambda: imagecodecs.deflate_encode(content, level=level), lines.size))
 
 
-def filtered(rows: np.ndarray, kind: int) -> np.ndarray:
-    """(height, bytes) rows as PNG stores them with one of its filters. Past 0, a pixel is one byte."""
+def unfiltered(rows: np.ndarray) -> np.ndarray:
+    """(height, bytes) rows as PNG stores them with no filter: each after a byte of 0."""
     lines = np.zeros((len(rows), 1 + rows.shape[1]), np.uint8)
     lines[:, 1:] = rows
-    if kind:
-        upper = np.concatenate([np.zeros_like(lines[:1]), lines[:-1]])
-        lines[:, 1:] -= _predicted(kind, lines[:, :-1], upper[:, 1:], upper[:, :-1])
-        lines[:, 0] = kind
     return lines
-
-
-def _predicted(kind: int, left: np.ndarray, above: np.ndarray, corner: np.ndarray) -> np.ndarray:
-    if kind == _AVERAGE_FILTER:
-        return (left & above) + ((left ^ above) >> 1)  # Their mean, without overflow.
-    if kind == _PAETH_FILTER:
-        across, down = above.astype(np.int16) - corner, left.astype(np.int16) - corner
-        to_left, to_above, to_corner = abs(across), abs(down), abs(across + down)
-        other = np.where(to_above <= to_corner, above, corner)
-        return np.where(to_left <= np.minimum(to_above, to_corner), left, other)
-    return left if kind == _LEFT_FILTER else above
 
 
 def write_frames(

@@ -89,7 +89,11 @@ def _elementwise(function: Callable, name: str, *patterns: tuple) -> None:
     def emit(call: Call) -> ir.Value:
         return call.intrinsic(name, *(call.spread(i, call.result) for i in range(len(call.args))))
 
-    _define(function, _common, emit, *patterns)
+    def typer(*kinds: types.Type) -> Lanes | None:
+        kind = _common(*kinds)
+        return kind if kind and isinstance(kind.dtype, types.Float) else None  # LLVM would abort on integers.
+
+    _define(function, typer, emit, *patterns)
 
 
 def _load_channels(call: Call) -> ir.Value:

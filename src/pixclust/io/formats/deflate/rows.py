@@ -3,7 +3,7 @@
 import numpy as np
 
 from pixclust.io.formats.deflate.filters import best_filtered
-from pixclust.io.formats.png_chunks import compress_lines, filtered
+from pixclust.io.formats.png_chunks import compress_lines, unfiltered
 
 #: About this many bytes, in bands of `_PROBE_BAND` rows, are compressed to make the choices.
 _PROBE_BYTES = 1 << 15
@@ -45,7 +45,7 @@ def compress_indices(
 
     `is_packed` says that a byte holds several indices, and `is_gray` that the palette has no hues.
     """
-    lines = filtered(rows, 0)
+    lines = unfiltered(rows)
     every = -(-rows.size // _PROBE_BYTES)
     probed = np.arange(len(rows)) // _PROBE_BAND % every == 0 if every > 1 else slice(None)
     unfiltered = len(compress_lines(probe := lines[probed], 1))
