@@ -71,9 +71,7 @@ def test_classes_follow_features_and_are_described_in_the_images_bands(method, s
     image, truth = fields(shape)
     seg = segment(image, 3, features="box", method=method, channel_axis=-1)
     columns = truth.reshape(-1, shape[-1])[0]
-    unmixed = np.roll(columns, 2) == np.roll(
-        columns, -2
-    )  # The box mixes two columns on each side of a border.
+    unmixed = np.roll(columns, 2) == np.roll(columns, -2)  # The box mixes those near a border.
     assert (seg.labels == truth)[..., unmixed].mean() > 0.99
     means = [image[seg.labels == number].mean(axis=0) for number in range(3)]
     np.testing.assert_allclose(seg.centers, means, rtol=1e-12)

@@ -48,15 +48,15 @@ def compress_indices(
     lines = unfiltered(rows)
     every = -(-rows.size // _PROBE_BYTES)
     probed = np.arange(len(rows)) // _PROBE_BAND % every == 0 if every > 1 else slice(None)
-    unfiltered = len(compress_lines(probe := lines[probed], 1))
-    is_plain = unfiltered < _PLAIN_RATIO * probe[:, 1:].size or (
+    size = len(compress_lines(probe := lines[probed], 1))
+    is_plain = size < _PLAIN_RATIO * probe[:, 1:].size or (
         n_pixels >= _FINEST_PIXELS.start and _has_flat_areas(rows)
     )
     # Indices vary as smoothly as levels do only among grays, and in the gradients of icons.
     if not is_packed and (n_pixels <= _THOROUGH_PIXELS or is_gray):
         other, trial = best_filtered(rows), _PLAIN_PROBE_LEVEL if is_plain else 1
-        unfiltered = len(compress_lines(probe, trial)) if is_plain else unfiltered
-        lines = other if len(compress_lines(other[probed], trial)) < _FILTER_GAIN * unfiltered else lines
+        size = len(compress_lines(probe, trial)) if is_plain else size
+        lines = other if len(compress_lines(other[probed], trial)) < _FILTER_GAIN * size else lines
     most = _THOROUGH_PLAIN_PIXELS if is_plain else _THOROUGH_PIXELS
     if level is None and n_pixels <= (_THOROUGH_PACKED_PIXELS if is_packed else most):
         level = _THOROUGH_LEVEL + (is_plain and n_pixels in _FINEST_PIXELS)
