@@ -9,7 +9,7 @@ resolutions.
 The generated pages have other seeds than those of the fit, and type of 10 points at 100 to 600 dpi. A mark
 is a connected piece of ink, down to a dot, and survives if any of it is black. Character errors are
 Tesseract's edit distance from the typeset text, on the pages at 200 and 300 dpi, beside the better of Otsu
-and Sauvola.
+and Sauvola. Handwriting is a scrawl with no transcript, so it is removed from all three results first.
 """
 
 import functools
@@ -22,10 +22,10 @@ import numpy as np
 from PIL import Image
 
 import pixclust
-from benchmarks.harness import Figure, Peer, Race, Row, at_least, at_most, files
+from benchmarks.harness import Figure, Peer, Race, Row, at_least, at_most, files, large_photos
 from benchmarks.pages import layout, measures
 
-PEERS = ["scikit-image", "doxapy"]
+PEERS = ["scikit-image", "doxapy", "opencv-python-headless"]
 
 #: The height in pixels of 10-point type at 100, 150, 200, 300 and 600 dpi.
 _EMS = 14, 21, 28, 42, 83
@@ -82,6 +82,12 @@ def otsu(page: np.ndarray) -> np.ndarray:
     return page <= threshold_otsu(page)
 
 
+def opencv_otsu(page: np.ndarray) -> np.ndarray:
+    import cv2
+
+    return cv2.threshold(page, 0, 1, cv2.THRESH_OTSU)[1]
+
+
 def quality(data: Path, which: str, scale: float = 1) -> Iterator[Figure]:
     def scores(page: np.ndarray, ink: np.ndarray) -> tuple[float, float, float]:
         found = ours(page), isauvola(gray(page)), sauvola(gray(page)), sauvola(gray(page), 51)
@@ -115,6 +121,14 @@ def survival(_: Path, kind: str) -> Iterator[Figure]:
         yield Figure("shading that turns black, %", shading.mean(), at_most(5))
 
 
+def blanks(_: Path, kind: str) -> Iterator[Figure]:
+    pages = (layout.page(kind, _FIRST_SEED + n, (600, 800), 0, layout.FACES, stained=True) for n in range(20))
+    shares = [100 * ours(page.pixels).mean() for page in pages]
+    yield Figure(
+        "ink, %", np.mean(shares), None, f"median {np.median(shares):.3f}, most {max(shares):.2f}, n=20"
+    )
+
+
 def character_errors(ink: np.ndarray, text: str) -> int:
     """The edit distance of what Tesseract reads from `text`, without white space."""
     Image.fromarray(~ink).save(stream := io.BytesIO(), "png")
@@ -132,7 +146,7 @@ def reading(_: Path, kind: str) -> Iterator[Figure]:
     pages = generated(kind, _EMS[2:4], 3)
     errors = [
         [
-            character_errors(ink, page.text)
+            character_errors(ink & ~measures.near_scrawl(page), page.text)
             for ink in (ours(page.pixels), otsu(gray(page.pixels)), sauvola(gray(page.pixels)))
         ]
         for page in pages
@@ -151,6 +165,10 @@ ROWS = [
     Row("DIBCO, held out, at half size", lambda data: quality(data, "held out", 0.5)),
     Row("DIBCO, held out, at twice the size", lambda data: quality(data, "held out", 2)),
     *(Row(f"Generated, {kind}", functools.partial(survival, kind=kind)) for kind in layout.MODERN),
+    *(
+        Row(f"Blank and stained, {kind}", functools.partial(blanks, kind=kind))
+        for kind in ("photo", *layout.OLD)
+    ),
     *(Row(f"Tesseract, {kind}", functools.partial(reading, kind=kind)) for kind in layout.MODERN),
     Race(
         "DIBCO, document=True, time",
@@ -163,5 +181,11 @@ ROWS = [
         grays,
         lambda page: pixclust.binarize(page).labels,
         [Peer("threshold_otsu", otsu)],
+    ),
+    Race(
+        "8-bit gray photo of 10 MP, one threshold",
+        lambda data: [gray(large_photos(data)[0])],
+        lambda page: pixclust.binarize(page).labels,
+        [Peer("OpenCV", opencv_otsu, speed=at_least(2)), Peer("threshold_otsu", otsu)],
     ),
 ]

@@ -26,6 +26,12 @@ def lines_kept(found: np.ndarray, page: Page) -> np.ndarray:
     return np.bincount(page.lines[found], minlength=len(ink) + 1)[1:][ink > 0] / ink[ink > 0]
 
 
+def near_scrawl(page: Page) -> np.ndarray:
+    """True on handwriting and just around it, but on no type."""
+    scrawl = np.isin(page.lines, page.scrawled)
+    return ndimage.binary_dilation(scrawl, _TOUCHING, 3) & (scrawl | (page.lines == 0))
+
+
 def shading_blackened(found: np.ndarray, page: Page) -> np.ndarray:
     """For each pixel of shading, highlight or banner that does not touch ink, whether it is black."""
     return found[page.shaded & ~ndimage.binary_dilation(page.lines, _TOUCHING)]

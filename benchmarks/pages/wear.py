@@ -59,6 +59,33 @@ def aged(rng: np.random.Generator, shape: tuple, em: float) -> np.ndarray:
     return np.exp(-grain[..., None] - stain[..., None] * _BROWN ** np.float32(rng.uniform(0, 1.3)))
 
 
+def handled(rng: np.random.Generator, shape: tuple, contrast: float) -> np.ndarray:
+    """The share of light that is left by coarse grain, dirt and folds, beside ink of that `contrast`."""
+    dirt = np.zeros(shape, np.float32)
+    if rng.random() < 0.3:
+        grain = waves(rng, shape, between(rng, 1.2, 5), between(rng, 0.4, 3)) + 0.5 * waves(rng, shape, 9)
+        dirt += between(rng, 0.03, 0.13) * grain * step(waves(rng, shape, between(rng, 80, 600)) + 1)
+    if rng.random() < 0.25:  # Fly specks, or flakes that are lighter than the paper.
+        specks = clouds(rng, shape, between(rng, 3, 10), 0.5) - rng.uniform(2.3, 3.2)
+        dirt += rng.uniform(-0.4, 0.6) * step(4 * specks)
+    y, x = np.indices(shape, np.float32)
+    for _ in range(rng.choice(3, p=[0.65, 0.25, 0.1])):  # A fold, or the edge of a slip or of the leaf.
+        across, along = (x, y) if rng.random() < 0.65 else (y, x)
+        away = across - across.max() * rng.beta(0.5, 0.5) + along * rng.normal(0, 0.015)
+        away = (away + rng.uniform(0, 2) * waves(rng, shape, 50)) / between(rng, 0.8, 5)
+        line = between(rng, 0.08, 0.5) / (1 + away**2) * (1 + 0.5 * waves(rng, shape, between(rng, 4, 40)))
+        dirt += line + rng.normal(0, 0.12) * (step(away) - 0.5)
+    return np.exp(-dirt[..., None] * (contrast * _BROWN ** rng.uniform(0, 1)).astype(np.float32))
+
+
+def leaves(rng: np.random.Generator, shape: tuple, width: float) -> np.ndarray:
+    """The share of light that is left by the edges of a book's other leaves, within `width` of the left."""
+    inside = step(rng.uniform(0.7, 1) * width - np.arange(shape[1]) + waves(rng, shape, 80))
+    streaks = waves(rng, shape, between(rng, 1.5, 6), between(rng, 15, 150)) + 0.3 * waves(rng, shape, 3)
+    depth = inside * (rng.uniform(0.05, 0.7) + rng.uniform(0.06, 0.28) * streaks).clip(0)
+    return np.exp(-depth[..., None] * _BROWN ** np.float32(rng.uniform(0, 2.5)))
+
+
 def lit(rng: np.random.Generator, shape: tuple, em: float) -> np.ndarray:
     """Light that falls off across the page, with the shadow of a hand or a phone."""
     light = np.exp(rng.uniform(0.05, 0.25) * (waves(rng, shape, max(shape) * rng.uniform(0.4, 1)) - 1.2))

@@ -10,9 +10,6 @@ from pixclust.errors import DataError, PixclustWarning
 
 LINE = "Pears 12.50, 3.75 and 48.21 in April."
 
-#: The aim is 99.5% of the marks and 80% of every line. These kinds miss it, and must not get worse.
-SHORT_OF_THE_AIM = {"highlighter": (0.99, 0.8), "photo": (0.975, 0.8), "figures": (0.995, 0.7)}
-
 
 def ink_of(page, **options):
     return np.asarray(pixclust.binarize(page, document=True, **options).labels) == 0
@@ -35,24 +32,48 @@ def scanned(page):
 
 @pytest.mark.parametrize("kind", layout.MODERN)
 def test_marks_survive_and_shading_stays_white(kind):
-    least_marks, least_line = SHORT_OF_THE_AIM.get(kind, (0.995, 0.8))
     pages = [layout.page(kind, seed, (12 * em, 20 * em), em) for seed, em in enumerate((16, 28, 42))]
     results = [(ink_of(page.pixels), page) for page in pages]
-    assert np.concatenate([measures.marks_kept(*result) for result in results]).mean() >= least_marks
+    kept = np.concatenate([measures.marks_kept(*result) for result in results])
+    assert kept.mean() >= (0.98 if kind == "photo" else 0.995)  # Photos lose specks of blurred handwriting.
     for found, page in results:
-        assert measures.lines_kept(found, page).min() > least_line
+        assert measures.lines_kept(found, page).min() > 0.8
         assert measures.shading_blackened(found, page).sum() <= 0.05 * page.shaded.sum()
 
 
 @pytest.mark.parametrize("kind", layout.OLD)
 def test_old_pages(kind):
-    pages = [layout.page(kind, seed, (300, 400), 40) for seed in range(6)]
+    pages = [layout.page(kind, seed, (300, 400), 40) for seed in range(12)]
     assert np.mean([measures.f_measure(ink_of(page.pixels), page.lines > 0) for page in pages]) > 80
 
 
 @pytest.mark.parametrize("kind", ["plain", "photo", "negative"])
 def test_blank_pages_stay_blank(kind):
     assert max(ink_of(layout.page(kind, seed, (300, 400), 0).pixels).mean() for seed in range(4)) < 1e-3
+
+
+@pytest.mark.parametrize("kind", ["plain", *layout.OLD])
+def test_most_stained_blanks_stay_blank(kind):
+    """Not all do: what shows through sharply cannot be told from faded writing."""
+    pages = [layout.page(kind, seed, (300, 400), 0, stained=True, backed=True) for seed in range(20)]
+    assert np.median([ink_of(page.pixels).mean() for page in pages]) < 0.001
+
+
+@pytest.mark.parametrize("contrast", [0.03, 0.06, 0.12])
+def test_a_faded_page_keeps_its_writing(contrast):
+    page, lines = written(["black"] * 3, em=32)
+    faded = (235 - contrast * (255 - scanned(page))).round().astype(np.uint8)
+    assert measures.f_measure(ink_of(faded), np.any(lines, axis=0)) > 80
+
+
+@pytest.mark.parametrize("em", [60, 150, 300])
+def test_large_light_letters_in_a_banner_are_ink(em):
+    page, cover = Image.new("RGB", (7 * em, 5 * em), (225,) * 3), Image.new("L", (7 * em, 5 * em))
+    page.paste(written(["black"] * 2, (225,) * 3, em=em // 4)[0], (0, 0))
+    page.paste((90, 95, 85), (0, 2 * em, 7 * em, 4 * em))
+    for canvas, fill in (page, (230, 230, 245)), (cover, 255):
+        ImageDraw.Draw(canvas).text((2 * em, 2.3 * em), "Union", fill, ImageFont.load_default(em))
+    assert measures.f_measure(ink_of(scanned(page))[2 * em :], np.array(cover)[2 * em :] > 127) > 85
 
 
 @pytest.mark.parametrize("em", [14, 42, 84])
@@ -89,7 +110,7 @@ def test_a_banner_is_not_filled_over_writing_of_its_own_gray(em):
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 def test_a_scan_finer_than_its_lens_has_the_same_ink(mode):
-    page = Image.fromarray(layout.page("manuscript", 2, (300, 400), 40).pixels).convert(mode)
+    page = Image.fromarray(layout.page("manuscript", 1, (300, 400), 40).pixels).convert(mode)
     fine = ink_of(page.resize((1200, 900), Image.Resampling.BICUBIC).crop((0, 0, 1199, 899)))
     assert fine.shape == (899, 1199)
     assert measures.f_measure(fine[1::3, 1::3], ink_of(page)) > 88
@@ -182,3 +203,14 @@ def test_the_empty_end_of_a_shaded_row_or_a_banner_stays_white(em):
         ImageDraw.Draw(page).text((2 * em, top + em / 3), LINE, color, ImageFont.load_default(em))
     found = ink_of(scanned(page))
     assert found[:, 22 * em :].mean() < 0.02 and 0.01 < found[:, : 18 * em].mean() < 0.12
+
+
+@pytest.mark.parametrize("em", [14, 18, 28])
+@pytest.mark.parametrize("ground", ["navy", (70, 70, 70)])
+def test_small_light_type_in_the_head_of_a_table_is_ink(ground, em):
+    head, [line] = written(["white"], ground, em=em)
+    rows, page = slice(em - 1, int(2.4 * em)), Image.new("RGB", (24 * em, 12 * em), "white")
+    page.paste(written(["black"] * 3, em=em)[0], (em, 3 * em))
+    page.paste(head.crop((0, rows.start, 20 * em, rows.stop)), (em, rows.start))
+    found = ink_of(scanned(page))[rows, em : 21 * em]
+    assert found[line[rows]].mean() > 0.9 and measures.f_measure(found, line[rows]) > 60

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.pages import layout
+from benchmarks.pages import fit, gradients, layout
 from pixclust.documents import network
 from pixclust.documents.cues import N_CUES, write_cues
 from pixclust.documents.layers import Layer, add_enlarged, blank_planes, convolve, pool
 from pixclust.documents.pyramid import extended, pyramid_of
+from pixclust.documents.winograd import convolve_mixed, mixed
 from pixclust.runtime.threads import using_threads
 
 WIDTHS = [1, 63, 64, 65, 129]
@@ -23,13 +24,26 @@ def random_planes(height, n_channels, width):
 @pytest.mark.parametrize("width", WIDTHS)
 def test_a_layer_is_scipys_correlation(width, size):
     rng = np.random.default_rng(0)
-    layer = Layer(rng.standard_normal((8, size, size, 5), np.float32), rng.standard_normal(8, np.float32))
+    layer = Layer(
+        rng.standard_normal((8, size, size, 5), np.float32), rng.standard_normal(8, np.float32), size > 1
+    )
     planes, values = random_planes(6, 5, width)
     filters = layer.filters.transpose(0, 1, 3, 2)
     sums = [ndimage.correlate(values, each, mode="nearest")[:, 2] for each in filters]
     expected = np.stack(sums, axis=1) + layer.biases[:, None]
     found = convolve(layer, planes, width, 2, blank_planes(4, 8, width))[..., 1 : width + 1]
     np.testing.assert_allclose(found, (expected.clip(0) if size > 1 else expected)[2:], atol=1e-4)
+
+
+@pytest.mark.parametrize("height", [1, 2, 4, 7, 9])
+@pytest.mark.parametrize("width", WIDTHS)
+def test_winograds_method_gives_the_same_layer(width, height):
+    rng = np.random.default_rng(0)
+    layer = Layer(rng.standard_normal((8, 3, 3, 5), np.float32), rng.standard_normal(8, np.float32), True)
+    planes, _ = random_planes(height, 5, width)
+    expected = convolve(layer, planes, width, 0, blank_planes(height, 8, width))
+    found = convolve_mixed(mixed(layer), planes, width, 0, blank_planes(height, 8, width))
+    np.testing.assert_allclose(found[..., 1 : width + 1], expected[..., 1 : width + 1], atol=1e-4)
 
 
 @pytest.mark.parametrize("width", WIDTHS)
@@ -51,7 +65,7 @@ def test_the_cues_of_a_pixel_give_its_place_between_the_extremes_nearby():
     pixels = page.reshape(10, 2, 75, 2).transpose(0, 1, 3, 2).reshape(10, 4, 75).astype(float)
     low = ndimage.minimum_filter(pixels.min(axis=1, keepdims=True), 5, mode="nearest")
     high = ndimage.maximum_filter(pixels.max(axis=1, keepdims=True), 5, mode="nearest")
-    expected = (4 * pixels - 2 * (low + high)) / (high - low + 0.05 * (high + 16))
+    expected = (4 * pixels - 2 * (low + high)) / (high - low + 0.03 * (high + 16))
     np.testing.assert_allclose(cues[:, :4, 1:76], expected, atol=1e-5)
 
 
@@ -71,3 +85,23 @@ def test_bands_and_threads_change_nothing(monkeypatch):
     with using_threads(3):
         np.testing.assert_array_equal(network.ink_scores(pyramid), whole)
     assert 0.02 < np.mean(whole >= network.INK_SCORE) < 0.3
+
+
+def test_the_fit_runs_the_same_network_and_finds_its_gradient(monkeypatch):
+    rng = np.random.default_rng(0)
+    weights, pyramid = (
+        fit.first_weights(rng),
+        pyramid_of(rng.integers(256, size=(70, 101, 3), dtype=np.uint8)),
+    )
+    sums = {name: np.zeros_like(values) for name, values in weights.items()}
+    odds, backward = gradients.log_odds(weights, pyramid, sums)
+    monkeypatch.setattr(network, "_layers", lambda: network._prepared(weights))
+    np.testing.assert_allclose(network.ink_scores(pyramid), (8 * odds + 128).clip(0, 255), atol=1.01)
+    backward(costs := rng.random(odds.shape, np.float32))
+    for name, gradient in sums.items():
+        step = 0.002 * gradient / np.linalg.norm(gradient)
+        higher, lower = (
+            gradients.log_odds(weights | {name: weights[name] + each}, pyramid, sums)[0]
+            for each in (step, -step)
+        )
+        assert np.sum(costs * (higher - lower)) == pytest.approx(2 * np.sum(step * gradient), rel=0.05), name

@@ -128,6 +128,6 @@ def _moments(pixels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     if not count:
         return np.zeros(3)
     rows = np.flatnonzero(chosen.any(axis=1))[:: 1 + count // _SAMPLE_SIZE]
-    sample = Scene.of(Image(pixels[rows][chosen[rows]][None]))
-    grays = load(gray_scene(sample, is_page=True).image.data, 2).astype(float)
+    sample = pixels[rows].reshape(-1, pixels.shape[-1]).compress(chosen[rows].ravel(), axis=0)
+    grays = load(gray_scene(Scene.of(Image(sample[None])), is_page=True).image.data, 2).astype(float)
     return count * np.array([1, grays.mean(), np.mean(grays**2)])

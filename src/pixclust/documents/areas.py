@@ -36,6 +36,9 @@ _LEAST_WRITING = 16
 #: Other ink is darker than the area, or differs by this share of the step at its rim. Its edges do not.
 _OTHER_INK = 0.85
 
+#: A pixel is like an area if it differs by less than this share of the step at the rim.
+_LIKE = 0.25
+
 
 def mend_areas(ink: np.ndarray, pyramid: Pyramid) -> None:
     """In `ink`, complete large letters and solid shapes, and clear blotches from the ground of writing."""
@@ -48,7 +51,8 @@ def mend_areas(ink: np.ndarray, pyramid: Pyramid) -> None:
     is_dark = blocks < int(_DARK * pyramid.paper)
     if not np.any(flat & (sampled | is_dark)):
         return
-    for chroma in pyramid.levels[_DEPTH - 1].cells[2:, REACH:-REACH, REACH:-REACH]:
+    chromas = pyramid.levels[_DEPTH - 1].cells[2:, REACH:-REACH, REACH:-REACH]
+    for chroma in chromas:
         flat &= _highest(chroma) - ~_highest(~chroma) <= int(_FLAT * pyramid.paper)
     areas, count = components(flat.view(np.uint8) - np.uint8(1))  # Less one, the other blocks are nodata.
     sizes, inked, dark = (
@@ -81,8 +85,19 @@ def mend_areas(ink: np.ndarray, pyramid: Pyramid) -> None:
     found = ink[rows, columns]
     writing = np.count_nonzero(found & ((lighter < -least) | (distances > _OTHER_INK * edge)), axis=(1, 2))
     is_bare = np.bincount(area, writing, count) < _LEAST_WRITING
-    added = ~found & (distances < edge / 2) & (is_solid & is_bare & is_outlined)[area, None, None]
+    # The empty end of a dark row is no solid. What was found around it is unlike it, being blurred writing;
+    # or its gray goes on past the rim, as paper between the letters.
+    is_like = distances < _LIKE * edge
+    unlike = np.sum(found & ~is_like, axis=(1, 2)) - np.sum(found & is_like, axis=(1, 2))
+    going_on = _highest(nearby < 0)[down, across] * np.sum(~found & is_like, axis=(1, 2))
+    is_solid &= is_bare & is_outlined & (np.bincount(area, unlike, count) < _LEAST_WRITING)
+    is_solid &= np.bincount(area, going_on, count) < _LEAST_WRITING
+    added = ~found & (distances < edge / 2) & is_solid[area, None, None]
     cleared = found & (distances < _FLAT * pyramid.paper) & (is_blotched & ~is_bare)[area, None, None]
+    for chroma in chromas:  # Writing may differ from its ground in color alone.
+        cleared[abs(chroma[down, across].astype(np.int16) - chroma.flat[source]) > _FLAT * pyramid.paper] = (
+            False
+        )
     block, row, column = np.nonzero(added | cleared)
     ink[rows[block, row, 0], columns[block, 0, column]] = added[block, row, column]
 

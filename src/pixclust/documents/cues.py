@@ -12,7 +12,7 @@ from pixclust.runtime.lanes import LANES, cast, load, load_channels, sqrt, store
 N_CUES, N_PIXEL_CUES = 8, 4
 
 #: A range of gray counts as at least this share of the light, so that faint noise is not stretched.
-_LEAST_CONTRAST = 0.05
+_LEAST_CONTRAST = 0.03
 
 _WINDOW = 2 * REACH + 1
 

@@ -16,10 +16,11 @@ _AT_ONCE = 4
 
 
 class Layer(NamedTuple):
-    """Filters of shape (outputs, size, size, inputs), and a bias for each output."""
+    """Filters of shape (outputs, size, size, inputs), and their biases. Rectified outputs are at least 0."""
 
     filters: np.ndarray
     biases: np.ndarray
+    is_rectified: bool
 
 
 def blank_planes(n_rows: int, n_channels: int, width: int) -> np.ndarray:
@@ -27,16 +28,21 @@ def blank_planes(n_rows: int, n_channels: int, width: int) -> np.ndarray:
     return np.zeros((n_rows, n_channels, -(-width // LANES) * LANES + 2), np.float32)
 
 
-def convolve(layer: Layer, planes: np.ndarray, width: int, first: int, out: np.ndarray) -> np.ndarray:
-    """Fill `out` from the row `first` of `planes` on. Edges are repeated, and a 3 x 3 layer is rectified."""
+def repeat_edges(planes: np.ndarray, width: int) -> None:
+    """Copy the first and the last values of each row into the columns beside them."""
     planes[..., 0], planes[..., width + 1] = planes[..., 1], planes[..., width]
-    _convolve(layer, planes, first, 0.0 if layer.filters.shape[1] > 1 else -np.inf, out)
+
+
+def convolve(layer: Layer, planes: np.ndarray, width: int, first: int, out: np.ndarray) -> np.ndarray:
+    """Fill `out` from the row `first` of `planes` on. Edges are repeated."""
+    repeat_edges(planes, width)
+    _convolve(layer, planes, first, 0.0 if layer.is_rectified else -np.inf, out)
     return out
 
 
 @kernel
 def _convolve(layer: Layer, planes: np.ndarray, first: int, least: float, out: np.ndarray) -> None:
-    filters, biases = layer
+    filters, biases, _ = layer
     size, reach = filters.shape[1], filters.shape[1] // 2
     for row in range(len(out)):
         for x in range(1, out.shape[2] - 1, LANES):

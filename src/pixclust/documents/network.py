@@ -6,6 +6,7 @@ learned from a headline holds for a poster. `python -m benchmarks.pages.fit` wri
 """
 
 import functools
+import math
 from collections.abc import Callable
 from importlib import resources
 
@@ -14,15 +15,16 @@ import numpy as np
 from pixclust.documents.cues import N_PIXEL_CUES, write_cues
 from pixclust.documents.layers import Layer, add_enlarged, blank_planes, convolve, pool
 from pixclust.documents.pyramid import Pyramid
+from pixclust.documents.winograd import ROWS_AT_ONCE, convolve_mixed, mixed
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, store
-from pixclust.runtime.threads import parallel_map
+from pixclust.runtime.threads import parallel_map, thread_count
 
 #: The lowest score of ink. Each unit of the network's log odds adds `_SCORE_STEP`.
 INK_SCORE, _SCORE_STEP = 128, 8
 
 #: This level and all coarser ones have the same weights.
-_SHARED = 3
+SHARED = 3
 
 #: The network's outputs for each cell: an offset for each of its four pixels, then a slope for each.
 _N_RULES = 8
@@ -58,11 +60,18 @@ def ink_scores(pyramid: Pyramid) -> np.ndarray:
 @functools.cache
 def _layers() -> dict[str, Layer]:
     with (resources.files(__package__) / "weights.npz").open("rb") as file, np.load(file) as stored:
-        return {name: Layer(stored[name], stored[f"{name}_bias"]) for name in stored if "_" not in name}
+        return _prepared(dict(stored))
+
+
+def _prepared(weights: dict[str, np.ndarray]) -> dict[str, Layer]:
+    """The 1 x 1 layers as they are, and the 3 x 3 ones, which are rectified, in their mixed form."""
+    names = [name for name in weights if "_" not in name]
+    layers = {name: Layer(weights[name], weights[f"{name}_bias"], "pass" not in name) for name in names}
+    return {name: mixed(layer) if layer.is_rectified else layer for name, layer in layers.items()}
 
 
 def _layer(role: str, depth: int) -> Layer:
-    return _layers()[f"{role}{min(depth, _SHARED)}"]
+    return _layers()[f"{role}{min(depth, SHARED)}"]
 
 
 def _shape(pyramid: Pyramid, depth: int) -> tuple[int, int]:
@@ -70,25 +79,32 @@ def _shape(pyramid: Pyramid, depth: int) -> tuple[int, int]:
     return height // 2, width // 2
 
 
-def _in_bands(work: Callable[[int, int], None], height: int, width: int) -> None:
-    step = max(_LEAST_ROWS, _BAND_CELLS // width)
+def _in_bands(work: Callable[[int, int], object], height: int, width: int) -> None:
+    """Call `work(top, bottom)` on bands of rows, of which each thread gets equally many."""
+    n_bands = math.ceil(height * width / _BAND_CELLS / thread_count()) * thread_count()
+    # With whole fours of rows, rounding does not depend on the bands.
+    step = math.ceil(max(_LEAST_ROWS, height / n_bands) / ROWS_AT_ONCE) * ROWS_AT_ONCE
     parallel_map(lambda top: work(top, min(top + step, height)), range(0, height, step))
 
 
 def _encoded(pyramid: Pyramid, depth: int, finer: np.ndarray | None) -> np.ndarray:
     (height, width), layer = _shape(pyramid, depth), _layer("encode", depth)
-    out = blank_planes(height, len(layer.filters), width)
+    out = blank_planes(height, len(layer.biases), width)
 
     def encode(top: int, bottom: int) -> None:
         start = max(top - 1, 0)
-        inputs = blank_planes(min(bottom + 1, height) - start, layer.filters.shape[-1], width)
+        inputs = blank_planes(min(bottom + 1, height) - start, layer.filters.shape[2], width)
         write_cues(pyramid.levels[depth], pyramid.paper, pyramid.contrast, start, inputs)
         if finer is not None:
             pool(finer, _shape(pyramid, depth - 1)[1], start, inputs)
-        convolve(layer, inputs, width, top - start, out[top:bottom])
+        convolve_mixed(layer, inputs, width, top - start, out[top:bottom])
 
     _in_bands(encode, height, width)
-    return out if depth < _SHARED else convolve(_layer("mix", depth), out, width, 0, np.zeros_like(out))
+    if depth < SHARED:
+        return out
+    again, mix = np.zeros_like(out), _layer("mix", depth)
+    _in_bands(lambda top, bottom: convolve_mixed(mix, out, width, top, again[top:bottom]), height, width)
+    return again
 
 
 def _passed(pyramid: Pyramid, depth: int, encoded: np.ndarray, coarser: np.ndarray) -> np.ndarray:
@@ -108,7 +124,7 @@ def _decode(
     inputs = blank_planes(min(top + len(out) + 1, len(encoded)) - start, n_channels, width)
     add_enlarged(encoded, coarser, start, np.empty(coarser.shape[2], np.uint64), inputs)
     decoded = blank_planes(len(out), n_channels, width)
-    convolve(_layer("decode", depth), inputs, width, top - start, decoded)
+    convolve_mixed(_layer("decode", depth), inputs, width, top - start, decoded)
     convolve(_layer("pass", depth), decoded, width, 0, out)
 
 
