@@ -34,6 +34,7 @@ class Mix(NamedTuple):
             on old paper.
         faintest_old: the least share of its contrast that an old page keeps when it is faded.
         small: the share of banners and forms whose type is small and soft.
+        ruled: the share of pages that have nothing but straight lines.
     """
 
     first_seed: int
@@ -43,6 +44,7 @@ class Mix(NamedTuple):
     hard: float
     faintest_old: float
     small: float = 0
+    ruled: float = 0
 
 
 _KINDS = {"manuscript": 13, "old print": 7, "banner": 3, "inks": 3, "pencil": 1.5}
@@ -53,6 +55,7 @@ HARD = Mix(
 )
 SMALL = HARD._replace(first_seed=3_000_000, shapes=(0.6, 0.28, 0.08, 0.04), small=0.6)
 SMALL = SMALL._replace(kinds=HARD.kinds | {"banner": 6, "form": 6, "figures": 4, "photo": 3})
+RULED = SMALL._replace(first_seed=4_000_000, ruled=0.1)
 
 
 class Example(NamedTuple):
@@ -65,6 +68,8 @@ class Example(NamedTuple):
 
 def example(mix: Mix, number: int) -> Example:
     rng, kinds = np.random.default_rng(seed := mix.first_seed + number), layout.OLD + layout.MODERN
+    if mix.ruled and rng.random() < mix.ruled:
+        return _ruled(rng)
     odds = np.array([mix.kinds.get(kind, 1) for kind in kinds])
     kind = kinds[rng.choice(len(kinds), p=odds / odds.sum())]
     shape, is_old = rng.choice(_SHAPES, p=mix.shapes), kind in layout.OLD
@@ -97,6 +102,19 @@ def example(mix: Mix, number: int) -> Example:
         wider = Image.fromarray(ndimage.maximum_filter(lines, 3)).resize(size, Image.Resampling.NEAREST)
         pixels, lines = np.array(Image.fromarray(pixels).resize(size)), ink * np.array(wider)
     return Example(kind, pixels.copy(), lines)
+
+
+def _ruled(rng: np.random.Generator) -> Example:
+    """Sharp, even lines, which the folds and the edges of an old book are not. Some pages are tiny."""
+    shape = (240, 496) if rng.random() < 0.7 else tuple(rng.integers(40, 140, 2))
+    ink, thickness = np.zeros(shape, bool), int(between(rng, 1, 6))
+    for view in [[ink], [ink.T], [ink.T], [ink, ink.T]][rng.integers(4)]:
+        step, (start, end) = int(between(rng, 3 * thickness + 4, 300)), rng.integers(1, shape[0] // 5, 2)
+        for row in range(rng.integers(4, min(step, len(view) - 8)), len(view) - thickness, step):
+            view[row : row + thickness, start:-end] = True
+    colors = np.where(ink, rng.uniform(0.05, 0.7), 1)[..., None] * np.full(3, rng.uniform(0.8, 1))
+    pixels = wear.scanned(rng, colors, rng.uniform(0, 0.8), between(rng, 0.5, 9), False)
+    return Example("ruled", pixels, ink.astype(np.uint8))
 
 
 def varied(rng: np.random.Generator, mix: Mix, page: Example) -> Example:

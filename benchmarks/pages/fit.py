@@ -1,6 +1,6 @@
 """Fit and rewrite the weights of pixclust.documents: python -m benchmarks.pages.fit
 
-It takes about 40 minutes on one core. The network sees generated pages alone. Every seed is fixed, and the
+It takes about 45 minutes on one core. The network sees generated pages alone. Every seed is fixed, and the
 fit starts from nothing. It needs the fonts that `layout` and `examples` name.
 Sums have one order with OPENBLAS_NUM_THREADS=1.
 """
@@ -14,7 +14,7 @@ import numpy as np
 from scipy import ndimage
 
 from benchmarks.pages import layout
-from benchmarks.pages.examples import HARD, SMALL, USUAL, Example, Mix, example, varied
+from benchmarks.pages.examples import HARD, RULED, SMALL, USUAL, Example, Mix, example, varied
 from benchmarks.pages.gradients import Weights, log_odds
 from pixclust import documents
 from pixclust.documents.cues import N_CUES
@@ -80,11 +80,12 @@ class Round(NamedTuple):
     line_cost: float
 
 
-#: Later rounds have more of what earlier ones get wrong: large type and blank pages, then small banners.
+#: Later rounds have more of what earlier ones get wrong: large type, blanks, small banners and rules.
 ROUNDS = (
     Round(USUAL, 22_000, 0.0045, (10_000, 32_000), longest=1, old_ink_cost=1.25, mark_cost=40, line_cost=3),
     Round(HARD, 11_000, 0.0025, (0, 11_000), longest=2, old_ink_cost=1.35, mark_cost=80, line_cost=5),
     Round(SMALL, 6000, 0.0013, (0, 6000), longest=3, old_ink_cost=1.5, mark_cost=80, line_cost=5),
+    Round(RULED, 2000, 0.0005, (0, 2000), longest=3, old_ink_cost=1.5, mark_cost=80, line_cost=5),
 )
 
 

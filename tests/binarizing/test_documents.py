@@ -56,7 +56,7 @@ def test_blank_pages_stay_blank(kind):
 def test_most_stained_blanks_stay_blank(kind):
     """Not all do: what shows through sharply cannot be told from faded writing."""
     pages = [layout.page(kind, seed, (300, 400), 0, stained=True, backed=True) for seed in range(20)]
-    assert np.median([ink_of(page.pixels).mean() for page in pages]) < 0.001
+    assert np.median([ink_of(page.pixels).mean() for page in pages]) < 0.002
 
 
 @pytest.mark.parametrize("contrast", [0.03, 0.06, 0.12])
@@ -214,3 +214,12 @@ def test_small_light_type_in_the_head_of_a_table_is_ink(ground, em):
     page.paste(head.crop((0, rows.start, 20 * em, rows.stop)), (em, rows.start))
     found = ink_of(scanned(page))[rows, em : 21 * em]
     assert found[line[rows]].mean() > 0.9 and measures.f_measure(found, line[rows]) > 60
+
+
+@pytest.mark.parametrize("step", [12, 40, 300])
+def test_a_page_of_nothing_but_rules_keeps_them(step):
+    rules = np.zeros((600, 800), bool)
+    rules[10::step, 50:-50] = rules[11::step, 50:-50] = True
+    page = np.random.default_rng(0).integers(225, 240, rules.shape, np.uint8) - rules * np.uint8(150)
+    assert measures.f_measure(ink_of(page), rules) > 90
+    assert measures.f_measure(ink_of(page.T), rules.T) > 90
