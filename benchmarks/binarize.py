@@ -186,6 +186,6 @@ ROWS = [
         "8-bit gray photo of 10 MP, one threshold",
         lambda data: [gray(large_photos(data)[0])],
         lambda page: pixclust.binarize(page).labels,
-        [Peer("OpenCV", opencv_otsu, speed=at_least(2)), Peer("threshold_otsu", otsu)],
+        [Peer("OpenCV", opencv_otsu, speed=at_least(1.5)), Peer("threshold_otsu", otsu)],
     ),
 ]

@@ -46,7 +46,6 @@ from sklearn import cluster, mixture
 from sklearn.datasets import make_blobs
 
 import pixclust
-from benchmarks._kmeans_peers import ours, squared_error, with_faiss, with_opencv
 from benchmarks.harness import (
     PIXCLUST,
     PNGQUANT,
@@ -62,6 +61,7 @@ from benchmarks.harness import (
     scratch_folder,
     warm_seconds,
 )
+from benchmarks.harness.kmeans_peers import ours, squared_error, with_faiss, with_opencv
 from benchmarks.harness.measuring import settle
 from pixclust import estimators
 

@@ -19,7 +19,6 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 import pixclust
-from benchmarks._kmeans_peers import race, with_faiss, with_opencv, with_scikit_learn
 from benchmarks.harness import (
     PIXCLUST,
     Figure,
@@ -39,6 +38,7 @@ from benchmarks.harness import (
     scratch_folder,
     warm_seconds,
 )
+from benchmarks.harness.kmeans_peers import race, with_faiss, with_opencv, with_scikit_learn
 
 PEERS = ["faiss-cpu", "scikit-learn", "opencv-python-headless"]
 

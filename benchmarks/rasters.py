@@ -21,7 +21,6 @@ from distributed import Client, LocalCluster
 from sklearn.metrics import adjusted_rand_score
 
 import pixclust
-from benchmarks._kmeans_peers import ours, race, with_faiss, with_scikit_learn
 from benchmarks.harness import (
     PIXCLUST,
     Figure,
@@ -34,6 +33,7 @@ from benchmarks.harness import (
     scratch_folder,
     warm_seconds,
 )
+from benchmarks.harness.kmeans_peers import ours, race, with_faiss, with_scikit_learn
 
 PEERS = ["faiss-cpu", "scikit-learn", "rasterio", "dask"]
 
