@@ -13,15 +13,12 @@ Where we are not twice as fast as the peer, these are the causes:
   run from six starts, as one start leaves up to a tenth of such pictures over 1% from the best. `quantize`
   and `regions` add stages of their own.
 - **The command on one small file.** Starting Python, NumPy and LLVM's loader takes longer than pngquant's
-  whole run on up to about 0.5 MP. In a folder of icons, each costs a few milliseconds of Python, which
-  threads cannot share.
+  whole run on up to about 0.5 MP.
 - **Pillow's octree.** It looks colors up in a fixed grid and fits nothing, so its error is much larger.
-- **`binarize`.** Up to 0.4 MP, the fixed cost is a third or more. On 8-bit gray, OpenCV only compares
-  bytes with a threshold. We label with the kernel that serves every model, which widens the pixels to
-  float32, and also counts the classes and sums their error. Floats are merged into fine cells one by one,
-  where scikit-image has 256 bins, and so misses the threshold by up to a level.
-- **Small scenes of many bands, and noise with many classes.** Cells merge few of these pixels, so both sides
-  iterate on a sample of like size. faiss stops after 25 iterations; we go on, to a lower error, search a
+- **`binarize`.** Up to a megapixel, the fixed cost is most of the time. Floats are merged into fine cells one
+  by one, where scikit-image has 256 bins, and so misses the threshold by up to a level.
+- **Small scenes of many bands, and hundreds of classes.** Both sides iterate on a sample of like size, and
+  faiss does so with matrix products. It stops after 25 iterations; we go on, to a lower error, search a
   second time among the points that fit worst, which may be a rare class, and fit again if labeling shows
   that the sample misjudged the far pixels.
 - **The estimator on blobs that lie apart.** scikit-learn is done in a few iterations. We also sort and merge

@@ -63,7 +63,8 @@ class KMeans(Method):
             its class.
         trim: the share of the pixels, farthest from their centers, that is left out of the start and of
             each update. They are still labeled.
-        refine: after converging, try to escape from the local minimum. By default, only from "split".
+        refine: after converging, try to escape from the local minimum. By default, only from "split",
+            and on colors with fewer tries.
         algorithm: "lloyd" iterates from the starts that `init` and `n_init` name. "auto" does that too if one
             of those, `trim` or `refine=False` is given. Otherwise it solves one band exactly, and for more
             bands searches from as many starts as the points need.
@@ -170,7 +171,7 @@ class KMeans(Method):
         if not run.converged or not (self.init == "split" if self.refine is None else self.refine):
             return run
         centers = run.fit.centers
-        better = escape(self._inliers(points, centers), centers, seed % (1 << 30))
+        better = escape(self._inliers(points, centers), centers, seed % (1 << 30), thorough=bool(self.refine))
         if better is None:
             return run
         refined = self._descend(points, better)

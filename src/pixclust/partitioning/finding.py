@@ -9,6 +9,7 @@ import numpy as np
 
 from pixclust.choose.probing import medians, quantile, spread_indices
 from pixclust.choose.rule import Rule
+from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Method
 from pixclust.color.spaces import Space, white_level
 from pixclust.image.blocks import to_groups
@@ -154,7 +155,7 @@ class Finder:
         classes = segment(
             grid.scene.image,
             _usual_classes(grid) if self.k is None else self.k,
-            method=self.method,
+            method=self.method or (KMeans(refine=True) if self.k is None else None),
             space=cast("SpaceName", "chroma" if self.space == "direction" else self.space),
             mask=grid.valid if grid.scene.masks else None,
             exact=self.exact,

@@ -34,7 +34,7 @@ _MOST_ROUNDS = 10
 FEW_POINTS = 600
 
 
-def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
+def escape(points: Points, centers: np.ndarray, seed: int, thorough: bool = False) -> np.ndarray | None:
     """Local centers with less error than `centers`, or None if none were found."""
     k = len(centers)
     best = first = Lloyd(points, centers)
@@ -42,7 +42,8 @@ def escape(points: Points, centers: np.ndarray, seed: int) -> np.ndarray | None:
     # How many centers move, after each number of rounds that gained too little. Moving several finds a
     # class that hides in a cluster with little error; moving few disturbs less.
     sizes = [2 + k // 8, 8]
-    if not points.hidden or points.n_dims > 3:  # On binned colors, these would lower the error by only 0.1%.
+    # On binned colors, two more rounds lower the error by only 0.1%.
+    if thorough or not points.hidden or points.n_dims > 3:
         sizes += [1 + k // 16, 4 + k // 16]
     for round_ in range(_MOST_ROUNDS if 1 < k < len(points) else 0):
         moves = min(sizes[failures], k, len(points) - k)
