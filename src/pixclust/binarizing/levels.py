@@ -14,7 +14,7 @@ from pixclust.image.image import Raster
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.pipeline.fitting import Clustering, fit_and_label, fit_summary, summary_of
 from pixclust.pipeline.labeling import Labeler, Labeling
-from pixclust.summary.sample import Sample, summarize
+from pixclust.summary.sample import Sample, has_histogram, summarize
 
 
 def fit_two_classes(
@@ -22,8 +22,7 @@ def fit_two_classes(
 ) -> Clustering:
     """What `fit_and_label` gives for K=2."""
     image = scenes[0].image
-    has_histogram = image.n_bands == 1 and image.dtype.itemsize <= 2 and image.dtype.kind != "f"
-    if not (has_histogram and space == "raw" and len(scenes) == 1):
+    if not (has_histogram(image) and space == "raw" and len(scenes) == 1):
         return fit_and_label(scenes, space, method, 2, exact=exact, seed=seed)
     summary = summary_of(summarize(scenes, None, seed), space, image)
     run = fit_summary(summary, method, 2, exact=exact, seed=seed)

@@ -179,9 +179,9 @@ class KMeans(Method):
             return run
         return refined._replace(history=(*run.history, *refined.history))
 
-    def _descend(self, points: Points, start: np.ndarray | Lloyd) -> Run:
+    def _descend(self, points: Points, initial: np.ndarray | Lloyd) -> Run:
         """Iterate from some centers. Those that no point can be found for are dropped."""
-        lloyd = start if isinstance(start, Lloyd) else Lloyd(points, start)
+        lloyd = initial if isinstance(initial, Lloyd) else Lloyd(points, initial)
         tol = _TOL_IN_CELLS * points.cell if self.tol is None else self.tol
         gain = _LEAST_GAIN * (self.tol is None and points.rough)
         if self.trim:

@@ -13,7 +13,7 @@ import numpy as np
 
 from pixclust.errors import DataError
 from pixclust.image.blocks import pick
-from pixclust.image.image import Window
+from pixclust.image.image import Image, Window
 from pixclust.image.scene import Piece, Scene, Validity, map_scenes
 from pixclust.runtime.hashing import scramble
 from pixclust.runtime.kernel import kernel
@@ -39,10 +39,14 @@ class Sample(NamedTuple):
     stride: int = 1
 
 
+def has_histogram(image: Image) -> bool:
+    """Whether it is one band of 8- or 16-bit integers, whose levels can all be counted."""
+    return image.n_bands == 1 and image.dtype.itemsize <= 2 and image.dtype.kind != "f"
+
+
 def summarize(scenes: Sequence[Scene], size: int | None, seed: int) -> Sample:
     """About `size` of the valid pixels; or all, if `size` is None or counting values costs no more."""
-    image = scenes[0].image
-    if size is None or (image.n_bands == 1 and image.dtype.itemsize <= 2 and image.dtype.kind != "f"):
+    if size is None or has_histogram(scenes[0].image):
         return _not_empty(_merge_counts(map_scenes(_count_scene, scenes, _STAGE)), scenes)
     return sample(scenes, size, seed)
 
