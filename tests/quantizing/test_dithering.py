@@ -7,13 +7,14 @@ import pytest
 
 import pixclust
 from pixclust.pipeline.pictures import packed, unpacked
-from pixclust.quantizing.census import take_census
+from pixclust.quantizing.census import places_among, take_census
+from pixclust.quantizing.dithering.fixed import FixedColors, look_up
 from pixclust.quantizing.dithering.memo import LEAST_WIDTH, new_memo, remembered
 from pixclust.quantizing.dithering.step import Entries
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.survey import SAMPLE_SIZE, merge_surveys, survey_frame
 from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, lane_numbers, store
+from pixclust.runtime.lanes import LANES, lane_numbers, load, store, where
 
 
 @kernel
@@ -41,6 +42,33 @@ def test_the_memo_gives_the_nearest_opaque_entry_to_within_a_cell_in_any_order(w
     distances = np.linalg.norm(values[::20, None] - space.values(colors), axis=-1)
     chosen = np.take_along_axis(distances, labels[::20, None], 1)[:, 0]
     assert (chosen <= distances[:, 20:].min(axis=1) + width * 3**0.5).all()
+
+
+@kernel
+def _looked_up(colors, fixed, out):
+    for start in range(0, len(colors), LANES):
+        known, entry = look_up(load(colors, start), fixed)
+        store(out, start, where(known, entry, -1))
+
+
+@pytest.mark.parametrize("n", [1, 64, 320])
+def test_tables_of_colors_find_theirs_and_no_others(n):
+    colors = np.unique(np.random.default_rng(n).integers(0, 1 << 32, 100_000, np.uint32))
+    colors[0], expected = 0, np.where(np.arange(len(colors)) < n, np.arange(len(colors)), -1)
+    assert np.array_equal(places_among(colors, colors[:n]), expected)
+    found, twice = np.empty(len(colors), np.int32), np.append(colors[:n], colors[:1])
+    _looked_up(colors, FixedColors.of(twice, np.append(np.arange(n) % 256, 7)), found)
+    assert np.array_equal(found, np.where(expected < 0, -1, expected % 256))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 200), (200, 1), (64, 127), (65, 128), (130, 191), (70, 257)])
+def test_the_wavefront_visits_every_pixel_of_any_shape(shape):
+    colors = np.random.default_rng(0).integers(0, 256, (200, 3), np.uint8)
+    indices = np.random.default_rng(1).integers(0, 200, shape)
+    pixels = colors[indices]
+    pixels[-1, -1, 0] ^= 1  # Or nothing would need dithering.
+    result = pixclust.quantize(pixels, palette=colors, fit_tones=False, channel_axis=-1)
+    assert np.array_equal(result.indices, indices)
 
 
 @pytest.mark.parametrize("n_levels", [5, 256])

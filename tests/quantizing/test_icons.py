@@ -10,7 +10,7 @@ import pixclust
 from pixclust.io.formats import png_chunks
 from pixclust.pipeline.pictures import OPAQUE, packed, unpacked
 from pixclust.quantizing.dithering.step import Entries
-from pixclust.quantizing.mapping import mean_squared_error
+from pixclust.quantizing.mapping import matches
 from pixclust.quantizing.options import SPACES, Options
 from pixclust.quantizing.space import PaletteSpace
 
@@ -37,12 +37,17 @@ def test_the_mean_of_two_grays_is_gray(name):
 
 
 @pytest.mark.parametrize("n", [1, 63, 65, 500])
-def test_mean_squared_error_is_that_of_brute_force(n):
-    space, colors, palette = PaletteSpace.named("auto", True), _colors(n), _colors(100, 1)
-    weights = np.arange(1.0, n + 1)
-    squares = np.square(space.values(colors)[:, None] - space.values(palette)).sum(axis=2).min(axis=1)
-    found = mean_squared_error(colors, weights, Entries.of(palette, space, 0))
-    assert found == pytest.approx(np.average(squares, weights=weights), rel=1e-5)
+@pytest.mark.parametrize("k", [5, 65, 256])
+@pytest.mark.parametrize("alpha", [False, True])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_matches_are_those_of_brute_force(n, k, alpha, is_sorted):
+    space = PaletteSpace.named("auto", alpha)
+    colors, palette = (_colors(count, seed) | OPAQUE * (not alpha) for seed, count in enumerate((n, k)))
+    palette = np.sort(palette) if is_sorted else palette
+    expected = np.square(space.values(colors)[:, None] - space.values(palette)).sum(axis=2)
+    labels, squares = matches(colors, Entries.of(palette, space, 0))
+    np.testing.assert_allclose(squares, expected.min(axis=1), rtol=1e-4)
+    np.testing.assert_allclose(squares, expected[np.arange(n), labels], rtol=1e-5)
 
 
 def test_an_icon_is_dithered_only_in_few_colors_or_on_request():

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.pipeline.pictures import CLEAR, hardened
-from pixclust.runtime.hashing import find_slot
+from pixclust.runtime.hashing import empty_slots, find_slot
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, load, scratch, store, where
+from pixclust.runtime.lanes import LANES, Lanes, load, scratch, store, where
 from pixclust.runtime.threads import parallel_map
 
 #: A census counts up to this many colors. Beyond that it counts the cells of `_COARSE`, which are as many.
@@ -16,7 +16,7 @@ _MOST_COUNTED = 8192
 _EXACT, _COARSE = np.uint32(0xFFFF_FFFF), np.uint32(0x80F0_F0F0)
 
 #: The bits of a cell's number.
-CELL_BITS = 13
+_CELL_BITS = 13
 
 #: The pixels that one thread counts.
 _BLOCK_PIXELS = 1 << 20
@@ -54,12 +54,25 @@ def take_census(pixels: np.ndarray) -> Census:
     return merge_censuses(parallel_map(_census, blocks))
 
 
-def cell_numbers(colors: np.ndarray) -> np.ndarray:
-    """Fold the bits of `_COARSE` into the lowest `CELL_BITS`. Kernels do the same to lanes."""
-    return colors >> 4 & 0xF | colors >> 8 & 0xF0 | colors >> 12 & 0xF00 | colors >> 19 & 0x1000
+@inline
+def _cell_number(color: Lanes) -> Lanes:
+    """Fold the bits of `_COARSE` into the lowest `_CELL_BITS`, for lanes or for one color."""
+    return color >> 4 & 0xF | color >> 8 & 0xF0 | color >> 12 & 0xF00 | color >> 19 & 0x1000
 
 
-_cell_lanes = inline(cell_numbers)
+def unseen(counted: Counts, colors: np.ndarray) -> Counts:
+    """The cells of a coarse census in which none of these packed colors lies."""
+    is_unseen = np.empty(len(counted.colors), np.uint8)
+    _find_unseen(counted.colors, colors, np.ones(1 << _CELL_BITS, np.uint8), is_unseen)
+    return counted.take(is_unseen.view(bool))
+
+
+@kernel
+def _find_unseen(counted: np.ndarray, colors: np.ndarray, cells: np.ndarray, is_unseen: np.ndarray) -> None:
+    for color in colors:
+        cells[_cell_number(color)] = 0
+    for index in range(len(counted)):
+        is_unseen[index] = cells[_cell_number(counted[index])]
 
 
 def tallied(counts: Counts, mask: np.uint32 = _EXACT) -> Counts:
@@ -71,6 +84,28 @@ def tallied(counts: Counts, mask: np.uint32 = _EXACT) -> Counts:
     np.maximum.at(colors, inverse, counts.colors)
     order = colors.argsort()
     return Counts(colors, np.bincount(inverse, counts.weights, len(keys))).take(order)
+
+
+def places_among(colors: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each packed color, its index among some distinct others, or -1."""
+    places = np.full(len(colors), -1, np.int32)
+    if len(others):
+        _find_places(colors, others, empty_slots(len(others)), places)
+    return places
+
+
+@kernel
+def _find_places(colors: np.ndarray, others: np.ndarray, slots: np.ndarray, places: np.ndarray) -> None:
+    for index in range(len(others)):
+        slots[find_slot(others[index], len(slots), _indexes_other_color, (slots, others))] = index + 1
+    for index in range(len(colors)):
+        places[index] += slots[find_slot(colors[index], len(slots), _indexes_other_color, (slots, others))]
+
+
+@inline
+def _indexes_other_color(table: tuple[np.ndarray, np.ndarray], slot: int, color: np.uint32) -> bool:
+    slots, others = table
+    return slots[slot] != 0 and others[slots[slot] - 1] != color
 
 
 def merge_censuses(parts: Sequence[Census]) -> Census:
@@ -85,7 +120,7 @@ def merge_censuses(parts: Sequence[Census]) -> Census:
 def _census(pixels: np.ndarray) -> Census:
     table = np.zeros((2 << min(len(pixels), _MOST_COUNTED).bit_length(), 2), np.uint32)
     if not (exact := bool(_count_colors(pixels, table))):
-        table = np.zeros(((1 << CELL_BITS) + 1, 2), np.uint32)
+        table = np.zeros(((1 << _CELL_BITS) + 1, 2), np.uint32)
         _count_cells(pixels, table)
     # A row seen as one little-endian number sorts by its color.
     rows = table.view("<u8").reshape(-1)
@@ -121,7 +156,7 @@ def _count_cells(pixels: np.ndarray, table: np.ndarray) -> None:
     cells = scratch(LANES, np.uint32)
     for start in range(0, len(pixels), LANES):
         color = load(pixels, start)
-        store(cells, 0, where(color == CLEAR, 1 << CELL_BITS, _cell_lanes(color)))
+        store(cells, 0, where(color == CLEAR, 1 << _CELL_BITS, _cell_number(color)))
         for lane in range(min(LANES, len(pixels) - start)):
             cell = cells[lane]
             table[cell, 0] += 1

@@ -14,7 +14,8 @@ from pixclust.cluster.arranging import nearest_of
 from pixclust.cluster.kmeans import KMeans
 from pixclust.pipeline.pictures import OPAQUE, among, distinct, packed, unpacked
 from pixclust.quantizing.dithering.step import AIM, WORK_ROWS, Entries, choose
-from pixclust.quantizing.options import Options
+from pixclust.quantizing.mapping import matches
+from pixclust.quantizing.options import MANY_COLORS, Options
 from pixclust.quantizing.space import ALPHA_WEIGHT, PaletteSpace
 from pixclust.quantizing.survey import MOSTLY_GRAPHIC, Survey
 from pixclust.runtime.kernel import kernel
@@ -45,7 +46,6 @@ _SOLID_MAJORITY = _SOLID_BOOST / (_SOLID_BOOST + 1)
 #: the wide gradients of a graphic that is larger than an icon.
 _THOROUGH = KMeans(max_iter=100, algorithm="lloyd")
 _QUICK = KMeans(max_iter=2, refine=False)
-_THOROUGH_UP_TO = 64
 
 #: The iterations with dithering, for a photo; for a graphic, much of which is not dithered; and for an icon.
 _PHOTO_ITERATIONS, _GRAPHIC_ITERATIONS, _ICON_ITERATIONS = 6, 3, 1
@@ -77,15 +77,14 @@ def fit_colors(
     is_solid = np.arange(len(points)) >= len(points) - len(solids)
     pixels[is_solid] = solids
     graphic = survey.graphic
-    is_wide = graphic > MOSTLY_GRAPHIC and not survey.is_icon
     if space.name != "raw":
         power = _WEIGHT_POWER + graphic * (_GRAPHIC_POWER - _WEIGHT_POWER)
         least = _LEAST_SHARE
-        if k > _THOROUGH_UP_TO:
+        if k > MANY_COLORS:
             least = _LEAST_SHARE_OF_MANY / max(1, points.cell / _WIDE_CELL) ** _WIDENING_POWER
         counts = np.maximum(points.weights, least * points.weights.sum())
         points = replace(points, weights=counts**power * np.where(is_solid, _SOLID_BOOST, 1))
-    kmeans = _THOROUGH if k <= _THOROUGH_UP_TO or space.name == "raw" or is_wide else _QUICK
+    kmeans = _QUICK if is_quick_to_fit(k, space, survey) else _THOROUGH
     centers = kmeans.fit(points, k - len(pinned), 0).fit.centers.astype(np.float32)
     # Black and white each take the place of the nearest center, which would otherwise crowd them.
     for extreme in space.values(extremes) if len(extremes) and len(centers) > len(extremes) else ():
@@ -97,6 +96,11 @@ def fit_colors(
     n_iterations = round(_PHOTO_ITERATIONS + graphic * (fewest - _PHOTO_ITERATIONS))
     colors = _refined_for_dithering(points, pixels, is_solid, centers, pinned, n_iterations, space, options)
     return _filled(points, pixels, colors, k, space, options)
+
+
+def is_quick_to_fit(k: int, space: PaletteSpace, survey: Survey) -> bool:
+    """Whether k-means may stop early."""
+    return k > MANY_COLORS and space.name != "raw" and (survey.graphic <= MOSTLY_GRAPHIC or survey.is_icon)
 
 
 def assigned(points: Points, colors: np.ndarray, space: PaletteSpace) -> tuple[np.ndarray, np.ndarray]:
@@ -115,19 +119,25 @@ def _refined_for_dithering(
     options: Options,
 ) -> np.ndarray:
     """Lloyd's iteration under the real conditions: dithered, rounded, and with some entries held."""
-    k, n_pinned = len(centers), len(pinned)
-    labels = assigned(points, space.colors(centers, options.levels), space)[0]
-    is_opaque = _opaque_entries(labels, points.weights, pixels, k, pinned)
-    # Neighbors in the lanes then share their candidates, which makes the search several times faster.
-    order = labels.astype(np.uint8).argsort(kind="stable")
-    pixels, points, is_solid = pixels[order], points.take(order), is_solid[order]
+    k = len(centers)
+    colors = np.concatenate([pinned, space.colors(centers[len(pinned) :], options.levels)])
+    # In this order the search has few groups of entries to try.
+    order = np.lexsort((centers[:, 0], colors >> 24))
+    colors, centers, is_pinned = colors[order], centers[order], order < len(pinned)
+    is_opaque = colors >= OPAQUE
+    if space.alpha or k <= LANES:
+        labels = matches(pixels, Entries.of(colors, space, 0))[0]
+        is_opaque = _opaque_entries(labels, points.weights, pixels, colors, is_pinned)
+        if k <= LANES:  # These are searched for 64 points at once, which is quicker if the points are alike.
+            order = labels.astype(np.uint8).argsort(kind="stable")
+            pixels, points, is_solid = pixels[order], points.take(order), is_solid[order]
     errors = np.zeros((-(-len(pixels) // LANES), 4, LANES), np.float32)
     labels, pull = np.empty(len(pixels), np.int32), np.float32(_PULL)
 
     def realized() -> np.ndarray:
         if space.alpha:
             centers[is_opaque, 3] = ALPHA_WEIGHT
-        return np.concatenate([pinned, space.colors(centers[n_pinned:], options.levels)])
+        return np.where(is_pinned, colors, space.colors(centers, options.levels))
 
     for _ in range(n_iterations):
         sums = np.zeros((k, 5))
@@ -146,23 +156,22 @@ def _refined_for_dithering(
         used = sums[:, 4] > 0
         np.divide(sums[:, : space.n_dims], sums[:, 4:], out=centers, where=used[:, None])
     colors = realized()
-    for point in np.flatnonzero(is_solid):
+    for point in is_solid.nonzero()[0]:
         entry = labels[point]
-        if entry >= n_pinned and points.weights[point] > _SOLID_MAJORITY * sums[entry, 4]:
+        if not is_pinned[entry] and points.weights[point] > _SOLID_MAJORITY * sums[entry, 4]:
             channels = options.rounded(unpacked(pixels[point : point + 1]) / 255)
             colors[entry] = packed(channels)[0] | OPAQUE * is_opaque[entry]
-    return distinct(pinned, colors[used])
+    return distinct(colors[used | is_pinned])
 
 
 def _opaque_entries(
-    labels: np.ndarray, weights: np.ndarray, pixels: np.ndarray, k: int, pinned: np.ndarray
+    labels: np.ndarray, weights: np.ndarray, pixels: np.ndarray, colors: np.ndarray, is_pinned: np.ndarray
 ) -> np.ndarray:
     """Which entries must be opaque: those whose pixels mostly are, and one at least if any pixel is."""
-    opaque = np.bincount(labels, weights * (pixels >= OPAQUE), k)
-    is_opaque = opaque > np.bincount(labels, weights, k) / 4
-    is_opaque[: len(pinned)] = pinned >= OPAQUE
-    if opaque.any() and not is_opaque.any():
-        is_opaque[len(pinned) + opaque[len(pinned) :].argmax()] = True
+    opaque = np.bincount(labels, weights * (pixels >= OPAQUE), len(colors))
+    is_opaque = np.where(is_pinned, colors >= OPAQUE, opaque > np.bincount(labels, weights, len(colors)) / 4)
+    if not is_opaque.any() and opaque.any():
+        is_opaque[np.where(is_pinned, -1, opaque).argmax()] = True
     return is_opaque
 
 
@@ -202,7 +211,7 @@ def _dither_points(
     work = scratch((WORK_ROWS, LANES), np.float32)
     for index in range(len(errors)):
         start = index * LANES
-        choose(pixels[start:], errors[index], entries, work, labels[start:])
+        choose(pixels[start:], -1, errors[index], entries, work, labels[start:])
         for band in range(4):
             store(errors[index], band, where(load(is_solid, start) != 0, 0, load(errors[index], band)))
         for lane in range(min(LANES, len(pixels) - start)):

@@ -4,26 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pixclust.cluster.nearest import nearest
+from pixclust.cluster.nearest import Codebook
+from pixclust.image.blocks import first_bits
 from pixclust.pipeline.pictures import OPAQUE, hardened
 from pixclust.quantizing.dithering.diffusion import NO_LEEWAY, Leeway, diffuse
 from pixclust.quantizing.dithering.fixed import FixedColors, look_up
 from pixclust.quantizing.dithering.ordered import PATTERN_SIDE, dither_ordered, pattern
+from pixclust.quantizing.dithering.search import nearest_entries
 from pixclust.quantizing.dithering.step import WORK_ROWS, Entries, choose
-from pixclust.quantizing.space import PaletteSpace, from_light, light_of
+from pixclust.quantizing.space import Optics, PaletteSpace, from_light, light_of
 from pixclust.quantizing.tones import Tones
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import (
     LANES,
     bitmask,
-    cast,
-    lane_numbers,
+    fma,
     load,
     scratch,
     splat,
     store,
     take,
-    total,
     where,
 )
 from pixclust.runtime.threads import parallel_map
@@ -83,8 +83,10 @@ class Mapper:
         plain = cls("none", Entries.of(colors, space, 0), order, FixedColors.of(colors, order), hard)
         if dither == "none":
             return plain
-        theirs = plain.indices(solids[None])[0]
-        fixed = FixedColors.of(np.concatenate([colors, solids]), np.concatenate([order, theirs]))
+        fixed = plain.fixed
+        if len(solids):
+            theirs = plain.indices(solids[None])[0]
+            fixed = FixedColors.of(np.concatenate([colors, solids]), np.concatenate([order, theirs]))
         gain = 1.0
         if dither == "ordered":
             order = order[plain.entries.codebook.rows[:, 0].argsort(kind="stable")]
@@ -129,17 +131,33 @@ class Mapper:
         return hardened(frame) if self.entries.light[3].min() == 0 else frame | OPAQUE
 
 
+def matches(colors: np.ndarray, entries: Entries) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest entry to each packed color, whatever its opacity, and the squared distance."""
+    labels, squares = np.empty(len(colors), np.int32), np.empty(len(colors), np.float32)
+    _match(colors, entries.optics, entries.codebook, entries.boxes[0], labels, squares)
+    return labels, squares
+
+
 @kernel
-def mean_squared_error(colors: np.ndarray, weights: np.ndarray, entries: Entries) -> float:
-    """The weighted mean of the squared distances from one or more packed colors to their nearest entries."""
-    group, squares, weight = scratch((4, LANES), np.float32), 0.0, 0.0
+def _match(
+    colors: np.ndarray,
+    optics: Optics,
+    codebook: Codebook,
+    boxes: np.ndarray,
+    labels: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    group = scratch((4, LANES), np.float32)
     for start in range(0, len(colors), LANES):
-        # Spare lanes repeat the last color, which keeps the search short. They have no weight.
-        light_of(take(colors, min(lane_numbers() + start, len(colors) - 1)), entries.optics, group)
-        from_light(group, entries.optics)
-        squares += total(cast(nearest(group, entries.codebook)[1], np.float64) * load(weights, start))
-        weight += total(load(weights, start))
-    return squares / weight
+        light_of(load(colors, start), optics, group)
+        from_light(group, optics)
+        label = nearest_entries(group, first_bits(len(colors) - start), codebook, boxes)
+        distance = splat(np.float32(0))
+        for dim in range(codebook.n_dims):
+            gap = load(group, dim) - take(codebook.rows, label * codebook.n_dims + dim)
+            distance = fma(gap, gap, distance)
+        store(labels, start, label)
+        store(squares, start, distance)
 
 
 @kernel
@@ -150,7 +168,8 @@ def _nearest(pixels: np.ndarray, entries: Entries, fixed: FixedColors, out: np.n
         store(errors, band, splat(np.float32(0)))
     for start in range(0, len(pixels), LANES):
         known, label = look_up(load(pixels, start), fixed)
-        if bitmask(~known):
-            choose(pixels[start:], errors, entries, work, labels)
+        unknown = bitmask(~known)
+        if unknown:
+            choose(pixels[start:], unknown, errors, entries, work, labels)
             label = where(known, label, load(labels, 0))
         store(out, start, label)

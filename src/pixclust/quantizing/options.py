@@ -34,6 +34,9 @@ DEFAULT_STRENGTH = 0.78
 #: With this many colors or fewer, bands are wide enough to be worth more grain.
 FEW_COLORS, FEW_COLORS_STRENGTH = 32, 0.88
 
+#: A palette larger than this has many colors, and is fitted more quickly.
+MANY_COLORS = 64
+
 #: A palette that was not made for the picture leaves more to be mixed.
 GIVEN_PALETTE_STRENGTH = 0.95
 

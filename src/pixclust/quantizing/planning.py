@@ -14,15 +14,15 @@ from pixclust.color.display import darkest_first
 from pixclust.errors import DataError, PixclustWarning
 from pixclust.limits import MAX_COLORS
 from pixclust.pipeline.pictures import CLEAR, OPAQUE, among, distinct, hardened, packed, unpacked
-from pixclust.quantizing.census import Counts
+from pixclust.quantizing.census import Counts, places_among
 from pixclust.quantizing.dithering.step import Entries
 from pixclust.quantizing.fidelity import recolored
-from pixclust.quantizing.fitting import assigned, fit_colors
-from pixclust.quantizing.mapping import Mapper, mean_squared_error
-from pixclust.quantizing.options import DEFAULT_STRENGTH, FEW_COLORS, Options
+from pixclust.quantizing.fitting import assigned, fit_colors, is_quick_to_fit
+from pixclust.quantizing.mapping import Mapper, matches
+from pixclust.quantizing.options import DEFAULT_STRENGTH, FEW_COLORS, MANY_COLORS, Options
 from pixclust.quantizing.space import PaletteSpace
 from pixclust.quantizing.subset import best_entries
-from pixclust.quantizing.survey import MOSTLY_GRAPHIC, Survey
+from pixclust.quantizing.survey import Survey
 from pixclust.quantizing.tones import fitted_tones
 from pixclust.summary.points import Points, Summary
 from pixclust.summary.sample import Sample
@@ -30,9 +30,8 @@ from pixclust.summary.sample import Sample
 #: The error allowed within the summary's cells, as a fraction of the palette's.
 _CELL_TOLERANCE = 0.1
 
-#: For a photo in more than the first number of colors, there are about the second number of cells.
-#: More take longer and gain nothing.
-_MANY_COLORS, _N_CELLS = 64, 6000
+#: For a photo in many colors, there are about this number of cells. More take longer and gain nothing.
+_N_CELLS = 6000
 #: Their width is found by counting those of this width. Their number falls about as the square of it.
 _PROBE_WIDTH = 0.015
 
@@ -211,7 +210,7 @@ class _Planner:
         """Whether this is an icon in many colors, whose details dithering would only blur."""
         options = self.options
         is_usual = options.dither == "diffusion" and options.strength <= DEFAULT_STRENGTH
-        return (k or 0) > _MANY_COLORS and self.survey.is_icon and is_usual and options.is_free
+        return (k or 0) > MANY_COLORS and self.survey.is_icon and is_usual and options.is_free
 
     def cannot_span(self, k: int, error: float) -> bool:
         """Whether the tones of a photo are to be fitted to `k` given entries, which leave this `error`."""
@@ -249,16 +248,20 @@ class _Planner:
         # PNG then lists opacities for the first few entries only.
         return palette[palette[:, 3].argsort(kind="stable")]
 
-    def _summary(self, is_few: bool) -> Summary | None:
-        """Of all but the solid colors, with more weight where errors show most."""
+    def _rest(self, is_few: bool) -> Counts:
+        """All but the solid colors, with more weight where errors show most."""
         rest = self.visible
         if self.options.space != "raw" and self.given is None:
             boost = _FEW_COLORS_SMOOTH * max(0, 1 - self.survey.solid_cover / _GRAPHIC_COVER)
             rest = self.survey.emphasized(boost if is_few else 1)
-        if len(self.solids):
-            rest = rest.take(~among(rest.colors, self.solids))
-        sample = Sample(unpacked(rest.colors), rest.weights, rest.colors)
-        return Summary(sample, self.space) if len(rest.colors) else None
+        return rest.take(places_among(rest.colors, self.solids) < 0) if len(self.solids) else rest
+
+    def _summary(self, is_few: bool) -> Summary | None:
+        if is_few not in self._summaries:
+            colors, weights = self._rest(is_few)
+            sample = Sample(unpacked(colors), weights, colors)
+            self._summaries[is_few] = Summary(sample, self.space) if len(colors) else None
+        return self._summaries[is_few]
 
     def _points(self, k: int) -> Points:
         """Cells fine enough for `k` entries, and after them the solid colors."""
@@ -267,19 +270,22 @@ class _Planner:
         return self._made[k]
 
     def _make_points(self, k: int) -> Points:
-        empty = Points(np.zeros((0, self.space.n_dims), np.float32), np.zeros(0))
-        if (is_few := k <= FEW_COLORS) not in self._summaries:
-            self._summaries[is_few] = self._summary(is_few)
-        summary = self._summaries[is_few]
-        cells = self._cells(summary, k) if summary else empty
+        cells = self._cells(k)
         if not len(self.solids):
             return cells
         weights = [max(1, self.visible.weights[self.visible.colors == solid].sum()) for solid in self.solids]
         values = np.concatenate([cells.values, self.space.values(self.solids)])
         return replace(cells, values=values, weights=np.concatenate([cells.weights, weights]))
 
-    def _cells(self, summary: Summary, k: int) -> Points:
-        if k <= _MANY_COLORS or self.options.space == "raw" or self.survey.graphic > MOSTLY_GRAPHIC:
+    def _cells(self, k: int) -> Points:
+        survey = self.survey
+        is_quick = is_quick_to_fit(k, self.space, survey)
+        if is_quick and survey.census.exact and len(self.visible.colors) <= _N_CELLS:
+            colors, weights = self._rest(is_few=False)
+            return Points(self.space.values(colors), weights)
+        if not (summary := self._summary(k <= FEW_COLORS)):
+            return Points(np.zeros((0, self.space.n_dims), np.float32), np.zeros(0))
+        if not is_quick or survey.is_icon:
             return summary.points(k, _CELL_TOLERANCE)
         if len(summary.sample.weights) <= _N_CELLS:
             return summary.cells(0)
@@ -302,4 +308,4 @@ class _Planner:
     def _distance(self, pixels: Counts, entries: Entries) -> float:
         if not self.survey.census.exact:
             pixels = pixels.take(np.arange(0, len(pixels.colors), 1 + len(pixels.colors) // _MEASURED_COLORS))
-        return math.sqrt(mean_squared_error(*pixels, entries))
+        return math.sqrt((matches(pixels.colors, entries)[1] * pixels.weights).sum() / pixels.weights.sum())

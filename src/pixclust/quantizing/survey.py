@@ -16,21 +16,20 @@ from pixclust.pipeline.pictures import (
     CLEAR,
     OPAQUE,
     WHITE,
-    among,
     count_frames,
     hardened,
     packed_frames,
     unpacked,
 )
 from pixclust.quantizing.census import (
-    CELL_BITS,
     Census,
     Counts,
-    cell_numbers,
     joined,
     merge_censuses,
+    places_among,
     take_census,
     tallied,
+    unseen,
 )
 from pixclust.quantizing.fidelity import loss_of
 from pixclust.quantizing.relief import emphasis, on_edges, relief
@@ -119,7 +118,7 @@ class Survey:
     @cached_property
     def solid_cover(self) -> float:
         """The fraction of the visible pixels that have a solid color."""
-        return self._cover(self._is_solid)
+        return self._cover(self._is_solid) if len(self.solids) else 0.0
 
     @cached_property
     def solids(self) -> np.ndarray:
@@ -141,9 +140,7 @@ class Survey:
         counted = self.census.counts.take(slice(int(self.has_clear), None))
         if self.census.exact:
             return counted
-        seen = np.zeros(1 << CELL_BITS, bool)
-        seen[cell_numbers(self.drawn.colors)] = True
-        return joined([self.drawn, counted.take(~seen[cell_numbers(counted.colors)])])
+        return joined([self.drawn, unseen(counted, self.drawn.colors)])
 
     @cached_property
     def edges(self) -> Counts:
@@ -158,7 +155,9 @@ class Survey:
         factor, extra = emphasis(self.relief, drawn.weights, self._is_blended, self.graphic, smooth_boost)
         weights = weights * factor
         if self.census.exact:
-            return joined([Counts(colors, weights), Counts(drawn.colors, extra).take(np.flatnonzero(extra))])
+            return Counts(
+                colors, weights + np.bincount(places_among(drawn.colors, colors), extra, len(colors))
+            )
         weights[: len(extra)] += extra
         return Counts(colors, weights)
 
@@ -185,7 +184,7 @@ class Survey:
 
     @cached_property
     def _is_solid(self) -> np.ndarray:
-        return among(self.drawn.colors, self.solids)
+        return places_among(self.drawn.colors, self.solids) >= 0
 
     @cached_property
     def _is_blended(self) -> np.ndarray:

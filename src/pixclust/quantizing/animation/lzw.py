@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.quantizing.dithering.fixed import FixedColors, look_up
-from pixclust.quantizing.dithering.memo import nearest_entry
+from pixclust.quantizing.dithering.search import nearest_entry
 from pixclust.quantizing.space import Optics, from_light, light_of
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import (

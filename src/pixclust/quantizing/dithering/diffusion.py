@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.nearest import nearest, squared_distance
+from pixclust.cluster.nearest import squared_distance
 from pixclust.pipeline.pictures import OPAQUE
 from pixclust.quantizing.dithering.fixed import FixedColors, look_up
 from pixclust.quantizing.dithering.memo import LEAST_WIDTH, new_memo, remembered
+from pixclust.quantizing.dithering.search import nearest_entries
 from pixclust.quantizing.dithering.step import AIM, FAR, WORK_ROWS, Entries, pass_on, take_aim
+from pixclust.quantizing.dithering.wavefront import LAG, count_steps, period_of, read_tile, write_tile
 from pixclust.quantizing.options import FEW_COLORS
 from pixclust.quantizing.space import ALPHA_WEIGHT
 from pixclust.runtime.kernel import inline, kernel
@@ -76,6 +78,8 @@ _BEND_RATE, _SLOPE_RATE = 0.25, 0.5
 #: Room for the errors that each lane passes to the next, after the one that the first lane receives.
 _HANDED = LANES + 1
 
+_TILE_SIZE = LANES * LANES
+
 #: The steps whose entries are kept for repeating. It is a power of two, and more than the farthest repeat.
 _HISTORY = 8
 _HISTORY_ROWS = 4 * _HISTORY
@@ -124,12 +128,12 @@ def diffuse(
 ) -> None:
     """Write the indices of (height, width) packed pixels, but for the first `lead` rows."""
     below = np.zeros((4, frame.shape[1]), np.float32)
-    _diffuse(frame.reshape(-1), lead, entries, leeway, fixed, new_memo(), below, out)
+    _diffuse(frame, lead, entries, leeway, fixed, new_memo(), below, out)
 
 
 @kernel
 def _diffuse(
-    pixels: np.ndarray,
+    frame: np.ndarray,
     lead: int,
     entries: Entries,
     leeway: Leeway,
@@ -138,69 +142,85 @@ def _diffuse(
     below: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """There is a row in each lane, which trails the one above by the two pixels that it waits for.
-
-    `below` takes the error from each strip of rows to the next.
-    """
+    """Follow the `wavefront`. `below` takes the error from the last lane's row to the first lane's next."""
     height, width = out.shape
     errors, work = scratch((4, LANES), np.float32), scratch((WORK_ROWS, LANES), np.float32)
     # For each of the last steps, the entries that were chosen, and four rows of their values.
     labels, values = scratch((_HISTORY, LANES), np.int32), scratch((_HISTORY_ROWS, LANES), np.float32)
     # For each band of light, what is gathered so far for the pixels below and below right.
     pending, handed = scratch((8, LANES), np.float32), scratch(_HANDED, np.float32)
+    pixels, indices = scratch((LANES, LANES), np.uint32), scratch(_TILE_SIZE, np.uint8)
     level = left_level = bend = slope = splat(np.float32(0))
     for slot in range(_HISTORY):
         _record(splat(np.int32(0)), slot, entries, labels, values)
-    for top in range(0, height, LANES):
-        n_rows = min(LANES, height - top)
-        starts = cast(min(lane_numbers(), n_rows - 1) + top, np.int64) * width
-        for band in range(4):
-            store(errors, band, where(lane_numbers() == 0, splat(below[band, 0]), 0))
-            store(pending, band, splat(np.float32(0)))
-            store(pending, 4 + band, splat(np.float32(0)))
-        for step in range(width + 2 * n_rows - 1):
-            column = step - 2 * lane_numbers()
-            inside = min(max(column, 0), width - 1)
-            color = take(pixels, starts + cast(inside, np.int64))
-            known, label = look_up(color, fixed)
-            level, left_level, two_left_level = _level(color), level, left_level
-            # The pixel above is the one that the lane before had two steps ago.
-            store(handed, 0, _level(splat(pixels[max(top - 1, 0) * width + min(step, width - 1)])))
-            store(handed, 1, two_left_level)
-            slope += (abs(level - left_level) + abs(level - load(handed, 0)) - slope) * _SLOPE_RATE
-            bend += (min(abs(level - 2 * left_level + two_left_level), _MOST_BEND) - bend) * _BEND_RATE
-            free = ~known & (column == inside) & (lane_numbers() < n_rows)
-            opaque, slot = color >= OPAQUE, step & _HISTORY - 1
-            any_free = bitmask(free) != 0
-            if any_free:
-                take_aim(color, errors, entries, work)
-                label = where(known, label, _nearest(work[AIM:], free, opaque, entries, leeway.cell, memo))
-            _record(label, slot, entries, labels, values)
-            if any_free:
-                kept = splat(np.float32(1))
-                if len(leeway.slack):
-                    kept = _repeat(
-                        work[AIM:], free, opaque, slope, bend, slot, entries, leeway, labels, values
-                    )
-                pass_on(work, load(labels, slot), kept, entries, errors)
-            for lane in range(max(0, (step - width + 2) // 2, lead - top), min(n_rows, step // 2 + 1)):
-                out[np.uint64(top + lane), np.uint64(step - 2 * lane)] = labels[slot, np.uint64(lane)]
-            for band in range(entries.codebook.n_dims):
-                error = where(free, load(errors, band), 0)
-                handed[0] = below[band, min(step + 1, width - 1)]
-                store(handed, 1, fma(error, 3 / 16, load(pending, band)))
-                store(pending, band, fma(error, 5 / 16, load(pending, 4 + band)))
-                store(pending, 4 + band, error * (1 / 16))
-                store(errors, band, fma(error, 7 / 16, load(handed, 0)))
-                if step >= 2 * LANES - 1:
-                    below[band, step - (2 * LANES - 1)] = handed[LANES]
+    for band in range(4):
+        store(errors, band, splat(np.float32(0)))
+        store(pending, band, splat(np.float32(0)))
+        store(pending, 4 + band, splat(np.float32(0)))
+    period, n_steps = period_of(width), count_steps(height, width)
+    row, column = lane_numbers(), 0 - LAG * lane_numbers()
+    for step in range(n_steps):
+        in_tile, slot = step & LANES - 1, step & _HISTORY - 1
+        if not in_tile:
+            read_tile(frame, step, pixels)
+        color = load(pixels, in_tile)
+        known, label = look_up(color, fixed)
+        level, left_level, two_left_level = _level(color), level, left_level
+        # The pixel above is the one that the lane before had two steps ago.
+        store(handed, 1, two_left_level)
+        handed[0] = _level_of(frame[max(row[0] - 1, 0), min(column[0], width - 1)])
+        # A row starts afresh, as if its first pixel were repeated to the left.
+        goes_on = where(column > 0, splat(np.float32(1)), 0)
+        across = (level - left_level) * goes_on
+        second = where(column > 1, level - 2 * left_level + two_left_level, across)
+        slope = fma(
+            abs(across) + abs(level - load(handed, 0)), _SLOPE_RATE, slope * (1 - _SLOPE_RATE) * goes_on
+        )
+        bend = fma(min(abs(second), _MOST_BEND), _BEND_RATE, bend * (1 - _BEND_RATE) * goes_on)
+        free = ~known & (column >= 0) & (column < width) & (row < height)
+        opaque, any_free = color >= OPAQUE, bitmask(free) != 0
+        if any_free:
+            take_aim((errors, work), color, entries)
+            label = where(known, label, _nearest(work[AIM:], free, opaque, entries, leeway.cell, memo))
+        _record(label, slot, entries, labels, values)
+        if any_free:
+            kept = splat(np.float32(1))
+            if len(leeway.slack):
+                kept = _repeat(work[AIM:], free, opaque, slope, bend, slot, entries, leeway, labels, values)
+            pass_on(work, load(labels, slot), kept, entries, errors)
+        store(indices, in_tile * LANES, load(labels, slot))
+        if in_tile == LANES - 1 or step == n_steps - 1:
+            write_tile(indices, step - in_tile, lead, out)
+        finished = column[LANES - 1] - 1
+        row, column = (
+            where(column == period - 1, row + LANES, row),
+            where(column == period - 1, 0, column + 1),
+        )
+        for band in range(entries.codebook.n_dims):
+            error = where(free, load(errors, band), 0)
+            handed[0] = below[band, min(column[0], width - 1)]
+            store(handed, 1, fma(error, 3 / 16, load(pending, band)))
+            store(pending, band, fma(error, 5 / 16, load(pending, 4 + band)))
+            store(pending, 4 + band, error * (1 / 16))
+            store(errors, band, fma(error, 7 / 16, load(handed, 0)))
+            if 0 <= finished < width:
+                below[band, finished] = handed[LANES]
+
+
+@inline
+def _level_of(color: np.uint32) -> np.float32:
+    return np.float32(_channel_sum(color)) * np.float32(1 / 3)
 
 
 @inline
 def _level(color: Lanes) -> Lanes:
     """The mean of red, green and blue, plus the opacity."""
-    total = (color & 255) + (color >> 8 & 255) + (color >> 16 & 255) + 3 * (color >> 24)
-    return cast(cast(total, np.int32), np.float32) * (1 / 3)
+    return cast(cast(_channel_sum(color), np.int32), np.float32) * (1 / 3)
+
+
+@inline
+def _channel_sum(color: Lanes) -> Lanes:
+    return (color & 255) + (color >> 8 & 255) + (color >> 16 & 255) + 3 * (color >> 24)
 
 
 @inline
@@ -215,7 +235,8 @@ def _nearest(
             if is_opaque and cell:
                 found = remembered(aim, theirs, entries, cell, memo)
             else:
-                found = nearest(aim, entries.opaque if is_opaque else entries.codebook)[0]
+                codebook = entries.opaque if is_opaque else entries.codebook
+                found = nearest_entries(aim, bitmask(theirs), codebook, entries.boxes[is_opaque])
             label = where(theirs, found, label)
     return label
 

@@ -6,7 +6,9 @@ depends on the cell alone, and not on what was asked before.
 
 import numpy as np
 
+from pixclust.quantizing.dithering.search import nearest_entries
 from pixclust.quantizing.dithering.step import Entries
+from pixclust.quantizing.space import ALPHA_WEIGHT
 from pixclust.runtime.kernel import inline
 from pixclust.runtime.lanes import (
     LANES,
@@ -16,10 +18,7 @@ from pixclust.runtime.lanes import (
     first_bit,
     floor,
     fma,
-    lane_numbers,
     load,
-    lowest,
-    reinterpret,
     scratch,
     splat,
     store,
@@ -48,7 +47,7 @@ def new_memo() -> np.ndarray:
 @inline
 def remembered(aim: np.ndarray, wanted: Lanes, entries: Entries, width: float, memo: np.ndarray) -> Lanes:
     """For the `wanted` lanes, the opaque entry that is nearest to the middle of their cell."""
-    middles = scratch((3, LANES), np.float32)
+    middles = scratch((4, LANES), np.float32)
     keys, found = scratch(LANES, np.uint32), scratch(LANES, np.uint32)
     codebook, origin = entries.opaque, entries.codebook.rows[0]
     key = splat(np.uint32(0))
@@ -56,30 +55,18 @@ def remembered(aim: np.ndarray, wanted: Lanes, entries: Entries, width: float, m
         cell = min(max(floor(fma(load(aim, dim) - origin[dim], 1 / width, 0.5)), -_REACH), _REACH)
         store(middles, dim, fma(cell, width, origin[dim]))
         key = key << _BITS | cast(cast(cell, np.int32), np.uint32) & (1 << _BITS) - 1
+    store(middles, 3, splat(np.float32(ALPHA_WEIGHT)))
     key *= _MULTIPLIER
     held = take(memo, key >> 32 - _SLOT_BITS)
     store(keys, 0, key)
     store(found, 0, held)
     missing = bitmask(wanted & (held >> 8 != (key << _SLOT_BITS | _IN_USE) >> 8))
-    while missing:
-        lane = np.uint64(first_bit(missing))
-        missing &= missing - 1
-        entry = nearest_entry(codebook.groups, middles[0, lane], middles[1, lane], middles[2, lane])
-        found[lane] = np.int64(keys[lane]) << _SLOT_BITS | _IN_USE | entry
-        memo[keys[lane] >> 32 - _SLOT_BITS] = found[lane]
+    if missing:
+        searched = scratch(LANES, np.int32)
+        store(searched, 0, nearest_entries(middles, missing, codebook, entries.boxes[1]))
+        while missing:
+            lane = np.uint64(first_bit(missing))
+            missing &= missing - 1
+            found[lane] = np.int64(keys[lane]) << _SLOT_BITS | _IN_USE | searched[lane]
+            memo[keys[lane] >> 32 - _SLOT_BITS] = found[lane]
     return cast(load(found, 0) & 255, np.int32)
-
-
-@inline
-def nearest_entry(groups: np.ndarray, a: float, b: float, c: float) -> int:
-    """The nearest to one color, of up to 256 grouped entries whose spare lanes are far away.
-
-    Positive floats sort as their bits do, so the lowest 8 bits of a distance can carry the index.
-    """
-    least = splat(np.int32(0x7FFF_FFFF))
-    for part in range(len(groups)):
-        group = groups[part]
-        x, y, z = load(group, 0) - a, load(group, 1) - b, load(group, 2) - c
-        bits = reinterpret(fma(x, x, fma(y, y, z * z)), np.int32)
-        least = min(least, bits & -256 | lane_numbers() + part * LANES)
-    return lowest(least) & 255

@@ -57,11 +57,12 @@ def dither_ordered(
     for row in range(len(frame)):
         for start in range(0, frame.shape[1], LANES):
             known, label = look_up(load(frame[row], start), fixed)
-            if bitmask(~known):
+            unknown = bitmask(~known)
+            if unknown:
                 for band in range(4):
                     store(errors, band, splat(np.float32(0)))
                 for turn in range(length):
-                    choose(frame[row][start:], errors, entries, work, labels)
+                    choose(frame[row][start:], unknown, errors, entries, work, labels)
                     store(mixture, turn, load(labels, 0))
                 label = where(
                     known, label, take(order, _ranked(mixture[:length], load(ranks, row % PATTERN_SIDE)))

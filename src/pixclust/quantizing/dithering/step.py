@@ -4,18 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.nearest import Codebook, nearest
+from pixclust.cluster.nearest import Codebook
 from pixclust.color.transforms import mix
 from pixclust.pipeline.pictures import OPAQUE
+from pixclust.quantizing.dithering.search import nearest_entries
 from pixclust.quantizing.space import Optics, PaletteSpace, from_light, light_of
-from pixclust.runtime.kernel import Const, inline, kernel
+from pixclust.runtime.kernel import Const, in_strips, inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
     Lanes,
     bitmask,
     fma,
+    highest,
     lane_numbers,
     load,
+    lowest,
     scratch,
     splat,
     store,
@@ -45,6 +48,7 @@ class Entries(NamedTuple):
     Attributes:
         codebook: its spare lanes are far from every color.
         opaque: the codebook with every entry that is not opaque moved out of reach, unless none is opaque.
+        boxes: for each of those two, what `nearest_entries` takes.
         light: (4, K), each entry's light.
         carried: the shares of an error in brightness and in hue that are passed on.
         gain: the share of a new error that is added to the error carried in.
@@ -54,6 +58,7 @@ class Entries(NamedTuple):
     optics: Optics
     codebook: Codebook
     opaque: Codebook
+    boxes: np.ndarray
     light: np.ndarray
     carried: np.ndarray
     gain: np.float32
@@ -73,16 +78,21 @@ class Entries(NamedTuple):
         rows = np.empty((2, k, n_dims), np.float32)
         groups = np.empty((2, -(-k // LANES), n_dims, LANES), np.float32)
         codebook, opaque = (Codebook(*each, Const(n_dims)) for each in zip(rows, groups, strict=True))
-        light = np.empty((4, k), np.float32)
-        has_hue = _describe(colors, space.optics, codebook, opaque, light)
+        light, boxes = np.empty((4, k), np.float32), np.empty((2, groups.shape[1], 2, n_dims), np.float32)
+        has_hue = _describe(colors, space.optics, codebook, opaque, boxes, light)
         carried = np.array([strength, strength ** (1 if full_hue else 2) * has_hue], np.float32)
         hue = 1 if full_hue else _HUE_RESPONSE
-        return cls(space.optics, codebook, opaque, light, carried, np.float32(gain), np.float32(hue))
+        return cls(space.optics, codebook, opaque, boxes, light, carried, np.float32(gain), np.float32(hue))
 
 
 @kernel
 def _describe(
-    colors: np.ndarray, optics: Optics, codebook: Codebook, opaque: Codebook, light: np.ndarray
+    colors: np.ndarray,
+    optics: Optics,
+    codebook: Codebook,
+    opaque: Codebook,
+    boxes: np.ndarray,
+    light: np.ndarray,
 ) -> bool:
     """Fill the tables of `Entries` for packed colors, and return whether any is not gray."""
     k, n_dims = codebook.rows.shape
@@ -102,6 +112,9 @@ def _describe(
             value = where(lane_numbers() < k - start, load(group, dim), FAR)
             store(codebook.groups[part], dim, value)
             store(opaque.groups[part], dim, where(load(colors, start) >= least, value, FAR))
+            for which, each in enumerate((value, load(opaque.groups[part], dim))):
+                boxes[which, part, 0, dim] = lowest(each)
+                boxes[which, part, 1, dim] = max(highest(where(each < FAR, each, -FAR)), lowest(each))
             for lane in range(min(LANES, k - start)):
                 codebook.rows[start + lane, dim] = codebook.groups[part, dim, lane]
                 opaque.rows[start + lane, dim] = opaque.groups[part, dim, lane]
@@ -110,29 +123,38 @@ def _describe(
 
 @kernel
 def choose(
-    pixels: np.ndarray, errors: np.ndarray, entries: Entries, work: np.ndarray, labels: np.ndarray
+    pixels: np.ndarray,
+    wanted: int,
+    errors: np.ndarray,
+    entries: Entries,
+    work: np.ndarray,
+    labels: np.ndarray,
 ) -> None:
     """Write the entry of each of `LANES` packed pixels, and replace their incoming errors by outgoing ones.
 
-    An opaque pixel gets an opaque entry. `errors` is a group of light, and `work` has `WORK_ROWS`.
+    An opaque pixel gets an opaque entry. One whose bit is not set in `wanted` may get any. `errors` is a
+    group of light, and `work` has `WORK_ROWS`.
     """
     color = load(pixels, 0)
-    take_aim(color, errors, entries, work)
+    take_aim((errors, work), color, entries)
     label = splat(np.int32(0))
     for is_opaque in range(2):
         theirs = color >= OPAQUE if is_opaque else color < OPAQUE
-        if bitmask(theirs):
+        lanes = wanted & bitmask(theirs)
+        if lanes:
+            codebook = entries.opaque if is_opaque else entries.codebook
             label = where(
-                theirs, nearest(work[AIM:], entries.opaque if is_opaque else entries.codebook)[0], label
+                theirs, nearest_entries(work[AIM:], lanes, codebook, entries.boxes[is_opaque]), label
             )
     store(labels, 0, label)
     if entries.carried[0] > 0:
         pass_on(work, label, splat(np.float32(1)), entries, errors)
 
 
-@inline
-def take_aim(color: Lanes, errors: np.ndarray, entries: Entries, work: np.ndarray) -> None:
-    """Fill the work space for packed pixels. An opaque one drops any error in opacity."""
+@in_strips
+def take_aim(groups: tuple[np.ndarray, np.ndarray], color: Lanes, entries: Entries) -> None:
+    """Given the errors, fill the work space for packed pixels. An opaque one drops any error in opacity."""
+    errors, work = groups
     light_of(color, entries.optics, work[_LIGHT:])
     brightness = _brightness(errors, entries.optics)
     for band in range(3):
