@@ -126,3 +126,15 @@ def test_a_few_far_pixels_leave_the_bandwidth_alone(n_bands, fill):
 def test_a_large_image_of_many_bands_gets_no_more_points_to_climb():
     scene = Scene.of(pixclust.read(np.broadcast_to(np.uint8(0), (3000, 3000, 200)), channel_axis=-1))
     assert _sample_size([scene], MeanShift(), None) == 3000
+
+
+@pytest.mark.parametrize("n_bands", [3, 12, 35])
+@pytest.mark.parametrize("share", [0.73, 0.95])
+@pytest.mark.parametrize("fill", [0, 12])
+def test_a_fill_value_is_one_more_class_however_common(n_bands, share, fill):
+    rng = np.random.default_rng(0)
+    labels = np.where(rng.random((80, 80)) < share, 3, rng.integers(3, size=(80, 80)))
+    image = 10 + 5 * np.eye(n_bands)[labels % 3] + rng.normal(0, 0.3, (80, 80, n_bands))
+    image[labels == 3] = fill
+    result = pixclust.segment(image, method="meanshift", space="raw", channel_axis=-1)
+    assert sorted(result.counts) == sorted(np.bincount(labels.ravel()))

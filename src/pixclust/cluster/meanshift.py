@@ -151,7 +151,7 @@ class MeanShift(Method):
 
 def estimate_bandwidth(points: Points) -> float:
     """A local radius that gives a handful of modes on a photo, and one for each patch of a noisy picture."""
-    few = thinned(points, _FEW_POINTS, 0)
+    few = thinned(_without_fill(points), _FEW_POINTS, 0)
     shares = few.weights / few.weights.sum()
     deviation = _robust_deviation(few, shares)
     probes = few.values[shares.cumsum().searchsorted((np.arange(_PROBES) + 0.5) / _PROBES)]
@@ -160,6 +160,15 @@ def estimate_bandwidth(points: Points) -> float:
     neighbors = min(max(_NEIGHBORS, 2 / math.sqrt(few.weights.sum())), 0.2)
     crowding = math.sqrt(np.median(_quantile((gaps * gaps).sum(axis=1), shares, neighbors)))
     return max(_BANDWIDTH_IN_DEVIATIONS * deviation, _MARGIN * crowding, _MARGIN * points.step) or 1.0
+
+
+def _without_fill(points: Points) -> Points:
+    """The points, with the heaviest weighing only as much as the next.
+
+    A fill value or a blank background says nothing of the spread of the rest, however many pixels have it.
+    """
+    runner_up = np.partition(points.weights, -2)[-2] if len(points) > 1 else np.inf
+    return replace(points, weights=np.minimum(points.weights, runner_up))
 
 
 def _robust_deviation(points: Points, shares: np.ndarray) -> float:
