@@ -11,6 +11,7 @@ from typing import Unpack, overload
 
 from pixclust.binarizing.division import real_division, without_hot_pixels
 from pixclust.binarizing.levels import fit_two_classes
+from pixclust.binarizing.noise import is_dark_frame
 from pixclust.binarizing.result import Binarization
 from pixclust.binarizing.thresholds import divided_at, is_blank, one_sided, threshold_of, with_one_crossing
 from pixclust.checks import checked_seed, flag
@@ -190,6 +191,8 @@ def _as_threshold(
             PixclustWarning,
             stacklevel=3,
         )
+    elif checked and not blank and is_dark_frame(model, sample, scenes, found.counts[1] / found.counts.sum()):
+        blank, mended = True, one_sided(model, sample, dark_frame=True)
     if mended is model:
         return model, run, found.labelings
     last = Step(mended.fit, run.history[-1].objective)

@@ -39,6 +39,10 @@ _DARK = 0.25
 #: An array that is not known to be a picture can be a blank page only if it has this share of white.
 _PAPER = 0.6
 
+#: Noise ends this many times as far above its 99th percentile as that lies above the 90th. Even an
+#: exponential tail has only one pixel in a million beyond.
+_TAILS = 4
+
 #: The number of evenly spaced values that each round of the search for a threshold labels.
 _PROBES = 257
 
@@ -123,16 +127,29 @@ def divided_at(model: Model, threshold: float, means: tuple[float, float], error
     return replace(model, fit=fit, values=np.array(means)[:, None], error=error)
 
 
-def one_sided(model: Model, sample: Sample) -> Model:
-    """A model of two classes, of which one holds every pixel: the light one, unless the picture is dark."""
+def is_dark_or_unscaled(model: Model, level: float) -> bool:
+    """Whether a level is near black, or is of data that do not end at their type's white."""
+    white = white_level(model.dtype)
+    return level < _DARK * white or (level > white and not model.picture)
+
+
+def one_sided(model: Model, sample: Sample, dark_frame: bool = False) -> Model:
+    """A model of two classes, of which one holds every pixel: the light one, unless the picture is dark.
+
+    In a `dark_frame`, pixels far beyond the noise are light.
+    """
     space = Space.for_pixels("raw", sample.pixels)
     pixels = space.band_map.forward(sample.pixels) if space.band_map else sample.pixels.astype(float)
     level, white = np.average(pixels, axis=0, weights=sample.weights), white_level(model.dtype)
-    is_dark = model.picture and level.mean() < _DARK * white
+    is_dark = dark_frame or (model.picture and level.mean() < _DARK * white)
     # The other center is so far off that the threshold lies well beyond the noise.
     gap = np.maximum(
         4 * abs(pixels - level).max(), white - level if is_dark else np.maximum(abs(level), 1e-3)
     )
+    if dark_frame:
+        high, higher = np.quantile(pixels, (0.9, 0.99), axis=0, weights=sample.weights, method="inverted_cdf")
+        tail = np.maximum(higher - high, (higher - level) / _TAILS)
+        gap = 2 * (higher + _TAILS * tail - level) + (model.dtype.kind != "f")  # Between two levels.
     gap = gap if model.dtype.kind == "f" else np.maximum(gap, 2)
     centers = np.array([level, level + gap] if is_dark else [level - gap, level])
     lowest = 0 if model.picture or model.dtype.kind in "bu" else -np.inf
