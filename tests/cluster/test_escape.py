@@ -31,7 +31,7 @@ def test_merging_equals_wards_method(seed, size, n_merges):
         (a, u), (b, v) = (left.pop(index) for index in min(costs, key=costs.get)[::-1])
         left.append(((a * u + b * v) / (u + v), u + v))
     codebook = Codebook.of(points.values)
-    _merge_centers(codebook, points.weights, k, np.empty(size), np.full(size, -1))
+    _merge_centers(codebook, points.weights, k, np.empty(size), np.empty(size, np.int64))
     assert squared_distances([center for center, _ in left], codebook.rows[:k]).min(axis=1).max() < 1e-12
 
 
@@ -40,7 +40,7 @@ def test_after_hartigans_moves_no_point_gains_by_moving(seed, size):
     points = heavy_points(seed, size)
     lloyd = Lloyd(points, points.values[:4])
     lloyd.settle(100, 0)
-    _move_singly(lloyd.state)
+    _move_singly(lloyd.state, 4)
 
     def error(labels):
         members = labels == np.arange(4)[:, None]

@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pixclust.cluster.algorithms.lloyd import Lloyd
+from pixclust.runtime.kernel import kernel
+from pixclust.runtime.lanes import square
 from pixclust.summary.points import Points
 from pixclust.summary.rows import draw
 
@@ -16,9 +18,27 @@ def nearest_of(points: Points, centers: np.ndarray) -> tuple[np.ndarray, np.ndar
     return lloyd.state.labels, lloyd.state.distances
 
 
-def by_class(points: Points, centers: np.ndarray) -> Points:
-    """The points in the order of their nearest center, so that each group has to do with few classes."""
-    return points.take(nearest_of(points, centers)[0].argsort(kind="stable"))
+def by_class(points: Points, labels: np.ndarray) -> Points:
+    """The points in the order of their classes, so that each group has to do with few."""
+    # NumPy sorts 16-bit integers by radix, many times faster than wider ones.
+    return points.take(labels.astype(np.min_scalar_type(labels.max())).argsort(kind="stable"))
+
+
+def error_of(points: Points, centers: np.ndarray, labels: np.ndarray) -> float:
+    """The weighted sum of the squared distances from the points to the centers of their classes."""
+    squares = np.zeros(points.n_dims)
+    _add_squares(points.values, points.weights, centers, labels, squares)
+    return float(squares.sum())
+
+
+@kernel
+def _add_squares(
+    values: np.ndarray, weights: np.ndarray, centers: np.ndarray, labels: np.ndarray, squares: np.ndarray
+) -> None:
+    for point in range(len(values)):
+        value, center, weight = values[point], centers[labels[point]], weights[point]
+        for dim in range(len(squares)):
+            squares[dim] += weight * square(np.float64(value[dim] - center[dim]))
 
 
 def thinned(points: Points, size: int, seed: int, distances: np.ndarray | None = None) -> Points:

@@ -12,7 +12,7 @@ from pixclust.cluster.algorithms.densities import CHECKED_DIMS
 from pixclust.cluster.algorithms.em import EM, THINNEST, Classes, merged, spread_width
 from pixclust.cluster.algorithms.gaussians import COVARIANCES, Covariance, Mixture
 from pixclust.cluster.algorithms.lloyd import Lloyd
-from pixclust.cluster.arranging import by_class, thinned
+from pixclust.cluster.arranging import by_class, nearest_of, thinned
 from pixclust.cluster.kmeans import KMeans
 from pixclust.cluster.method import Fit, Method, Run, Step, iterate
 from pixclust.cluster.seeding import InitLike, start
@@ -108,7 +108,7 @@ class GMM(Method):
         """The points in an order in which each group has to do with few classes, and can skip the rest."""
         if spread_width(points, self.covariance) > CHECKED_DIMS:  # Here a finer order repays its cost.
             return start(points, len(points) // LANES + 1, "split", 0)[0]
-        return points if points.n_dims <= _FEW_DIMS else by_class(points, means)
+        return points if points.n_dims <= _FEW_DIMS else by_class(points, nearest_of(points, means)[0])
 
     def _best_start(self, em: EM, trial: EM, first: Classes, seed: int) -> Classes:
         """Try `first` and other starts on the trial's few points, and return the best for all the points."""

@@ -1,6 +1,5 @@
 """k-means: the centers that minimize the weighted sum of squared distances to the nearest one."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
@@ -12,7 +11,7 @@ from pixclust.cluster.algorithms.components import principal_components
 from pixclust.cluster.algorithms.escape import FEW_POINTS, escape
 from pixclust.cluster.algorithms.lloyd import Lloyd, Stop
 from pixclust.cluster.algorithms.optimum import optimal_centers
-from pixclust.cluster.arranging import by_class, nearest_of, thinned
+from pixclust.cluster.arranging import by_class, error_of, nearest_of, thinned
 from pixclust.cluster.method import Fit, Method, Run, Step, iterate
 from pixclust.cluster.nearest import PRUNE_ABOVE_K
 from pixclust.cluster.seeding import InitLike, checked_init, start
@@ -36,9 +35,8 @@ _MOST_CELL_DIMS = 4
 _SEARCHED = 1024
 #: Its size for each class, if that is more.
 _SEARCHED_PER_CLASS = 32
-#: There are two searches, and one more whenever the points would fill this number of further subsamples.
-_POINTS_PER_SEARCH = 5
-_MOST_SEARCHES = 6
+#: A search that lowers the error by more than this fraction is followed by another, up to a limit.
+_SEARCH_GAIN, _MOST_SEARCHES = 0.02, 6
 
 #: In many dimensions the search is made along K principal axes and this many more. The means of K classes
 #: span fewer than K, but the axes are only estimated.
@@ -46,8 +44,9 @@ _SPARE_AXES = 4
 #: More axes than this lower the error by less than 0.1%.
 _MOST_AXES = 24
 
-#: Searches whose errors agree to this fraction have found well-separated classes, so no more are needed.
-_SAME_ERROR = 1e-7
+#: The classes found along those axes stand if their pixels' nearest means lower the error by less than this
+#: fraction. That is estimated from about `_CHECKED` points.
+_LEAST_GAIN_IN_ALL_DIMS, _CHECKED = 3e-3, 512
 
 
 @dataclass(frozen=True)
@@ -128,34 +127,42 @@ class KMeans(Method):
         return best
 
     def _by_components(self, points: Points, k: int, n_axes: int, seed: int) -> Run:
-        """Search in the principal components, and descend from the means of the classes found there."""
-        reduced = principal_components(points, n_axes, seed)
-        labels = nearest_of(reduced, self._searched(reduced, k, seed).fit.centers)[0]
-        if k > PRUNE_ABOVE_K:
-            order = labels.argsort(kind="stable")
-            points, labels = points.take(order), labels[order]
-        return self._descend(points, Lloyd.of_classes(points, labels, k))
+        """Search in the principal components, and take the means of the classes found there.
 
-    def _found_on_some(self, points: Points, k: int, size: int, seed: int) -> tuple[Points, np.ndarray]:
-        """The points, perhaps in another order, and the best centers of a few searches.
-
-        Each favors the points that the best so far fits worst, so that a rare class which one draw missed is
-        in the next.
+        They are iterated in all dimensions only if the fit must be exact, or if the axes missed something.
         """
-        best, least, distances = points.values[:k], math.inf, None
-        for attempt in range(min(2 + len(points) // (_POINTS_PER_SEARCH * size), _MOST_SEARCHES)):
-            some = thinned(points, size, seed + attempt, distances)
-            # A few heavy points may take all the draws.
-            run = self._from_start(some if len(some) >= k else points, k, "split", seed, attempt)
-            centers = run.fit.centers
-            if not attempt and k > PRUNE_ABOVE_K:
-                points = by_class(points, centers)
-            lloyd = Lloyd(points, centers)
-            error = lloyd.settle(2, 0.0)
-            if math.isclose(error, least, rel_tol=_SAME_ERROR):
+        reduced = principal_components(points, n_axes, seed)
+        found = self._searched(reduced, k, seed)
+        labels = nearest_of(reduced, found.fit.centers)[0]
+        lloyd = Lloyd.of_classes(points, labels, k)
+        may_end = points.rough and self.tol is None and lloyd.class_sizes.all()
+        if may_end and _gain_of_assigning(points, lloyd.centers, labels) < _LEAST_GAIN_IN_ALL_DIMS:
+            error = error_of(points, lloyd.centers, labels)
+            return Run((Step(Fit(lloyd.centers), error + points.hidden),), found.converged, error)
+        return self._descend(by_class(points, labels) if k > PRUNE_ABOVE_K else points, lloyd.centers)
+
+    def _found_on_some(self, points: Points, k: int, size: int, seed: int) -> tuple[Points, Lloyd]:
+        """The points, perhaps in another order, and the best centers of a few searches on subsamples.
+
+        Each goes on from the best so far, and its subsample favors the points which that fits worst. So a
+        rare class that one draw missed is in the next.
+        """
+        some = thinned(points, size, seed)
+        # A few heavy points may take all the draws.
+        centers = self._from_start(some if len(some) >= k else points, k, "split", seed, 0).fit.centers
+        points = by_class(points, nearest_of(points, centers)[0]) if k > PRUNE_ABOVE_K else points
+        best = Lloyd(points, centers)
+        least = best.settle(2, 0.0)
+        for attempt in range(1, _MOST_SEARCHES):
+            search = Lloyd(thinned(points, size, seed + attempt, best.state.distances), best.centers)
+            search.assign()
+            if not escape(search, seed + attempt, thorough=True):
                 break
-            if error < least:
-                best, least, distances = lloyd.centers, error, lloyd.state.distances
+            trial, before = Lloyd(points, search.centers), least
+            if (error := trial.settle(2, 0.0)) < least:
+                best, least = trial, error
+            if least > before * (1 - _SEARCH_GAIN):
+                break
         return points, best
 
     def _is_optimal(self, n_dims: int) -> bool:
@@ -167,15 +174,18 @@ class KMeans(Method):
             centers = start(self._trimmed(points, spread, k), k, init, (seed, attempt))[1]
         else:
             points, centers = start(points, k, init, (seed, attempt))
-        run = self._descend(points, centers)
+        lloyd = Lloyd(points, centers)
+        run = self._descend(points, lloyd)
         if not run.converged or not (self.init == "split" if self.refine is None else self.refine):
             return run
-        centers = run.fit.centers
-        better = escape(self._inliers(points, centers), centers, seed % (1 << 30), thorough=bool(self.refine))
-        if better is None:
+        if self.trim or len(run.fit.centers) < len(centers):
+            lloyd = Lloyd(self._inliers(points, run.fit.centers), run.fit.centers)
+            lloyd.assign()
+        # On binned colors, two more rounds lower the error by only 0.1%.
+        if not escape(lloyd, seed, bool(self.refine or not points.hidden or points.n_dims > 3)):
             return run
-        refined = self._descend(points, better)
-        if len(better) != len(refined.fit.centers):
+        refined = self._descend(points, lloyd.centers if self.trim else lloyd)
+        if len(lloyd.centers) != len(refined.fit.centers):
             return run
         return refined._replace(history=(*run.history, *refined.history))
 
@@ -202,7 +212,7 @@ class KMeans(Method):
             objective = inliers.assign() + points.hidden
             yield Fit(lloyd.centers.copy()), objective, moved
             moved = inliers.update()
-            lloyd.state = lloyd.moved_to(inliers.centers).state
+            lloyd.move_to(inliers.centers)
 
     def _inliers(self, points: Points, centers: np.ndarray) -> Points:
         if not self.trim:
@@ -222,6 +232,13 @@ class KMeans(Method):
 
 def _objective(run: Run) -> float:
     return run.history[-1].objective
+
+
+def _gain_of_assigning(points: Points, centers: np.ndarray, labels: np.ndarray) -> float:
+    """About what share of their error the points would lose by leaving their classes for the nearest."""
+    checked = np.arange(0, len(points), 1 + len(points) // _CHECKED)
+    some = points.take(checked)
+    return 1 - Lloyd(some, centers).assign() / (error_of(some, centers, labels[checked]) or 1e-300)
 
 
 def _median(points: Points) -> np.ndarray:

@@ -13,6 +13,7 @@ from pixclust.runtime.lanes import (
     first_bit,
     fma,
     highest,
+    lane_numbers,
     load,
     lowest,
     scratch,
@@ -72,18 +73,24 @@ def _with_gap(distance: Lanes, group: np.ndarray, center: np.ndarray, dim: int) 
 @inline
 def nearest(group: np.ndarray, codebook: Codebook) -> tuple[Lanes, Lanes]:
     """Each lane's nearest center (the first, of equally near ones) as int32, and its squared distance."""
-    k, n_dims = len(codebook.rows), codebook.n_dims
+    return nearest_of_first(group, codebook, len(codebook.rows))
+
+
+@inline
+def nearest_of_first(group: np.ndarray, codebook: Codebook, k: int) -> tuple[Lanes, Lanes]:
+    """`nearest`, among the first `k` centers."""
+    n_dims = codebook.n_dims
     box, boxed = scratch((2, _BOXED_DIMS), np.float32), n_dims <= _BOXED_DIMS
     favorite, reach, prune = codebook.rows[0], np.float32(0), k > PRUNE_ABOVE_K
     if prune:
-        favorite = codebook.rows[nearest_to_lane(group, LANES // 2, codebook)]
+        favorite = codebook.rows[_nearest_to_lane(group, LANES // 2, codebook, k)]
         for dim in range(n_dims if boxed else 0):
             box[0, dim], box[1, dim] = lowest(load(group, dim)), highest(load(group, dim))
         if not boxed:
             # A center more than twice as far from the favorite as any lane is cannot be nearer to one.
             reach = highest(squared_distance(group, favorite)) * np.float32(4 + _MARGIN * n_dims) + _TINY
     label, best = splat(np.int32(0)), splat(np.float32(np.inf))
-    for part in range(len(codebook.groups)):
+    for part in range((k + LANES - 1) // LANES):
         candidates, centers = first_bits(k - part * LANES), codebook.groups[part]
         if prune and boxed:
             candidates &= bitmask(_handicap(centers, favorite, box, n_dims) <= 0)
@@ -124,13 +131,19 @@ def _nearer(
 @inline
 def nearest_to_lane(group: np.ndarray, lane: int, codebook: Codebook) -> int:
     """The center nearest to one lane of a group."""
+    return _nearest_to_lane(group, lane, codebook, len(codebook.rows))
+
+
+@inline
+def _nearest_to_lane(group: np.ndarray, lane: int, codebook: Codebook, k: int) -> int:
     found, best = 0, np.float32(np.inf)
-    for part in range(len(codebook.groups)):
+    for part in range((k + LANES - 1) // LANES):
         distance = squared_distance(codebook.groups[part], group[: codebook.n_dims, lane])
+        distance = where(lane_numbers() < k - part * LANES, distance, np.inf)
         least = lowest(distance)
         center = part * LANES + first_bit(bitmask(distance == least))
         found, best = center if least < best else found, min(least, best)
-    return min(found, len(codebook.rows) - 1)
+    return found
 
 
 @in_strips

@@ -21,8 +21,8 @@ Init = str | tuple[tuple[float, ...], ...]
 #: What users may pass for one. Centers of one band may be a flat list.
 InitLike = Literal["split", "k-means++", "random"] | Sequence[Sequence[float]] | Sequence[float] | np.ndarray
 
-#: A cluster's principal axis is estimated from about 256 of its points.
-_PROBES = 256
+#: A cluster's principal axis is estimated from about this many of its points. More do not lower the error.
+_PROBES = 32
 
 #: The splitting kernel returns to Python after this much work, so that Ctrl-C is heard.
 _VALUES_PER_CALL = 1 << 22

@@ -9,6 +9,9 @@ llvmlite alone. That code must stand by itself, which sets the rules for a kerne
   comes from `lanes.scratch`.
 - It names other kernels and constants directly, not as attributes of a module, so that the cache sees them.
 
+A kernel whose first argument is a plain Python function runs as plain Python. So one loop serves both a small
+job, in a single call, and a large one whose steps that function shares among threads.
+
 Kernels release the GIL, and division by zero follows NumPy. Writing to a read-only array is a ValueError.
 With NUMBA_BOUNDSCHECK=1 kernels check indices, and with NUMBA_DISABLE_JIT=1 they run as plain Python.
 """
@@ -47,6 +50,8 @@ class Kernel(Function):
 
     def __call__(self, *args: object) -> Any:
         stop_if_interrupted()
+        if args and type(args[0]) is FunctionType:
+            return self.function(*args)
         if INTERPRETED:
             from pixclust.runtime.compiler.interpreter import run
 

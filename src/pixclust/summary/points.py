@@ -87,12 +87,12 @@ class Summary:
             per_pixel = error / self.space.scaling.unit**2 / self.weight
         width = math.sqrt(12 * cell_tolerance * per_pixel / n_dims)
         for finer in (1, 3, 9):
-            points = self.cells(width / finer)
+            points = self.cells(width / finer, may_be_rough=True)
             if len(points) >= _POINTS_PER_CLASS * k or not points.hidden:
-                return replace(points, rough=len(points) > _FEW_PIXELS)
+                return points
         return self.cells(0)
 
-    def cells(self, width: float) -> Points:
+    def cells(self, width: float, may_be_rough: bool = False) -> Points:
         """Merge the pixels in each cell of this local width into their mean; at 0, only equal pixels."""
         size, n_dims = len(self.sample.weights), self.space.n_dims
         values = np.empty((size, n_dims), np.float32)
@@ -101,9 +101,8 @@ class Summary:
         sums = np.zeros((size // 2 + 1, n_dims + 1))
         count = _merge_cells(self.groups, self.sample.weights, per_width, empty_slots(size), cells, sums)
         hidden, weights = float(sums[0, 0]), cells.weights[:count]
-        points = Points(
-            values[:count], weights, self.space.scaling, width * (hidden > 0), hidden, self._step()
-        )
+        rough, cell = may_be_rough and count > _FEW_PIXELS, width * (hidden > 0)
+        points = Points(values[:count], weights, self.space.scaling, cell, hidden, self._step(), rough)
         if count == size:  # No pixels were merged, as is usual in many bands, so `groups` is known.
             vars(points)["groups"] = self.groups
         return points

@@ -9,7 +9,7 @@ import numpy as np
 
 from pixclust.cluster.nearest import squared_distance
 from pixclust.image.blocks import grouped, ungrouped
-from pixclust.runtime.kernel import kernel
+from pixclust.runtime.kernel import in_strips, kernel
 from pixclust.runtime.lanes import LANES, fma, load, splat, store, total
 from pixclust.summary.points import Points
 from pixclust.summary.rows import draw
@@ -105,9 +105,19 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 @kernel
 def _project(groups: np.ndarray, middle: np.ndarray, axes: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(groups)):
-        for axis in range(len(axes)):
-            along = splat(np.float32(0))
-            for dim in range(len(middle)):
-                along = fma(load(groups[index], dim) - middle[dim], axes[axis, dim], along)
-            store(out[index], axis, along)
+        _project_group((groups[index], out[index]), middle, axes)
         store(out[index], len(axes), squared_distance(groups[index], middle))
+
+
+@in_strips
+def _project_group(groups: tuple[np.ndarray, np.ndarray], middle: np.ndarray, axes: np.ndarray) -> None:
+    group, out = groups
+    for one in range(0, len(axes), 2):  # Two axes share the reading of each value.
+        other = min(one + 1, len(axes) - 1)
+        along_one = along_other = splat(np.float32(0))
+        for dim in range(len(middle)):
+            offset = load(group, dim) - middle[dim]
+            along_one = fma(offset, axes[one, dim], along_one)
+            along_other = fma(offset, axes[other, dim], along_other)
+        store(out, one, along_one)
+        store(out, other, along_other)

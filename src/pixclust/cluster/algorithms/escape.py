@@ -5,9 +5,11 @@ and lets all settle again. A round that does not help is undone. This
 follows Fritzke's breathing k-means, with Ward's criterion to choose what goes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from pixclust.cluster.algorithms.lloyd import Lloyd, State, add_point
+from pixclust.cluster.algorithms.lloyd import Assign, Lloyd, Log, State, Stop, add_point, iterate, over_parts
 from pixclust.cluster.nearest import Codebook, place, squared_distance
 from pixclust.runtime.hashing import fraction
 from pixclust.runtime.kernel import inline, kernel
@@ -21,9 +23,10 @@ from pixclust.runtime.lanes import (
     load,
     lowest,
     splat,
+    store,
+    total,
     where,
 )
-from pixclust.summary.points import Points
 
 #: A trial stops when an iteration lowers the error by less than this fraction.
 _GAIN = 0.002
@@ -34,53 +37,115 @@ _MOST_ROUNDS = 10
 FEW_POINTS = 600
 
 
-def escape(points: Points, centers: np.ndarray, seed: int, thorough: bool = False) -> np.ndarray | None:
-    """Local centers with less error than `centers`, or None if none were found."""
-    k = len(centers)
-    best = first = Lloyd(points, centers)
-    least, failures = best.assign(), 0
+class _Work(NamedTuple):
+    """Room for the steps of a round.
+
+    Attributes:
+        trial: the state that is tried, with room for the added centers.
+        tallies: two numbers for each of its centers.
+        partners: one integer for each.
+    """
+
+    trial: State
+    log: Log
+    tallies: np.ndarray
+    partners: np.ndarray
+
+
+def escape(lloyd: Lloyd, seed: int, thorough: bool) -> bool:
+    """Move an iteration whose points are assigned to less error, and say whether that was possible.
+
+    A search that is not `thorough` gives up after two rounds that gain little, instead of four.
+    """
+    k, size = len(lloyd.centers), len(lloyd.state.labels)
+    if not 1 < k < size:
+        return False
     # How many centers move, after each number of rounds that gained too little. Moving several finds a
     # class that hides in a cluster with little error; moving few disturbs less.
-    sizes = [2 + k // 8, 8]
-    # On binned colors, two more rounds lower the error by only 0.1%.
-    if thorough or not points.hidden or points.n_dims > 3:
-        sizes += [1 + k // 16, 4 + k // 16]
-    for round_ in range(_MOST_ROUNDS if 1 < k < len(points) else 0):
-        moves = min(sizes[failures], k, len(points) - k)
-        more = np.concatenate([best.centers, best.centers[:moves]])
-        _add_centers(best.state, seed + round_, failures, np.zeros((2, k)), more[k:])
-        trial = best.moved_to(more)
-        trial.settle(_MOST_ITERATIONS, 4 * _GAIN)
-        _merge_centers(
-            trial.state.codebook, trial.class_weights, k, np.empty(len(more)), np.full(len(more), -1)
-        )
-        trial = best.moved_to(trial.centers[:k])
-        error = trial.settle(_MOST_ITERATIONS, _GAIN)
-        if len(points) < FEW_POINTS and trial.n_parts == 1:
-            _move_singly(trial.state)
-            trial = trial.moved_to(trial.centers)
-            error = trial.assign()
-        failures += error > least * (1 - _GAIN)
-        if error < least:
-            best, least = trial, error
-        if failures == len(sizes):
-            break
-    return None if best is first else best.centers
+    moves = [min(count, k, size - k) for count in (2 + k // 8, 8, 1 + k // 16, 4 + k // 16)][
+        : 2 + 2 * thorough
+    ]
+    room, singly = k + max(moves), size < FEW_POINTS and lloyd.n_parts == 1
+    log = Log.of_errors(_MOST_ITERATIONS)
+    work = _Work(lloyd.room_for(room), log, np.empty((2, room)), np.empty(room, np.int64))
+    return bool(_escape(lloyd.assigner, lloyd.state, work, np.array(moves), seed % (1 << 30), singly))
 
 
 @kernel
-def _move_singly(state: State) -> None:
+def _escape(assign: Assign, best: State, work: _Work, moves: np.ndarray, seed: int, singly: bool) -> bool:
+    k, trial = len(best.codebook.rows), work.trial
+    first = least = _error(best)
+    failures = 0
+    for round_ in range(_MOST_ROUNDS):
+        more = k + moves[failures]
+        _copy_classes(best, trial)
+        _copy_centers(best.codebook, trial.codebook)
+        _add_centers(best, seed + round_, failures, work.tallies, trial.codebook, more)
+        _settle(assign, work, more, _MOST_ITERATIONS, 4 * _GAIN)
+        for center in range(more):
+            work.tallies[0, center] = over_parts(trial.sums, center, trial.values.shape[1])
+        _merge_centers(trial.codebook, work.tallies[0, :more], k, work.tallies[1], work.partners)
+        _copy_classes(best, trial)
+        error = _settle(assign, work, k, _MOST_ITERATIONS, _GAIN)
+        if singly:
+            _move_singly(trial, k)
+            error = _settle(assign, work, k, 0, 0.0)
+        failures += int(error >= least * (1 - _GAIN))
+        if error < least:
+            least = error
+            _copy_classes(trial, best)
+            _copy_centers(trial.codebook, best.codebook)
+        if failures == len(moves):
+            break
+    return least < first
+
+
+@kernel
+def _settle(assign: Assign, work: _Work, k: int, max_iter: int, gain: float) -> float:
+    last = iterate(assign, work.trial, k, 0, Stop(max_iter, gain, 0.0, 0.0), work.log)
+    return work.log.errors[min(last, max_iter)]
+
+
+@kernel
+def _error(state: State) -> float:
+    error = 0.0
+    for start in range(0, len(state.weights), LANES):
+        error += total(cast(load(state.distances, start), np.float64) * load(state.weights, start))
+    return error
+
+
+@kernel
+def _copy_classes(source: State, target: State) -> None:
+    """Copy the labels, distances and sums. Centers that only the target has room for get no points."""
+    for start in range(0, len(source.labels), LANES):
+        store(target.labels, start, load(source.labels, start))
+        store(target.distances, start, load(source.distances, start))
+    for part in range(len(target.sums)):
+        for center in range(target.sums.shape[1]):
+            for column in range(target.sums.shape[2]):
+                is_shared = center < source.sums.shape[1]
+                target.sums[part, center, column] = source.sums[part, center, column] if is_shared else 0.0
+
+
+@kernel
+def _copy_centers(source: Codebook, target: Codebook) -> None:
+    for center in range(min(len(source.rows), len(target.rows))):
+        for dim in range(source.n_dims):
+            place(target, center, dim, source.rows[center, dim])
+
+
+@kernel
+def _move_singly(state: State, k: int) -> None:
     """Hartigan's method: move each point to where it adds least error, counting its own pull on the means.
 
     A heavy point holds its center close, so Lloyd's iteration never lets it go.
     """
-    centers, sums = state.codebook.rows, state.sums[0]
-    n_dims = centers.shape[1]
+    sums, n_dims = state.sums[0], state.values.shape[1]
     for _ in range(_MOST_ITERATIONS):
         settled, point = True, 0
         while point < len(state.labels):
             start = point - point % LANES
-            best = _cheapest_classes(state, start)
+            best = _cheapest_classes(state, k, start)
             unseen = (lane_numbers() >= point - start) & (lane_numbers() < len(state.labels) - start)
             movers = bitmask(unseen & (best != load(state.labels, start)))
             if not movers:
@@ -93,16 +158,16 @@ def _move_singly(state: State) -> None:
                 for side, change in ((old, -weight), (new, weight)):
                     add_point(sums, side, state.values, point, change, n_dims)
                     for dim in range(n_dims):
-                        centers[side, dim] = sums[side, dim] / sums[side, n_dims]
+                        place(state.codebook, side, dim, sums[side, dim] / sums[side, n_dims])
             point += 1
         if settled:
             break
 
 
 @inline
-def _cheapest_classes(state: State, start: int) -> Lanes:
+def _cheapest_classes(state: State, k: int, start: int) -> Lanes:
     """For a group of points, the class to whose error each adds least."""
-    k, n_dims = state.codebook.rows.shape
+    n_dims = state.values.shape[1]
     best = own = load(state.labels, start)
     weights, least = load(state.weights, start), splat(np.float32(np.inf))
     for center in range(k):
@@ -115,14 +180,18 @@ def _cheapest_classes(state: State, start: int) -> Lanes:
 
 
 @kernel
-def _add_centers(state: State, seed: int, failures: int, tallies: np.ndarray, added: np.ndarray) -> None:
+def _add_centers(
+    state: State, seed: int, failures: int, tallies: np.ndarray, into: Codebook, end: int
+) -> None:
     """Put a center on a point of each of the worst clusters, drawn by its part in the error.
 
     After a failure the clusters are drawn at random too, and the first center goes to the farthest point,
     which may belong to a class that is rare but far from the rest.
     """
-    errors, drawn = tallies[0], tallies[1]
-    farthest = 0
+    k, farthest = len(state.codebook.rows), 0
+    errors, drawn = tallies[0, :k], tallies[1, :k]
+    for cluster in range(k):
+        errors[cluster] = drawn[cluster] = 0
     for point in range(len(state.labels)):
         own, part = np.uint32(state.labels[point]), state.weights[point] * state.distances[point]
         errors[own] += part
@@ -131,23 +200,24 @@ def _add_centers(state: State, seed: int, failures: int, tallies: np.ndarray, ad
         farthest = point if state.distances[point] > state.distances[farthest] else farthest
     for cluster in range(len(errors) if failures else 0):
         errors[cluster] *= 1 + 2 * fraction(cluster - (seed << 32))
-    for index in range(len(added)):
+    for center in range(k, end):
         worst = 0
         for cluster in range(len(errors)):
             worst = cluster if errors[cluster] > errors[worst] else worst
-        point = farthest if failures == 1 and index == 0 else int(drawn[worst])
+        point = farthest if failures == 1 and center == k else int(drawn[worst])
         errors[worst] = -1
-        for dim in range(added.shape[1]):
-            added[index, dim] = state.values[point, dim]
+        for dim in range(into.n_dims):
+            place(into, center, dim, state.values[point, dim])
 
 
 @kernel
 def _merge_centers(
     codebook: Codebook, weights: np.ndarray, k: int, costs: np.ndarray, partners: np.ndarray
 ) -> None:
-    """Merge the cheapest pair until `k` centers are left, in the first rows. `partners` starts as -1."""
-    centers = codebook.rows
-    count, n_dims = centers.shape
+    """Merge the cheapest pair until `k` of the centers that have `weights` are left, in the first rows."""
+    centers, count, n_dims = codebook.rows, len(weights), codebook.n_dims
+    for center in range(count):
+        partners[center] = -1
     while count > k:
         cheapest = 0
         for center in range(count):

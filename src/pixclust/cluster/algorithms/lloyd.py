@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.nearest import Codebook, nearest, place
+from pixclust.cluster.nearest import Codebook, nearest_of_first, place
 from pixclust.image.blocks import first_bits
 from pixclust.runtime.kernel import inline, kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, load, square, store, total
@@ -45,15 +45,20 @@ class Stop(NamedTuple):
     hidden: float = 0.0
 
 
-class _Log(NamedTuple):
-    """Room for the (steps, K, dimensions) centers and the errors of a start and of its iterations.
-
-    With `_NO_CENTERS`, only the errors are kept.
-    """
+class Log(NamedTuple):
+    """Room for the (steps, K, dimensions) centers and the errors of a start and of its iterations."""
 
     centers: np.ndarray
     errors: np.ndarray
 
+    @classmethod
+    def of_errors(cls, max_iter: int) -> "Log":
+        """A log that keeps no centers."""
+        return cls(_NO_CENTERS, np.empty(max_iter + 1))
+
+
+#: `assign(state, k, part)` gives points to the nearest of the first `k` centers, and returns their error.
+Assign = Callable[[State, int, int], float]
 
 #: One call of a kernel makes at most this many iterations, so that Ctrl-C is heard.
 _STEPS_PER_CALL = 40
@@ -67,6 +72,7 @@ class Lloyd:
     def __init__(self, points: Points, centers: np.ndarray) -> None:
         k, n_dims = centers.shape
         n_parts = min(1 + len(points) * min(k, 32) * n_dims // _PART_WORK, len(points.groups), 64)
+        self.assigner: Assign = _assign if n_parts == 1 else _assign_in_parallel
         self.state = State(
             points.groups,
             points.values,
@@ -95,22 +101,24 @@ class Lloyd:
         return self.state.codebook.rows
 
     @property
-    def class_weights(self) -> np.ndarray:
-        return self.state.sums[:, :, -2].sum(axis=0)
-
-    @property
     def class_sizes(self) -> np.ndarray:
         """The number of points in each class."""
-        return self.state.sums[:, :, -1].sum(axis=0)
+        return np.add.reduce(self.state.sums[:, :, -1])
 
-    def moved_to(self, centers: np.ndarray) -> "Lloyd":
-        """Another iteration, from as many centers or more. Points that keep their class cost it less."""
-        groups, values, weights, _, labels, distances, sums = self.state
-        more = np.zeros((self.n_parts, len(centers), sums.shape[2]))
-        more[:, : sums.shape[1]] = sums
-        other, codebook = object.__new__(Lloyd), Codebook.of(centers.copy())
-        other.state = State(groups, values, weights, codebook, labels.copy(), np.empty_like(distances), more)
-        return other
+    def room_for(self, k: int) -> State:
+        """An unset state of the same points, with room for `k` centers."""
+        groups, values, weights, codebook, labels, distances, sums = self.state
+        n_dims = values.shape[1]
+        rows, packed = (
+            np.zeros((k, n_dims), np.float32),
+            np.zeros((-(-k // LANES), n_dims, LANES), np.float32),
+        )
+        room = np.empty_like(labels), np.empty_like(distances), np.empty((len(sums), k, n_dims + 2))
+        return State(groups, values, weights, Codebook(rows, packed, codebook.n_dims), *room)
+
+    def move_to(self, centers: np.ndarray) -> None:
+        """Put the centers elsewhere. Points that keep their class cost the next assignment less."""
+        self.state = self.state._replace(codebook=Codebook.of(centers.copy()))
 
     def assign(self) -> float:
         """Give each point to its nearest center, and return the weighted sum of squares."""
@@ -121,12 +129,12 @@ class Lloyd:
 
         A center without points moves to the farthest point instead.
         """
-        return float(_update(self.state))
+        return float(_update(self.state, len(self.centers)))
 
     def settle(self, max_iter: int, gain: float) -> float:
         """Iterate until the error falls by less than the share `gain`, and return the error."""
-        errors = np.empty(max_iter + 1)
-        return float(errors[min(self._iterate(Stop(max_iter, gain), _Log(_NO_CENTERS, errors)), max_iter)])
+        log = Log.of_errors(max_iter)
+        return float(log.errors[min(self._iterate(Stop(max_iter, float(gain)), log), max_iter)])
 
     def descend(self, stop: Stop) -> tuple[list[np.ndarray], list[float], bool]:
         """The centers and the errors at the start and after each iteration, and whether they converged."""
@@ -134,41 +142,38 @@ class Lloyd:
         errors: list[float] = []
         while True:
             count = min(stop.max_iter - max(len(errors) - 1, 0), _STEPS_PER_CALL)
-            log = _Log(np.empty((count + 1, *self.centers.shape), np.float32), np.empty(count + 1))
-            last = self._iterate(stop._replace(max_iter=count), log)
+            log = Log(np.empty((count + 1, *self.centers.shape), np.float32), np.empty(count + 1))
+            last = self._iterate(Stop(count, *stop[1:]), log)
             steps = slice(bool(errors), last + 1)
             centers += list(log.centers[steps].copy())
             errors += log.errors[steps].tolist()
             if last <= count or len(errors) > stop.max_iter:
                 return centers, errors, last <= count
 
-    def _iterate(self, stop: Stop, log: _Log) -> int:
-        if self.n_parts == 1:
-            return int(_settle(_assign, self.state, 0, stop, log))
+    def _iterate(self, stop: Stop, log: Log) -> int:
+        return int(iterate(self.assigner, self.state, len(self.centers), 0, stop, log))
 
-        def in_parallel(state: State, _: int) -> float:
-            def assign_part(part: int) -> float:
-                errors = np.empty(1)
-                _settle(_assign, state, part, Stop(0), _Log(_NO_CENTERS, errors))
-                return errors[0]
 
-            return sum(parallel_map(assign_part, range(self.n_parts)))
+def _assign_in_parallel(state: State, k: int, _: int) -> float:
+    def assign_part(part: int) -> float:
+        log = Log.of_errors(0)
+        iterate(_assign, state, k, part, Stop(0), log)
+        return log.errors[0]
 
-        return int(_settle.function(in_parallel, self.state, 0, stop, log))
+    return sum(parallel_map(assign_part, range(len(state.sums))))
 
 
 @kernel
-def _settle(assign: Callable[[State, int], float], state: State, part: int, stop: Stop, log: _Log) -> int:
+def iterate(assign: Assign, state: State, k: int, part: int, stop: Stop, log: Log) -> int:
     """Assign the points, and iterate. Return the last step's number, or one more if it did not converge.
 
-    Each iteration ends with an assignment that leaves no class empty. To share the parts among threads, this
-    function is run as plain Python.
+    Each iteration ends with an assignment that leaves none of the first `k` classes empty.
     """
     step, moved, latest = 0, np.inf, np.inf
     while True:
-        error = assign(state, part)
-        if step and 0 < error < latest and _has_empty(state.sums):
-            _update(state)
+        error = assign(state, k, part)
+        if step and 0 < error < latest and _has_empty(state.sums, k):
+            _update(state, k)
             moved, latest = np.inf, error
             continue
         log.errors[step], latest = error + stop.hidden, np.inf
@@ -180,15 +185,15 @@ def _settle(assign: Callable[[State, int], float], state: State, part: int, stop
         step += 1
         if step > stop.max_iter:
             return step
-        moved = _update(state)
+        moved = _update(state, k)
 
 
 @kernel
-def _has_empty(sums: np.ndarray) -> bool:
+def _has_empty(sums: np.ndarray, k: int) -> bool:
     center = 0
-    while center < sums.shape[1] and _over_parts(sums, center, sums.shape[2] - 1):
+    while center < k and over_parts(sums, center, sums.shape[2] - 1):
         center += 1
-    return center < sums.shape[1]
+    return center < k
 
 
 @kernel
@@ -201,13 +206,13 @@ def _copy(centers: np.ndarray, out: np.ndarray) -> None:
 
 
 @inline
-def _assign(state: State, part: int) -> float:
+def _assign(state: State, k: int, part: int) -> float:
     n_groups, n_dims = len(state.groups), state.codebook.n_dims
     sums = state.sums[part]
     error = 0.0
     for index in range(n_groups * part // len(state.sums), n_groups * (part + 1) // len(state.sums)):
         start = index * LANES
-        label, distance = nearest(state.groups[index], state.codebook)
+        label, distance = nearest_of_first(state.groups[index], state.codebook, k)
         store(state.distances, start, distance)
         error += total(cast(distance, np.float64) * load(state.weights, start))
         old = load(state.labels, start)
@@ -242,13 +247,13 @@ def add_point(
 
 
 @kernel
-def _update(state: State) -> float:
+def _update(state: State, k: int) -> float:
     centers, sums = state.codebook.rows, state.sums
-    k, n_dims = centers.shape
+    n_dims = centers.shape[1]
     longest = 0.0
     for center in range(k):
-        weight = _over_parts(sums, center, n_dims)
-        empty = _over_parts(sums, center, n_dims + 1) == 0
+        weight = over_parts(sums, center, n_dims)
+        empty = over_parts(sums, center, n_dims + 1) == 0
         farthest = 0
         if empty:
             for point in range(len(state.distances)):
@@ -262,7 +267,7 @@ def _update(state: State) -> float:
         moved = 0.0
         for dim in range(n_dims):
             mean = (
-                state.values[farthest, dim] if empty else np.float32(_over_parts(sums, center, dim) / weight)
+                state.values[farthest, dim] if empty else np.float32(over_parts(sums, center, dim) / weight)
             )
             moved += square(np.float64(mean) - centers[center, dim])
             place(state.codebook, center, dim, mean)
@@ -271,7 +276,8 @@ def _update(state: State) -> float:
 
 
 @inline
-def _over_parts(sums: np.ndarray, center: int, column: int) -> float:
+def over_parts(sums: np.ndarray, center: int, column: int) -> float:
+    """One of a center's `State.sums`, over all the parts."""
     result, part = 0.0, 0
     while part < len(sums):
         result += sums[part, center, column]
