@@ -29,4 +29,5 @@ def darkest_first(values: np.ndarray, white: float | None) -> np.ndarray:
     """The order of (n, bands) values: by luminance if they are sRGB up to `white`, else by their mean."""
     srgb = white is not None and values.shape[1] == 3
     brightness = decode_srgb(values / white) @ LUMINANCE if srgb else values.mean(axis=1)
-    return np.lexsort([*values.T[::-1], brightness])
+    is_tied = len(set(brightness.tolist())) < len(values)
+    return np.lexsort([*values.T[::-1], brightness]) if is_tied else brightness.argsort()

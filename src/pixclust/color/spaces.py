@@ -173,11 +173,17 @@ class Space:
 
     def conversion(self, dtype: np.dtype) -> Conversion:
         """The space as kernels take it. Types wider than float32 are centered before they are narrowed."""
-        wide = np.promote_types(dtype, np.float32)
-        offset, scale = np.array(self.offset), np.array(self.scale)
-        if self.band_map:  # Its order is left to `blocks.converting`.
-            offset, scale = offset / self.band_map.gain + self.band_map.origin, scale * self.band_map.gain
-        return Conversion(offset.astype(wide), scale.astype(wide), *self.transform)
+        if dtype not in self._conversions:
+            wide = np.promote_types(dtype, np.float32)
+            offset, scale = np.array(self.offset), np.array(self.scale)
+            if self.band_map:  # Its order is left to `blocks.converting`.
+                offset, scale = offset / self.band_map.gain + self.band_map.origin, scale * self.band_map.gain
+            self._conversions[dtype] = Conversion(offset.astype(wide), scale.astype(wide), *self.transform)
+        return self._conversions[dtype]
+
+    @cached_property
+    def _conversions(self) -> dict[np.dtype, Conversion]:
+        return {}
 
     def level_step(self, pixels: np.ndarray) -> float:
         """About how far one level of these integer pixels reaches in the working space."""

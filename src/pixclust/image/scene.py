@@ -100,11 +100,14 @@ class Scene:
     def piece(self, window: Window) -> Piece:
         return Piece.of(self.image.data, self.masks, window)
 
-    def windows(self, shared: bool = True) -> list[Window]:
-        """Windows that cover the image. With `shared`, even a small image gives every thread one."""
+    def windows(self, shared: bool = True, stride: int = 1) -> list[Window]:
+        """Windows that cover the image. With `shared`, even a small image gives every thread one.
+
+        For work that reads only one pixel in `stride`, they are larger if the others cost nothing.
+        """
         image = self.image
         pixel_bytes = image.data.shape[-1] * image.dtype.itemsize
-        n_bytes = BLOCK_BYTES
+        n_bytes = BLOCK_BYTES * (stride if isinstance(image.data, np.ndarray) and not self.masks else 1)
         if shared:
             n_bytes = min(n_bytes, max(_SMALLEST_BLOCK_BYTES, -(-image.size * pixel_bytes // thread_count())))
         return windows(
@@ -128,10 +131,15 @@ class Scene:
         return backend_of(data).map(data, self.masks, work, np.dtype(dtype), channels, halo)
 
     def fold(
-        self, work: Callable[[Piece], T], merge: Callable[[list[T]], T], stage: str, shared: bool = True
+        self,
+        work: Callable[[Piece], T],
+        merge: Callable[[list[T]], T],
+        stage: str,
+        shared: bool = True,
+        stride: int = 1,
     ) -> T:
         """Merge the results of `work` on every piece. `merge` must accept any grouping and order."""
-        data, cut = self.image.data, functools.partial(self.windows, shared)
+        data, cut = self.image.data, functools.partial(self.windows, shared, stride)
         return backend_of(data).fold(data, self.masks, work, merge, cut, stage)
 
 

@@ -73,9 +73,9 @@ def corrected_sample(
 
 def _overstated_gain(sample: Sample, labels: np.ndarray, counts: np.ndarray, centers: np.ndarray) -> float:
     """The most by which the sample overstates the error that one rarely sampled class saves."""
-    is_rare = np.bincount(labels, minlength=len(counts)) < _FEW_SAMPLED
-    if not is_rare.any():
+    if counts.min() >= _FEW_SAMPLED * sample.weights.max():
         return 0
+    is_rare = np.bincount(labels, minlength=len(counts)) < _FEW_SAMPLED
     excess = np.where(is_rare, np.bincount(labels, sample.weights, len(counts)) - counts, 0)
     # Without a class of their own, its pixels would add their distance to the next center.
     gains = (

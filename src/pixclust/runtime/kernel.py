@@ -27,7 +27,7 @@ import numpy as np
 
 from pixclust.runtime.compiler import cache, host, machine_code
 from pixclust.runtime.compiler.function import Const as Const
-from pixclust.runtime.compiler.function import Function
+from pixclust.runtime.compiler.function import Function, describe
 from pixclust.runtime.process import fork_safe_lock
 from pixclust.runtime.progress import COMPILING, report
 from pixclust.runtime.properties import cached_property
@@ -46,10 +46,16 @@ class Kernel(Function):
     def __init__(self, function: Callable, inline: bool, in_strips: bool = False) -> None:
         functools.update_wrapper(self, function)
         super().__init__(function, inline, in_strips)
-        self._entries: dict[tuple, Callable[[list], float | None]] = {}
+        self._entries: dict[tuple, machine_code.Entry] = {}
+        self._latest: tuple[machine_code.Entry, tuple] = (lambda args, kinds: NotImplemented, ())
 
     def __call__(self, *args: object) -> Any:
         stop_if_interrupted()
+        entry, kinds = self._latest  # Most calls have the types of the one before.
+        result = entry(args, kinds)
+        return self._dispatch(args) if result is NotImplemented else result
+
+    def _dispatch(self, args: tuple) -> Any:
         if args and type(args[0]) is FunctionType:
             return self.function(*args)
         if INTERPRETED:
@@ -57,10 +63,12 @@ class Kernel(Function):
 
             return run(self, args)
         described: list = []
-        passed: list = []
-        _describe(args, described, passed)
+        kinds: list = []
+        describe(args, described, kinds)
         signature = tuple(described)
-        return (self._entries.get(signature) or self._build(signature, args))(passed)
+        entry = self._entries.get(signature) or self._build(signature, args)
+        self._latest = latest = entry, tuple(kinds)
+        return entry(args, latest[1])
 
     def __reduce__(self) -> str:
         return str(self.function.__qualname__)
@@ -85,7 +93,7 @@ class Kernel(Function):
         with _building:
             return str(host.target().emit_assembly(_compiler().optimized(self, args, "body")[0]))
 
-    def _build(self, signature: tuple, args: tuple) -> Callable[[list], float | None]:
+    def _build(self, signature: tuple, args: tuple) -> machine_code.Entry:
         with _building:
             name = f"{self.function.__name__.strip('<>')}_{_digest(self, signature)}"
             if signature not in self._entries and (kept := cache.fetch(machine_code.version(), name)):
@@ -141,23 +149,6 @@ def _compiler() -> ModuleType:
     from pixclust.runtime.compiler import entry
 
     return entry
-
-
-def _describe(args: tuple, signature: list, passed: list) -> None:
-    """Append the arguments' types to `signature` and their values to `passed`. This runs in every call."""
-    for arg in args:
-        kind = type(arg)
-        if isinstance(arg, np.ndarray):
-            signature += (arg.dtype, arg.ndim)
-            passed.append(arg)
-        elif kind is Const or kind is Kernel:
-            signature.append(arg)
-        elif isinstance(arg, tuple):
-            signature += (getattr(kind, "_fields", None), len(arg))
-            _describe(arg, signature, passed)
-        else:
-            signature.append(kind)
-            passed.append(arg)
 
 
 def _contents(code: CodeType, names: dict[str, object]) -> list:

@@ -10,7 +10,19 @@ from pixclust.color.spaces import Scaling, Space
 from pixclust.image.blocks import grouped, to_groups, ungrouped
 from pixclust.runtime.hashing import empty_slots, numbered
 from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, cast, floor, fma, load, reinterpret, scratch, splat, store
+from pixclust.runtime.lanes import (
+    LANES,
+    cast,
+    floor,
+    fma,
+    load,
+    reinterpret,
+    scratch,
+    splat,
+    square,
+    store,
+    total,
+)
 from pixclust.runtime.properties import cached_property
 from pixclust.summary.sample import Sample
 
@@ -59,7 +71,7 @@ class Points:
 
     def take(self, indices: np.ndarray) -> "Points":
         """Some of the points, or all in another order."""
-        return replace(self, values=self.values.take(indices, axis=0), weights=self.weights[indices])
+        return replace(self, values=self.values.take(indices, axis=0), weights=self.weights.take(indices))
 
 
 class Summary:
@@ -110,11 +122,7 @@ class Summary:
     def _variance(self) -> float:
         """The local variance, summed over dimensions, from a few groups spread over the sample."""
         every = max(1, len(self.groups) // min(_PROBED_GROUPS, 1 + _PROBED_ROWS // self.space.n_dims))
-        some = self.groups[:-1:every].transpose(1, 0, 2).reshape(self.space.n_dims, -1)
-        weights = self.sample.weights[: (len(self.groups) - 1) * LANES].reshape(-1, LANES)[::every].ravel()
-        shares = weights / weights.sum()
-        offsets = some - np.einsum("dn,n", some, shares)[:, None]
-        return float(np.einsum("dn,dn,n", offsets, offsets, shares))
+        return float(_variance(self.groups, self.sample.weights, every))
 
     def _step(self) -> float:
         if self.sample.pixels.dtype.kind == "f":
@@ -133,6 +141,21 @@ class _Cells(NamedTuple):
     values: np.ndarray
     weights: np.ndarray
     rows: np.ndarray
+
+
+@kernel
+def _variance(groups: np.ndarray, weights: np.ndarray, every: int) -> float:
+    variance = 0.0
+    for dim in range(groups.shape[1]):
+        weight = moment = squares = 0.0
+        for index in range(0, len(groups), every):
+            offset = cast(load(groups[index], dim) - groups[0, dim, 0], np.float64)
+            own = load(weights, index * LANES)
+            weight += total(own)
+            moment += total(own * offset)
+            squares += total(own * offset * offset)
+        variance += max(squares / weight - square(moment / weight), 0.0)
+    return variance
 
 
 @kernel

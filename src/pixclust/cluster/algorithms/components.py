@@ -44,7 +44,9 @@ def principal_components(points: Points, n_axes: int, seed: int) -> Points:
     influence = np.minimum(influence, _MOST_INFLUENCE * median) / median
     drawn, weights = draw(np.ones(len(points)), influence, _POINTS_PER_AXIS * n_axes, seed)
     scales = np.sqrt(weights * influence[drawn]) / np.sqrt(spread[drawn])
-    some = ((points.values[drawn] - middle) * scales[:, None]).astype(np.float32)
+    some = points.values.take(drawn, axis=0)
+    some -= middle
+    some *= scales.astype(np.float32)[:, None]
     values = _coordinates(points.groups, len(points), middle, _axes(some, n_axes, seed))
     along, across = values[:, :-1], values[:, -1]
     np.sqrt(np.maximum(across * (1 - _CANCELLATION) - np.einsum("ij,ij->i", along, along), 0), out=across)
@@ -61,7 +63,7 @@ def _coordinates(groups: np.ndarray, size: int, middle: np.ndarray, axes: np.nda
 def _axes(rows: np.ndarray, n_axes: int, seed: int) -> np.ndarray:
     """Orthonormal rows that about span the first principal axes of `rows`, as offsets from the middle."""
     by_point, by_dim = grouped(rows), grouped(np.ascontiguousarray(rows.T))
-    mixtures = np.random.default_rng(seed).standard_normal((n_axes, len(rows)), np.float32)
+    mixtures = np.random.default_rng(seed).random((n_axes, len(rows)), np.float32) - np.float32(0.5)
     axes = _orthonormal(_product(mixtures, by_dim, rows.shape[1]))
     # One round of power iteration is enough, as the axes need only span the directions that matter.
     mixtures = _orthonormal(_product(axes, by_point, len(rows)))

@@ -1,8 +1,9 @@
 """Turns a kernel into an object file. Only a process that finds no cached copy imports this, and Numba.
 
-Python calls the *entry*, which checks the arrays' flags and calls the *body*: the optimized kernel. The body
-takes each array's data as a parameter of its own, so LLVM works out which arrays it never writes to. The
-entry lets only those be read-only, and one compilation serves read-only and writable arrays alike.
+Python calls the *entry* with the tuple of arguments. It unpacks them, checks that they are of the types
+that it was compiled for, releases the GIL and calls the *body*: the optimized kernel. The body takes each
+array's data as a parameter of its own, so LLVM works out which arrays it never writes to. The entry lets
+only those be read-only, and one compilation serves read-only and writable arrays alike.
 """
 
 import gc
@@ -20,18 +21,7 @@ from numba.core.compiler import CompileResult
 from pixclust.runtime.compiler import host, machine_code
 from pixclust.runtime.compiler.function import Const, Function
 from pixclust.runtime.compiler.translation import modules_of, translated
-
-_POINTER = ir.PointerType(ir.IntType(8))
-_INDEX = ir.IntType(64)
-_STATUS = ir.IntType(32)
-
-#: Byte offsets of fields in NumPy's array object, which are part of its stable C interface.
-_DATA_OFFSET = object.__basicsize__
-_DIMENSIONS_OFFSET = object.__basicsize__ + 16
-_FLAGS_OFFSET = object.__basicsize__ + 48
-
-#: Bits of an array's flags: NPY_ARRAY_C_CONTIGUOUS and NPY_ARRAY_WRITEABLE.
-_CONTIGUOUS, _WRITABLE = 0x1, 0x400
+from pixclust.runtime.compiler.unpacking import DIMENSIONS_OFFSET, INDEX, POINTER, STATUS, Unpacker, field
 
 
 def compile_entry(kernel: Function, args: tuple, name: str) -> machine_code.Code:
@@ -39,11 +29,11 @@ def compile_entry(kernel: Function, args: tuple, name: str) -> machine_code.Code
     with _without_collection():
         module, body, arguments, result = optimized(kernel, args, f"{name}_body")
     written = _written(module.get_function(body.name), arguments)
-    module.link_in(llvm.parse_assembly(str(_entry(body, arguments, written, name))))
+    module.link_in(llvm.parse_assembly(str(_entry(body, args, written, name))))
     module.get_function(body.name).linkage = "internal"
     declared = [function.name for function in module.functions if function.is_declaration]
     imports = [symbol for symbol in declared if not symbol.startswith("llvm.")]
-    return machine_code.Code(arguments, result, written, imports, host.target().emit_object(module))
+    return machine_code.Code(result, written, imports, host.target().emit_object(module))
 
 
 def optimized(
@@ -112,23 +102,24 @@ def _passed(kinds: Iterable[types.Type]) -> Iterator[types.Type]:
             yield kind
 
 
-def _entry(body: ir.Function, arguments: list[str], written: list[int], name: str) -> ir.Module:
-    """The entry's module. It takes arrays as Python objects, which is the cheapest way through ctypes."""
+def _entry(body: ir.Function, args: tuple, written: list[int], name: str) -> ir.Module:
+    """The module of `status entry(&result, arguments, kinds)`, whose last two are Python tuples."""
     module = ir.Module(name)
     module.triple, module.data_layout = body.module.triple, body.module.data_layout
-    function = ir.Function(module, ir.FunctionType(_STATUS, body.ftype.args[: 1 + len(arguments)]), name)
-    builder = ir.IRBuilder(function.append_basic_block())
-    data = []
-    for position, array in enumerate(function.args[1:]):
-        if arguments[position] != "array":
-            continue
-        flags = _field(builder, array, _FLAGS_OFFSET, _STATUS)
-        checks = [(_CONTIGUOUS, machine_code.NOT_CONTIGUOUS), (_WRITABLE, machine_code.READ_ONLY)]
-        for flag, status in checks if position in written else checks[:1]:
-            with builder.if_then(builder.icmp_unsigned("==", builder.and_(flags, _STATUS(flag)), _STATUS(0))):
-                builder.ret(_STATUS(status))
-        data.append(_field(builder, array, _DATA_OFFSET, _POINTER))
-    builder.ret(builder.call(ir.Function(module, body.ftype, body.name), [*function.args, *data]))
+    function = ir.Function(module, ir.FunctionType(STATUS, [POINTER] * 3), name)
+    builder, (result, given, kinds) = ir.IRBuilder(function.append_basic_block()), function.args
+    unpacker, parameters, data = Unpacker(builder, kinds), [], []
+    # Only when every type has matched can an array be at fault.
+    for position, (value, like) in enumerate(list(unpacker.leaves(given, args))):
+        if isinstance(like, np.ndarray):
+            parameters.append(value)
+            data.append(unpacker.data(value, position in written))
+        else:
+            parameters.append(unpacker.number(value, body.ftype.args[1 + position]))
+    thread = unpacker.call("PyEval_SaveThread", POINTER)
+    status = builder.call(ir.Function(module, body.ftype, body.name), [result, *parameters, *data])
+    unpacker.call("PyEval_RestoreThread", ir.VoidType(), thread)
+    builder.ret(status)
     return module
 
 
@@ -140,8 +131,8 @@ def _body(compiled: CompileResult, name: str) -> tuple[ir.Function, list[str], s
         for kind in _passed(signature.args)
     ]
     module = context.create_module(name)
-    parameters = [_POINTER, *(kind or _POINTER for kind in kinds), *(_POINTER for kind in kinds if not kind)]
-    function = ir.Function(module, ir.FunctionType(_STATUS, parameters), name)
+    parameters = [POINTER, *(kind or POINTER for kind in kinds), *(POINTER for kind in kinds if not kind)]
+    function = ir.Function(module, ir.FunctionType(STATUS, parameters), name)
     builder = ir.IRBuilder(function.append_basic_block())
     incoming, data = iter(function.args[1:]), iter(function.args[1 + len(kinds) :])
 
@@ -152,7 +143,7 @@ def _body(compiled: CompileResult, name: str) -> tuple[ir.Function, list[str], s
         if isinstance(kind, types.BaseTuple):
             return context.make_tuple(builder, kind, [receive(item) for item in kind])
         if isinstance(kind, types.Literal):
-            return _INDEX(kind.literal_value)
+            return INDEX(kind.literal_value)
         if isinstance(kind, types.Function):
             return context.get_dummy_value()
         if isinstance(kind, types.Array):
@@ -169,20 +160,15 @@ def _body(compiled: CompileResult, name: str) -> tuple[ir.Function, list[str], s
     with builder.if_then(status.is_error, likely=False):
         with builder.if_then(status.is_user_exc):
             give(status.excinfoptr)
-        builder.ret(_STATUS(machine_code.RAISED))
+        builder.ret(STATUS(machine_code.RAISED))
     result = None
     if signature.return_type != types.none:
         wide = types.float64 if isinstance(signature.return_type, types.Float) else types.int64
         value = context.cast(builder, value, signature.return_type, wide)
         give(value)
         result = str(value.type)
-    builder.ret(_STATUS(0))
+    builder.ret(STATUS(0))
     return function, [str(kind or "array") for kind in kinds], result
-
-
-def _field(builder: ir.IRBuilder, array: ir.Value, offset: int, kind: ir.Type) -> ir.Value:
-    """Load a field of a NumPy array object."""
-    return builder.load(builder.bitcast(builder.gep(array, [_INDEX(offset)]), kind.as_pointer()))
 
 
 def _view(
@@ -190,9 +176,9 @@ def _view(
 ) -> ir.Value:
     """Numba's view of a C-contiguous NumPy array object, whose items are at `data`."""
     element = context.get_data_type(kind.dtype)
-    dimensions = _field(builder, array, _DIMENSIONS_OFFSET, _INDEX.as_pointer())
-    shape = [builder.load(builder.gep(dimensions, [_INDEX(axis)])) for axis in range(kind.ndim)]
-    strides = [_INDEX(context.get_abi_sizeof(element))]
+    dimensions = field(builder, array, DIMENSIONS_OFFSET, INDEX.as_pointer())
+    shape = [builder.load(builder.gep(dimensions, [INDEX(axis)])) for axis in range(kind.ndim)]
+    strides = [INDEX(context.get_abi_sizeof(element))]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
     view = context.make_array(kind)(context, builder)

@@ -144,18 +144,16 @@ def _transpose(call: Call) -> None:
         kind = ir.VectorType(call.context.get_data_type(call.kinds[0].dtype), count)
         return builder.bitcast(builder.gep(data, [offset]), kind.as_pointer())
 
-    def pixel(lane: ir.Value) -> ir.Value:
-        return builder.load(vector_at(array.data, builder.add(index, builder.mul(lane, step)), side), align=1)
-
     halves = [
         ir.VectorType(I32, width)([i - i % side + half + i % side // 2 + i % 2 * width for i in range(width)])
         for half in (0, side // 2)
     ]
     with cgutils.for_range_slice(builder, I64(0), I64(LANES), I64(width)) as (first, _):
-        rows = [
-            call.joined([pixel(builder.add(first, I64(lane))) for lane in range(row, width, side)])
-            for row in range(side)
-        ]
+        start, pixels = builder.gep(array.data, [builder.add(index, builder.mul(first, step))]), []
+        for _ in range(width):  # From one address to the next, which saves a multiplication for each.
+            pixels.append(builder.load(vector_at(start, I64(0), side), align=1))
+            start = builder.gep(start, [step])
+        rows = [call.joined(pixels[row::side]) for row in range(side)]
         for _ in range(side.bit_length() - 1):
             pairs = zip(rows, rows[side // 2 :], strict=False)
             rows = [builder.shuffle_vector(a, b, half) for a, b in pairs for half in halves]

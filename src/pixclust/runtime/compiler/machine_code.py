@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pixclust.runtime.compiler.function import CHECK_BOUNDS
+from pixclust.runtime.compiler.function import CHECK_BOUNDS, Const, Function, describe, nested
 from pixclust.runtime.compiler.host import binding, processor, target
 
 if TYPE_CHECKING:
@@ -28,17 +28,18 @@ NOT_CONTIGUOUS = 2
 #: An entry's status if it was given a read-only array that the kernel might write to.
 READ_ONLY = 3
 
-_C_TYPES: dict[str, Any] = {
-    "array": ctypes.py_object,
-    "i8": ctypes.c_bool,
-    "i64": ctypes.c_int64,
-    "float": ctypes.c_float,
-    "double": ctypes.c_double,
-}
+#: An entry's status if the arguments are not of the types that it was compiled for.
+OTHER_TYPES = 4
+
+#: `entry(arguments, kinds)` returns the kernel's result, or `NotImplemented` for arguments of other types.
+#: `kinds` is from `describe`.
+Entry = Callable[[tuple, tuple], Any]
 
 #: The source files that decide what machine code a kernel becomes.
 _GENERATORS = (
     "entry.py",
+    "unpacking.py",
+    "function.py",
     "translation.py",
     "lanes_codegen.py",
     "lanes_values.py",
@@ -48,16 +49,14 @@ _GENERATORS = (
 
 
 class Code(NamedTuple):
-    """An object file with one function, the *entry*: `status entry(&result, *arguments)`.
+    """An object file with one function, the *entry*.
 
     Attributes:
-        arguments: the type of each, as a key of `_C_TYPES`.
-        result: likewise, or None.
-        written: the positions among `arguments` of the arrays that the kernel might write to.
+        result: the LLVM type of the kernel's result, or None.
+        written: the arrays that it might write to, as positions among the arrays and numbers that it takes.
         imports: the C functions that it calls.
     """
 
-    arguments: list[str]
     result: str | None
     written: list[int]
     imports: list[str]
@@ -98,12 +97,12 @@ def _engine() -> "ExecutionEngine":
     return binding().create_mcjit_compiler(binding().parse_assembly(""), target())
 
 
-def load(name: str, code: Code, title: str) -> Callable[[list], float | None]:
-    """Link `code` into the process, and return a function of the list of its arguments.
-
-    `name` is the entry's symbol, and `title` is what errors call the kernel.
-    """
+def load(name: str, code: Code, title: str) -> Entry:
+    """Link `code` into the process. `name` is the entry's symbol, and `title` is what errors call it."""
     engine = _engine()
+    for symbol in code.imports:
+        if symbol.startswith("Py"):
+            binding().add_symbol(symbol, ctypes.cast(ctypes.pythonapi[symbol], ctypes.c_void_p).value)
     if not all(map(binding().address_of_symbol, code.imports)):
         # Where the process does not export the C math library, Numba supplies it.
         from pixclust.runtime.compiler.translation import register_symbols
@@ -111,32 +110,42 @@ def load(name: str, code: Code, title: str) -> Callable[[list], float | None]:
         register_symbols()
     engine.add_object_file(binding().ObjectFileRef.from_data(code.object_file))
     engine.finalize_object()
-    result_type = _C_TYPES[code.result or "i64"]
-    argument_types = [_C_TYPES[kind] for kind in code.arguments]
-    prototype = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(result_type), *argument_types)
+    result_type = ctypes.c_double if code.result == "double" else ctypes.c_int64
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.POINTER(result_type), *[ctypes.py_object] * 2)
     entry = prototype(engine.get_function_address(name))
 
-    def call(arguments: list) -> float | None:
+    def call(args: tuple, kinds: tuple) -> Any:
         result = result_type()
-        if status := entry(result, *arguments):
+        if status := entry(result, args, kinds):
+            if status == OTHER_TYPES:
+                return NotImplemented
             if status == READ_ONLY:
-                return call_on_copies(arguments)
+                return call_on_copies(args)
             if status == NOT_CONTIGUOUS:
                 raise TypeError(f"The kernel {title} takes only C-contiguous arrays.")
             raise RuntimeError(f"The kernel {title} failed with {_describe_exception(result)}")
         return result.value if code.result else None
 
-    def call_on_copies(arguments: list) -> float | None:
+    def call_on_copies(args: tuple) -> Any:
         """A kernel that might write to an array need not do so. Only a real change is an error."""
-        copies = {at: arguments[at].copy() for at in code.written if not arguments[at].flags.writeable}
-        result = call([copies.get(at, argument) for at, argument in enumerate(arguments)])
-        for at, copy in copies.items():
-            if copy.tobytes() != arguments[at].tobytes():
-                array = f"{copy.dtype} array of shape {copy.shape}"
-                raise ValueError(f"The kernel {title} cannot write to a read-only {array}.")
+        passed = [arg for arg in nested(args) if not isinstance(arg, (tuple, Const, Function))]
+        arrays = [passed[at] for at in code.written if not passed[at].flags.writeable]
+        copies = {id(array): array.copy() for array in arrays}
+        args, kinds = _replaced(args, copies), list[object]()
+        describe(args, [], kinds)
+        result = call(args, tuple(kinds))
+        for array in arrays:
+            if copies[id(array)].tobytes() != array.tobytes():
+                what = f"{array.dtype} array of shape {array.shape}"
+                raise ValueError(f"The kernel {title} cannot write to a read-only {what}.")
         return result
 
     return call
+
+
+def _replaced(args: tuple, by_id: dict[int, np.ndarray]) -> tuple:
+    """The arguments with some arrays exchanged. An entry reads plain tuples as it does named ones."""
+    return tuple(_replaced(arg, by_id) if isinstance(arg, tuple) else by_id.get(id(arg), arg) for arg in args)
 
 
 def _describe_exception(result: Any) -> str:
