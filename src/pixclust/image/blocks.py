@@ -52,7 +52,7 @@ def kernel_dtype(dtype: np.dtype) -> np.dtype:
     """The type in which kernels take pixels of `dtype`."""
     if dtype.kind == "f":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
-    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
+    return np.dtype(np.uint8 if dtype.kind == "b" else dtype.type)
 
 
 def as_block(pixels: np.ndarray, n_bands: int | None = None) -> Block:

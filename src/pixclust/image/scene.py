@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from pixclust.image.image import Image, Raster, Window, windows
 from pixclust.image.rasters import backend_of, tile_shape_of
 from pixclust.image.rasters import load as load_raster
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import LANES, bitmask, highest, lane_numbers, load, lowest, splat, store
+from pixclust.runtime.lanes import LANES, bitmask, lane_numbers, load, splat, store
 from pixclust.runtime.progress import without_stages
+from pixclust.runtime.properties import cached_property
 from pixclust.runtime.threads import parallel_map, thread_count
 
 if TYPE_CHECKING:
@@ -33,11 +34,32 @@ _SMALLEST_BLOCK_BYTES = 1 << 17
 #: What netCDF leaves in floats that were never written.
 _NETCDF_FILL = 9.969209968386869e36
 
+#: An integer and a float that are seldom nodata. Pixels on their side of it are checked faster.
+_USUAL = (100, 0.5)
+
 #: The lowest and the highest value of each band.
 Box = tuple[Sequence[float], Sequence[float]]
 
 #: What kernels are given in place of flags when every pixel counts.
 ALL_VALID = np.zeros(0, np.uint8)
+
+
+class Flags(NamedTuple):
+    """The flags `valid` of a block's pixels, which `flag_group` finds from a mask and `Validity.ranges`.
+
+    A kernel that finds them as it goes reads the pixels from memory only once.
+    """
+
+    block: Block
+    ranges: np.ndarray
+    ordinary: np.ndarray
+    mask: np.ndarray
+    valid: np.ndarray
+
+    @classmethod
+    def known(cls, block: Block, valid: np.ndarray = ALL_VALID) -> "Flags":
+        """Flags that need not be found."""
+        return cls(block, block.flat[:0, None], block.flat[:0], ALL_VALID, valid)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +98,29 @@ class Validity:
 
     def block(self, pixels: np.ndarray, mask: np.ndarray | None = None) -> tuple[Block, np.ndarray]:
         """The pixels as a block, and a uint8 flag for each that is 0 if it is left out (or `ALL_VALID`)."""
-        block = as_block(pixels, self.n_bands)
-        valid = ALL_VALID if mask is None else np.ascontiguousarray(mask, bool).reshape(-1).view(np.uint8)
+        flags = self.flags(pixels, mask)
         if self.ranges is not None:
-            given, valid = valid, np.empty(block.size, np.uint8)
-            _flag_valid(block, self.ranges, given, valid)
-        return block, valid
+            _flag_all(flags)
+        return flags.block, flags.valid
+
+    def flags(self, pixels: np.ndarray, mask: np.ndarray | None = None) -> Flags:
+        """`block`, for a kernel that calls `flag_group` itself."""
+        block = as_block(pixels, self.n_bands)
+        given = ALL_VALID if mask is None else np.ascontiguousarray(mask, bool).reshape(-1).view(np.uint8)
+        if self.ranges is None:
+            return Flags.known(block, given)
+        return Flags(block, self.ranges, self._ordinary, given, np.empty(block.size, np.uint8))
+
+    @cached_property
+    def _ordinary(self) -> np.ndarray:
+        """Two values such that a pixel counts if all its channels lie between them."""
+        ranges: Any = self.ranges
+        low, high, usual = ranges[0].max(), ranges[1].min(), _USUAL[ranges.dtype.kind == "f"]
+        # One channel outside the ignored box is enough.
+        for first, last in {*zip(*ranges[2:4].tolist(), strict=True), tuple(ranges[4:, 0].tolist())}:
+            if first <= last:
+                low, high = (max(low, last), high) if last < usual else (low, min(high, first))
+        return np.array([low, high], ranges.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,18 +140,19 @@ class Scene:
         return Piece.of(self.image.data, self.masks, window)
 
     def windows(self, shared: bool = True, stride: int = 1) -> list[Window]:
-        """Windows that cover the image. With `shared`, even a small image gives every thread one.
+        """Windows that cover the image. With `shared`, the threads get equal parts, even of a small image.
 
         For work that reads only one pixel in `stride`, they are larger if the others cost nothing.
         """
         image = self.image
         pixel_bytes = image.data.shape[-1] * image.dtype.itemsize
         n_bytes = BLOCK_BYTES * (stride if isinstance(image.data, np.ndarray) and not self.masks else 1)
+        size = max(1, n_bytes // pixel_bytes)
         if shared:
-            n_bytes = min(n_bytes, max(_SMALLEST_BLOCK_BYTES, -(-image.size * pixel_bytes // thread_count())))
-        return windows(
-            image.shape, max(1, n_bytes // pixel_bytes), tile_shape_of(image.data, len(image.shape))
-        )
+            turns, row = -(-image.size // (size * thread_count())), math.prod(image.shape[1:])
+            even = -(-image.size // (turns * thread_count()))
+            size = max(even + -even % row if even > row else even, _SMALLEST_BLOCK_BYTES // pixel_bytes)
+        return windows(image.shape, size, tile_shape_of(image.data, len(image.shape)))
 
     def map(
         self,
@@ -195,36 +235,37 @@ def live_bits(block: Block, start: int, valid: np.ndarray) -> int:
 
 
 @kernel
-def _flag_valid(block: Block, ranges: np.ndarray, mask: np.ndarray, valid: np.ndarray) -> None:
-    n_checked = 0 if _all_count(block.flat, ranges) else ranges.shape[1]
-    for start in range(0, block.size, LANES):
-        ignored = splat(n_checked) > 0  # It stays true while every channel is in the ignored range.
-        kept = load(mask, start) != 0 if len(mask) else lane_numbers() >= 0
-        for channel in range(n_checked):
-            value = block.read(block, start, channel)
-            kept &= (value >= ranges[0, channel]) & (value <= ranges[1, channel])
-            kept &= (value < ranges[2, channel]) | (value > ranges[3, channel])
-            ignored &= (value >= ranges[4, channel]) & (value <= ranges[5, channel])
-        store(valid, start, kept & ~ignored)
+def _flag_all(flags: Flags) -> None:
+    for start in range(0, flags.block.size, LANES):
+        flag_group(flags, start)
 
 
 @inline
-def _all_count(values: np.ndarray, ranges: np.ndarray) -> bool:
-    """Whether the extremes show that no pixel is left out. They are taken over all channels at once."""
-    if len(values) < LANES:
+def flag_group(flags: Flags, start: int) -> None:
+    """Find the flags of the pixels from `start` on, unless they are known."""
+    block, ranges, mask = flags.block, flags.ranges, flags.mask
+    if not len(ranges):
+        return
+    n_checked = 0 if _are_ordinary(flags, start) else ranges.shape[1]
+    ignored = splat(n_checked) > 0  # It stays true while every channel is in the ignored range.
+    kept = load(mask, start) != 0 if len(mask) else lane_numbers() >= 0
+    for channel in range(n_checked):
+        value = block.read(block, start, channel)
+        kept &= (value >= ranges[0, channel]) & (value <= ranges[1, channel])
+        kept &= (value < ranges[2, channel]) | (value > ranges[3, channel])
+        ignored &= (value >= ranges[4, channel]) & (value <= ranges[5, channel])
+    store(flags.valid, start, kept & ~ignored)
+
+
+@inline
+def _are_ordinary(flags: Flags, start: int) -> bool:
+    """A quick test of a whole group, which takes the values as they lie and does not sort them by channel."""
+    block = flags.block
+    if start + LANES > block.size:
         return False
-    low = high = load(values, 0)
-    for start in range(0, len(values), LANES):
-        value = load(values, min(start, len(values) - LANES))
-        if bitmask(value != value):
-            return False
-        low, high = min(low, value), max(high, value)
-    least, most = lowest(low), highest(high)
-    may_be_ignored = True
-    for channel in range(ranges.shape[1]):
-        if least < ranges[0, channel] or most > ranges[1, channel]:
-            return False
-        if max(least, ranges[2, channel]) <= min(most, ranges[3, channel]):
-            return False
-        may_be_ignored &= max(least, ranges[4, channel]) <= min(most, ranges[5, channel])
-    return not may_be_ignored
+    is_planar, inside = block.pixel_step == 1, lane_numbers() >= 0
+    n_runs, step = (flags.ranges.shape[1], block.channel_step) if is_planar else (block.pixel_step, LANES)
+    for run in range(n_runs):
+        value = load(block.flat, start * block.pixel_step + run * step)
+        inside &= (value > flags.ordinary[0]) & (value < flags.ordinary[1])
+    return bitmask(inside) == -1

@@ -19,6 +19,7 @@ from pixclust.pipeline.labeling import Labeler, Labeling
 from pixclust.pipeline.options import initial_centers, with_initial_centers
 from pixclust.pipeline.preparation import pixels_behind
 from pixclust.pipeline.rare_values import corrected_sample, outlier_distance
+from pixclust.runtime.kernel import kernel
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, summarize
 
@@ -136,16 +137,12 @@ def label_checked(
     image, sample, space = scenes[0].image, summary.sample, summary.space
     if sample.stride == 1:
         return label_with(scenes, summary, fit(summary))
-    found = _ordered(summary, fit(summary), scenes)
-    labels, distances, error = (
-        found.sample_labels,
-        found.sample_distances,
-        found.error / space.scaling.unit**2,
-    )
+    found, labeler = _ordered(summary, fit(summary), scenes)
+    labels, distances = found.sample_labels, found.sample_distances
     if space.name == "standard":
         varies = (sample.pixels != sample.pixels[0]).T.copy().any(axis=1)
         space = replace(space, scale=tuple(np.where(varies, 1, _UNKNOWN_SCALE) * space.scale))
-    labeler = Labeler.of(space, found.run.fit, error, outlier_distance(sample, distances))
+    labeler = replace(labeler, space=space, outlier_distance=outlier_distance(sample, distances))
     labelings = labeler.label_scenes(scenes)
     corrected = corrected_sample(sample, labels, distances, found.run.fit, labeler, labelings, k)
     if corrected is None:
@@ -157,22 +154,21 @@ def label_checked(
 
 def label_with(scenes: Sequence[Scene], summary: Summary, run: Run) -> Clustering:
     """Label with a finished fit of the summary."""
-    found, space = _ordered(summary, run, scenes), summary.space
-    labeler = Labeler.of(space, found.run.fit, found.error / space.scaling.unit**2)
+    found, labeler = _ordered(summary, run, scenes)
     return replace(found, labelings=labeler.label_scenes(scenes))
 
 
-def _ordered(summary: Summary, run: Run, scenes: Sequence[Scene]) -> Clustering:
-    """Put the darkest class first."""
-    sample, space, k = summary.sample, summary.space, len(run.fit.centers)
-    labels, distances = Labeler.of(space, run.fit).classify(sample.pixels)
-    counts = np.bincount(labels, sample.weights, k)
-    image, pixels, values = scenes[0].image, sample.pixels, space.to_image(run.fit.centers)
+def _ordered(summary: Summary, run: Run, scenes: Sequence[Scene]) -> tuple[Clustering, Labeler]:
+    """Put the darkest class first, and classify the sample."""
+    sample, space, image = summary.sample, summary.space, scenes[0].image
+    pixels, values = sample.pixels, space.to_image(run.fit.centers)
     if behind := pixels_behind(scenes, sample.keys):
         # Classes of features are ordered once they are labeled. A right guess here saves labeling again.
         (image, pixels), values = behind, None
     if values is None:
-        sums = [np.bincount(labels, sample.weights * band, k) for band in pixels.T]
+        labels = Labeler.of(space, run.fit).classify(sample.pixels)[0]
+        counts = np.bincount(labels, sample.weights, len(run.fit.centers))
+        sums = [np.bincount(labels, sample.weights * band, len(counts)) for band in pixels.T]
         values = np.transpose(sums) / np.maximum(counts, 1e-300)[:, None]
     if space.name != "raw" and image.dtype.kind != "f" and not space.band_map:
         # A class of one color must report that color, not what a round trip through the space makes of it.
@@ -184,8 +180,24 @@ def _ordered(summary: Summary, run: Run, scenes: Sequence[Scene]) -> Clustering:
     order = darkest_first(
         values if levels is None else levels, white_level(image.dtype) if image.picture else None
     )
-    ranks = order.argsort().astype(labels.dtype)
-    error = float((distances * sample.weights).sum() / summary.weight) * space.scaling.unit**2
-    return Clustering(
-        summary, run.reordered(order), values[order], ranks.take(labels), distances, counts[order], error
-    )
+    return classified(summary, run.reordered(order), values.take(order, axis=0))
+
+
+def classified(summary: Summary, run: Run, values: np.ndarray) -> tuple[Clustering, Labeler]:
+    """The clustering whose classes are in the run's order, still without labelings; and what makes those."""
+    space, labeler = summary.space, Labeler.of(summary.space, run.fit)
+    labels, distances = labeler.classify(summary.sample.pixels)
+    counts = np.zeros(labeler.k)
+    error = _tally(labels, distances, summary.sample.weights, counts) / summary.weight
+    found = Clustering(summary, run, values, labels, distances, counts, error * space.scaling.unit**2)
+    return found, Labeler(space, labeler.classifier, labeler.k, error)
+
+
+@kernel
+def _tally(labels: np.ndarray, distances: np.ndarray, weights: np.ndarray, counts: np.ndarray) -> float:
+    """Add each weight to its class's count, and return the weighted sum of the distances."""
+    error = 0.0
+    for pixel in range(len(labels)):
+        counts[labels[pixel]] += weights[pixel]
+        error += weights[pixel] * distances[pixel]
+    return error

@@ -17,7 +17,7 @@ from pixclust.color.spaces import Conversion, Space
 from pixclust.image.backends.storage import Spill, room_for
 from pixclust.image.blocks import Block, as_block, converting, read_group
 from pixclust.image.image import Raster
-from pixclust.image.scene import ALL_VALID, Piece, Scene, Validity, live_bits, live_lanes, map_scenes
+from pixclust.image.scene import Flags, Piece, Scene, Validity, flag_group, live_bits, live_lanes, map_scenes
 from pixclust.runtime.kernel import Kernel, inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
@@ -124,9 +124,10 @@ class Labeler:
         return label_dtype(self.k)
 
     def label(
-        self, block: Block, valid: np.ndarray, labels: np.ndarray, distances: np.ndarray = _NO_DISTANCES
+        self, flags: Flags, labels: np.ndarray, distances: np.ndarray = _NO_DISTANCES
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fill flat `labels`, and `distances` if given. Return the sums, and the outliers' indices."""
+        block = flags.block
         sums = np.zeros(1 + 2 * _EXPONENTS + self.k, np.int64)
         far = np.empty(block.size if self.outlier_distance < math.inf else 0, np.uint32)
         group = np.empty((block.n_bands, LANES), np.float32)
@@ -137,7 +138,7 @@ class Labeler:
         )
         block, conversion = converting(block, self.space)
         count = _label(
-            block, valid, conversion, *self.classifier, limits, group, labels, distances, sums, far
+            block, flags, conversion, *self.classifier, limits, group, labels, distances, sums, far
         )
         return sums, far[:count].astype(np.int64)
 
@@ -146,7 +147,7 @@ class Labeler:
         labels, distances = np.empty(len(pixels), self.dtype), np.empty(len(pixels), np.float32)
         size = max(LANES, _PART_WORK // (max(self.k, 32) * pixels.shape[1]))
         parallel_map(
-            lambda part: self.label(as_block(pixels[part]), ALL_VALID, labels[part], distances[part]),
+            lambda part: self.label(Flags.known(as_block(pixels[part])), labels[part], distances[part]),
             [slice(start, start + size) for start in range(0, len(pixels), size)],
         )
         return labels, distances
@@ -162,10 +163,8 @@ class Labeler:
             self._label_piece, validity=scene.validity, shape=scene.image.shape, offset=offset, out=out
         )
         sums, outliers = scene.fold(work, _merged, "Labeling")
-        large, far = (
-            math.fsum(row[row != 0] * _EXPONENT_VALUES[row != 0])
-            for row in sums[1 : 1 + 2 * _EXPONENTS].reshape(2, -1)
-        )
+        exact = sums[1 : 1 + 2 * _EXPONENTS].reshape(2, -1) * _EXPONENT_VALUES
+        large, far = np.add.reduce(exact, axis=1).tolist()
         error, scale = float(sums[0]) * self._top / _LEVELS + large + far, self.space.scaling.unit**2
         lazy = functools.partial(self.labels, validity=scene.validity)
         labels = scene.map(lazy, self.dtype) if out is None else out
@@ -180,24 +179,24 @@ class Labeler:
         out: np.ndarray | Spill | None,
     ) -> _Totals:
         """Label a piece of an image of `shape`, into the image's array `out` if there is one."""
-        block, valid = validity.block(piece.pixels, piece.mask)
+        flags = validity.flags(piece.pixels, piece.mask)
         direct = type(out) is np.ndarray and out[piece.window].flags.c_contiguous
         labels = (
             out[piece.window] if out is not None and direct else np.empty(piece.pixels.shape[:-1], self.dtype)
         )
-        sums, far = self.label(block, valid, labels.reshape(-1))
+        sums, far = self.label(flags, labels.reshape(-1))
         if out is not None and not direct:
             out[piece.window] = labels
         if not len(far):
             return _Totals(sums, None)
         starts, length = row_starts(piece.window, shape)
         keys = offset + starts[far // length] + far % length
-        return _Totals(sums, Sample(block.pixels(far, block.n_bands), np.ones(len(far)), keys))
+        return _Totals(sums, Sample(flags.block.pixels(far, flags.block.n_bands), np.ones(len(far)), keys))
 
     def labels(self, piece: Piece, validity: Validity) -> np.ndarray:
         """The labels of a piece."""
         labels = np.empty(piece.pixels.shape[:-1], self.dtype)
-        self.label(*validity.block(piece.pixels, piece.mask), labels.reshape(-1))
+        self.label(validity.flags(piece.pixels, piece.mask), labels.reshape(-1))
         return labels
 
     @property
@@ -215,7 +214,7 @@ class _Limits(NamedTuple):
 @kernel
 def _label(
     block: Block,
-    valid: np.ndarray,
+    flags: Flags,
     conversion: Conversion,
     classify: Kernel,
     parameters: object,
@@ -226,9 +225,10 @@ def _label(
     sums: np.ndarray,
     far: np.ndarray,
 ) -> int:
-    counts = sums[1 + 2 * _EXPONENTS :]
+    counts, valid = sums[1 + 2 * _EXPONENTS :], flags.valid
     n_far = fixed = 0
     for start in range(0, block.size, LANES):
+        flag_group(flags, start)
         lanes = live_bits(block, start, valid)
         if not lanes:
             store(labels, start, lane_numbers() | -1)

@@ -65,9 +65,10 @@ def corrected_sample(
 
     for part in outliers:
         counts = counts - np.bincount(labeler.classify(part.pixels)[0], part.weights, labeler.k)
-    labels, weights = labels[~is_far], sample.weights[~is_far]
+    kept = np.flatnonzero(~is_far)
+    labels, weights = labels[kept], sample.weights[kept]
     weights = np.where(counts > 0, counts, 1)[labels] * weights / np.bincount(labels, weights)[labels]
-    near = Sample(sample.pixels[~is_far], weights, sample.keys[~is_far])
+    near = Sample(sample.pixels.take(kept, axis=0), weights, sample.keys[kept])
     return merge_samples([near, *outliers])._replace(stride=sample.stride)
 
 

@@ -10,7 +10,7 @@ from pixclust.color.families import names_of, typicality
 from pixclust.color.names import color_if_any
 from pixclust.color.spaces import Space
 from pixclust.image.blocks import as_block, to_working
-from pixclust.image.scene import ALL_VALID
+from pixclust.image.scene import Flags
 from pixclust.pipeline.labeling import Labeler
 from pixclust.runtime.kernel import inline
 
@@ -49,7 +49,7 @@ def nearest_table() -> np.ndarray:
     middles = np.indices((side,) * 3, np.uint8).reshape(3, -1).T * step + step // 2
     labeler = Labeler(_LAB, Fit(to_working(codebook(), _LAB)).classifier(_LAB.scaling), N_COLORS)
     labels = np.empty(len(middles), labeler.dtype)
-    labeler.label(as_block(middles), ALL_VALID, labels)
+    labeler.label(Flags.known(as_block(middles)), labels)
     return labels.astype(np.uint8)
 
 

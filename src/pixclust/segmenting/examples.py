@@ -15,9 +15,8 @@ from pixclust.image.scene import Piece, Scene, Validity, map_scenes
 from pixclust.marks.marks import Marks, MarksLike, OffImageError, sorted_keys
 from pixclust.marks.reading import read_marks
 from pixclust.pipeline.class_means import class_means
-from pixclust.pipeline.fitting import Clustering, summary_of
+from pixclust.pipeline.fitting import Clustering, classified, summary_of
 from pixclust.pipeline.inputs.units import settled_space
-from pixclust.pipeline.labeling import Labeler
 from pixclust.summary.points import Summary
 from pixclust.summary.sample import Sample, row_starts, sample
 
@@ -88,19 +87,9 @@ def fit_to_examples(
     fit = fit_examples(summary.values(), marked.values(), examples.classes, method, seed).in_working_space(
         scaling
     )
-    labels, distances = Labeler.of(summary.space, fit).classify(drawn.pixels)
-    local_error = float(distances.mean(dtype=float))
-    error, k = local_error * scaling.unit**2, len(fit.centers)
-    found = Clustering(
-        summary,
-        Run((Step(fit, error * summary.weight),), converged=True),
-        fit.centers,
-        labels,
-        distances,
-        np.bincount(labels, drawn.weights, k),
-        error,
-        Labeler.of(summary.space, fit, local_error).label_scenes(scenes),
-    )
+    found, labeler = classified(summary, Run((Step(fit, 0.0),), converged=True), fit.centers)
+    run = Run((Step(fit, found.error * summary.weight),), converged=True)
+    found = replace(found, run=run, labelings=labeler.label_scenes(scenes))
     return replace(found, values=class_means(found, described))
 
 
