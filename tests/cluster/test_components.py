@@ -65,3 +65,10 @@ def test_weights_of_any_range_give_the_axes_of_the_heavy_points(light):
     reduced = principal_components(Points(values / 100, np.where(heavy, 1e10, light)), 9, seed=0).values
     firsts = np.unique(labels, return_index=True)[1]
     assert np.array_equal(squared_distances(reduced, reduced[firsts]).argmin(axis=1), labels)
+
+
+@pytest.mark.parametrize("noise", [0.02, 1])
+def test_the_last_objective_is_near_the_error_of_the_nearest_centers(noise):
+    values = spectra(6, noise=noise)[0]
+    found = pixclust.segment(values[None], 6, space="raw", channel_axis=-1)
+    assert found.history[-1].objective == pytest.approx(found.inertia, rel=0.01)

@@ -151,7 +151,8 @@ class Scene:
         if shared:
             turns, row = -(-image.size // (size * thread_count())), math.prod(image.shape[1:])
             even = -(-image.size // (turns * thread_count()))
-            size = max(even + -even % row if even > row else even, _SMALLEST_BLOCK_BYTES // pixel_bytes)
+            even += -even % row if even > row else 0
+            size = max(even, min(size, _SMALLEST_BLOCK_BYTES // pixel_bytes))
         return windows(image.shape, size, tile_shape_of(image.data, len(image.shape)))
 
     def map(

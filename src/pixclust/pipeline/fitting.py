@@ -77,10 +77,11 @@ def fit_and_label(
 
 def _sample_size(scenes: Sequence[Scene], method: Method, k: int | None) -> int:
     """How many pixels to fit on."""
-    n_bands = scenes[0].image.n_bands
+    n_bands, n_pixels = scenes[0].image.n_bands, sum(scene.image.size for scene in scenes)
     size = method.sample_size(k, n_bands)
-    grown = size * math.sqrt(sum(scene.image.size for scene in scenes) / _SMALL_IMAGE)
-    return max(size, int(min(grown, _LARGEST_SAMPLE / min(n_bands, method.costly_bands))))
+    grown = size * math.sqrt(n_pixels / _SMALL_IMAGE)
+    wanted = max(size, min(grown, _LARGEST_SAMPLE / min(n_bands, method.costly_bands)))
+    return n_pixels // max(1, round(n_pixels / wanted))  # the nearest that a whole stride gives
 
 
 def summary_of(sample: Sample, space: str, image: Image) -> Summary:

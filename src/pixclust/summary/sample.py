@@ -53,7 +53,7 @@ def summarize(scenes: Sequence[Scene], size: int | None, seed: int) -> Sample:
 
 def sample(scenes: Sequence[Scene], size: int, seed: int, required: bool = True) -> Sample:
     """From half to twice `size` of the valid pixels, or all of them if there are no more."""
-    stride = max(1, round(sum(scene.image.size for scene in scenes) / size))
+    stride = max(1, sum(scene.image.size for scene in scenes) // size)
     while True:
         found = merge_samples(
             map_scenes(functools.partial(_sample_scene, stride=stride, seed=seed), scenes, _STAGE)
