@@ -48,6 +48,15 @@ def test_noisy_shapes_are_found_in_any_bands(method, n_bands, dtype):
     assert pairs.max(axis=1).sum() / truth.size > 0.995
 
 
+@pytest.mark.parametrize(("n_bands", "sigma"), [(3, 2), (3, 20), (1, 15)])
+def test_noise_loses_no_shape_and_leaves_no_speck_whatever_the_seed(n_bands, sigma):
+    image, truth = shapes(2, sigma, n_bands)
+    for seed in range(5):
+        labels = pixclust.regions(image, channel_axis=-1, seed=seed).labels
+        pairs = np.bincount((5 * labels + truth).ravel()).astype(float)
+        assert labels.max() == 4 and np.sort(pairs)[-5:].sum() / truth.size > 0.999
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_volume_has_regions_in_three_dimensions(method):
     inside = np.linalg.norm(np.indices((30, 32, 34)) - 15, axis=0) < 9

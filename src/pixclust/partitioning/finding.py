@@ -23,8 +23,8 @@ from pixclust.segmenting.segment import segment
 from pixclust.spatial import cues, joint_shift, network
 from pixclust.spatial.cells import enlarged, region_means, shrunk
 from pixclust.spatial.components import components
-from pixclust.spatial.graph import Graph, connect, crossings, merged
-from pixclust.spatial.parts import CLASSES, DEVIATION, GRID_CELLS, Sizes, find_parts, noise_floor
+from pixclust.spatial.graph import Graph, merged
+from pixclust.spatial.parts import CLASSES, DEVIATION, GRID_CELLS, Sizes, absorbed, find_parts, noise_floor
 from pixclust.spatial.small import without_small_regions
 from pixclust.spatial.smoothing import smoothed
 from pixclust.summary.sample import summarize
@@ -152,9 +152,10 @@ class Finder:
 
     def parts_of(self, grid: CoarseFrame) -> tuple[np.ndarray, Graph]:
         """Small regions of one class, and their graph."""
+        is_flat, is_noisy = _flatness(grid)
         classes = segment(
             grid.scene.image,
-            _usual_classes(grid) if self.k is None else self.k,
+            (_FLAT_CLASSES if is_flat else CLASSES) if self.k is None else self.k,
             method=self.method or (KMeans(refine=True) if self.k is None else None),
             space=cast("SpaceName", "chroma" if self.space == "direction" else self.space),
             mask=grid.valid if grid.scene.masks else None,
@@ -164,7 +165,7 @@ class Finder:
         labels, space = classes.labels, classes.model.space
         values, unit = _values(grid, space)
         values = _leading_axes(values / np.float32(unit), grid.valid, space)
-        return find_parts(labels, classes.k, values, grid.sizes)
+        return find_parts(labels, classes.k, values, grid.sizes, is_noisy)
 
     def _clustered(self, grid: CoarseFrame) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's part, and each part's region."""
@@ -188,14 +189,7 @@ class Finder:
             values, valid, tuple(np.minimum(radius / sides, joint_shift.MOST_RADIUS))
         )
         parts, count = joint_shift.linked(modes, valid, 0.5)
-
-        sizes, means = region_means(Scene.of(Image(modes)), parts, count)
-        padded = np.pad(parts, [(0, 1)] * parts.ndim, constant_values=-1)
-        pairs = padded.reshape(-1)[crossings(padded)]
-        sums = np.column_stack([sizes, means * sizes[:, None]])
-        graph = connect(sums, pairs, np.ones((len(pairs), 1), np.float32))
-        cost = partial(_unlikeness, smallest=self._smallest_shifted(grid))
-        return parts.astype(np.int32), merged(graph, cost, np.inf)[0]
+        return parts.astype(np.int32), absorbed(parts, count, modes, self._smallest_shifted(grid))
 
     def _smallest_shifted(self, grid: CoarseFrame) -> float:
         """The smallest region of mean shift, in cells."""
@@ -209,15 +203,18 @@ def _like_picture(image: Image, space: str) -> bool:
     return image.picture or image.n_bands == 1 or float_rgb or space in _BRIGHTNESS_FIRST
 
 
-def _usual_classes(grid: CoarseFrame) -> int:
+def _flatness(grid: CoarseFrame) -> tuple[bool, bool]:
+    """Whether the image is flat art, and whether it is flat art with noise."""
     pixels, valid = np.asarray(grid.scene.image.data).reshape(grid.valid.size, -1), grid.valid.reshape(-1)
     cells = np.flatnonzero(valid[:-_FAR_CELLS] & valid[1 : 1 - _FAR_CELLS] & valid[_FAR_CELLS:])
     if not len(cells := cells[spread_indices(len(cells), 4096)]):
-        return CLASSES
+        return False, False
     here = pixels[cells].astype(float)
     near, far = (abs(pixels[cells + step] - here).sum(axis=1) for step in (1, _FAR_CELLS))
-    flat = np.mean(near == 0) > _FLAT_SHARE or medians(far) <= _FLAT_RATIO * medians(near)
-    return _FLAT_CLASSES if flat else CLASSES
+    if np.mean(near == 0) > _FLAT_SHARE:
+        return True, False
+    is_noisy = bool(medians(far) <= _FLAT_RATIO * medians(near))
+    return is_noisy, is_noisy
 
 
 def _spacing(image: Image) -> tuple[float, ...]:
@@ -260,11 +257,3 @@ def _leading_axes(values: np.ndarray, valid: np.ndarray, space: Space) -> np.nda
         axes = np.linalg.eigh(np.einsum("in,jn->ij", some, some))[1].T[:-4:-1].astype(np.float32)
         out[: len(axes)] = np.einsum("ab,bn->an", axes, flat)
     return out.clip(-1e4, 1e4, out=out).reshape(3, *valid.shape)
-
-
-def _unlikeness(graph: Graph, smallest: float) -> np.ndarray:
-    """The squared distance of the means across each border of a small region, and infinity at the others."""
-    means = graph.sums[:, 1:] / graph.sums[:, :1]
-    one, other = graph.pairs.T
-    small = np.minimum(graph.sums[one, 0], graph.sums[other, 0]) < smallest
-    return np.where(small, np.square(means[one] - means[other]).sum(axis=1), np.inf)
