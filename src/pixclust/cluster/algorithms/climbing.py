@@ -1,5 +1,6 @@
 """The climb of mean shift: a point moves to the mean of the points within reach, until it rests."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from pixclust.cluster.nearest import squared_distance
 from pixclust.image.blocks import grouped
 from pixclust.runtime.hashing import scramble
-from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.kernel import in_strips, inline, kernel
 from pixclust.runtime.lanes import (
     LANES,
+    Lanes,
     bitmask,
     first_bit,
     fma,
@@ -39,13 +41,15 @@ _MARKS_PER_POINT = 16
 #: The most coordinates in that table.
 _MOST_TRAIL = 1 << 21
 
-#: Points are split among threads in parts, each with its own table. There is one part for each `_PART_WORK`
+#: Points are split among threads in parts, each with its own table. There is about one for each `_PART_WORK`
 #: multiplications in a move of all points, whatever the number of threads.
-_PART_WORK = 1 << 26
+_PART_WORK = 1 << 22
 _MOST_PARTS = 4
 
 #: One call of the kernel makes about this many multiplications, so that Ctrl-C is heard.
 _CALL_WORK = 1 << 31
+
+_LINE_BYTES = 64
 
 
 class Rests(NamedTuple):
@@ -82,18 +86,26 @@ class _Trail(NamedTuple):
     climbers: np.ndarray
 
 
+class _Work(NamedTuple):
+    """Room for the numbers of the groups within reach of a place, and for their weights there."""
+
+    near: np.ndarray
+    weights: np.ndarray
+
+
 def climb(points: Points, bandwidth: float, rim: float) -> Rests:
     """Let every point climb. At the edge of reach, weights fade over the width `rim`.
 
     It is much faster if points that are near in space are near in their order.
     """
     size, n_dims = points.values.shape
-    groups = points.groups
-    weights = (points.weights / points.weights.max()).astype(np.float32)
+    groups, weights = _aligned(points.groups.shape), _aligned((len(points.groups), LANES))
+    groups[:] = points.groups
+    weights.reshape(-1)[:size] = points.weights / points.weights.max()
     corners = grouped(groups.min(axis=2)), grouped(groups.max(axis=2))
     field = _Density(groups, weights, *corners, bandwidth, rim)
     places, densities, ends = points.values.copy(), np.empty(size), np.empty(size, np.int32)
-    n_parts = min(1 + size * groups.size // _PART_WORK, _MOST_PARTS)
+    n_parts = min(1 << (size * groups.size // _PART_WORK).bit_length(), _MOST_PARTS)
     slots = 1 << min(_MARKS_PER_POINT * size // n_parts + 256, _MOST_TRAIL // n_dims).bit_length()
     trails = [
         _Trail(np.empty((slots, n_dims), np.float32), np.zeros(slots, np.int32)) for _ in range(n_parts)
@@ -102,8 +114,8 @@ def climb(points: Points, bandwidth: float, rim: float) -> Rests:
     done = cuts[:-1]
 
     def go_on(part: int) -> None:
-        pulls, own = np.empty((n_dims, LANES), np.float32), places[: cuts[part + 1]]
-        done[part] = _climb_some(field, trails[part], done[part], pulls, own, densities, ends)
+        work, own = _Work(np.empty(len(groups), np.uint32), _aligned(weights.shape)), places[: cuts[part + 1]]
+        done[part] = _climb_some(field, trails[part], done[part], work, own, densities, ends)
 
     while done != cuts[1:]:
         parallel_map(go_on, range(n_parts))
@@ -112,12 +124,19 @@ def climb(points: Points, bandwidth: float, rim: float) -> Rests:
     return Rests(places[own], abs(densities[own]), (own.cumsum() - 1)[ends], not restless)
 
 
+def _aligned(shape: tuple[int, ...]) -> np.ndarray:
+    """Float32 zeros that start on a cache line. Loads that straddle two make the climb a sixth slower."""
+    size = math.prod(shape)
+    room = np.zeros(size + _LINE_BYTES // 4, np.float32)
+    return room[-room.ctypes.data % _LINE_BYTES // 4 :][:size].reshape(shape)
+
+
 @kernel
 def _climb_some(
     field: _Density,
     trail: _Trail,
     first: int,
-    pulls: np.ndarray,
+    work: _Work,
     places: np.ndarray,
     densities: np.ndarray,
     ends: np.ndarray,
@@ -127,9 +146,9 @@ def _climb_some(
     A point's end is the number of the point at whose place it rests. The density of a point that never rested
     is negative.
     """
-    work = 0
+    spent = 0
     for point in range(first, len(places)):
-        if work > _CALL_WORK:
+        if spent > _CALL_WORK:
             return point
         place, ends[point] = places[point], point
         for _ in range(MOST_MOVES):
@@ -137,8 +156,8 @@ def _climb_some(
             if leader != point:
                 ends[point] = ends[leader]
                 break
-            density, moved = _shift(field, place, pulls)
-            work += field.groups.size
+            density, moved = _shift(field, place, work)
+            spent += field.groups.size
             if moved <= square(_AT_REST * field.bandwidth):
                 densities[point] = density
                 break
@@ -175,14 +194,12 @@ def _follow(trail: _Trail, place: np.ndarray, point: int, near: float) -> int:
 
 
 @inline
-def _shift(field: _Density, place: np.ndarray, pulls: np.ndarray) -> tuple[float, float]:
+def _shift(field: _Density, place: np.ndarray, work: _Work) -> tuple[float, float]:
     """Move `place` to the mean of the points within reach. Return their weight, and the squared move."""
     n_dims, fade = len(place), 2 * field.bandwidth * field.rim
     reach = np.float32(square(field.bandwidth) - fade / 2)
     slope = np.float32(min(1 / fade, 1e38))
-    mass = splat(np.float32(0))
-    for dim in range(n_dims):
-        store(pulls, dim, mass)
+    n_near = 0
     for part in range(len(field.lows)):
         outside = splat(np.float32(0))
         for dim in range(n_dims):
@@ -193,17 +210,39 @@ def _shift(field: _Density, place: np.ndarray, pulls: np.ndarray) -> tuple[float
             outside = fma(gap, gap, outside)
         near = bitmask((outside <= reach + fade) & (lane_numbers() < len(field.groups) - part * LANES))
         while near:
-            index = part * LANES + first_bit(near)
+            work.near[n_near] = part * LANES + first_bit(near)
             near &= near - 1
-            group = field.groups[index]
-            inside = min(max((reach - squared_distance(group, place)) * slope + 1, 0), 1)
-            weight = inside * load(field.weights, index * LANES)
-            mass += weight
-            for dim in range(n_dims):
-                store(pulls, dim, fma(load(group, dim) - place[dim], weight, load(pulls, dim)))
+            n_near += 1
+    mass = _weigh((field.groups, field.weights, work.weights), work.near[:n_near], place, reach, slope)
     density, moved = np.float64(total(mass)), 0.0
     for dim in range(n_dims if density else 0):
-        before = place[dim]
-        place[dim] += total(load(pulls, dim)) / density
+        pull, before = splat(np.float32(0)), place[dim]
+        for turn in range(n_near):
+            pull = fma(load(field.groups[work.near[turn]], dim) - before, load(work.weights, turn), pull)
+        place[dim] += total(pull) / density
         moved += square(np.float64(place[dim] - before))
     return density, moved
+
+
+@in_strips
+def _weigh(
+    arrays: tuple[np.ndarray, np.ndarray, np.ndarray],
+    near: np.ndarray,
+    place: np.ndarray,
+    reach: np.float32,
+    slope: np.float32,
+) -> Lanes:
+    """Of groups and their weights, write the part within reach for each that is `near`, and sum those."""
+    groups, weights, out = arrays
+    mass = splat(np.float32(0))
+    for turn in range(len(near)):
+        group = groups[near[turn]]
+        if len(place) == 3:  # Colors are much faster without a loop.
+            x, y, z = load(group, 0) - place[0], load(group, 1) - place[1], load(group, 2) - place[2]
+            distance = fma(z, z, fma(y, y, x * x))
+        else:
+            distance = squared_distance(group, place)
+        weight = min(max(fma(reach - distance, slope, 1), 0), 1) * load(weights, near[turn])
+        store(out, turn, weight)
+        mass += weight
+    return mass
