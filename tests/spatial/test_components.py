@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from skimage.measure import label
 
 from pixclust.spatial import components as module
-from pixclust.spatial.components import components
-from pixclust.spatial.small import without_small_regions
+from pixclust.spatial.components import components, sizes_of
+from pixclust.spatial.small import large_components, without_small_regions
 
 SHAPES = st.sampled_from([(1, 1), (1, 70), (70, 1), (9, 64), (12, 131), (4, 5, 66), (6, 1, 3)])
 
@@ -53,6 +53,17 @@ def test_only_islands_stay_small_and_large_regions_never_change(shape, k, seed, 
     unchanged = (sizes(labels) >= least) | (labels == 255)
     np.testing.assert_array_equal(result[unchanged], labels[unchanged])
     np.testing.assert_array_equal(result == 255, labels == 255)
+    np.testing.assert_equal(large_components(labels, least), components(result))
+
+
+def test_long_runs_are_numbered_and_merged_like_short_ones():
+    labels = random_labels((12, 9), 3, 0)
+    wide, (numbers, count) = labels.repeat(150, axis=1), components(labels)
+    np.testing.assert_equal(components(wide), (numbers.repeat(150, axis=1), count))
+    np.testing.assert_array_equal(
+        sizes_of(components(wide)[0], count), 150 * np.bincount(numbers[numbers >= 0])
+    )
+    np.testing.assert_equal(large_components(wide, 400), components(without_small_regions(wide, 400)))
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])

@@ -11,10 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, bitmask, fma, lane_numbers, load, splat, store, take
+from pixclust.runtime.lanes import LANES, bitmask, fma, lane_numbers, load, load_channels, splat, store, take
 
 #: Weights are raised to this before a division, so that an empty place gets 0 and not NaN.
 TINY = np.float32(1e-30)
+
+#: This many values of an item are filtered together: enough to be prefetched, and few enough to stay cached.
+_STRETCH = 1024
 
 
 class Taps(NamedTuple):
@@ -55,11 +58,12 @@ def averaging(weights: np.ndarray, sigmas: Sequence[float]) -> Callable[[np.ndar
     return lambda values: _separable(values * weights, _gaussian, sigmas) / totals
 
 
-def enlarged(values: np.ndarray, factors: Sequence[int]) -> np.ndarray:
-    """The values interpolated linearly, to `factors` times the size."""
+def enlarged(values: np.ndarray, factors: Sequence[int], window: Sequence[slice]) -> np.ndarray:
+    """A window of the values interpolated linearly, to `factors` times the size."""
     # The last axis is the slowest to filter, so it goes first, while there are few rows.
     for axis in range(-1, -len(factors) - 1, -1):
-        values = _linear(values.shape[axis], factors[axis]).along(values, axis)
+        whole = _linear(values.shape[axis], factors[axis])
+        values = Taps(*(each[:, window[axis]].copy() for each in whole)).along(values, axis)
     return values
 
 
@@ -114,15 +118,20 @@ def _weighted_sums(source: np.ndarray, taps: Taps, inner: int, out: np.ndarray) 
                 total = splat(np.float32(0))
                 for tap in range(n_taps):
                     indices, first = load(taps.indices[tap], item), taps.indices[tap, item]
-                    are_apart = bitmask(indices != lane_numbers() + first)
-                    values = take(source[row], indices) if are_apart else load(source[row], first)
+                    if not bitmask(indices != lane_numbers() + first):
+                        values = load(source[row], first)
+                    elif not bitmask(indices != lane_numbers() * 2 + first):
+                        values = load_channels(source[row, first:], 0, 2)[0]
+                    else:
+                        values = take(source[row], indices)
                     total = fma(values, load(taps.weights[tap], item), total)
                 store(out[row], item, total)
             continue
-        for start in range(0, inner, LANES):
+        for stretch in range(0, inner, _STRETCH):
             for item in range(length):
-                total = splat(np.float32(0))
-                for tap in range(n_taps):
-                    values = load(source[row], taps.indices[tap, item] * inner + start)
-                    total = fma(values, splat(taps.weights[tap, item]), total)
-                store(out[row][: (item + 1) * inner], item * inner + start, total)
+                for start in range(stretch, min(stretch + _STRETCH, inner), LANES):
+                    total = splat(np.float32(0))
+                    for tap in range(n_taps):
+                        values = load(source[row], taps.indices[tap, item] * inner + start)
+                        total = fma(values, splat(taps.weights[tap, item]), total)
+                    store(out[row][: (item + 1) * inner], item * inner + start, total)

@@ -68,6 +68,8 @@ _CELLS_PER_SCALE = 4
 
 #: Learning takes about this many cells. In large images they lie in tiles of about this many blocks.
 _LEARNED_CELLS, _TILE_BLOCKS = 1 << 18, 64
+#: It takes all if they are at most this many times as many, which costs less than describing most twice.
+_NEARLY_ALL = 1.5
 
 #: Memberships are settled for this many cells at a time, which is much more than their margin.
 _SETTLED_CELLS = 1 << 19
@@ -171,11 +173,11 @@ class TextureExtractor(Extractor):
     def _interpolated(self, grid: Grid, kept: np.ndarray | None, window: Window) -> np.ndarray:
         cells = widened(grid.cells_of(window), [1] * len(self.cell), grid.shape)
         values = self._of_cells(grid, cells) if kept is None else kept[:, *cells]
-        values = enlarged(values, self.cell)
+        values = enlarged(values, self.cell, relative(window, grid.pixels_of(cells)))
         # Partial memberships along borders would be a cluster of their own to a Gaussian mixture.
         shares = values[: self.n_classes]
         np.equal(shares, shares.max(axis=0), out=shares)
-        return np.moveaxis(values, 0, -1)[relative(window, grid.pixels_of(cells))]
+        return np.moveaxis(values, 0, -1)
 
     def _of_chunk(self, validity: Validity, frames: bool, piece: Piece) -> np.ndarray:
         """The features of a piece by itself, once its first cells are made whole with pixels left out."""
@@ -213,7 +215,8 @@ class Texture(Feature):
             _check_axes(scene.image, n_axes)
         drawn = sample(scenes, _SAMPLE, seed)
         places = np.random.default_rng(seed).permutation(drawn.keys)
-        probes = _tiles(scenes, places, _cube(_PROBE_PIXELS, image)[-n_axes:], _PROBES * _PROBE_PIXELS)
+        size = _PROBES * _PROBE_PIXELS
+        probes = _tiles(scenes, places, _cube(_PROBE_PIXELS, image)[-n_axes:], size, size)
         working = Space.for_pixels(space, drawn.pixels, dtype=image.dtype)
         bands, grain = principal_bands(drawn.pixels, working, probes)
         # Lengths count in a pixel's shortest side.
@@ -232,7 +235,8 @@ class Texture(Feature):
             return cells.reshape(len(cells), *cells.shape[-n_axes:])
 
         sides = (np.multiply(cell, block) * round(_TILE_BLOCKS ** (1 / n_axes))).tolist()
-        chosen = _tiles(scenes, places, sides, _LEARNED_CELLS * math.prod(cell))
+        size = _LEARNED_CELLS * math.prod(cell)
+        chosen = _tiles(scenes, places, sides, size, _NEARLY_ALL * size)
         tiles = parallel_map(described, chosen, "Learning")
         floors = energy_floors(tiles, n_descriptors(len(bands.mean), cell)[0])
         scene, window = chosen[0]
@@ -288,17 +292,17 @@ def _cube(size: int, image: Image) -> tuple[int, ...]:
 
 
 def _tiles(
-    scenes: Sequence[Scene], places: np.ndarray, sides: Sequence[int], size: int
+    scenes: Sequence[Scene], places: np.ndarray, sides: Sequence[int], size: int, most: float
 ) -> list[tuple[Scene, Window]]:
     """Tiles of about `size` pixels in all, at the first of some `places` in the scenes' reading order.
 
-    If the images have no more pixels than that, each frame is one tile.
+    If the images have at `most` so many pixels, each frame is one tile.
     """
     ends = np.cumsum([scene.image.size for scene in scenes])
-    if ends[-1] <= size:
+    if ends[-1] <= most:
+        size = int(ends[-1])
         sides = np.max([scene.image.shape[-len(sides) :] for scene in scenes], axis=0).tolist()
     tiles: dict[tuple[int, ...], tuple[Scene, Window]] = {}
-    size = min(size, int(ends[-1]))
     for place, which in zip(places.tolist(), ends.searchsorted(places, "right").tolist(), strict=True):
         image = scenes[which].image
         steps = [1] * image.frames + [*sides]

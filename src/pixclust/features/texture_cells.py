@@ -28,8 +28,8 @@ from pixclust.image.blocks import to_groups
 from pixclust.image.image import Window, windows
 from pixclust.image.rasters import WINDOW_PIXELS, extent
 from pixclust.image.scene import Scene
-from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, lane_numbers, load, splat, sqrt, store, take, where
+from pixclust.runtime.kernel import in_strips, kernel
+from pixclust.runtime.lanes import LANES, Lanes, load, load_channels, splat, sqrt, store, where
 from pixclust.runtime.threads import parallel_map
 
 #: Only the first planes vary enough to have a pattern. Of the others, just the mean is kept.
@@ -184,7 +184,9 @@ def describe(planes: np.ndarray, cell: Sequence[int]) -> np.ndarray:
 def _mean_differences(plane: np.ndarray, weights: np.ndarray, box: list[int]) -> np.ndarray:
     """(directions, 3, *cells), from a level with `box` pixels to a cell."""
     rims = [0] * (plane.ndim - len(box)) + [1] * len(box)
-    padded = np.full(np.add(plane.shape, np.multiply(2, rims)), np.nan, np.float32)
+    sides = np.add(plane.shape, np.multiply(2, rims))
+    flat = np.full(sides.prod() + LANES, np.nan, np.float32)
+    padded = flat[:-LANES].reshape(sides)
     with np.errstate(invalid="ignore"):  # 0 / 0 marks the pixels that are left out.
         np.divide(plane, weights, out=padded[tuple(slice(rim, -rim or None) for rim in rims)])
     strides = np.array(padded.strides, np.int64) // padded.itemsize
@@ -195,9 +197,7 @@ def _mean_differences(plane: np.ndarray, weights: np.ndarray, box: list[int]) ->
     sums = np.empty((3 * len(offsets) + 1, *shape), np.float32)
     lines = np.empty((4, plane.shape[-1] + LANES), np.float32)
     out = sums.reshape(len(sums), len(corners), -1)
-    _sum_differences(
-        padded.reshape(-1), offsets, corners, strides[:-1] @ _places(box[:-1]), box[-1], lines, out
-    )
+    _sum_differences(flat, offsets, corners, strides[:-1] @ _places(box[:-1]), box[-1], lines, out)
     sums[:-1] /= np.maximum(sums[-1], TINY)
     return sums[:-1].reshape(len(offsets), 3, *shape)
 
@@ -226,36 +226,42 @@ def _sum_differences(
     """For each cell, three sums along each of the `offsets`, and last the count of its valid pixels.
 
     `plane` is flat, with NaN where pixels are left out. Each row of cells starts at one of `corners`, takes
-    in the rows of pixels that start `rows` after it, and has cells that are `width` pixels wide.
+    in the rows of pixels that start `rows` after it, and has cells of this `width`, a power of two.
     """
     n_cells = out.shape[2]
     for index in range(len(corners)):
         for direction in range(len(offsets)):
             for x in range(0, n_cells * width, LANES):
-                steps = extremes = signs = count = splat(np.float32(0))
-                for row in rows:
-                    at = corners[index] + row + x
-                    here = load(plane, at)
-                    before = load(plane, at - offsets[direction]) - here
-                    after = load(plane, at + offsets[direction]) - here
-                    # The smaller of two differences is about half of either, which stands in for a lost one.
-                    before = where(before == before, before, where(after == after, after * 0.5, 0))
-                    after = where(after == after, after, before * 0.5)
-                    step = min(abs(before), abs(after))
-                    extreme = where(before * after > 0, step, 0)
-                    root = sqrt(extreme)
-                    steps += step
-                    extremes += extreme
-                    signs += where(after < 0, 0 - root, root)
-                    count = where(here == here, count + 1, count)
-                store(lines[0], x, steps)
-                store(lines[1], x, extremes)
-                store(lines[2], x, signs)
-                store(lines[3], x, count)
+                sums = _along_rows((plane,), corners[index] + x, rows, offsets[direction])
+                for line in range(4):
+                    store(lines[line], x, sums[line])
             for line in range(4 if direction == len(offsets) - 1 else 3):
+                length = n_cells * width
+                while length > n_cells:
+                    length //= 2
+                    for x in range(0, length, LANES):
+                        left, right = load_channels(lines[line], x, 2)
+                        store(lines[line], x, left + right)
                 for x in range(0, n_cells, LANES):
-                    first = min(lane_numbers() + x, n_cells - 1) * width
-                    total = splat(np.float32(0))
-                    for column in range(width):
-                        total += take(lines[line], first + column)
-                    store(out[3 * direction + line, index], x, total)
+                    store(out[3 * direction + line, index], x, load(lines[line], x))
+
+
+@in_strips
+def _along_rows(planes: tuple[np.ndarray], start: int, rows: np.ndarray, offset: int) -> tuple[Lanes, ...]:
+    """The four sums of `_sum_differences` for each column. The plane must go on for `LANES` past the last."""
+    (plane,) = planes
+    steps = extremes = signs = count = splat(np.float32(0))
+    for row in rows:
+        here = load(plane, start + row)
+        before, after = load(plane, start + row - offset) - here, load(plane, start + row + offset) - here
+        # The smaller of two differences is about half of either, which stands in for a lost one.
+        before = where(before == before, before, where(after == after, after * 0.5, 0))
+        after = where(after == after, after, before * 0.5)
+        step = min(abs(before), abs(after))
+        extreme = where(before * after > 0, step, 0)
+        root = sqrt(extreme)
+        steps += step
+        extremes += extreme
+        signs += where(after < 0, 0 - root, root)
+        count = where(here == here, count + 1, count)
+    return steps, extremes, signs, count

@@ -22,10 +22,9 @@ from pixclust.pipeline.options import RuleName, SpaceName
 from pixclust.segmenting.segment import segment
 from pixclust.spatial import cues, joint_shift, network
 from pixclust.spatial.cells import enlarged, region_means, shrunk
-from pixclust.spatial.components import components
 from pixclust.spatial.graph import Graph, merged
 from pixclust.spatial.parts import CLASSES, DEVIATION, GRID_CELLS, Sizes, absorbed, find_parts, noise_floor
-from pixclust.spatial.small import without_small_regions
+from pixclust.spatial.small import large_components
 from pixclust.spatial.smoothing import smoothed
 from pixclust.summary.sample import summarize
 
@@ -129,9 +128,7 @@ class Finder:
         smallest = (
             int(min(grid.sizes.smallest_part, self._smallest_shifted(grid) if self.shifts else math.inf)) // 2
         )
-        return components(
-            without_small_regions(labels, max(smallest * math.prod(grid.factors), self.min_region))
-        )
+        return large_components(labels, max(smallest * math.prod(grid.factors), self.min_region))
 
     def grid_of(self, scene: Scene) -> CoarseFrame:
         image = scene.image

@@ -13,7 +13,7 @@ from pixclust.image.image import Window, windows
 from pixclust.image.rasters import tile_shape_of
 from pixclust.image.scene import BLOCK_BYTES, Scene
 from pixclust.runtime.kernel import inline, kernel
-from pixclust.runtime.lanes import scratch, square
+from pixclust.runtime.lanes import LANES, cast, scratch, splat, square, total
 from pixclust.runtime.threads import parallel_map
 from pixclust.spatial.components import look_up
 
@@ -158,11 +158,17 @@ def _value(block: Block, pixel: int, band: int) -> float:
 def _add_run(block: Block, start: int, stop: int, sums: np.ndarray) -> None:
     sums[0] += stop - start
     for band in range(block.n_bands):
-        total, pixel = 0.0, start
+        whole, pixel = 0.0, start
+        if stop - start >= LANES and len(block.tile) == 0:  # Tiles give the bands only in turn.
+            parts = splat(0.0)
+            while pixel + LANES <= stop:
+                parts += cast(block.read(block, pixel, band), np.float64)
+                pixel += LANES
+            whole = total(parts)
         while pixel < stop:
-            total += _value(block, pixel, band)
+            whole += _value(block, pixel, band)
             pixel += 1
-        sums[1 + band] += total
+        sums[1 + band] += whole
 
 
 @kernel

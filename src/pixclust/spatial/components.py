@@ -6,7 +6,7 @@ import numpy as np
 
 from pixclust.runtime.disjoint_sets import unite
 from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, bitmask, first_bit, lane_numbers, load
+from pixclust.runtime.lanes import LANES, bitmask, first_bit, lane_numbers, load, splat, store
 from pixclust.runtime.threads import parallel_map
 
 #: One kernel call covers about this many pixels, then returns to Python so that Ctrl-C can interrupt.
@@ -76,11 +76,15 @@ def _link_runs(
         start = row * width
         line, numbers = labels[start : start + width], runs[start : start + width]
         last = -1
-        for x in range(width):
-            label = line[x]
-            parents[np.uint64(n_runs)] = -1 if label == nodata else n_runs
-            n_runs += label != last
-            numbers[x], last = n_runs - 1, label
+        for first in range(0, width, LANES):
+            if first and not bitmask(load(line, first) != line[first - 1]):
+                store(numbers, first, splat(numbers[first - 1]))
+                continue
+            for x in range(np.uint64(first), np.uint64(min(first + LANES, width))):
+                label = line[x]
+                parents[np.uint64(n_runs)] = -1 if label == nodata else n_runs
+                n_runs += label != last
+                numbers[x], last = n_runs - 1, label
         for axis in range(len(axes)):
             if row // axes[axis, 0] % axes[axis, 1] == 0:
                 continue
@@ -101,5 +105,28 @@ def _link_runs(
 
 @kernel
 def _look_up(numbers: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
-    for pixel in range(len(numbers)):
-        out[pixel] = table[np.uint64(numbers[pixel])] if numbers[pixel] >= 0 else -1
+    for first in range(0, len(numbers), LANES):
+        if numbers[first] >= 0 and not bitmask(load(numbers, first) != numbers[first]):
+            store(out, first, splat(table[numbers[first]]))
+            continue
+        for pixel in range(np.uint64(first), np.uint64(min(first + LANES, len(numbers)))):
+            out[pixel] = table[np.uint64(numbers[pixel])] if numbers[pixel] >= 0 else -1
+
+
+def sizes_of(numbers: np.ndarray, count: int) -> np.ndarray:
+    """The pixels that have each number below `count`. Negative ones are left out."""
+    sizes = np.zeros(count, numbers.dtype)
+    _count(numbers.reshape(-1), sizes)
+    return sizes
+
+
+@kernel
+def _count(numbers: np.ndarray, sizes: np.ndarray) -> None:
+    for first in range(0, len(numbers), LANES):
+        stop = min(first + LANES, len(numbers))
+        if bitmask(load(numbers, first) != numbers[first]):
+            for number in numbers[first:stop]:
+                if number >= 0:
+                    sizes[np.uint64(number)] += 1
+        elif numbers[first] >= 0:
+            sizes[numbers[first]] += stop - first

@@ -15,7 +15,7 @@ from pixclust.spatial.cells import region_means
 from pixclust.spatial.components import components
 from pixclust.spatial.cues import cue_graph
 from pixclust.spatial.graph import Graph, connect, crossings, merged
-from pixclust.spatial.small import without_small_regions
+from pixclust.spatial.small import large_components
 from pixclust.spatial.smoothing import smoothed
 
 #: Parts are found on a grid of about this many cells, for pictures and for volumes. So the result is the same
@@ -72,7 +72,7 @@ def find_parts(
         numbers = absorbed(pieces, count, np.moveaxis(values, 0, -1), sizes.smallest_part)
         parts, count = np.append(numbers, -1).astype(np.int32)[pieces], int(numbers.max()) + 1
     else:
-        parts, count = components(without_small_regions(smoothed(classes, k, sigmas), sizes.smallest_part))
+        parts, count = large_components(smoothed(classes, k, sigmas), sizes.smallest_part)
     return parts, cue_graph(parts, count, values, classes, k)
 
 

@@ -6,6 +6,7 @@ the upper half of its peak.
 
 import numpy as np
 
+from pixclust.spatial.cells import add_to_regions
 from pixclust.spatial.components import components
 from pixclust.spatial.cues import convolve
 from pixclust.spatial.objects.splitting import split_objects
@@ -42,7 +43,9 @@ def box_around(inside: np.ndarray) -> tuple[slice, ...]:
 
 def contrast(pixels: np.ndarray, own: np.ndarray, ground: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """float32: how far (..., bands) pixels lie from the mean of `ground`, which is 0, toward `own`'s at 1."""
-    low, high = (pixels[where & valid].mean(axis=0, dtype=float) for where in (ground, own))
+    sums = np.zeros((2, 1 + pixels.shape[-1]))
+    add_to_regions(pixels, ((ground | own) & valid).view(np.int8) - 1 + (own & valid), sums)
+    low, high = sums[:, 1:] / sums[:, :1]
     size = abs(high - low).max() or 1.0
     direction = (high - low) / size
     direction /= size * max(direction @ direction, 1)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixclust.image.image import Window
-from pixclust.runtime.kernel import kernel
-from pixclust.spatial.components import components, look_up
+from pixclust.spatial.components import components, look_up, sizes_of
 from pixclust.spatial.objects.crowds import box_around, contrast, peaks_of
 from pixclust.spatial.objects.shapes import ball_diameters
 from pixclust.spatial.objects.splitting import relief_of, split_objects, without_rim
@@ -191,13 +190,4 @@ def _typical_size(sizes: np.ndarray, n_axes: int) -> int:
 
 
 def _sizes(numbers: np.ndarray, count: int) -> np.ndarray:
-    sizes = np.zeros(count, np.int64)
-    _count(numbers.reshape(-1), sizes)
-    return sizes
-
-
-@kernel
-def _count(numbers: np.ndarray, sizes: np.ndarray) -> None:
-    for number in numbers:
-        if number >= 0:
-            sizes[np.uint64(number)] += 1
+    return sizes_of(numbers, count).astype(np.int64)

@@ -10,10 +10,14 @@ import math
 import numpy as np
 
 from pixclust.runtime.disjoint_sets import root_of
+from pixclust.runtime.hashing import scramble
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, bitmask, cast, first_bit, lane_numbers, load, splat, store, where
 from pixclust.spatial.components import STEP_PIXELS, components
 from pixclust.spatial.objects.distances import distances
+
+#: The slots in the table of the pairs of peaks that met lately: more than meet along a few rows.
+_RECENT_PAIRS = 1 << 13
 
 
 def relief_of(inside: np.ndarray, spacing: tuple[float, ...]) -> np.ndarray:
@@ -62,8 +66,9 @@ def _saddles(
     most = min(STEP_PIXELS, heights.size) * len(offsets)
     pairs, levels, found = np.empty((most, 2), peaks.dtype), np.empty(most, np.float32), []
     for span in spans:
-        count = _find_saddles(heights, offsets, span, peaks, pairs, levels)
-        found.append((pairs[:count].copy(), levels[:count].copy()))
+        recent = np.full(_RECENT_PAIRS, -1)
+        kept = levels[: _find_saddles(heights, offsets, span, peaks, recent, pairs, levels)].nonzero()[0]
+        found.append((pairs.take(kept, axis=0), levels.take(kept)))
     return np.concatenate([part for part, _ in found]), np.concatenate([part for _, part in found])
 
 
@@ -89,9 +94,11 @@ def _find_saddles(
     offsets: np.ndarray,
     span: tuple[int, int],
     peaks: np.ndarray,
+    recent: np.ndarray,
     pairs: np.ndarray,
     levels: np.ndarray,
 ) -> int:
+    """Only a pair's highest saddle counts. A lower one that `recent` finds in the list gets level 0."""
     count = 0
     for start in range(span[0], span[1], LANES):
         here, inside = load(peaks, start), bitmask(load(heights, start) > 0)
@@ -103,8 +110,15 @@ def _find_saddles(
             while meeting:
                 pixel = start + first_bit(meeting)
                 meeting &= meeting - 1
-                pairs[count, 0], pairs[count, 1] = peaks[pixel], peaks[pixel + offset]
-                levels[count] = min(heights[pixel], heights[pixel + offset])
+                one, other = peaks[pixel], peaks[pixel + offset]
+                level = min(heights[pixel], heights[pixel + offset])
+                slot = scramble(np.int64(one) << 32 ^ other) & np.uint64(_RECENT_PAIRS - 1)
+                last = recent[slot]
+                if last >= 0 and pairs[last, 0] == one and pairs[last, 1] == other:
+                    if level <= levels[last]:
+                        continue
+                    levels[last] = 0
+                pairs[count, 0], pairs[count, 1], levels[count], recent[slot] = one, other, level, count
                 count += 1
     return count
 
