@@ -78,12 +78,12 @@ print({first} == set(forked) == set(ThreadPoolExecutor(8).map(labels, range(16))
 def test_the_distance_loop_is_vectorized_and_moves_no_mask_lane_by_lane_on_avx2():
     script = """
 import numpy as np
-from pixclust.cluster.algorithms.lloyd import Lloyd, Log, Stop, _assign, iterate
+from pixclust.cluster.algorithms.lloyd import Lloyd, Log, Stop, _assign, converge
 from pixclust.summary.points import Points
 
 values = np.zeros((9, 3), np.float32)
 state = Lloyd(Points(values, np.ones(9)), values).state
-print(iterate.assembly(_assign, state, 9, 0, Stop(0), Log(values[None], np.zeros(1))))
+print(converge.assembly(_assign, state, 9, 0, Stop(0), Log(values[None], np.zeros(1))))
 """
     assembly = output(start(script, NUMBA_CPU_NAME="x86-64-v3"))
     assert re.search(r"subps.*%ymm", assembly) and re.search(r"minps.*%ymm", assembly)

@@ -46,7 +46,7 @@ _MOST_AXES = 24
 
 #: The classes found along those axes stand if their pixels' nearest means lower the error by less than this
 #: fraction. That is estimated from about `_CHECKED` points.
-_LEAST_GAIN_IN_ALL_DIMS, _CHECKED = 3e-3, 512
+_LEAST_GAIN_IN_ALL_DIMS, _CHECKED = 1e-3, 512
 
 
 @dataclass(frozen=True)

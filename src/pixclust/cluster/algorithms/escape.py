@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixclust.cluster.algorithms.lloyd import Assign, Lloyd, Log, State, Stop, add_point, iterate, over_parts
+from pixclust.cluster.algorithms.lloyd import Assign, Lloyd, Log, State, Stop, add_point, converge, over_parts
 from pixclust.cluster.nearest import Codebook, place, squared_distance
 from pixclust.runtime.hashing import fraction
 from pixclust.runtime.kernel import inline, kernel
@@ -102,7 +102,7 @@ def _escape(assign: Assign, best: State, work: _Work, moves: np.ndarray, seed: i
 
 @kernel
 def _settle(assign: Assign, work: _Work, k: int, max_iter: int, gain: float) -> float:
-    last = iterate(assign, work.trial, k, 0, Stop(max_iter, gain, 0.0, 0.0), work.log)
+    last = converge(assign, work.trial, k, 0, Stop(max_iter, gain, 0.0, 0.0), work.log)
     return work.log.errors[min(last, max_iter)]
 
 

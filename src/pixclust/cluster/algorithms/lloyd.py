@@ -151,20 +151,20 @@ class Lloyd:
                 return centers, errors, last <= count
 
     def _iterate(self, stop: Stop, log: Log) -> int:
-        return int(iterate(self.assigner, self.state, len(self.centers), 0, stop, log))
+        return int(converge(self.assigner, self.state, len(self.centers), 0, stop, log))
 
 
 def _assign_in_parallel(state: State, k: int, _: int) -> float:
     def assign_part(part: int) -> float:
         log = Log.of_errors(0)
-        iterate(_assign, state, k, part, Stop(0), log)
+        converge(_assign, state, k, part, Stop(0), log)
         return log.errors[0]
 
     return sum(parallel_map(assign_part, range(len(state.sums))))
 
 
 @kernel
-def iterate(assign: Assign, state: State, k: int, part: int, stop: Stop, log: Log) -> int:
+def converge(assign: Assign, state: State, k: int, part: int, stop: Stop, log: Log) -> int:
     """Assign the points, and iterate. Return the last step's number, or one more if it did not converge.
 
     Each iteration ends with an assignment that leaves none of the first `k` classes empty.
