@@ -107,7 +107,7 @@ def _link_runs(
 def _look_up(numbers: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     for first in range(0, len(numbers), LANES):
         if numbers[first] >= 0 and not bitmask(load(numbers, first) != numbers[first]):
-            store(out, first, splat(table[numbers[first]]))
+            out[first : first + LANES] = table[numbers[first]]
             continue
         for pixel in range(np.uint64(first), np.uint64(min(first + LANES, len(numbers)))):
             out[pixel] = table[np.uint64(numbers[pixel])] if numbers[pixel] >= 0 else -1
