@@ -4,6 +4,7 @@ A picture is artwork if nearly every pixel is an ink, or a blend of two inks nex
 of flat areas, and for strokes too thin to have any, the far end of their blends with the background.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -74,15 +75,17 @@ def unblended(scenes: Sequence[Scene], seed: int) -> Unblended | None:
     if not parts:
         return None
     around, areas, weights = map(np.concatenate, zip(*parts, strict=True))
-    patches, clear = unpacked(around)[..., :3].astype(np.int16), around < OPAQUE
-    patches = np.where(clear[..., None], patches[:, :1], patches)
+    # NumPy is fast along the axis that is contiguous, so that is made the pixels'.
+    around = np.asfortranarray(around)
+    clear = around < OPAQUE
+    shown = np.where(clear, around[:, :1], around).T
+    patches = np.array([shown >> shift & 255 for shift in (0, 8, 16)], np.int16).T
     colors, flat = patches[:, 0], _gaps(patches[:, 1:5], patches[:, :1]).max(axis=1) <= _FLAT
     inks = _solid_inks(colors[flat], areas[flat])
-    if not len(inks):
+    if not len(inks) or not (is_blend := _to_nearest(colors, inks) > _SAME).any():
         return None
     # In a photo or a gradient, the other colors fill areas of their own.
-    to_ink = np.minimum.reduce([_gaps(patches, ink) for ink in inks])
-    is_blend = to_ink[:, 0] > _SAME
+    to_ink = _to_nearest(patches, inks)
     stray = is_blend & (flat | ((to_ink > _SAME) & ~clear).all(axis=1))
     drawn = _gaps(colors, inks[0]) > _SAME
     contrast = _gaps(patches, patches[:, :1]).max(axis=1)
@@ -91,7 +94,7 @@ def unblended(scenes: Sequence[Scene], seed: int) -> Unblended | None:
         return None
     # Shading passes through many colors in small steps, and so has chance inks that explain the rest.
     stray |= drawn & (to_ink[:, 0] > _FLAT) & (contrast < _EDGE)
-    if not is_blend.any() or stray.sum() > _MOST_UNEXPLAINED * drawn.sum():
+    if stray.sum() > _MOST_UNEXPLAINED * drawn.sum():
         return None
     while len(inks) < _MOST_INKS:
         left = ~_nearest_blends(colors, inks)[1]
@@ -137,13 +140,13 @@ def _examined(
         yield np.full((2, len(_OFFSETS)), common), areas, areas * (1, 0)
         places = _some_of(others := shown & ~is_common, size, rng)
         rows, columns = (
-            (along[:, None] + offsets).clip(0, length - 1)
+            (along + offsets[:, None]).clip(0, length - 1)
             for along, offsets, length in zip(
                 divmod(places, frame.shape[1]), _OFFSETS.T, frame.shape, strict=True
             )
         )
         areas = np.full(len(places), np.count_nonzero(others) / max(1, len(places)))
-        yield frame[rows, columns], areas, areas * counts[places]
+        yield pixels.take(rows * frame.shape[1] + columns).T, areas, areas * counts[places]
 
 
 def _some_of(flags: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -173,22 +176,28 @@ def _gaps(colors: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2])
 
 
-def _most_common(colors: np.ndarray, areas: np.ndarray) -> np.ndarray:
-    _, first, inverse = np.unique(packed(colors), return_index=True, return_inverse=True)
-    return colors[first[np.bincount(inverse, areas).argmax()]]
+def _to_nearest(colors: np.ndarray, inks: np.ndarray) -> np.ndarray:
+    return functools.reduce(np.minimum, (_gaps(colors, ink) for ink in inks))
+
+
+def _most_common(colors: np.ndarray) -> np.ndarray:
+    _, first, counts = np.unique(packed(colors), return_index=True, return_counts=True)
+    return colors[first[counts.argmax()]]
 
 
 def _solid_inks(colors: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """The (n, 3) colors at which flat pixels pile up, the most common first."""
     inks: list[np.ndarray] = []
+    keys, inverse = np.unique(packed(colors), return_inverse=True)
+    colors, areas = unpacked(keys)[:, :3].astype(np.int16), np.bincount(inverse, areas)
     for _ in range(_MOST_INKS):
         if not areas.any():
             break
-        gaps = _gaps(colors, ink := _most_common(colors, areas))
+        gaps = _gaps(colors, ink := colors[areas.argmax()])
         area = areas[gaps <= _FLAT].sum()
         if area >= _FEWEST and 2 * area > areas[gaps <= 2 * _SAME].sum():
             inks.append(ink)
-        colors, areas = colors[gaps > _SAME], areas[gaps > _SAME]
+        areas[gaps <= _SAME] = 0
     return np.array(inks, np.int16)
 
 
@@ -230,7 +239,7 @@ def _thin_ink(patches: np.ndarray, left: np.ndarray, paper: np.ndarray, fewest: 
     # Sharpening overshoots in a few pixels, and thin places fall short in many.
     length = np.quantile(lengths[peaks], 0.9)
     full = patches[peaks & (lengths > 0.9 * length), 0]
-    ink = _most_common(full, np.ones(len(full)))
+    ink = _most_common(full)
     if (full == ink).all(axis=1).sum() >= max(_FEWEST, len(full) / 5):
         return ink
     # JPEG spreads a stroke's hue over its surroundings, so they are summed too. Its luma stays in place.
