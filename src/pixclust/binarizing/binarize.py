@@ -10,7 +10,7 @@ from functools import partial
 from typing import Unpack, overload
 
 from pixclust.binarizing.division import real_division, without_hot_pixels
-from pixclust.binarizing.levels import fit_two_classes
+from pixclust.binarizing.levels import FineOtsu, fit_two_classes
 from pixclust.binarizing.noise import is_dark_frame
 from pixclust.binarizing.result import Binarization
 from pixclust.binarizing.thresholds import divided_at, is_blank, one_sided, threshold_of, with_one_crossing
@@ -34,27 +34,6 @@ from pixclust.pipeline.tidying import Tidying
 from pixclust.results.label_image import OwnArray
 from pixclust.results.segmentation import Model
 from pixclust.runtime.threads import using_threads
-from pixclust.summary.points import Points
-
-#: The sample for pixels too wide for a histogram. The error hardly changes near Otsu's threshold, so a sample
-#: of the usual size would move it by several levels of 255.
-_FINE_SAMPLE = 1 << 19
-
-#: The `cell_tolerance` for that sample, which is small for the same reason.
-_FINE_TOLERANCE = 2e-6
-
-
-class _FineOtsu(Method):
-    """The default k-means, on a summary as fine as a histogram."""
-
-    def sample_size(self, k: int | None, n_bands: int) -> int:
-        return _FINE_SAMPLE
-
-    def cell_tolerance(self, n_dims: int, complete: bool) -> float:
-        return _FINE_TOLERANCE
-
-    def fit(self, points: Points, k: int, seed: int) -> Run:
-        return KMeans().fit(points, k, seed)
 
 
 @overload
@@ -122,7 +101,7 @@ def binarize(
         # Whoever sets a method's options, or asks for the exact fit, gets the split that it finds.
         checked = not exact and fitter == type(fitter)()
         if given.n_bands == 1 and given.dtype.itemsize > 2 and fitter == KMeans():
-            fitter = _FineOtsu()
+            fitter = FineOtsu()
         fit = partial(fit_two_classes, method=fitter, exact=exact, seed=seed)
         found = fit(prepared, name)
         if checked and not _is_one_band(found.summary.space):

@@ -9,7 +9,7 @@ import numpy as np
 
 from pixclust.cluster.method import Fit
 from pixclust.color.spaces import Space, white_level
-from pixclust.image.blocks import kernel_dtype, to_working
+from pixclust.image.blocks import to_working
 from pixclust.image.scene import Piece, Scene, Validity
 from pixclust.results.segmentation import Model
 from pixclust.summary.sample import Sample
@@ -68,7 +68,7 @@ def _threshold(model: Model) -> float:
         low, high = math.floor(low), math.ceil(high)
     for _ in range(_NARROWINGS):
         probes = np.linspace(low, high, _PROBES)
-        probes = probes.round() if whole else probes.astype(kernel_dtype(model.dtype))
+        probes = probes.round() if whole else probes.astype(model.dtype)
         first_light = int(_labels(model, probes[:, None]).argmax())
         if not first_light:
             break

@@ -95,6 +95,7 @@ JOBS: dict[str, list[tuple[Callable[[Path], object], Sequence[str]]]] = {
     "binarize": [
         (lambda path: pixclust.binarize(_dimmed(path), flatten=True).field, ["rgb.jpg", "gray16.tif"]),
         (lambda path: pixclust.binarize(path).save(path.with_name("out.png")), [*_PICTURES, "gray16.tif"]),
+        (pixclust.binarize, ["float.tif"]),
         (lambda path: pixclust.binarize(path, document=True).labels, ["rgb.jpg", "gray.png"]),
     ],
     "objects": [(_objects, [*_PICTURES, "gray16.tif"])],
