@@ -26,6 +26,7 @@ from tools.platforms.machines import MACHINES, PROJECT, Machine
 #: The tests that hold vector lanes and kernels to references. The whole suite would take hours under qemu.
 TESTS = [
     "tests/runtime/test_lanes.py",
+    "tests/runtime/test_arguments.py",
     "tests/color/test_spaces.py",
     "tests/summary/test_sample.py",
     "tests/cluster/test_kmeans.py",
