@@ -9,14 +9,13 @@ the mean squared error, or for the estimator the inertia.
 Where we are not twice as fast as the peer, these are the causes:
 
 - **64x64 pixels, and a few thousand rows.** A call costs about 0.3 ms of Python before any work, where a
-  peer makes one call into C. The escape from local minima is a few dozen more kernel calls. On flat art it is
-  run from six starts, as one start leaves up to a tenth of such pictures over 1% from the best. `quantize`
-  and `regions` add stages of their own.
+  peer makes one call into C. Flat art is fitted from six starts, as one start leaves up to a tenth of such
+  pictures over 1% from the best. `quantize` and `regions` add stages of their own.
 - **The command on one small file.** Starting Python, NumPy and LLVM's loader takes longer than pngquant's
   whole run on up to about 0.5 MP.
 - **Pillow's octree.** It looks colors up in a fixed grid and fits nothing, so its error is much larger.
-- **`binarize`.** Up to a megapixel, the fixed cost is most of the time. Floats are merged into fine cells one
-  by one, where scikit-image has 256 bins, and so misses the threshold by up to a level.
+- **`binarize`.** Up to a megapixel, the fixed cost is most of the time. Floats have thousands of bins,
+  where scikit-image has 256, and so misses the threshold by up to a level.
 - **Small scenes of many bands, and hundreds of classes.** Both sides iterate on a sample of like size, and
   faiss does so with matrix products. It stops after 25 iterations; we go on, to a lower error, search a
   second time among the points that fit worst, which may be a rare class, and fit again if labeling shows

@@ -4,8 +4,8 @@ The job is to fit and label an array in memory, with `space="raw"`. The peers ar
 `faiss.Kmeans(niter=25)` and its search, scikit-learn's default `KMeans`, and `cv2.kmeans` with one k-means++
 start, up to 100 iterations and a tolerance of 0.2. Their time includes the conversion to float32 that they
 need. Error is recomputed over all pixels. The Kodak and the large photos, Indian Pines and Samson were tuned
-on, and COCO's photos were not. The embeddings are generated: smooth random fields through a random network,
-with noise, scaled to unit length.
+on, COCO's photos served for profiling, and those of BSDS val were held out. The embeddings are generated:
+smooth random fields through a random network, with noise, scaled to unit length.
 
 The command is timed from start to exit, beside a script that opens the same PNG with Pillow, fits
 scikit-learn's `KMeans(8)` and saves the labels. Its first run has an empty cache of compiled kernels.
@@ -68,9 +68,9 @@ def beside_faiss(name, inputs, k, speed):
     return race(name, inputs, k, Peer("faiss", with_faiss, at_least(speed), at_most(1)))
 
 
-def coco(size):
+def photos(pattern, size):
     return lambda data: [
-        cv2.resize(rgb(path), size, interpolation=cv2.INTER_AREA) for path in files(data, "coco/*.jpg")[::5]
+        cv2.resize(rgb(path), size, interpolation=cv2.INTER_AREA) for path in files(data, pattern)[::5]
     ]
 
 
@@ -153,8 +153,15 @@ def agreement_with_lloyd(data):
 ROWS = [
     on_kodak(8, None),
     on_kodak(64, 12),
-    *(beside_faiss("COCO photos of 0.4 MP", coco((768, 512)), k, speed=6) for k in (8, 64)),
-    beside_faiss("COCO photos of 64x64", coco((64, 64)), 8, speed=2),
+    *(
+        beside_faiss(f"{name} photos of {label}", photos(pattern, size), k, speed=speed)
+        for name, pattern in (("COCO", "coco/*.jpg"), ("BSDS", "bsds/val/*.jpg"))
+        for label, size, k, speed in (
+            ("0.4 MP", (768, 512), 8, 6),
+            ("0.4 MP", (768, 512), 64, 6),
+            ("64x64", (64, 64), 8, 2),
+        )
+    ),
     beside_faiss("10 to 20 MP", large_photos, 8, speed=50),
     beside_faiss("10 to 20 MP", large_photos, 64, speed=25),
     *(beside_faiss("Cubes of 156 and 200 bands", cubes, k, speed=2) for k in (8, 64)),

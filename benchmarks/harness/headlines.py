@@ -31,9 +31,9 @@ _KODAK = "Kodak, tuned on"
 
 HEADLINES = [
     _kmeans("K=8, 0.4 MP", _KODAK, "Kodak photos, K=8", peer="scikit-learn"),
-    _kmeans("K=8, 0.4 MP", "COCO, held out", "COCO photos of 0.4 MP, K=8"),
-    _kmeans("K=64, 0.4 MP", "COCO, held out", "COCO photos of 0.4 MP, K=64"),
-    _kmeans("K=8, 64x64", "COCO, held out", "COCO photos of 64x64, K=8"),
+    _kmeans("K=8, 0.4 MP", "BSDS, held out", "BSDS photos of 0.4 MP, K=8"),
+    _kmeans("K=64, 0.4 MP", "BSDS, held out", "BSDS photos of 0.4 MP, K=64"),
+    _kmeans("K=8, 64x64", "BSDS, held out", "BSDS photos of 64x64, K=8"),
     _kmeans("K=8, 12 to 20 MP", "3 photos, tuned on", "10 to 20 MP, K=8"),
     _kmeans("K=10, 4 MP of 12 bands", "made from a scene", "2048x2048x12 uint16, K=10", "rasters"),
     _kmeans("K=8, small cubes of 200 bands", "2 cubes, tuned on", "Cubes of 156 and 200 bands, K=8"),
