@@ -53,3 +53,19 @@ SUBJECTS = {
 def test_what_is_more_than_noise_is_divided(make):
     image = make(np.random.default_rng(0)).astype(np.uint16)
     np.testing.assert_array_equal(pixclust.binarize(image).labels, image > threshold_otsu(image))
+
+
+@pytest.mark.parametrize(("count", "sigma", "peak"), [(3, 2.5, 5), (20, 1.5, 8), (200, 1, 12), (100, 3, 1)])
+def test_small_spots_in_noise_are_no_dark_frame(count, sigma, peak):
+    rng = np.random.default_rng(0)
+    places = rng.integers(SHAPE, size=(count, 2))
+    spots = sum(np.exp(-((ROWS - y) ** 2 + (COLUMNS - x) ** 2) / (2 * sigma**2)) for y, x in places)
+    labels = pixclust.binarize(rng.normal(100 + 10 * peak * spots, 10).astype("u2")).labels
+    assert labels[*places.T].mean() > 0.7
+
+
+def test_a_dark_frame_may_have_hot_pixels_and_gaps():
+    rng = np.random.default_rng(0)
+    image, is_hot = rng.normal(100, 10, SHAPE), rng.random(SHAPE) < 0.001
+    image[is_hot], image[:45, :70] = 250, np.nan
+    np.testing.assert_array_equal(pixclust.binarize(image).labels == 1, image == 250)
