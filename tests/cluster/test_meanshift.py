@@ -138,3 +138,13 @@ def test_a_fill_value_is_one_more_class_however_common(n_bands, share, fill):
     image[labels == 3] = fill
     result = pixclust.segment(image, method="meanshift", space="raw", channel_axis=-1)
     assert sorted(result.counts) == sorted(np.bincount(labels.ravel()))
+
+
+def test_a_ground_that_is_clipped_at_black_is_no_fill():
+    rng = np.random.default_rng(0)
+    image = rng.normal(-1.5, 2, (200, 200))
+    image[:10], image[10:20] = rng.normal(16, 1.5, (10, 200)), rng.normal(100, 10, (10, 200))
+    image = image.round().clip(0).astype(np.uint8)
+    result = pixclust.segment(image, method="meanshift")
+    assert result.model.bandwidth == pytest.approx(0.3 * image.std(), rel=0.1)
+    assert result.counts.tolist() == pytest.approx([36_000, 2000, 2000], rel=0.02)

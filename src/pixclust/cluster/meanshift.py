@@ -159,7 +159,17 @@ def estimate_bandwidth(points: Points) -> float:
     # The root of the count is the usual number of neighbors for an estimate of density.
     neighbors = min(max(_NEIGHBORS, 2 / math.sqrt(few.weights.sum())), 0.2)
     crowding = math.sqrt(np.median(_quantile((gaps * gaps).sum(axis=1), shares, neighbors)))
-    return max(_BANDWIDTH_IN_DEVIATIONS * deviation, _MARGIN * crowding, _MARGIN * points.step) or 1.0
+    least = _MARGIN * max(crowding, points.step)
+    if _is_tip_of_peak(points, max(_BANDWIDTH_IN_DEVIATIONS * deviation, least)):
+        few = thinned(points, _FEW_POINTS, 0)
+        deviation = _robust_deviation(few, few.weights / few.weights.sum())
+    return max(_BANDWIDTH_IN_DEVIATIONS * deviation, least) or 1.0
+
+
+def _is_tip_of_peak(points: Points, bandwidth: float) -> bool:
+    """Whether the heaviest point is no fill, as its window overlaps the next one's: a ground of noise."""
+    heaviest = points.values[points.weights.argsort(kind="stable")[-2:]]
+    return math.dist(heaviest[0], heaviest[-1]) <= 2 * bandwidth
 
 
 def _without_fill(points: Points) -> Points:
