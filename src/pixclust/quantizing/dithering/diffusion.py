@@ -168,7 +168,7 @@ def _diffuse(
         level, left_level, two_left_level = _level(color), level, left_level
         # The pixel above is the one that the lane before had two steps ago.
         store(handed, 1, two_left_level)
-        handed[0] = _level_of(frame[max(row[0] - 1, 0), min(column[0], width - 1)])
+        handed[0] = _level_of(frame[max(min(row[0], height) - 1, 0), min(column[0], width - 1)])
         # A row starts afresh, as if its first pixel were repeated to the left.
         goes_on = where(column > 0, splat(np.float32(1)), 0)
         across = (level - left_level) * goes_on
