@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from benchmarks.pages import layout, wear
+from benchmarks.pages import layout, office, wear
 from benchmarks.pages.marks import between
 
 #: Script, Gothic and old faces, from Debian's fonts-dancingscript, fonts-kristi, fonts-joscelyn,
@@ -20,6 +20,9 @@ _SHAPES = (240, 496), (496, 496), (304, 1008), (880, 1008)
 
 #: The kinds whose type may be made large.
 _LARGE_KINDS = "poster", "banner", "form", "table", "negative", "old print"
+
+#: The kinds whose writing may differ from its ground in color alone.
+_COLORED_KINDS = "banner", "form", "table", "grid", "sign"
 
 
 class Mix(NamedTuple):
@@ -35,6 +38,8 @@ class Mix(NamedTuple):
         faintest_old: the least share of its contrast that an old page keeps when it is faded.
         small: the share of banners and forms whose type is small and soft.
         ruled: the share of pages that have nothing but straight lines.
+        office: the share of `office.KINDS`.
+        smallest_old: the least size of an old page's writing.
     """
 
     first_seed: int
@@ -45,6 +50,8 @@ class Mix(NamedTuple):
     faintest_old: float
     small: float = 0
     ruled: float = 0
+    office: float = 0
+    smallest_old: float = 20
 
 
 _KINDS = {"manuscript": 13, "old print": 7, "banner": 3, "inks": 3, "pencil": 1.5}
@@ -56,6 +63,9 @@ HARD = Mix(
 SMALL = HARD._replace(first_seed=3_000_000, shapes=(0.6, 0.28, 0.08, 0.04), small=0.6)
 SMALL = SMALL._replace(kinds=HARD.kinds | {"banner": 6, "form": 6, "figures": 4, "photo": 3})
 RULED = SMALL._replace(first_seed=4_000_000, ruled=0.1)
+OFFICE = RULED._replace(first_seed=5_000_000, shapes=(0.72, 0.2, 0.06, 0.02), hard=0.35, small=0.4)
+OFFICE = OFFICE._replace(ruled=0.02, office=0.2, smallest_old=15, blank=0.12)
+OFFICE = OFFICE._replace(kinds=_KINDS | {"manuscript": 18, "old print": 10, "photo": 3, "pencil": 2.5})
 
 
 class Example(NamedTuple):
@@ -70,13 +80,16 @@ def example(mix: Mix, number: int) -> Example:
     rng, kinds = np.random.default_rng(seed := mix.first_seed + number), layout.OLD + layout.MODERN
     if mix.ruled and rng.random() < mix.ruled:
         return _ruled(rng)
+    if mix.office and rng.random() < mix.office:
+        kind, shape = rng.choice(office.KINDS, p=(0.38, 0.38, 0.24)), rng.choice(_SHAPES, p=mix.shapes)
+        return Example(str(kind), *office.office_page(rng, kind, tuple(shape)))
     odds = np.array([mix.kinds.get(kind, 1) for kind in kinds])
     kind = kinds[rng.choice(len(kinds), p=odds / odds.sum())]
     shape, is_old = rng.choice(_SHAPES, p=mix.shapes), kind in layout.OLD
     # Some pages are enlarged, as a scan finer than its lens is.
     zoom = between(rng, 1.1, 1.8 * (shape[0] / 240) ** 0.6) if rng.random() < 0.15 + 0.2 * is_old else 1
     height, width = (shape / zoom).astype(int)
-    em = between(rng, 20, 80) / zoom**0.5 if is_old else between(rng, 10, 48)
+    em = between(rng, mix.smallest_old, 80) / zoom**0.5 if is_old else between(rng, 10, 48)
     em = min(em * max(1, height / 240) ** rng.uniform(0, 0.5 if is_old else 1.3), height / 3)
     is_hard, is_small = np.random.default_rng([seed, 99]).random(2) < (mix.hard, mix.small)
     if is_hard and kind in _LARGE_KINDS and rng.random() < (0.3 if is_old else 0.8):
@@ -128,12 +141,13 @@ def varied(rng: np.random.Generator, mix: Mix, page: Example) -> Example:
             picture, lines = picture.transpose(turn), lines.transpose(turn)
     if rng.random() < 0.01:  # A page that is black and white already.
         picture = lines.point([255] + [0] * 255)
-    elif rng.random() < 0.3 and kind not in ("banner", "form", "table"):  # These may need their colors.
+    elif rng.random() < 0.3 and kind not in _COLORED_KINDS:
         picture = picture.convert("L")
     tints = np.exp(rng.normal(0, 0.03, (len(picture.getbands()), 1)))
     curves = (np.arange(256) / 255) ** between(rng, 0.75, 1.35) * rng.uniform(0.75, 1.1) * tints
     if rng.random() < 0.12:
         floors = {"plain": 0.03, "negative": 0.03, "figures": 0.03, "inks": 0.3, "pencil": 0.3}
+        floors |= dict.fromkeys(office.KINDS, 0.4)
         least = mix.faintest_old if is_old else floors.get(kind, 0.15)
         contrast = between(rng, least, max(0.6, 2 * least) if least > 0.1 else 0.2)
         curves = contrast * curves + (1 - contrast) * rng.uniform(0.6, 1)

@@ -6,6 +6,7 @@ Sums have one order with OPENBLAS_NUM_THREADS=1.
 """
 
 import functools
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 from scipy import ndimage
 
 from benchmarks.pages import layout
-from benchmarks.pages.examples import HARD, RULED, SMALL, USUAL, Example, Mix, example, varied
+from benchmarks.pages.examples import HARD, OFFICE, RULED, SMALL, USUAL, Example, Mix, example, varied
 from benchmarks.pages.gradients import Weights, log_odds
 from pixclust import documents
 from pixclust.documents.cues import N_CUES
@@ -43,6 +44,12 @@ _PAGES_A_STEP, _STEPS_A_PAGE = 3, 5
 #: Pages are drawn from this many of the latest, which are kept in memory.
 _KEPT = 2000
 
+#: This many of the latest failures may be drawn again.
+_FAILURES = 200
+
+#: A page has failed if a line keeps under this share of its ink, or if this share of a blank one is ink.
+_LEAST_KEPT, _MOST_SPECKS = 0.82, 0.005
+
 #: At each step, filters shrink by this share of the learning rate.
 _DECAY = 0.02
 
@@ -68,6 +75,7 @@ class Round(NamedTuple):
         old_ink_cost: replaces `_INK_COST` on old pages, whose vague edges a high cost would only thicken.
         mark_cost: the surest pixel of each mark costs this much more, so that dots survive and do not grow.
         line_cost: a line's ink costs up to this much more, as the share that is lost grows to a quarter.
+        again: the share of pages that are drawn from the latest failures.
     """
 
     mix: Mix
@@ -78,6 +86,7 @@ class Round(NamedTuple):
     old_ink_cost: float
     mark_cost: float
     line_cost: float
+    again: float = 0
 
 
 #: Later rounds have more of what earlier ones get wrong: large type, blanks, small banners and rules.
@@ -86,6 +95,7 @@ ROUNDS = (
     Round(HARD, 11_000, 0.0025, (0, 11_000), longest=2, old_ink_cost=1.35, mark_cost=80, line_cost=5),
     Round(SMALL, 6000, 0.0013, (0, 6000), longest=3, old_ink_cost=1.5, mark_cost=80, line_cost=5),
     Round(RULED, 2000, 0.0005, (0, 2000), longest=3, old_ink_cost=1.5, mark_cost=80, line_cost=5),
+    Round(OFFICE, 36_000, 0.002, (4000, 36_000), 3, old_ink_cost=1.45, mark_cost=130, line_cost=6, again=0.15),
 )
 
 
@@ -107,6 +117,14 @@ def cost_gradient(odds: np.ndarray, page: Example, plan: Round) -> np.ndarray:
         )
     gradient.put(places, (gradient.take(places) - 1) * costs)
     return gradient * ((1 if len(places) else _BLANK_COST) / _USUAL_PIXELS)
+
+
+def has_failed(odds: np.ndarray, page: Example) -> bool:
+    """Whether a blank page got ink, or a modern one lost a line."""
+    if not (ink := page.lines > 0).any():
+        return bool(np.mean(odds > 0) > _MOST_SPECKS)
+    margins = np.bincount(page.lines[ink], (odds[ink] > 0) - _LEAST_KEPT)
+    return page.kind not in layout.OLD and bool(margins.min() < 0)
 
 
 def first_weights(rng: np.random.Generator) -> Weights:
@@ -136,12 +154,16 @@ def fitting(weights: Weights, plan: Round, rng: np.random.Generator) -> Iterator
         return {name: np.zeros_like(values) for name, values in weights.items()}
 
     means, squares = zeros(), zeros()
+    failures: deque[int] = deque(maxlen=_FAILURES)
     for step in range(plan.n_steps):
         sums = zeros()
         for number in step // _STEPS_A_PAGE + rng.integers(_KEPT, size=_PAGES_A_STEP):
-            page = varied(rng, plan.mix, kept(int(number)))
+            is_again = len(failures) == _FAILURES and rng.random() < plan.again
+            page = varied(rng, plan.mix, kept(int(rng.choice(failures) if is_again else number)))
             odds, backward = log_odds(weights, pyramid_of(page.pixels), own := zeros())
             backward(cost_gradient(odds, page, plan))
+            if plan.again and not is_again and has_failed(odds, page):
+                failures.append(number)
             length = sum(float(np.vdot(values, values)) for values in own.values()) ** 0.5
             for name, values in own.items():
                 sums[name] += values / max(1, length / plan.longest)

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from pixclust.documents.cues import N_CUES, write_cues
-from pixclust.documents.layers import Layer, add_enlarged, blank_planes, convolve, pool
+from pixclust.documents.layers import Layer, add_enlarged, blank_planes, pool
 from pixclust.documents.network import SHARED
 from pixclust.documents.pyramid import Pyramid
+from pixclust.documents.winograd import convolve_mixed, mixed
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, load, splat, store, total, where
 
@@ -62,6 +63,12 @@ def log_odds(weights: Weights, pyramid: Pyramid, sums: Weights) -> tuple[np.ndar
     return np.stack([cells[:, :, 0], cells[:, :, 1]], -1).reshape(pyramid.levels[0].gray.shape), backward
 
 
+def _applied(layer: Layer, planes: np.ndarray, width: int) -> np.ndarray:
+    if layer.filters.shape[1] == 1:
+        return layer.filters[:, 0, 0] @ planes + layer.biases[:, None]
+    return convolve_mixed(mixed(layer), planes, width, 0, blank_planes(len(planes), len(layer.biases), width))
+
+
 def _convolved(
     weights: Weights, sums: Weights, name: str, planes: np.ndarray, width: int, n_fixed: int
 ) -> tuple[np.ndarray, Backward]:
@@ -69,7 +76,7 @@ def _convolved(
     filters, height = weights[name], len(planes)
     n_outputs, size, _, n_inputs = filters.shape
     layer = Layer(filters, weights[f"{name}_bias"], is_rectified=size > 1)
-    out = convolve(layer, planes, width, 0, blank_planes(height, n_outputs, width))
+    out = _applied(layer, planes, width)
 
     def backward(gradient: np.ndarray) -> np.ndarray:
         if size == 1:
@@ -87,9 +94,7 @@ def _convolved(
             return gradient[:, :0]
         flipped = np.ascontiguousarray(filters[:, ::-1, ::-1, n_fixed:].swapaxes(0, 3))
         transposed = Layer(flipped, np.zeros(len(flipped), np.float32), is_rectified=False)
-        spread = convolve(
-            transposed, bordered, width + 2, 0, blank_planes(height + 2, len(flipped), width + 2)
-        )
+        spread = _applied(transposed, bordered, width + 2)
         # The border repeats the edges, so its gradient is theirs.
         spread[1] += spread[0]
         spread[-2] += spread[-1]

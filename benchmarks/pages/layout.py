@@ -25,7 +25,7 @@ FACES = (
 )
 
 #: The weights of red, green and blue in gray.
-_LUMA = np.array([0.299, 0.587, 0.114])
+LUMA = np.array([0.299, 0.587, 0.114])
 
 #: How strongly ink that shows through absorbs red, green and blue.
 _BROWN = np.array([0.8, 1, 1.15])
@@ -96,10 +96,10 @@ def page(
     return Page(pixels, lines, shaded, "\n".join(sheet.text), sheet.scrawled)
 
 
-def _color(rng: np.random.Generator, luma: float, colored: float = 0.7) -> np.ndarray:
+def color_of(rng: np.random.Generator, luma: float, colored: float = 0.7) -> np.ndarray:
     """A color of that luma: gray, or with the chance `colored` of any hue."""
     hue = rng.standard_normal(3)
-    hue -= hue @ _LUMA
+    hue -= hue @ LUMA
     room = np.min(np.where(hue > 0, 1 - luma, -luma) / hue)
     return luma + hue * room * (rng.uniform(0.4, 1) if rng.random() < colored else 0.05)
 
@@ -112,16 +112,16 @@ class _Sheet:
         self.face = faces[rng.integers(len(faces))]
         blur = rng.uniform(0.3, 1.6) if kind == "photo" else rng.uniform(0, 1.1)
         self.blur = min(blur, em / 24) * max(1, em / 60) ** rng.random()
-        self.paper = _color(rng, min(1, rng.uniform(0.85, 1.04)) - 1e-3, 0.2)
-        self.ink = _color(rng, rng.uniform(0.01, 0.25), 0.2)
+        self.paper = color_of(rng, min(1, rng.uniform(0.85, 1.04)) - 1e-3, 0.2)
+        self.ink = color_of(rng, rng.uniform(0.01, 0.25), 0.2)
         radius = max(0.6, em * between(rng, 0.025, 0.085))
         self.pen = radius, rng.uniform(0.3, 1), rng.uniform(-0.3, 1), rng.uniform(0, 0.6)
         if kind == "pencil":
             self.pen = max(0.6, radius * 0.7), *self.pen[1:3], self.pen[3] / 2
         if kind == "negative":
             self.paper, self.ink = (
-                _color(rng, rng.uniform(0.01, 0.35), 0.5),
-                _color(rng, rng.uniform(0.75, 0.99), 0.3),
+                color_of(rng, rng.uniform(0.01, 0.35), 0.5),
+                color_of(rng, rng.uniform(0.75, 0.99), 0.3),
             )
         self.colors = np.full((*shape, 3), self.paper, np.float32)
         self.lines, self.shaded = np.zeros(shape, np.int16), np.zeros(shape, bool)
@@ -155,20 +155,20 @@ class _Sheet:
             face, n_lines = self.faces[rng.integers(len(self.faces))], 1
             bold = rng.choice([0, 0.02, 0.035]) if kind == "poster" else 0
             if kind != "negative" and rng.random() < 0.7:
-                ink = _color(rng, rng.uniform(0.1, 0.7)) * self.paper
+                ink = color_of(rng, rng.uniform(0.1, 0.7)) * self.paper
         elif rng.random() < 0.15 and em > 20:
             em *= 0.7
         if special and kind in ("inks", "photo"):
-            ink, by_hand = _color(rng, rng.uniform(0.25, 0.76), 0.6) * self.paper, rng.random() < 0.25
+            ink, by_hand = color_of(rng, rng.uniform(0.25, 0.76), 0.6) * self.paper, rng.random() < 0.25
             n_lines = rng.integers(1, 7)
         elif kind == "pencil" and (special or self.pen[1] > 0.8):  # Some pages have nothing else.
-            ink, by_hand = _color(rng, rng.uniform(0.5, 0.84), 0.15) * self.paper, rng.random() < 0.6
+            ink, by_hand = color_of(rng, rng.uniform(0.5, 0.84), 0.15) * self.paper, rng.random() < 0.6
         elif special and kind == "negative":
-            ink = _color(rng, rng.uniform(0.6, 0.9))
+            ink = color_of(rng, rng.uniform(0.6, 0.9))
         elif special and kind == "table":
-            ground = _color(rng, 0.96 - 0.52 * rng.random() ** 1.4, 0.5) * self.paper
+            ground = color_of(rng, 0.96 - 0.52 * rng.random() ** 1.4, 0.5) * self.paper
         elif special and kind == "banner":
-            ground, ink = _color(rng, rng.uniform(0.02, 0.55)), _color(rng, rng.uniform(0.85, 0.99), 0.3)
+            ground, ink = color_of(rng, rng.uniform(0.02, 0.55)), color_of(rng, rng.uniform(0.85, 0.99), 0.3)
             if rng.random() < 0.15:  # The color differs more than the gray does.
                 ground, ink = rng.permutation([[0.85, 0.15, 0.15], [0.2, 0.65, 0.3], [0.25, 0.4, 0.95]])[:2]
             n_lines *= rng.choice([1, 1, 1, 3])
@@ -203,7 +203,7 @@ class _Sheet:
             width = max(8, int((right - left - 2 * inner) * min(1, rng.uniform(0.35, 1.8))))
             if is_form:
                 width = max(8, int(width * rng.uniform(0.1, 0.6)))
-                if ground is not None and ground @ _LUMA > 0.62 and rng.random() < 0.3:
+                if ground is not None and ground @ LUMA > 0.62 and rng.random() < 0.3:
                     continue
             if kind == "highlighter" and special:
                 self._highlight(top, left, width, em)

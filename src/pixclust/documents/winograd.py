@@ -1,4 +1,4 @@
-"""A rectified 3 x 3 layer with half the multiplications, by Winograd's F(4, 3) (Lavin and Gray 2016).
+"""A 3 x 3 layer with half the multiplications, by Winograd's F(4, 3) (Lavin and Gray 2016).
 
 Six rows of inputs are mixed into six others, each of which gets a filter of one row. The six results are
 mixed into four rows of outputs. Rounding depends on a row's place among those four.
@@ -31,8 +31,8 @@ Groups = tuple[np.ndarray, ...]
 def mixed(layer: Layer) -> Layer:
     """The layer with filters of shape (mixes, pairs of outputs, inputs, 3 columns of 2 outputs)."""
     pairs = layer.filters.reshape(-1, 2, *layer.filters.shape[1:])
-    filters = np.einsum("mi,knijc->mkcjn", _FILTER_MIXES, pairs).astype(np.float32, order="C")
-    return layer._replace(filters=filters.reshape(*filters.shape[:3], -1))
+    filters = (_FILTER_MIXES @ pairs.transpose(2, 0, 4, 3, 1).reshape(3, -1)).astype(np.float32)
+    return layer._replace(filters=filters.reshape(_N_MIXES, len(pairs), pairs.shape[-1], -1))
 
 
 def convolve_mixed(layer: Layer, planes: np.ndarray, width: int, first: int, out: np.ndarray) -> np.ndarray:
@@ -52,6 +52,7 @@ def _convolve(
 ) -> None:
     """`mixes` is work space, and `groups` are views of it."""
     sums, n_runs = scratch((_N_SUMS, LANES), np.float32), mixes.shape[2] // LANES
+    least = 0.0 if layer.is_rectified else -np.inf
     for top in range(0, len(out), ROWS_AT_ONCE):
         _mix_inputs(planes, first + top, mixes)
         for run in range(n_runs - 1):
@@ -62,7 +63,8 @@ def _convolve(
                     store(sums, m, a)
                     store(sums, m + _N_MIXES, b)
                 for n in range(2):
-                    _mix_outputs(sums[n * _N_MIXES :], layer.biases[k + n], out[top:], k + n, run * LANES + 1)
+                    own, bias = sums[n * _N_MIXES :], layer.biases[k + n]
+                    _mix_outputs(own, bias, least, out[top:], k + n, run * LANES + 1)
 
 
 @in_strips
@@ -97,13 +99,13 @@ def _mix_inputs(planes: np.ndarray, row: int, mixes: np.ndarray) -> None:
 
 
 @inline
-def _mix_outputs(sums: np.ndarray, bias: float, out: np.ndarray, channel: int, x: int) -> None:
+def _mix_outputs(sums: np.ndarray, bias: float, least: float, out: np.ndarray, channel: int, x: int) -> None:
     """Fill up to four rows of `out`."""
     b, c, d, e = load(sums, 1) + bias, load(sums, 2), load(sums, 3), load(sums, 4)
-    store(out[0, channel], x, max(load(sums, 0) + (b + c) + (d + e), 0))
+    store(out[0, channel], x, max(load(sums, 0) + (b + c) + (d + e), least))
     if len(out) > 1:
-        store(out[1, channel], x, max(fma(d - e, 2, b - c), 0))
+        store(out[1, channel], x, max(fma(d - e, 2, b - c), least))
     if len(out) > 2:
-        store(out[2, channel], x, max(fma(d + e, 4, b + c), 0))
+        store(out[2, channel], x, max(fma(d + e, 4, b + c), least))
     if len(out) > 3:
-        store(out[3, channel], x, max(fma(d - e, 8, b - c) + load(sums, 5), 0))
+        store(out[3, channel], x, max(fma(d - e, 8, b - c) + load(sums, 5), least))
