@@ -1,9 +1,9 @@
 """The pages that the network is fitted to."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 from scipy import ndimage
 
 from benchmarks.pages import layout, office, wear
@@ -15,8 +15,8 @@ _SCRIPTS = "DancingScript-Regular.otf", "Kristi.ttf", "Joscelyn-Regular.otf", "d
 _OLD_TYPE = "Blankenburg_UNZ1A.ttf", "EBGaramond08-Regular.otf", "EBGaramond12-Italic.otf"
 _FACES = {"manuscript": (None,) * 7 + _SCRIPTS, "old print": _OLD_TYPE * 3 + layout.FACES[2:9]}
 
-#: The shapes of pages. These widths leave few of the kernels' lanes unused.
-_SHAPES = (240, 496), (496, 496), (304, 1008), (880, 1008)
+#: The seeds start here, clear of those that tests and benchmarks use.
+_FIRST_SEED = 1_000_000
 
 #: The kinds whose type may be made large.
 _LARGE_KINDS = "poster", "banner", "form", "table", "negative", "old print"
@@ -26,46 +26,57 @@ _COLORED_KINDS = "banner", "form", "table", "grid", "sign"
 
 
 class Mix(NamedTuple):
-    """How pages are drawn.
+    """How often each kind and each shape of page is drawn. The widths leave few of the kernels' lanes unused.
 
     Attributes:
-        first_seed: where their seeds start, clear of those that tests and benchmarks use.
-        kinds: how often each kind is drawn, if not once.
-        shapes: the share of each of `_SHAPES`.
-        blank: the share that is blank.
-        hard: the share of blanks whose back shows through, of `_LARGE_KINDS` in large type, and of posters
-            on old paper.
-        faintest_old: the least share of its contrast that an old page keeps when it is faded.
-        small: the share of banners and forms whose type is small and soft.
-        ruled: the share of pages that have nothing but straight lines.
-        office: the share of `office.KINDS`.
-        smallest_old: the least size of an old page's writing.
+        enlarged: the share of modern pages that are enlarged, as a scan finer than its lens is.
+        zoom_growth: the most that they are enlarged grows with this power of their height.
     """
 
-    first_seed: int
     kinds: dict[str, float]
-    shapes: tuple[float, ...]
-    blank: float
-    hard: float
-    faintest_old: float
-    small: float = 0
-    ruled: float = 0
-    office: float = 0
-    smallest_old: float = 20
+    shapes: dict[tuple[int, int], float]
+    enlarged: float
+    zoom_growth: float
 
 
-_KINDS = {"manuscript": 13, "old print": 7, "banner": 3, "inks": 3, "pencil": 1.5}
-_KINDS |= dict.fromkeys(["poster", "photo", "form", "figures", "table"], 2)
-USUAL = Mix(1_000_000, _KINDS, (0.62, 0.24, 0.11, 0.03), 0.08, 0, 0.15)
-HARD = Mix(
-    2_000_000, _KINDS | {"poster": 3, "banner": 4, "form": 4}, (0.48, 0.35, 0.1, 0.07), 0.14, 0.5, 0.35
+#: Pages that every level learns from.
+SMALL = Mix(
+    {
+        "manuscript": 23,
+        "old print": 12,
+        "plain": 1.5,
+        "table": 2.5,
+        "highlighter": 1.5,
+        "inks": 4,
+        "poster": 2.5,
+    }
+    | {"banner": 3.5, "negative": 1.5, "photo": 3.5, "figures": 2, "form": 2.5, "pencil": 2.5}
+    | {"grid": 4, "sign": 4.5, "fine print": 2.5, "ruled": 1},
+    {(240, 496): 72, (496, 496): 20, (304, 1008): 5, (880, 1008): 3},
+    0.15,
+    0.6,
 )
-SMALL = HARD._replace(first_seed=3_000_000, shapes=(0.6, 0.28, 0.08, 0.04), small=0.6)
-SMALL = SMALL._replace(kinds=HARD.kinds | {"banner": 6, "form": 6, "figures": 4, "photo": 3})
-RULED = SMALL._replace(first_seed=4_000_000, ruled=0.1)
-OFFICE = RULED._replace(first_seed=5_000_000, shapes=(0.72, 0.2, 0.06, 0.02), hard=0.35, small=0.4)
-OFFICE = OFFICE._replace(ruled=0.02, office=0.2, smallest_old=15, blank=0.12)
-OFFICE = OFFICE._replace(kinds=_KINDS | {"manuscript": 18, "old print": 10, "photo": 3, "pencil": 2.5})
+
+#: Whole sheets, for the shared levels alone. No small page has room for the letters of a poster.
+LARGE = Mix(
+    {
+        "manuscript": 1,
+        "old print": 1,
+        "table": 1.5,
+        "highlighter": 0.5,
+        "poster": 6,
+        "banner": 3,
+        "negative": 1,
+    }
+    | {"photo": 2, "figures": 2.5, "form": 2, "grid": 1, "sign": 10},
+    {(704, 1008): 2.5, (1408, 1008): 4, (1504, 2032): 2, (2032, 1504): 1, (2544, 3056): 0.4},
+    0.35,
+    0.2,
+)
+
+#: The shares of pages that are blank; that are in large type, or have a back that shows through if they are
+#: blank; and, of banners and forms, that are in small and soft type.
+_BLANK, _HARD, _SMALL_TYPE = 0.12, 0.4, 0.4
 
 
 class Example(NamedTuple):
@@ -76,22 +87,24 @@ class Example(NamedTuple):
     lines: np.ndarray
 
 
+def _drawn(rng: np.random.Generator, odds: dict) -> Any:
+    return list(odds)[rng.choice(len(odds), p=np.divide(list(odds.values()), sum(odds.values())))]
+
+
 def example(mix: Mix, number: int) -> Example:
-    rng, kinds = np.random.default_rng(seed := mix.first_seed + number), layout.OLD + layout.MODERN
-    if mix.ruled and rng.random() < mix.ruled:
+    rng = np.random.default_rng(seed := _FIRST_SEED * (1 + (mix is LARGE)) + number)
+    kind, shape = _drawn(rng, mix.kinds), np.array(_drawn(rng, mix.shapes))
+    if kind == "ruled":
         return _ruled(rng)
-    if mix.office and rng.random() < mix.office:
-        kind, shape = rng.choice(office.KINDS, p=(0.38, 0.38, 0.24)), rng.choice(_SHAPES, p=mix.shapes)
-        return Example(str(kind), *office.office_page(rng, kind, tuple(shape)))
-    odds = np.array([mix.kinds.get(kind, 1) for kind in kinds])
-    kind = kinds[rng.choice(len(kinds), p=odds / odds.sum())]
-    shape, is_old = rng.choice(_SHAPES, p=mix.shapes), kind in layout.OLD
-    # Some pages are enlarged, as a scan finer than its lens is.
-    zoom = between(rng, 1.1, 1.8 * (shape[0] / 240) ** 0.6) if rng.random() < 0.15 + 0.2 * is_old else 1
+    if kind in office.KINDS:
+        return Example(kind, *office.office_page(rng, kind, tuple(shape)))
+    is_old = kind in layout.OLD
+    is_enlarged = rng.random() < mix.enlarged + 0.2 * is_old
+    zoom = between(rng, 1.1, 1.8 * (shape[0] / 240) ** mix.zoom_growth) if is_enlarged else 1
     height, width = (shape / zoom).astype(int)
-    em = between(rng, mix.smallest_old, 80) / zoom**0.5 if is_old else between(rng, 10, 48)
-    em = min(em * max(1, height / 240) ** rng.uniform(0, 0.5 if is_old else 1.3), height / 3)
-    is_hard, is_small = np.random.default_rng([seed, 99]).random(2) < (mix.hard, mix.small)
+    em = between(rng, 16, 80) / zoom**0.5 if is_old else between(rng, 10, 48)
+    em = min(em * max(1, height / 240) ** rng.uniform(0, 0.5 if is_old else 1.2), height / 3)
+    is_hard, is_small = rng.random(2) < (_HARD, _SMALL_TYPE)
     if is_hard and kind in _LARGE_KINDS and rng.random() < (0.3 if is_old else 0.8):
         em = height * (between(rng, 0.15, 0.4) if is_old else between(rng, 0.06, 0.16))
     if is_small := is_small and kind in ("banner", "form"):
@@ -100,7 +113,7 @@ def example(mix: Mix, number: int) -> Example:
     top, left, bottom, right = rng.integers(height // 6, size=4) * (rng.random(4) < 0.35)
     whole, faces = (top + height + bottom, left + width + right), _FACES.get(kind, (None, *layout.FACES))
     tight = is_small and rng.random() < 0.7
-    is_blank, stained = rng.random() <= mix.blank, rng.random() < 0.12
+    is_blank, stained = rng.random() <= _BLANK, rng.random() < 0.12
     page = layout.page(kind, seed, whole, em * (not is_blank), faces, stained, is_blank and is_hard, tight)
     pixels, lines = (part[top : top + height, left : left + width] for part in (page.pixels, page.lines))
     if is_small:
@@ -119,7 +132,7 @@ def example(mix: Mix, number: int) -> Example:
 
 def _ruled(rng: np.random.Generator) -> Example:
     """Sharp, even lines, which the folds and the edges of an old book are not. Some pages are tiny."""
-    shape = (240, 496) if rng.random() < 0.7 else tuple(rng.integers(40, 140, 2))
+    shape = (240, 496) if rng.random() < 0.7 else tuple(2 * rng.integers(20, 70, 2))
     ink, thickness = np.zeros(shape, bool), int(between(rng, 1, 6))
     for view in [[ink], [ink.T], [ink.T], [ink, ink.T]][rng.integers(4)]:
         step, (start, end) = int(between(rng, 3 * thickness + 4, 300)), rng.integers(1, shape[0] // 5, 2)
@@ -130,7 +143,16 @@ def _ruled(rng: np.random.Generator) -> Example:
     return Example("ruled", pixels, ink.astype(np.uint8))
 
 
-def varied(rng: np.random.Generator, mix: Mix, page: Example) -> Example:
+def shadowed(rng: np.random.Generator, page: Example) -> Example:
+    """The example under a shadow with a wide, soft edge."""
+    picture, zoom = Image.fromarray(page.pixels), between(rng, 4, 10)
+    light = wear.lit(rng, (int(picture.height / zoom), int(picture.width / zoom)), 1)[..., 1]
+    shadow = Image.fromarray((255 * light).clip(0, 255).astype(np.uint8))
+    shadow = shadow.resize(picture.size, Image.Resampling.BILINEAR).convert("RGB")
+    return page._replace(pixels=np.asarray(ImageChops.multiply(picture, shadow)))
+
+
+def varied(rng: np.random.Generator, page: Example) -> Example:
     """The example turned or mirrored, with another tone curve, and perhaps faded or in gray."""
     kind, is_old = page.kind, page.kind in layout.OLD
     picture, lines = Image.fromarray(page.pixels), Image.fromarray(page.lines)
@@ -148,7 +170,7 @@ def varied(rng: np.random.Generator, mix: Mix, page: Example) -> Example:
     if rng.random() < 0.12:
         floors = {"plain": 0.03, "negative": 0.03, "figures": 0.03, "inks": 0.3, "pencil": 0.3}
         floors |= dict.fromkeys(office.KINDS, 0.4)
-        least = mix.faintest_old if is_old else floors.get(kind, 0.15)
+        least = 0.35 if is_old else floors.get(kind, 0.15)
         contrast = between(rng, least, max(0.6, 2 * least) if least > 0.1 else 0.2)
         curves = contrast * curves + (1 - contrast) * rng.uniform(0.6, 1)
     picture = picture.point((255 * curves).clip(0, 255).round().astype(int).ravel().tolist())

@@ -1,29 +1,32 @@
 """Fit and rewrite the weights of pixclust.documents: python -m benchmarks.pages.fit
 
-It takes about 45 minutes on one core. The network sees generated pages alone. Every seed is fixed, and the
-fit starts from nothing. It needs the fonts that `layout` and `examples` name.
-Sums have one order with OPENBLAS_NUM_THREADS=1.
+It takes about an hour on one core, and 5 GB. The network sees generated pages alone. Every seed is fixed,
+and the fit starts from nothing. It needs the fonts that `layout`, `office` and `examples` name.
+
+The last bits of the sums depend on the libraries and the processor, and a long fit magnifies them. The
+weights that ship were made with OPENBLAS_NUM_THREADS=1 and OPENBLAS_CORETYPE=SkylakeX.
 """
 
 import functools
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 from benchmarks.pages import layout
-from benchmarks.pages.examples import HARD, OFFICE, RULED, SMALL, USUAL, Example, Mix, example, varied
-from benchmarks.pages.gradients import Weights, log_odds
+from benchmarks.pages.examples import LARGE, SMALL, Example, example, shadowed, varied
+from benchmarks.pages.gradients import Network, Odds, Weights
 from pixclust import documents
-from pixclust.documents.cues import N_CUES
+from pixclust.documents.cues import N_CUES, N_FINE_CUES
+from pixclust.documents.network import SHARED
 from pixclust.documents.pyramid import pyramid_of
 
 #: The outputs, the inputs and the width of each layer's filter. See pixclust/documents/network.py.
 _LAYERS = {
-    "encode0": (8, N_CUES, 3),
+    "encode0": (8, N_FINE_CUES, 3),
     "encode1": (12, N_CUES + 8, 3),
     "encode2": (16, N_CUES + 12, 3),
     "encode3": (24, N_CUES + 24, 3),
@@ -38,14 +41,23 @@ _LAYERS = {
     "pass0": (8, 8, 1),
 }
 
-#: Each step learns from this many pages. A new page is made every so many steps.
-_PAGES_A_STEP, _STEPS_A_PAGE = 3, 5
+N_STEPS = 60_000
 
-#: Pages are drawn from this many of the latest, which are kept in memory.
-_KEPT = 2000
+#: The learning rate. After a fifth of the steps it starts to fall to 0.
+_RATE = 0.0036
 
-#: This many of the latest failures may be drawn again.
-_FAILURES = 200
+#: Each step learns from this many small pages, and one in so many from a large page too.
+_PAGES_A_STEP, _STEPS_A_LARGE_PAGE = 3, 4
+
+#: Small and large pages are drawn from so many of the latest, and one more is made every so many steps.
+_SMALL_KEPT, _STEPS_A_NEW_SMALL = 1500, 6
+_LARGE_KEPT, _STEPS_A_NEW_LARGE = 100, 60
+
+#: This share of the large pages gets one more shadow, a new one each time.
+_SHADOWED = 0.35
+
+#: This many of the latest failures are kept, and make up this share of the small pages.
+_FAILURES, _AGAIN = 200, 0.15
 
 #: A page has failed if a line keeps under this share of its ink, or if this share of a blank one is ink.
 _LEAST_KEPT, _MOST_SPECKS = 0.82, 0.005
@@ -56,55 +68,38 @@ _DECAY = 0.02
 #: A page's gradient is that of its total cost over this many pixels.
 _USUAL_PIXELS = 200_000
 
-#: Erasing ink costs this many times as much as adding some.
-_INK_COST = 1.6
+#: Erasing ink costs this many times as much as adding some. A high cost would only thicken the vague edges
+#: of old pages.
+_INK_COST, _OLD_INK_COST = 1.6, 1.4
+
+#: The surest pixel of each mark costs this much more, so that dots survive and do not grow.
+_MARK_COST = 150
+
+#: A line's ink costs up to this much more, as the share that is lost grows to a quarter.
+_LINE_COST = 7
 
 #: Ink on a blank page costs this many times as much as on another.
 _BLANK_COST = 2
 
+#: A page's gradient is cut to this length.
+_LONGEST = 3
 
-class Round(NamedTuple):
-    """A stretch of fitting.
-
-    Attributes:
-        mix: its pages.
-        n_steps: the steps of the optimizer.
-        rate: the highest learning rate.
-        fall: the steps between which that falls toward 0.
-        longest: a page's gradient is cut to this length.
-        old_ink_cost: replaces `_INK_COST` on old pages, whose vague edges a high cost would only thicken.
-        mark_cost: the surest pixel of each mark costs this much more, so that dots survive and do not grow.
-        line_cost: a line's ink costs up to this much more, as the share that is lost grows to a quarter.
-        again: the share of pages that are drawn from the latest failures.
-    """
-
-    mix: Mix
-    n_steps: int
-    rate: float
-    fall: tuple[int, int]
-    longest: float
-    old_ink_cost: float
-    mark_cost: float
-    line_cost: float
-    again: float = 0
+#: A cell of the first shared level costs as much as this many pixels, and one of the next twice as much.
+_CELL_COST = 40
 
 
-#: Later rounds have more of what earlier ones get wrong: large type, blanks, small banners and rules.
-ROUNDS = (
-    Round(USUAL, 22_000, 0.0045, (10_000, 32_000), longest=1, old_ink_cost=1.25, mark_cost=40, line_cost=3),
-    Round(HARD, 11_000, 0.0025, (0, 11_000), longest=2, old_ink_cost=1.35, mark_cost=80, line_cost=5),
-    Round(SMALL, 6000, 0.0013, (0, 6000), longest=3, old_ink_cost=1.5, mark_cost=80, line_cost=5),
-    Round(RULED, 2000, 0.0005, (0, 2000), longest=3, old_ink_cost=1.5, mark_cost=80, line_cost=5),
-    Round(OFFICE, 36_000, 0.002, (4000, 36_000), 3, old_ink_cost=1.45, mark_cost=130, line_cost=6, again=0.15),
-)
-
-
-def cost_gradient(odds: np.ndarray, page: Example, plan: Round) -> np.ndarray:
-    """The gradient of the weighted cross-entropy, by the log odds of each pixel."""
+def _chances(odds: np.ndarray) -> np.ndarray:
     # Clipping keeps the gradient from becoming denormal, which is slow.
-    gradient = 1 / (1 + np.exp(-odds.clip(-20, 20)))
-    places = np.flatnonzero(ink := page.lines > 0)
-    found, costs = odds.take(places), plan.old_ink_cost
+    return 1 / (1 + np.exp(-odds.clip(-20, 20)))
+
+
+def pixel_gradient(odds: np.ndarray, page: Example, strictness: float) -> np.ndarray:
+    """The gradient of the weighted cross-entropy, by the log odds of each pixel.
+
+    The costs of marks and lines are scaled by `strictness`.
+    """
+    gradient, places = _chances(odds), np.flatnonzero(ink := page.lines > 0)
+    found, costs = odds.take(places), _OLD_INK_COST
     if page.kind not in layout.OLD and len(places):
         lines, (marks, count) = page.lines.take(places), ndimage.label(ink, np.ones((3, 3)))
         lost = np.bincount(lines, found < 0) / np.bincount(lines).clip(1)
@@ -112,11 +107,23 @@ def cost_gradient(odds: np.ndarray, page: Example, plan: Round) -> np.ndarray:
         np.maximum.at(surest, marks, found)
         is_surest = found == surest[marks]
         ties = np.bincount(marks, is_surest)[marks]
-        costs = (
-            _INK_COST + plan.line_cost * np.minimum(4 * lost, 1)[lines] + plan.mark_cost * is_surest / ties
-        )
+        extra = _LINE_COST * np.minimum(4 * lost, 1)[lines] + _MARK_COST * is_surest / ties
+        costs = _INK_COST + strictness * extra
     gradient.put(places, (gradient.take(places) - 1) * costs)
     return gradient * ((1 if len(places) else _BLANK_COST) / _USUAL_PIXELS)
+
+
+def cell_gradients(odds: Odds, page: Example) -> Odds:
+    """The same for the shared levels, which are to tell what share of each cell is ink.
+
+    That is one task at every scale, so what is learned from a word holds for letters as high as a page.
+    """
+    shares, gradients = Image.fromarray((page.lines > 0) * np.uint8(255)).reduce(1 << SHARED), {}
+    for depth in range(SHARED, max(odds) + 1):
+        ink, chances = np.asarray(shares := shares.reduce(2), np.float32) / 255, _chances(odds[depth])
+        cost = _CELL_COST * 2 ** (depth - SHARED) / _USUAL_PIXELS
+        gradients[depth] = cost * (chances * (1 - ink) - _INK_COST * (1 - chances) * ink)
+    return gradients
 
 
 def has_failed(odds: np.ndarray, page: Example) -> bool:
@@ -130,7 +137,7 @@ def has_failed(odds: np.ndarray, page: Example) -> bool:
 def first_weights(rng: np.random.Generator) -> Weights:
     weights = {}
     for name, (outputs, inputs, size) in _LAYERS.items():
-        deviation = ((1.5 if size > 1 else 0.4) / size**2 / inputs) ** 0.5
+        deviation = ((0.4 if "pass" in name else 1.5) / size**2 / inputs) ** 0.5
         weights[name] = deviation * rng.standard_normal((outputs, size, size, inputs), np.float32)
         weights[f"{name}_bias"] = np.zeros(outputs, np.float32)
     weights["pass0_bias"] += [-2] * 4 + [-1] * 4  # At first, only dark pixels are ink.
@@ -146,29 +153,42 @@ def _orthogonal(filters: np.ndarray) -> np.ndarray:
     return matrix.reshape(filters.shape)
 
 
-def fitting(weights: Weights, plan: Round, rng: np.random.Generator) -> Iterator[None]:
+def _gradients(network: Network, page: Example, finest: int, strictness: float) -> tuple[Weights, Odds]:
+    """What a page asks of the weights, and its log odds."""
+    odds, backward = network.log_odds(pyramid_of(page.pixels), finest)
+    given = cell_gradients(odds, page)
+    if not finest:
+        given[0] = pixel_gradient(odds[0], page, strictness)
+    gradients = backward(given)
+    length = sum(float(np.vdot(values, values)) for values in gradients.values()) ** 0.5
+    scale = 1 / max(1, length / (_LONGEST * strictness))
+    return {name: values * scale for name, values in gradients.items()}, odds
+
+
+def fitting(weights: Weights, n_steps: int, rng: np.random.Generator) -> Iterator[None]:
     """Improve the weights in place, and yield after each step: Muon for filters, and Adam for biases."""
-    kept, (start, end) = functools.lru_cache(3 * _KEPT // 2)(functools.partial(example, plan.mix)), plan.fall
-
-    def zeros() -> Weights:
-        return {name: np.zeros_like(values) for name, values in weights.items()}
-
-    means, squares = zeros(), zeros()
+    small = functools.lru_cache(2 * _SMALL_KEPT)(functools.partial(example, SMALL))
+    large = functools.lru_cache(2 * _LARGE_KEPT)(functools.partial(example, LARGE))
+    means, squares = ({name: np.zeros_like(values) for name, values in weights.items()} for _ in range(2))
     failures: deque[int] = deque(maxlen=_FAILURES)
-    for step in range(plan.n_steps):
-        sums = zeros()
-        for number in step // _STEPS_A_PAGE + rng.integers(_KEPT, size=_PAGES_A_STEP):
-            is_again = len(failures) == _FAILURES and rng.random() < plan.again
-            page = varied(rng, plan.mix, kept(int(rng.choice(failures) if is_again else number)))
-            odds, backward = log_odds(weights, pyramid_of(page.pixels), own := zeros())
-            backward(cost_gradient(odds, page, plan))
-            if plan.again and not is_again and has_failed(odds, page):
+    for step in range(n_steps):
+        # The usual page is learned first, and the rare faults later.
+        network, done, asked = Network(weights), step / n_steps, []
+        strictness = min(1, 0.3 + 1.4 * done)
+        for number in step // _STEPS_A_NEW_SMALL + rng.integers(_SMALL_KEPT, size=_PAGES_A_STEP):
+            is_again = len(failures) == _FAILURES and rng.random() < _AGAIN * min(1, 2 * done)
+            page = varied(rng, small(int(rng.choice(failures) if is_again else number)))
+            gradients, odds = _gradients(network, page, 0, strictness)
+            asked.append(gradients)
+            if not is_again and has_failed(odds[0], page):
                 failures.append(number)
-            length = sum(float(np.vdot(values, values)) for values in own.values()) ** 0.5
-            for name, values in own.items():
-                sums[name] += values / max(1, length / plan.longest)
-        rate = plan.rate * min((step + 1) / 100, 1, (end - step) / (end - start))
-        for name, gradient in sums.items():
+        if step % _STEPS_A_LARGE_PAGE == 0:
+            page = large(step // _STEPS_A_NEW_LARGE + int(rng.integers(_LARGE_KEPT)))
+            page = varied(rng, shadowed(rng, page) if rng.random() < _SHADOWED else page)
+            asked.append(_gradients(network, page, SHARED, strictness)[0])
+        rate = _RATE * min((step + 1) / 100, 1, 1.25 * (1 - done))
+        for name in weights:
+            gradient = sum(each[name] for each in asked)
             means[name] += 0.07 * (gradient - means[name])
             if name in _LAYERS:
                 direction = _orthogonal(means[name] + 0.07 * (gradient - means[name]))
@@ -181,10 +201,8 @@ def fitting(weights: Weights, plan: Round, rng: np.random.Generator) -> Iterator
 
 def main() -> None:
     weights = first_weights(rng := np.random.default_rng(0))
-    for number, plan in enumerate(ROUNDS, 1):
-        for step, _ in enumerate(fitting(weights, plan, rng), 1):
-            print(f"Round {number}, step {step} of {plan.n_steps}", end="\r")
-        rng = np.random.default_rng(number)
+    for step, _ in enumerate(fitting(weights, N_STEPS, rng), 1):
+        print(f"Step {step} of {N_STEPS}", end="\r")
     np.savez(Path(documents.__file__).with_name("weights.npz"), **weights)
 
 

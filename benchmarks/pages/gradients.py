@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from pixclust.documents.cues import N_CUES, write_cues
-from pixclust.documents.layers import Layer, add_enlarged, blank_planes, pool
-from pixclust.documents.network import SHARED
+from pixclust.documents.layers import Layer, add_enlarged, blank_planes, combine, pool
+from pixclust.documents.network import SHARED, encoded, layer_name, prepared
 from pixclust.documents.pyramid import Pyramid
 from pixclust.documents.winograd import convolve_mixed, mixed
 from pixclust.runtime.kernel import kernel
@@ -15,94 +15,125 @@ from pixclust.runtime.lanes import LANES, load, splat, store, total, where
 
 Weights = dict[str, np.ndarray]
 
+#: A plane for each of some depths.
+Odds = dict[int, np.ndarray]
+
 #: Takes the gradient of a step's outputs, and returns that of its inputs. Both are (rows, channels, width).
 Backward = Callable[[np.ndarray], np.ndarray]
 
 
-def log_odds(weights: Weights, pyramid: Pyramid, sums: Weights) -> tuple[np.ndarray, Callable]:
-    """The log odds of ink at each pixel, and a function that, given their gradient, adds to `sums`."""
-    widths = [level.gray.shape[1] // 2 for level in pyramid.levels]
-    steps: dict[tuple[str, int], Backward] = {}
+class Network:
+    """Weights, with the forms of them that the layers run on. Those must be made anew after each change."""
 
-    def layer(role: str, depth: int, planes: np.ndarray) -> np.ndarray:
-        name, n_fixed = f"{role}{min(depth, SHARED)}", N_CUES * (role == "encode")
-        out, steps[role, depth] = _convolved(weights, sums, name, planes, widths[depth], n_fixed)
-        return out
+    def __init__(self, weights: Weights) -> None:
+        self.weights, self.layers = weights, prepared(weights)
+        self.transposed = {}
+        for name, filters in weights.items():
+            # The cues need no gradient, and they are all that the first layer has.
+            if filters.ndim == 4 and filters.shape[1] > 1 and name != "encode0":
+                first = N_CUES * name.startswith("encode")
+                flipped = np.ascontiguousarray(filters[:, ::-1, ::-1, first:].swapaxes(0, 3))
+                self.transposed[name] = mixed(Layer(flipped, np.zeros(len(flipped), np.float32), False))
 
-    inputs, encoded = [], []
-    for depth, level in enumerate(pyramid.levels):
-        n_inputs = weights[f"encode{min(depth, SHARED)}"].shape[-1]
-        inputs.append(planes := blank_planes(len(level.gray) // 2, n_inputs, widths[depth]))
-        write_cues(level, pyramid.paper, pyramid.contrast, 0, planes)
-        if depth:
-            pool(encoded[-1], widths[depth - 1], 0, planes)
-        planes = layer("encode", depth, planes)
-        encoded.append(layer("mix", depth, planes) if depth >= SHARED else planes)
-    passed = np.zeros_like(encoded[-1])
-    for depth, planes in reversed(list(enumerate(encoded))):
-        add_enlarged(planes, passed, 0, np.empty(passed.shape[2], np.uint64), both := np.zeros_like(planes))
-        passed = layer("pass", depth, layer("decode", depth, both))
-    rules, grays = passed[..., 1 : widths[0] + 1], inputs[0][:, :4, 1 : widths[0] + 1]
+    def log_odds(self, pyramid: Pyramid, finest: int = 0) -> tuple[Odds, Callable[[Odds], Weights]]:
+        """The log odds of ink, and a function from their gradient to that of the weights.
 
-    def backward(gradient: np.ndarray) -> None:
-        cells = gradient.reshape(len(grays), 2, -1, 2).transpose(0, 1, 3, 2).reshape(grays.shape)
-        gradient, by_level = np.concatenate([cells, cells * grays], axis=1), []
-        for depth in range(len(encoded)):
+        The odds at depth 0 are those of the pixels. Each shared level has some too, for its cells: the first
+        of the channels that it passes on. Levels under `finest` are not decoded, and get no gradient.
+        """
+        sums = {name: np.zeros_like(values) for name, values in self.weights.items()}
+        widths, depths = (
+            [each.gray.shape[1] // 2 for each in pyramid.levels],
+            range(finest, len(pyramid.levels)),
+        )
+        steps: dict[tuple[str, int], Backward] = {}
+
+        def layer(role: str, depth: int, planes: np.ndarray) -> np.ndarray:
+            out, steps[role, depth] = self._convolved(sums, layer_name(role, depth), planes, widths[depth])
+            return out
+
+        levels = encoded(self.layers, pyramid, finest)
+        for depth in depths:
+            level, n_inputs = pyramid.levels[depth], self.weights[layer_name("encode", depth)].shape[-1]
+            planes = blank_planes(len(level.gray) // 2, n_inputs, widths[depth])
+            write_cues(level, pyramid.paper, pyramid.contrast, 0, planes)
             if depth:
-                n_passed = len(weights[f"pass{min(depth, SHARED)}"])
-                gradient = np.zeros((len(encoded[depth]), n_passed, widths[depth]), np.float32)
-                _add_halved(by_level[-1], gradient)
-            by_level.append(np.ascontiguousarray(steps["decode", depth](steps["pass", depth](gradient))))
-        for depth, gradient in reversed(list(enumerate(by_level))):
-            gradient = steps["encode", depth](steps["mix", depth](gradient) if depth >= SHARED else gradient)
-            if depth:
-                pooled = np.ascontiguousarray(gradient[:, -encoded[depth - 1].shape[1] :])
-                _add_unpooled(pooled, encoded[depth - 1], by_level[depth - 1])
+                pool(levels[-1], widths[depth - 1], 0, planes)
+            else:
+                grays = planes[:, :4, 1 : widths[0] + 1]
+            planes = layer("encode", depth, planes)
+            levels.append(layer("mix", depth, planes) if depth >= SHARED else planes)
+        passed, odds = np.zeros_like(levels[-1]), {}
+        for depth in reversed(depths):
+            both = np.zeros_like(levels[depth])
+            add_enlarged(levels[depth], passed, 0, np.empty(passed.shape[2], np.uint64), both)
+            passed = layer("pass", depth, layer("decode", depth, both))
+            if depth >= SHARED:
+                odds[depth] = passed[:, 0, 1 : widths[depth] + 1]
+        if not finest:
+            rules = passed[..., 1 : widths[0] + 1]
+            cells = (rules[:, :4] + rules[:, 4:] * grays).reshape(len(grays), 2, 2, -1)
+            odds[0] = np.stack([cells[:, :, 0], cells[:, :, 1]], -1).reshape(pyramid.levels[0].gray.shape)
 
-    cells = (rules[:, :4] + rules[:, 4:] * grays).reshape(len(grays), 2, 2, -1)
-    return np.stack([cells[:, :, 0], cells[:, :, 1]], -1).reshape(pyramid.levels[0].gray.shape), backward
+        def backward(given: Odds) -> Weights:
+            by_level: Odds = {}
+            for depth in depths:
+                if depth:
+                    n_passed = len(self.weights[layer_name("pass", depth)])
+                    gradient = np.zeros((len(levels[depth]), n_passed, widths[depth]), np.float32)
+                    gradient[:, 0] = given.get(depth, 0)
+                else:
+                    cells = given[0].reshape(len(grays), 2, -1, 2).transpose(0, 1, 3, 2).reshape(grays.shape)
+                    gradient = np.concatenate([cells, cells * grays], axis=1)
+                if depth > finest:
+                    _add_halved(by_level[depth - 1], gradient)
+                by_level[depth] = np.ascontiguousarray(steps["decode", depth](steps["pass", depth](gradient)))
+            for depth, gradient in reversed(by_level.items()):
+                gradient = steps["encode", depth](
+                    steps["mix", depth](gradient) if depth >= SHARED else gradient
+                )
+                if depth > finest:
+                    pooled = np.ascontiguousarray(gradient[:, -levels[depth - 1].shape[1] :])
+                    _add_unpooled(pooled, levels[depth - 1], by_level[depth - 1])
+            return sums
 
+        return odds, backward
 
-def _applied(layer: Layer, planes: np.ndarray, width: int) -> np.ndarray:
-    if layer.filters.shape[1] == 1:
-        return layer.filters[:, 0, 0] @ planes + layer.biases[:, None]
-    return convolve_mixed(mixed(layer), planes, width, 0, blank_planes(len(planes), len(layer.biases), width))
-
-
-def _convolved(
-    weights: Weights, sums: Weights, name: str, planes: np.ndarray, width: int, n_fixed: int
-) -> tuple[np.ndarray, Backward]:
-    """A layer's outputs, and its backward step, which leaves out the first `n_fixed` inputs."""
-    filters, height = weights[name], len(planes)
-    n_outputs, size, _, n_inputs = filters.shape
-    layer = Layer(filters, weights[f"{name}_bias"], is_rectified=size > 1)
-    out = _applied(layer, planes, width)
-
-    def backward(gradient: np.ndarray) -> np.ndarray:
+    def _convolved(
+        self, sums: Weights, name: str, planes: np.ndarray, width: int
+    ) -> tuple[np.ndarray, Backward]:
+        """A layer's outputs, and its backward step, which adds to `sums` and leaves out the cues."""
+        layer, height, (n_outputs, size, _, n_inputs) = self.layers[name], len(planes), sums[name].shape
+        out = blank_planes(height, n_outputs, width)
         if size == 1:
-            sums[f"{name}_bias"] += np.einsum("ykx->k", gradient)
-            sums[name][:, 0, 0] += (gradient @ planes[..., 1 : width + 1].swapaxes(1, 2)).sum(axis=0)
-            return filters[:, 0, 0].T @ gradient
-        bordered = blank_planes(height + 2, n_outputs, width + 2)
-        _rectify(np.ascontiguousarray(gradient), out, bordered, sums[f"{name}_bias"])
-        tall = np.concatenate([planes[:1], planes, planes[-1:]])
-        three_rows = as_strided(tall, (height, 3 * n_inputs, width + 2), tall.strides).swapaxes(1, 2)
-        for j in range(3):
-            products = bordered[1:-1, :, 2 : width + 2] @ three_rows[:, j : j + width]
-            sums[name][:, :, j] += products.sum(axis=0).reshape(n_outputs, 3, n_inputs)
-        if n_fixed == n_inputs:
-            return gradient[:, :0]
-        flipped = np.ascontiguousarray(filters[:, ::-1, ::-1, n_fixed:].swapaxes(0, 3))
-        transposed = Layer(flipped, np.zeros(len(flipped), np.float32), is_rectified=False)
-        spread = _applied(transposed, bordered, width + 2)
-        # The border repeats the edges, so its gradient is theirs.
-        spread[1] += spread[0]
-        spread[-2] += spread[-1]
-        spread[..., 2] += spread[..., 1]
-        spread[..., width + 1] += spread[..., width + 2]
-        return spread[1:-1, :, 2 : width + 2]
+            combine(layer, planes, out)
+        else:
+            convolve_mixed(layer, planes, width, out)
 
-    return out, backward
+        def backward(gradient: np.ndarray) -> np.ndarray:
+            if size == 1:
+                sums[f"{name}_bias"] += np.einsum("ykx->k", gradient)
+                sums[name][:, 0, 0] += (gradient @ planes[..., 1 : width + 1].swapaxes(1, 2)).sum(axis=0)
+                return layer.filters[:, 0, 0].T @ gradient
+            bordered = blank_planes(height + 2, n_outputs, width + 2)
+            _rectify(np.ascontiguousarray(gradient), out, bordered, sums[f"{name}_bias"])
+            tall = np.concatenate([planes[:1], planes, planes[-1:]])
+            three_rows = as_strided(tall, (height, 3 * n_inputs, width + 2), tall.strides).swapaxes(1, 2)
+            for j in range(3):
+                products = bordered[1:-1, :, 2 : width + 2] @ three_rows[:, j : j + width]
+                sums[name][:, :, j] += products.sum(axis=0).reshape(n_outputs, 3, n_inputs)
+            if name not in self.transposed:
+                return gradient[:, :0]
+            spread = blank_planes(height + 2, len(self.transposed[name].biases), width + 2)
+            convolve_mixed(self.transposed[name], bordered, width + 2, spread)
+            # The border repeats the edges, so its gradient is theirs.
+            spread[1] += spread[0]
+            spread[-2] += spread[-1]
+            spread[..., 2] += spread[..., 1]
+            spread[..., width + 1] += spread[..., width + 2]
+            return spread[1:-1, :, 2 : width + 2]
+
+        return out, backward
 
 
 @kernel

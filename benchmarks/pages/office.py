@@ -1,6 +1,9 @@
 """Tables with grids, signs, and fine print with patterns. They are for fitting, and are not measured on."""
 
+import itertools
+
 import numpy as np
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from benchmarks.pages import layout, marks, wear
@@ -36,7 +39,7 @@ def office_page(rng: np.random.Generator, kind: str, shape: tuple) -> tuple[np.n
 
 class _Sheet:
     def __init__(self, rng: np.random.Generator, shape: tuple) -> None:
-        self.rng, self.shape, self.em = rng, shape, between(rng, 10, 24 * (shape[0] / 240) ** 1.1)
+        self.rng, self.shape, self.em = rng, shape, between(rng, 9, 24 * (shape[0] / 240) ** 1.1)
         self.paper = color_of(rng, min(0.999, rng.uniform(0.85, 1.1)), 0.15)
         self.ink = color_of(rng, rng.uniform(0.01, 0.25), 0.2)
         self.colors = np.full((*shape, 3), self.paper, np.float32)
@@ -53,7 +56,7 @@ class _Sheet:
         shade = color_of(rng, rng.uniform(0.5, 0.95), 0.5) * self.paper
         rule = color_of(rng, rng.uniform(0.3, 0.65), 0.2) if rng.random() < 0.35 else self.ink
         grounds = []
-        for y, bottom in zip(ys, ys[1:], strict=False):
+        for y, bottom in itertools.pairwise(ys):
             ground, ink = (shade if rng.random() < 0.55 else self.paper), self.ink
             if is_head := rng.random() < 0.2:
                 ground = color_of(rng, rng.uniform(0.05, 0.62))
@@ -62,7 +65,7 @@ class _Sheet:
                 ink = self._unlike(ground)
             self.colors[y:bottom, xs[0] : xs[-1]] = ground
             grounds.append(ground @ LUMA)
-            for x, right in zip(xs, xs[1:], strict=False):
+            for x, right in itertools.pairwise(xs):
                 if is_head or rng.random() < 0.75:
                     inset = int(em * rng.uniform(0.25, 0.6))
                     self._write(y, x + inset, int((right - x - 2 * inset) * rng.uniform(0.4, 1)), em, ink)
@@ -78,18 +81,42 @@ class _Sheet:
                 self._print(np.tile(profile, (ys[row + 1] - y, 1)), y, max(x - back, 0), rule)
 
     def sign(self) -> None:
-        """Large type of any color on a ground of any other."""
+        """Large type of any color on a ground of any other. Some lines are on panels of their own."""
         rng, (height, width) = self.rng, self.shape
-        if rng.random() < 0.7:
-            self.colors[:] = self.paper = color_of(rng, rng.uniform(0.04, 0.95), 0.8)
-        y, ink = int(rng.uniform(0, 0.1) * height), self._unlike(self.paper)
-        while height - y > 2 * self.em:
-            em = between(rng, 25, 0.8 * height) if y < height / 8 or rng.random() < 0.6 else self.em
-            em, x = min(em, (height - y) / 1.3), int(rng.uniform(0.01, 0.15) * width)
-            self.face = _FACES[rng.integers(len(_FACES))]
-            ink = self._unlike(self.paper) if rng.random() < 0.5 else ink
-            self._write(y, x, width - x, em, ink, rng.choice([0, 0, 0.02, 0.035]) * (em > 30))
-            y += int(em * rng.uniform(1.3, 1.7) + (rng.random() < 0.2) * height / 2)
+        border, ground = int(between(rng, 0.01, 0.08) * height) * (rng.random() < 0.4), self.paper
+        if rng.random() < 0.65:
+            ground = color_of(rng, rng.uniform(0.04, 0.95), 0.8)
+            self._panel(border, border, height - 2 * border, width - 2 * border, ground)
+        y, ink = border + int(rng.uniform(0.01, 0.1) * height), self._unlike(ground)
+        while (room := height - border - y) > 2 * self.em:
+            is_large = self.n_lines == 0 or rng.random() < 0.6
+            em = min(between(rng, max(25, height / 14), 1.2 * height) if is_large else self.em, 0.9 * room)
+            x, self.face = border + int(rng.uniform(0.02, 0.2) * width), _FACES[rng.integers(len(_FACES))]
+            length = width - border - x
+            text = marks.sentence(rng, int(length / em / 0.6), 0.3)[: max(1, int(length / em / 0.7))]
+            bold = rng.choice([0, 0, 0.02, 0.035]) * (em > 30)
+            cover = marks.typeset(text.upper() if rng.random() < 0.4 else text, self.face, em, length, bold)
+            cover = cover[cover.any(axis=1).argmax() :][: room - 2]
+            tall, wide = (1 + np.flatnonzero(cover.any(axis=axis)).max(initial=0) for axis in (1, 0))
+            ink = own = self._unlike(ground) if rng.random() < 0.5 else ink
+            pad = int(em * between(rng, 0.12, 0.6))
+            if rng.random() < 0.3 and tall + 2 * pad < room:
+                left, panel = max(border, x - pad), self._unlike(ground)
+                right = min(x + wide + pad, width - border) if rng.random() < 0.5 else width - left
+                self._panel(y, left, tall + 2 * pad, max(right, x + wide) - left, panel)
+                own, y, tall = self._unlike(panel), y + pad, tall + pad
+            self._print(cover, y, x, own)
+            y += tall + int(pad + (rng.random() < 0.15) * height / 2)
+
+    def _panel(self, y: int, x: int, height: int, width: int, color: np.ndarray) -> None:
+        """A ground for writing. Its corners may be round, and its color may drift."""
+        rng, area = self.rng, self.colors[y : y + height, x : x + width]
+        shape, radius = Image.new("1", area.shape[1::-1]), rng.uniform(0, 0.3) * min(height, width)
+        ImageDraw.Draw(shape).rounded_rectangle((0, 0, *shape.size), int(radius) * (rng.random() < 0.3), 1)
+        if rng.random() < 0.25:
+            drift = wear.waves(rng, area.shape, max(height, width))[..., None]
+            color = (color + drift * rng.normal(0, 0.04, 3).astype(np.float32)).clip(0, 1)
+        np.copyto(area, color, where=np.asarray(shape)[..., None])
 
     def fine_print(self) -> None:
         """Thin gray type, dotted lines, staves and hatching, beside black."""
@@ -123,10 +150,10 @@ class _Sheet:
             if abs(step @ LUMA) + np.ptp(step) / 2 > 0.25:
                 return ink
 
-    def _write(self, y: int, x: int, width: int, em: float, ink: np.ndarray, bold: float = 0) -> None:
+    def _write(self, y: int, x: int, width: int, em: float, ink: np.ndarray) -> None:
         text = marks.sentence(self.rng, int(width / em / 0.6), 0.35)
         text = text.upper() if self.rng.random() < 0.25 else text
-        self._print(marks.typeset(text, self.face, em, max(width, 8), bold), y, x, ink)
+        self._print(marks.typeset(text, self.face, em, max(width, 8)), y, x, ink)
 
     def _print(self, cover: np.ndarray, y: int, x: int, ink: np.ndarray) -> None:
         cover = cover[: self.shape[0] - y, : self.shape[1] - x]

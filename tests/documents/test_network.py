@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.pages import fit, gradients, layout
+from benchmarks.pages import examples, fit, gradients, layout, measures
 from pixclust.documents import network
 from pixclust.documents.cues import N_CUES, write_cues
-from pixclust.documents.layers import Layer, add_enlarged, blank_planes, convolve, pool
+from pixclust.documents.layers import Layer, add_enlarged, blank_planes, combine, pool
+from pixclust.documents.passes import INK_SCORE
 from pixclust.documents.pyramid import extended, pyramid_of
 from pixclust.documents.winograd import convolve_mixed, mixed
 from pixclust.runtime.threads import using_threads
@@ -20,30 +21,22 @@ def random_planes(height, n_channels, width):
     return planes, planes[..., 1 : width + 1].copy()
 
 
-@pytest.mark.parametrize("size", [1, 3])
+@pytest.mark.parametrize(("size", "height"), [(1, 3), (3, 1), (3, 2), (3, 4), (3, 7), (3, 9)])
 @pytest.mark.parametrize("width", WIDTHS)
-def test_a_layer_is_scipys_correlation(width, size):
+def test_a_layer_is_scipys_correlation(width, size, height):
     rng = np.random.default_rng(0)
     layer = Layer(
         rng.standard_normal((8, size, size, 5), np.float32), rng.standard_normal(8, np.float32), size > 1
     )
-    planes, values = random_planes(6, 5, width)
+    (planes, values), out = random_planes(height, 5, width), blank_planes(height, 8, width)
     filters = layer.filters.transpose(0, 1, 3, 2)
     sums = [ndimage.correlate(values, each, mode="nearest")[:, 2] for each in filters]
     expected = np.stack(sums, axis=1) + layer.biases[:, None]
-    found = convolve(layer, planes, width, 2, blank_planes(4, 8, width))[..., 1 : width + 1]
-    np.testing.assert_allclose(found, (expected.clip(0) if size > 1 else expected)[2:], atol=1e-4)
-
-
-@pytest.mark.parametrize("height", [1, 2, 4, 7, 9])
-@pytest.mark.parametrize("width", WIDTHS)
-def test_winograds_method_gives_the_same_layer(width, height):
-    rng = np.random.default_rng(0)
-    layer = Layer(rng.standard_normal((8, 3, 3, 5), np.float32), rng.standard_normal(8, np.float32), True)
-    planes, _ = random_planes(height, 5, width)
-    expected = convolve(layer, planes, width, 0, blank_planes(height, 8, width))
-    found = convolve_mixed(mixed(layer), planes, width, 0, blank_planes(height, 8, width))
-    np.testing.assert_allclose(found[..., 1 : width + 1], expected[..., 1 : width + 1], atol=1e-4)
+    if size == 1:
+        combine(layer, planes, out)
+    else:
+        convolve_mixed(mixed(layer), planes, width, out)
+    np.testing.assert_allclose(out[..., 1 : width + 1], expected.clip(0) if size > 1 else expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("width", WIDTHS)
@@ -84,24 +77,54 @@ def test_bands_and_threads_change_nothing(monkeypatch):
     monkeypatch.setattr(network, "_LEAST_ROWS", 3)
     with using_threads(3):
         np.testing.assert_array_equal(network.ink_scores(pyramid), whole)
-    assert 0.02 < np.mean(whole >= network.INK_SCORE) < 0.3
+    assert 0.02 < np.mean(whole >= INK_SCORE) < 0.3
 
 
-def test_the_fit_runs_the_same_network_and_finds_its_gradient(monkeypatch):
+@pytest.mark.parametrize(
+    ("shape", "count"), [((1, 1), 7), ((20, 1024), 7), ((1026, 20), 8), ((20, 7000), 10)]
+)
+def test_the_last_level_sees_the_whole_page(shape, count):
+    levels = pyramid_of(np.zeros((*shape, 1), np.uint8)).levels
+    assert len(levels) == count and max(levels[-1].gray.shape) <= 16
+
+
+def test_the_fit_runs_the_same_network(monkeypatch):
     rng = np.random.default_rng(0)
-    weights, pyramid = (
-        fit.first_weights(rng),
-        pyramid_of(rng.integers(256, size=(70, 101, 3), dtype=np.uint8)),
-    )
-    sums = {name: np.zeros_like(values) for name, values in weights.items()}
-    odds, backward = gradients.log_odds(weights, pyramid, sums)
-    monkeypatch.setattr(network, "_layers", lambda: network._prepared(weights))
-    np.testing.assert_allclose(network.ink_scores(pyramid), (8 * odds + 128).clip(0, 255), atol=1.01)
-    backward(costs := rng.random(odds.shape, np.float32))
-    for name, gradient in sums.items():
+    fitted = gradients.Network(fit.first_weights(rng))
+    pyramid = pyramid_of(rng.integers(256, size=(70, 141, 3), dtype=np.uint8))
+    odds, coarse = (fitted.log_odds(pyramid, finest)[0] for finest in (0, network.SHARED))
+    monkeypatch.setattr(network, "_layers", lambda: fitted.layers)
+    np.testing.assert_allclose(network.ink_scores(pyramid), (8 * odds.pop(0) + 128).clip(0, 255), atol=1.01)
+    np.testing.assert_equal(coarse, odds)
+
+
+@pytest.mark.parametrize("finest", [0, network.SHARED])
+def test_the_fit_finds_the_gradient(finest):
+    rng = np.random.default_rng(0)
+    weights = fit.first_weights(rng)
+    pyramid = pyramid_of(rng.integers(256, size=(70, 101, 3), dtype=np.uint8))
+    odds, backward = gradients.Network(weights).log_odds(pyramid, finest)
+    costs = {depth: rng.random(plane.shape, np.float32) * 2**depth for depth, plane in odds.items()}
+
+    def cost(changed):
+        found = gradients.Network(weights | changed).log_odds(pyramid, finest)[0]
+        return sum(np.sum(costs[depth] * found[depth], dtype=float) for depth in costs)
+
+    for name, gradient in backward(costs).items():
+        if finest and str(finest) not in name:
+            assert not gradient.any()
+            continue
         step = 0.002 * gradient / np.linalg.norm(gradient)
-        higher, lower = (
-            gradients.log_odds(weights | {name: weights[name] + each}, pyramid, sums)[0]
-            for each in (step, -step)
-        )
-        assert np.sum(costs * (higher - lower)) == pytest.approx(2 * np.sum(step * gradient), rel=0.05), name
+        rise = cost({name: weights[name] + step}) - cost({name: weights[name] - step})
+        assert rise == pytest.approx(2 * np.sum(step * gradient), rel=0.05), name
+
+
+def test_a_few_steps_of_the_fit_find_most_ink(monkeypatch):
+    page = layout.page("plain", 0, (96, 128), 20)
+    example = examples.Example("plain", page.pixels, page.lines.astype(np.uint8))
+    monkeypatch.setattr(fit, "example", lambda *_: example)
+    monkeypatch.setattr(fit, "_RATE", 0.2)
+    weights = fit.first_weights(rng := np.random.default_rng(0))
+    list(fit.fitting(weights, 40, rng))
+    odds = gradients.Network(weights).log_odds(pyramid_of(page.pixels))[0]
+    assert measures.f_measure(odds[0] > 0, page.lines > 0) > 75

@@ -3,16 +3,19 @@
 import numpy as np
 
 from pixclust.documents.pyramid import DARK_OFFSET, REACH, Level
-from pixclust.runtime.kernel import kernel
-from pixclust.runtime.lanes import LANES, cast, load, load_channels, sqrt, store
+from pixclust.runtime.kernel import inline, kernel
+from pixclust.runtime.lanes import LANES, Lanes, cast, load, load_channels, sqrt, store
 
 #: The first four cues are the cell's pixels in reading order, from -2 (the darkest nearby) to 2 (the
-#: lightest). Then come the contrast nearby, the same over the page's contrast, the lightness, and the
-#: difference in color from the cells nearby.
-N_CUES, N_PIXEL_CUES = 8, 4
+#: lightest). Then come the contrast nearby, and the distance in color from the cells nearby. The finest level
+#: has only those. The others add the contrast over the page's, the lightness, and the excess of red and blue.
+N_PIXEL_CUES, N_FINE_CUES, N_CUES = 4, 6, 10
 
 #: A range of gray counts as at least this share of the light, so that faint noise is not stretched.
 _LEAST_CONTRAST = 0.03
+
+#: Differences in chroma are small beside the light. This brings those of colored ink to about 1.
+_COLOR_GAIN = 32
 
 _WINDOW = 2 * REACH + 1
 
@@ -21,7 +24,7 @@ _WINDOW = 2 * REACH + 1
 def write_cues(level: Level, paper: float, page_contrast: float, top: int, out: np.ndarray) -> None:
     """Fill `out`, of shape (rows, channels, columns), from the row of cells `top` and column 1 on.
 
-    With fewer than `N_CUES` channels, it gets only the first `N_PIXEL_CUES`.
+    With fewer than `N_CUES` channels, it gets `N_FINE_CUES` or `N_PIXEL_CUES`.
     """
     cells = level.cells
     for row in range(len(out)):
@@ -41,17 +44,28 @@ def write_cues(level: Level, paper: float, page_contrast: float, top: int, out: 
                 four += cast(left, np.float32) + cast(right, np.float32)
                 store(out[row, 2 * half], x + 1, (cast(left, np.float32) - middle) * stretch)
                 store(out[row, 2 * half + 1], x + 1, (cast(right, np.float32) - middle) * stretch)
-            if out.shape[1] < N_CUES:
+            if out.shape[1] < N_FINE_CUES:
                 continue
-            contrast, color = (high - low) / light, low * 0
-            for chroma in range(2, len(cells)):
-                excess = cast(load(cells[chroma, y + REACH], x + REACH), np.int16) * (_WINDOW * _WINDOW)
-                for near_y in range(y, y + _WINDOW):
-                    for near_x in range(x, x + _WINDOW):
-                        excess -= cast(load(cells[chroma, near_y], near_x), np.int16)
-                color += cast(max(excess, 0 - excess), np.float32)
+            contrast, red, blue = (high - low) / light, low * 0, low * 0
+            if len(cells) > 2:
+                red, blue = _excess(cells[2], y, x) / light, _excess(cells[3], y, x) / light
+            color = sqrt(abs(red) + abs(blue) + 0.25)
             # Each is scaled to vary by about 1 around 0, which is where fitting starts best.
             store(out[row, 4], x + 1, sqrt(contrast) * 4 - 2)
-            store(out[row, 5], x + 1, min(contrast * (3 / (page_contrast + _LEAST_CONTRAST)), 5) - 1)
-            store(out[row, 6], x + 1, min(four * (1 / (paper + DARK_OFFSET)), 6) - 3)
-            store(out[row, 7], x + 1, sqrt(color / light * (32 / (_WINDOW * _WINDOW)) + 0.25) - 0.5)
+            store(out[row, 5], x + 1, color - 0.5)
+            if out.shape[1] < N_CUES:
+                continue
+            store(out[row, 6], x + 1, min(contrast * (3 / (page_contrast + _LEAST_CONTRAST)), 5) - 1)
+            store(out[row, 7], x + 1, min(four * (1 / (paper + DARK_OFFSET)), 6) - 3)
+            store(out[row, 8], x + 1, red / color)
+            store(out[row, 9], x + 1, blue / color)
+
+
+@inline
+def _excess(chroma: np.ndarray, y: int, x: int) -> Lanes:
+    """How far the chroma of each cell is above the mean nearby, times `_COLOR_GAIN`."""
+    excess = cast(load(chroma[y + REACH], x + REACH), np.int16) * (_WINDOW * _WINDOW)
+    for near_y in range(y, y + _WINDOW):
+        for near_x in range(x, x + _WINDOW):
+            excess -= cast(load(chroma[near_y], near_x), np.int16)
+    return cast(excess, np.float32) * (_COLOR_GAIN / (_WINDOW * _WINDOW))

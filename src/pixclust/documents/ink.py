@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image
 
-from pixclust.documents.areas import mend_areas
-from pixclust.documents.network import INK_SCORE, ink_scores
-from pixclust.documents.pyramid import Level, Pyramid, extremes, pyramid_of
+from pixclust.documents.network import ink_scores
+from pixclust.documents.passes import INK_SCORE
+from pixclust.documents.pyramid import Level, extremes, pyramid_of
 
 #: Halving a page doubles the steps between its pixels if it loses no detail, and leaves them as they are
 #: at a sharp edge. A page is halved once if two halvings make them grow by this factor, of a possible 4.
@@ -29,13 +29,10 @@ def find_ink(page: np.ndarray) -> np.ndarray:
     """
     (height, width), pyramid = page.shape[:2], pyramid_of(page)
     if not _has_soft_strokes(pyramid.levels):
-        return _mended(ink_scores(pyramid), pyramid)[:height, :width]
+        return ink_scores(pyramid)[:height, :width] >= INK_SCORE
     half = Image.fromarray(page if page.shape[-1] == 3 else page[..., 0]).reduce(2)
-    pyramid = pyramid_of(np.atleast_3d(np.asarray(half)))
-    scores = ink_scores(pyramid)
-    ink = _mended(scores, pyramid)
-    np.copyto(scores, ink * np.uint8(255), where=ink != (scores >= INK_SCORE))
-    enlarged = Image.fromarray(scores).resize((2 * ink.shape[1], 2 * len(ink)), Image.Resampling.BILINEAR)
+    scores = Image.fromarray(ink_scores(pyramid_of(np.atleast_3d(np.asarray(half)))))
+    enlarged = scores.resize((2 * scores.width, 2 * scores.height), Image.Resampling.BILINEAR)
     return np.asarray(enlarged)[:height, :width] >= INK_SCORE
 
 
@@ -44,12 +41,6 @@ def _has_soft_strokes(levels: list[Level]) -> bool:
     if _steps(levels[2]) <= _SMOOTH_GROWTH * _steps(levels[0]):
         return False
     return max(map(_steps, levels[1:_PAST_STROKES])) > max(map(_steps, levels[_PAST_STROKES:]))
-
-
-def _mended(scores: np.ndarray, pyramid: Pyramid) -> np.ndarray:
-    ink = scores >= INK_SCORE
-    mend_areas(ink, pyramid)
-    return ink
 
 
 def _steps(level: Level) -> float:

@@ -4,15 +4,13 @@ They work on *planes*: float32 of shape (rows, channels, columns), whose values 
 on each side is there for a filter to reach into, and more follow, so that every load of lanes is whole.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, fma, load, load_channels, reinterpret, splat, store
-
-#: The output channels that are summed at once. Their lanes fill half of AVX-512's registers.
-_AT_ONCE = 4
 
 
 class Layer(NamedTuple):
@@ -23,45 +21,30 @@ class Layer(NamedTuple):
     is_rectified: bool
 
 
-def blank_planes(n_rows: int, n_channels: int, width: int) -> np.ndarray:
-    """Planes of zeros, for `width` values in each row."""
-    return np.zeros((n_rows, n_channels, -(-width // LANES) * LANES + 2), np.float32)
-
-
-def repeat_edges(planes: np.ndarray, width: int) -> None:
-    """Copy the first and the last values of each row into the columns beside them."""
-    planes[..., 0], planes[..., width + 1] = planes[..., 1], planes[..., width]
-
-
-def convolve(layer: Layer, planes: np.ndarray, width: int, first: int, out: np.ndarray) -> np.ndarray:
-    """Fill `out` from the row `first` of `planes` on. Edges are repeated."""
-    repeat_edges(planes, width)
-    _convolve(layer, planes, first, 0.0 if layer.is_rectified else -np.inf, out)
-    return out
+def blank_planes(n_rows: int, n_channels: int, width: int, make: Callable = np.zeros) -> np.ndarray:
+    """Planes for `width` values in each row."""
+    return make((n_rows, n_channels, -(-width // LANES) * LANES + 2), np.float32)
 
 
 @kernel
-def _convolve(layer: Layer, planes: np.ndarray, first: int, least: float, out: np.ndarray) -> None:
-    filters, biases, _ = layer
-    size, reach = filters.shape[1], filters.shape[1] // 2
-    for row in range(len(out)):
+def repeat_edges(planes: np.ndarray, width: int) -> None:
+    """Copy the first and the last values of each row into the columns beside them."""
+    for y in range(len(planes)):
+        for channel in range(planes.shape[1]):
+            row = planes[y, channel]
+            row[0], row[width + 1] = row[1], row[width]
+
+
+@kernel
+def combine(layer: Layer, planes: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the outputs of a 1 x 1 layer that is not rectified."""
+    for y in range(len(out)):
         for x in range(1, out.shape[2] - 1, LANES):
-            for k in range(0, len(filters), _AT_ONCE):
-                a, b = splat(biases[k]), splat(biases[k + 1])
-                c, d = splat(biases[k + 2]), splat(biases[k + 3])
-                for i in range(size):
-                    source = planes[min(max(first + row + i - reach, 0), len(planes) - 1)]
-                    for j in range(size):
-                        for channel in range(len(source)):
-                            values = load(source[channel], x + j - reach)
-                            a = fma(values, filters[k, i, j, channel], a)
-                            b = fma(values, filters[k + 1, i, j, channel], b)
-                            c = fma(values, filters[k + 2, i, j, channel], c)
-                            d = fma(values, filters[k + 3, i, j, channel], d)
-                store(out[row, k], x, max(a, least))
-                store(out[row, k + 1], x, max(b, least))
-                store(out[row, k + 2], x, max(c, least))
-                store(out[row, k + 3], x, max(d, least))
+            for k in range(len(layer.biases)):
+                summed = splat(layer.biases[k])
+                for channel in range(planes.shape[1]):
+                    summed = fma(load(planes[y, channel], x), layer.filters[k, 0, 0, channel], summed)
+                store(out[y, k], x, summed)
 
 
 @kernel

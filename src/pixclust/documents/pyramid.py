@@ -7,8 +7,11 @@ import numpy as np
 from pixclust.runtime.kernel import kernel
 from pixclust.runtime.lanes import LANES, cast, load_channels, store
 
-#: The cells of the last level are 256 pixels wide. The network was fitted on pages of a few such cells.
-N_LEVELS = 8
+#: A page is halved until it is at most this many cells long, so that the last level sees the whole of it.
+_LAST_CELLS = 8
+
+#: Small pages are halved on to this many levels. The cells of the last are 128 pixels wide.
+_LEAST_LEVELS = 7
 
 #: Contrast is taken within this many cells on each side of a cell.
 REACH = 2
@@ -61,8 +64,8 @@ def pyramid_of(page: np.ndarray) -> Pyramid:
         gray, *chroma = planes
     else:
         gray, chroma = page[..., 0], []
-    levels = []
-    for _ in range(N_LEVELS):
+    levels: list[Level] = []
+    while len(levels) < _LEAST_LEVELS or max(gray.shape) > _LAST_CELLS:
         gray = _even(gray)
         mean, low, high = _halved(gray)
         chroma = [_halved(plane)[0] for plane in chroma]
