@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from pixclust.documents.cues import N_CUES, write_cues
 from pixclust.documents.layers import Layer, add_enlarged, blank_planes, combine, pool
-from pixclust.documents.network import SHARED, encoded, layer_name, prepared
+from pixclust.documents.network import SHARED, encode, layer_name, prepared, size_of
 from pixclust.documents.pyramid import Pyramid
 from pixclust.documents.winograd import convolve_mixed, mixed
 from pixclust.runtime.kernel import kernel
@@ -42,17 +42,16 @@ class Network:
         of the channels that it passes on. Levels under `finest` are not decoded, and get no gradient.
         """
         sums = {name: np.zeros_like(values) for name, values in self.weights.items()}
-        widths, depths = (
-            [each.gray.shape[1] // 2 for each in pyramid.levels],
-            range(finest, len(pyramid.levels)),
-        )
+        widths = [level.gray.shape[1] // 2 for level in pyramid.levels]
+        depths = range(finest, len(pyramid.levels))
         steps: dict[tuple[str, int], Backward] = {}
 
         def layer(role: str, depth: int, planes: np.ndarray) -> np.ndarray:
             out, steps[role, depth] = self._convolved(sums, layer_name(role, depth), planes, widths[depth])
             return out
 
-        levels = encoded(self.layers, pyramid, finest)
+        levels = [blank_planes(*size_of(self.layers, pyramid, "encode", depth)) for depth in range(finest)]
+        encode(self.layers, pyramid, levels)
         for depth in depths:
             level, n_inputs = pyramid.levels[depth], self.weights[layer_name("encode", depth)].shape[-1]
             planes = blank_planes(len(level.gray) // 2, n_inputs, widths[depth])

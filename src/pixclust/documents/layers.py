@@ -4,7 +4,9 @@ They work on *planes*: float32 of shape (rows, channels, columns), whose values 
 on each side is there for a filter to reach into, and more follow, so that every load of lanes is whole.
 """
 
-from collections.abc import Callable
+import itertools
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +25,22 @@ class Layer(NamedTuple):
 
 def blank_planes(n_rows: int, n_channels: int, width: int, make: Callable = np.zeros) -> np.ndarray:
     """Planes for `width` values in each row."""
-    return make((n_rows, n_channels, -(-width // LANES) * LANES + 2), np.float32)
+    return make((n_rows, n_channels, _n_columns(width)), np.float32)
+
+
+def planes_in_one_block(sizes: Sequence[tuple[int, int, int]]) -> list[np.ndarray]:
+    """Unset planes for each number of rows, of channels and of values in a row.
+
+    Taken one by one, they would go back to the system after each page, and cost a page fault every 4 kB.
+    """
+    shapes = [(n_rows, n_channels, _n_columns(width)) for n_rows, n_channels, width in sizes]
+    ends = list(itertools.accumulate(map(math.prod, shapes), initial=0))
+    block = np.empty(ends[-1], np.float32)
+    return [block[ends[n] : ends[n + 1]].reshape(shape) for n, shape in enumerate(shapes)]
+
+
+def _n_columns(width: int) -> int:
+    return -(-width // LANES) * LANES + 2
 
 
 @kernel

@@ -7,13 +7,14 @@ fitted to one task, so what was learned from a headline holds for letters as hig
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from importlib import resources
 
 import numpy as np
 
-from pixclust.documents.layers import Layer, blank_planes
+from pixclust.documents.layers import Layer, blank_planes, planes_in_one_block
 from pixclust.documents.passes import decode_rows, encode_rows, work_for
 from pixclust.documents.pyramid import Pyramid
 from pixclust.documents.winograd import ROWS_AT_ONCE, convolve_mixed, mixed
@@ -33,11 +34,18 @@ Layers = dict[str, Layer]
 
 def ink_scores(pyramid: Pyramid) -> np.ndarray:
     """uint8, of at least `INK_SCORE` on ink. The height and width are the page's, rounded up to be even."""
-    layers, levels = _layers(), encoded(_layers(), pyramid, len(pyramid.levels))
-    passed = np.zeros_like(levels[-1])
-    while levels:
-        passed = _decoded(layers, pyramid, len(levels) - 1, levels.pop(), passed)
-    return passed
+    layers, n_levels = _layers(), len(pyramid.levels)
+    sizes = [
+        size_of(layers, pyramid, role, depth) for role in ("encode", "pass") for depth in range(n_levels)
+    ]
+    sizes[n_levels] = ROWS_AT_ONCE, *sizes[n_levels][1:]  # The finest level passes nothing on.
+    planes = planes_in_one_block(sizes)
+    own, passed = planes[:n_levels], [*planes[n_levels:], np.zeros_like(planes[n_levels - 1])]
+    encode(layers, pyramid, own)
+    scores = np.empty(pyramid.levels[0].gray.shape, np.uint8)
+    for depth in reversed(range(n_levels)):
+        _decode(layers, pyramid, depth, own[depth], passed[depth + 1], passed[depth], scores)
+    return scores
 
 
 @functools.cache
@@ -57,49 +65,56 @@ def layer_name(role: str, depth: int) -> str:
     return f"{role}{min(depth, SHARED)}"
 
 
-def encoded(layers: Layers, pyramid: Pyramid, n_levels: int) -> list[np.ndarray]:
-    """The planes of the first levels."""
-    levels = [blank_planes(0, 0, 0)]
-    for depth in range(n_levels):
-        levels.append(_encoded(layers, pyramid, depth, levels[-1]))
-    return levels[1:]
+def encode(layers: Layers, pyramid: Pyramid, planes: list[np.ndarray]) -> None:
+    """Fill the planes of the first levels."""
+    for depth, (finer, out) in enumerate(itertools.pairwise([blank_planes(0, 0, 0), *planes])):
+        _encode(layers, pyramid, depth, finer, out)
 
 
-def _encoded(layers: Layers, pyramid: Pyramid, depth: int, finer: np.ndarray) -> np.ndarray:
+def _encode(layers: Layers, pyramid: Pyramid, depth: int, finer: np.ndarray, out: np.ndarray) -> None:
     level, layer = pyramid.levels[depth], layers[layer_name("encode", depth)]
     (height, width), finer_width = _shape(pyramid, depth), _shape(pyramid, max(depth - 1, 0))[1]
-    out = blank_planes(height, len(layer.biases), width, np.empty if depth < SHARED else np.zeros)
+    first = out if depth < SHARED else np.zeros_like(out)
 
-    def encode(top: int, bottom: int) -> None:
+    def encode_band(top: int, bottom: int) -> None:
         work, page = work_for(layer, width), (pyramid.paper, pyramid.contrast)
-        encode_rows(layer, level, page, finer, finer_width, top, bottom, work, out)
+        encode_rows(layer, level, page, finer, finer_width, top, bottom, work, first)
 
-    _in_bands(encode, height, width)
-    if depth < SHARED:
-        return out
-    return convolve_mixed(layers[layer_name("mix", depth)], out, width, np.empty_like(out))
+    _in_bands(encode_band, height, width)
+    if depth >= SHARED:
+        convolve_mixed(layers[layer_name("mix", depth)], first, width, out)
 
 
-def _decoded(
-    layers: Layers, pyramid: Pyramid, depth: int, own: np.ndarray, coarser: np.ndarray
-) -> np.ndarray:
-    """The planes that a level passes to the next finer one. The finest gives the scores."""
+def _decode(
+    layers: Layers,
+    pyramid: Pyramid,
+    depth: int,
+    own: np.ndarray,
+    coarser: np.ndarray,
+    out: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Fill `out` with what a level passes to the next finer one. The finest fills `scores` instead."""
     both = layers[layer_name("decode", depth)], layers[layer_name("pass", depth)]
     level, (height, width) = pyramid.levels[depth], _shape(pyramid, depth)
-    passed = blank_planes(height if depth else ROWS_AT_ONCE, len(both[1].biases), width, np.empty)
-    scores = np.empty((0 if depth else 2 * height, 2 * width), np.uint8)
+    pairs = scores[: 0 if depth else None].view("<u2")
 
-    def decode(top: int, bottom: int) -> None:
-        out = passed if depth else passed.copy()
-        decode_rows(both, level, own, coarser, top, bottom, work_for(both[0], width), out, scores.view("<u2"))
+    def decode_band(top: int, bottom: int) -> None:
+        work, filled = work_for(both[0], width), out if depth else np.empty_like(out)
+        decode_rows(both, level, own, coarser, top, bottom, work, filled, pairs)
 
-    _in_bands(decode, height, width)
-    return passed if depth else scores
+    _in_bands(decode_band, height, width)
 
 
 def _shape(pyramid: Pyramid, depth: int) -> tuple[int, int]:
     height, width = pyramid.levels[depth].gray.shape
     return height // 2, width // 2
+
+
+def size_of(layers: Layers, pyramid: Pyramid, role: str, depth: int) -> tuple[int, int, int]:
+    """The rows, the channels and the width of a layer's outputs."""
+    height, width = _shape(pyramid, depth)
+    return height, len(layers[layer_name(role, depth)].biases), width
 
 
 def _in_bands(work: Callable[[int, int], object], height: int, width: int) -> None:
