@@ -43,6 +43,10 @@ _LAYERS = {
 
 N_STEPS = 60_000
 
+#: The steps of each round, and what ink costs in it on an old page where it touches no true ink. That rises
+#: once strokes are learned, so that more of what shows through is dropped.
+ROUNDS = {range(40_000): 1, range(40_000, N_STEPS): 2.2}
+
 #: The learning rate. After a fifth of the steps it starts to fall to 0.
 _RATE = 0.0036
 
@@ -93,14 +97,16 @@ def _chances(odds: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-odds.clip(-20, 20)))
 
 
-def pixel_gradient(odds: np.ndarray, page: Example, strictness: float) -> np.ndarray:
+def pixel_gradient(odds: np.ndarray, page: Example, strictness: float, stray_cost: float) -> np.ndarray:
     """The gradient of the weighted cross-entropy, by the log odds of each pixel.
 
-    The costs of marks and lines are scaled by `strictness`.
+    The costs of marks and lines are scaled by `strictness`. For `stray_cost`, see `ROUNDS`.
     """
     gradient, places = _chances(odds), np.flatnonzero(ink := page.lines > 0)
     found, costs = odds.take(places), _OLD_INK_COST
-    if page.kind not in layout.OLD and len(places):
+    if page.kind in layout.OLD and len(places):
+        gradient *= np.where(ndimage.maximum_filter(ink, 5), np.float32(1), np.float32(stray_cost))
+    elif len(places):
         lines, (marks, count) = page.lines.take(places), ndimage.label(ink, np.ones((3, 3)))
         lost = np.bincount(lines, found < 0) / np.bincount(lines).clip(1)
         marks, surest = marks.take(places), np.full(count + 1, -np.inf, np.float32)
@@ -153,40 +159,42 @@ def _orthogonal(filters: np.ndarray) -> np.ndarray:
     return matrix.reshape(filters.shape)
 
 
-def _gradients(network: Network, page: Example, finest: int, strictness: float) -> tuple[Weights, Odds]:
+def _gradients(
+    network: Network, page: Example, finest: int, strictness: float, stray_cost: float
+) -> tuple[Weights, Odds]:
     """What a page asks of the weights, and its log odds."""
     odds, backward = network.log_odds(pyramid_of(page.pixels), finest)
     given = cell_gradients(odds, page)
     if not finest:
-        given[0] = pixel_gradient(odds[0], page, strictness)
+        given[0] = pixel_gradient(odds[0], page, strictness, stray_cost)
     gradients = backward(given)
     length = sum(float(np.vdot(values, values)) for values in gradients.values()) ** 0.5
     scale = 1 / max(1, length / (_LONGEST * strictness))
     return {name: values * scale for name, values in gradients.items()}, odds
 
 
-def fitting(weights: Weights, n_steps: int, rng: np.random.Generator) -> Iterator[None]:
-    """Improve the weights in place, and yield after each step: Muon for filters, and Adam for biases."""
+def fitting(weights: Weights, steps: range, stray_cost: float, rng: np.random.Generator) -> Iterator[int]:
+    """Improve the weights in place, and yield each step's number: Muon for filters, and Adam for biases."""
     small = functools.lru_cache(2 * _SMALL_KEPT)(functools.partial(example, SMALL))
     large = functools.lru_cache(2 * _LARGE_KEPT)(functools.partial(example, LARGE))
     means, squares = ({name: np.zeros_like(values) for name, values in weights.items()} for _ in range(2))
     failures: deque[int] = deque(maxlen=_FAILURES)
-    for step in range(n_steps):
+    for count, step in enumerate(steps, 1):
         # The usual page is learned first, and the rare faults later.
-        network, done, asked = Network(weights), step / n_steps, []
+        network, done, asked = Network(weights), step / N_STEPS, []
         strictness = min(1, 0.3 + 1.4 * done)
         for number in step // _STEPS_A_NEW_SMALL + rng.integers(_SMALL_KEPT, size=_PAGES_A_STEP):
             is_again = len(failures) == _FAILURES and rng.random() < _AGAIN * min(1, 2 * done)
             page = varied(rng, small(int(rng.choice(failures) if is_again else number)))
-            gradients, odds = _gradients(network, page, 0, strictness)
+            gradients, odds = _gradients(network, page, 0, strictness, stray_cost)
             asked.append(gradients)
             if not is_again and has_failed(odds[0], page):
                 failures.append(number)
         if step % _STEPS_A_LARGE_PAGE == 0:
             page = large(step // _STEPS_A_NEW_LARGE + int(rng.integers(_LARGE_KEPT)))
             page = varied(rng, shadowed(rng, page) if rng.random() < _SHADOWED else page)
-            asked.append(_gradients(network, page, SHARED, strictness)[0])
-        rate = _RATE * min((step + 1) / 100, 1, 1.25 * (1 - done))
+            asked.append(_gradients(network, page, SHARED, strictness, stray_cost)[0])
+        rate = _RATE * min(count / 100, 1, 1.25 * (1 - done))
         for name in weights:
             gradient = sum(each[name] for each in asked)
             means[name] += 0.07 * (gradient - means[name])
@@ -194,15 +202,17 @@ def fitting(weights: Weights, n_steps: int, rng: np.random.Generator) -> Iterato
                 direction = _orthogonal(means[name] + 0.07 * (gradient - means[name]))
                 weights[name] -= rate * (direction + _DECAY * weights[name])
             else:
-                squares[name] += max(0.002, 1 / (step + 1)) * (gradient**2 - squares[name])
+                squares[name] += max(0.002, 1 / count) * (gradient**2 - squares[name])
                 weights[name] -= rate / 3 * means[name] / (np.sqrt(squares[name]) + 1e-8)
-        yield
+        yield step
 
 
 def main() -> None:
     weights = first_weights(rng := np.random.default_rng(0))
-    for step, _ in enumerate(fitting(weights, N_STEPS, rng), 1):
-        print(f"Step {step} of {N_STEPS}", end="\r")
+    for steps, stray_cost in ROUNDS.items():
+        for step in fitting(weights, steps, stray_cost, rng):
+            print(f"Step {step + 1} of {N_STEPS}", end="\r")
+        rng = np.random.default_rng(steps.stop)
     np.savez(Path(documents.__file__).with_name("weights.npz"), **weights)
 
 
