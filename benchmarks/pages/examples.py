@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageFilter
 from scipy import ndimage
 
 from benchmarks.pages import layout, office, wear
@@ -23,6 +23,9 @@ _LARGE_KINDS = "poster", "banner", "form", "table", "negative", "old print"
 
 #: The kinds whose writing may differ from its ground in color alone.
 _COLORED_KINDS = "banner", "form", "table", "grid", "sign"
+
+#: The kinds whose palest writing would be lost out of focus.
+_PALE_KINDS = "inks", "pencil", "fine print"
 
 
 class Mix(NamedTuple):
@@ -152,8 +155,33 @@ def shadowed(rng: np.random.Generator, page: Example) -> Example:
     return page._replace(pixels=np.asarray(ImageChops.multiply(picture, shadow)))
 
 
-def varied(rng: np.random.Generator, page: Example) -> Example:
-    """The example turned or mirrored, with another tone curve, and perhaps faded or in gray."""
+def defocused(rng: np.random.Generator, page: Example) -> Example:
+    """The example, `varied` and out of focus, wholly or in part. Some are overexposed, as microfilm is.
+
+    Its dots and hairlines cannot be seen, so it counts as an old page.
+    """
+    ink = page.lines > 0
+    if not ink.any() or page.kind in _PALE_KINDS:
+        return varied(rng, page)
+    stroke = 2.5 * ink.sum() / sum(np.count_nonzero(np.diff(ink, axis=axis)) for axis in (0, 1))
+    blur, size = min(float(stroke) * rng.uniform(0.35, 0.85), 3.5), max(ink.shape)
+    soft = np.asarray(Image.fromarray(page.pixels).filter(ImageFilter.GaussianBlur(blur)), np.float32)
+    seen = ndimage.gaussian_filter(ink.astype(np.float32), blur)
+    halo = seen >= np.maximum(0.7 * ndimage.maximum_filter(seen, 5 + 2 * int(blur)), 0.2)
+    if rng.random() < 0.3:
+        focus = wear.step(2 * wear.waves(rng, ink.shape, size))
+        soft += focus[..., None] * (page.pixels - soft)
+        halo &= focus < 0.5
+    if page.kind not in layout.OLD and rng.random() < 0.6:
+        patches = wear.waves(rng, ink.shape, size / 2) + 0.35 * wear.waves(rng, ink.shape, 5 * stroke)
+        soft = 255 - (255 - soft) * (rng.uniform(0.3, 0.8) * np.exp(0.2 * patches))[..., None]
+    pixels = wear.scanned(rng, soft / 255, 0, between(rng, 0.5, 3.5), rng.random() < 0.5)
+    page = Example(page.kind, pixels, (ink | halo).astype(np.uint8))
+    return varied(rng, page, faded=0)._replace(kind="old print")
+
+
+def varied(rng: np.random.Generator, page: Example, faded: float = 0.12) -> Example:
+    """The example turned or mirrored, with another tone curve, perhaps in gray, and by that chance `faded`."""
     kind, is_old = page.kind, page.kind in layout.OLD
     picture, lines = Image.fromarray(page.pixels), Image.fromarray(page.lines)
     # Few are mirrored, since writing that leans backward is a hint that it shows through.
@@ -167,7 +195,7 @@ def varied(rng: np.random.Generator, page: Example) -> Example:
         picture = picture.convert("L")
     tints = np.exp(rng.normal(0, 0.03, (len(picture.getbands()), 1)))
     curves = (np.arange(256) / 255) ** between(rng, 0.75, 1.35) * rng.uniform(0.75, 1.1) * tints
-    if rng.random() < 0.12:
+    if rng.random() < faded:
         floors = {"plain": 0.03, "negative": 0.03, "figures": 0.03, "inks": 0.3, "pencil": 0.3}
         floors |= dict.fromkeys(office.KINDS, 0.4)
         least = 0.35 if is_old else floors.get(kind, 0.15)

@@ -1,6 +1,6 @@
 """Fit and rewrite the weights of pixclust.documents: python -m benchmarks.pages.fit
 
-It takes about an hour on one core, and 5 GB. The network sees generated pages alone. Every seed is fixed,
+It takes about an hour and a half on one core, and 5 GB. The network sees generated pages alone. Every seed is fixed,
 and the fit starts from nothing. It needs the fonts that `layout`, `office` and `examples` name.
 
 The last bits of the sums depend on the libraries and the processor, and a long fit magnifies them. The
@@ -11,13 +11,14 @@ import functools
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
 from benchmarks.pages import layout
-from benchmarks.pages.examples import LARGE, SMALL, Example, example, shadowed, varied
+from benchmarks.pages.examples import LARGE, SMALL, Example, defocused, example, shadowed, varied
 from benchmarks.pages.gradients import Network, Odds, Weights
 from pixclust import documents
 from pixclust.documents.cues import N_CUES, N_FINE_CUES
@@ -43,9 +44,22 @@ _LAYERS = {
 
 N_STEPS = 60_000
 
-#: The steps of each round, and what ink costs in it on an old page where it touches no true ink. That rises
-#: once strokes are learned, so that more of what shows through is dropped.
-ROUNDS = {range(40_000): 1, range(40_000, N_STEPS): 2.2}
+
+class Round(NamedTuple):
+    """A part of the fit.
+
+    Attributes:
+        stray_cost: what ink costs on an old page, where it touches no true ink.
+        defocused: the share of small pages that are put out of focus.
+    """
+
+    steps: range
+    stray_cost: float
+    defocused: float
+
+
+#: Strokes are learned first, and then the hard task of telling soft writing from what shows through.
+ROUNDS = Round(range(40_000), 1, 0), Round(range(40_000, N_STEPS), 2.2, 0.13)
 
 #: The learning rate. After a fifth of the steps it starts to fall to 0.
 _RATE = 0.0036
@@ -100,7 +114,7 @@ def _chances(odds: np.ndarray) -> np.ndarray:
 def pixel_gradient(odds: np.ndarray, page: Example, strictness: float, stray_cost: float) -> np.ndarray:
     """The gradient of the weighted cross-entropy, by the log odds of each pixel.
 
-    The costs of marks and lines are scaled by `strictness`. For `stray_cost`, see `ROUNDS`.
+    The costs of marks and lines are scaled by `strictness`. For `stray_cost`, see `Round`.
     """
     gradient, places = _chances(odds), np.flatnonzero(ink := page.lines > 0)
     found, costs = odds.take(places), _OLD_INK_COST
@@ -173,27 +187,29 @@ def _gradients(
     return {name: values * scale for name, values in gradients.items()}, odds
 
 
-def fitting(weights: Weights, steps: range, stray_cost: float, rng: np.random.Generator) -> Iterator[int]:
+def fitting(weights: Weights, part: Round, rng: np.random.Generator) -> Iterator[int]:
     """Improve the weights in place, and yield each step's number: Muon for filters, and Adam for biases."""
     small = functools.lru_cache(2 * _SMALL_KEPT)(functools.partial(example, SMALL))
     large = functools.lru_cache(2 * _LARGE_KEPT)(functools.partial(example, LARGE))
     means, squares = ({name: np.zeros_like(values) for name, values in weights.items()} for _ in range(2))
     failures: deque[int] = deque(maxlen=_FAILURES)
-    for count, step in enumerate(steps, 1):
+    for count, step in enumerate(part.steps, 1):
         # The usual page is learned first, and the rare faults later.
         network, done, asked = Network(weights), step / N_STEPS, []
         strictness = min(1, 0.3 + 1.4 * done)
         for number in step // _STEPS_A_NEW_SMALL + rng.integers(_SMALL_KEPT, size=_PAGES_A_STEP):
             is_again = len(failures) == _FAILURES and rng.random() < _AGAIN * min(1, 2 * done)
-            page = varied(rng, small(int(rng.choice(failures) if is_again else number)))
-            gradients, odds = _gradients(network, page, 0, strictness, stray_cost)
+            page = small(int(rng.choice(failures) if is_again else number))
+            is_soft = part.defocused and rng.random() < part.defocused
+            page = (defocused if is_soft else varied)(rng, page)
+            gradients, odds = _gradients(network, page, 0, strictness, part.stray_cost)
             asked.append(gradients)
             if not is_again and has_failed(odds[0], page):
                 failures.append(number)
         if step % _STEPS_A_LARGE_PAGE == 0:
             page = large(step // _STEPS_A_NEW_LARGE + int(rng.integers(_LARGE_KEPT)))
             page = varied(rng, shadowed(rng, page) if rng.random() < _SHADOWED else page)
-            asked.append(_gradients(network, page, SHARED, strictness, stray_cost)[0])
+            asked.append(_gradients(network, page, SHARED, strictness, part.stray_cost)[0])
         rate = _RATE * min(count / 100, 1, 1.25 * (1 - done))
         for name in weights:
             gradient = sum(each[name] for each in asked)
@@ -209,10 +225,10 @@ def fitting(weights: Weights, steps: range, stray_cost: float, rng: np.random.Ge
 
 def main() -> None:
     weights = first_weights(rng := np.random.default_rng(0))
-    for steps, stray_cost in ROUNDS.items():
-        for step in fitting(weights, steps, stray_cost, rng):
+    for part in ROUNDS:
+        for step in fitting(weights, part, rng):
             print(f"Step {step + 1} of {N_STEPS}", end="\r")
-        rng = np.random.default_rng(steps.stop)
+        rng = np.random.default_rng(part.steps.stop)
     np.savez(Path(documents.__file__).with_name("weights.npz"), **weights)
 
 

@@ -125,6 +125,6 @@ def test_a_few_steps_of_the_fit_find_most_ink(monkeypatch):
     monkeypatch.setattr(fit, "example", lambda *_: example)
     monkeypatch.setattr(fit, "_RATE", 0.2)
     weights = fit.first_weights(rng := np.random.default_rng(0))
-    list(fit.fitting(weights, 40, rng))
+    list(fit.fitting(weights, fit.Round(range(40), 1, 0.2), rng))
     odds = gradients.Network(weights).log_odds(pyramid_of(page.pixels))[0]
     assert measures.f_measure(odds[0] > 0, page.lines > 0) > 75
