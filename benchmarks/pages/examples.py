@@ -181,7 +181,7 @@ def defocused(rng: np.random.Generator, page: Example) -> Example:
 
 
 def varied(rng: np.random.Generator, page: Example, faded: float = 0.12) -> Example:
-    """The example turned or mirrored, with another tone curve, perhaps in gray, and by that chance `faded`."""
+    """The example turned or mirrored, with another tone curve. Some are gray, and a share are `faded`."""
     kind, is_old = page.kind, page.kind in layout.OLD
     picture, lines = Image.fromarray(page.pixels), Image.fromarray(page.lines)
     # Few are mirrored, since writing that leans backward is a hint that it shows through.

@@ -1,7 +1,7 @@
 """Fit and rewrite the weights of pixclust.documents: python -m benchmarks.pages.fit
 
-It takes about an hour and a half on one core, and 5 GB. The network sees generated pages alone. Every seed is fixed,
-and the fit starts from nothing. It needs the fonts that `layout`, `office` and `examples` name.
+It takes about an hour and a half on one core, and 5 GB. The network sees generated pages alone. Every seed
+is fixed, and the fit starts from nothing. It needs the fonts that `layout`, `office` and `examples` name.
 
 The last bits of the sums depend on the libraries and the processor, and a long fit magnifies them. The
 weights that ship were made with OPENBLAS_NUM_THREADS=1 and OPENBLAS_CORETYPE=SkylakeX.

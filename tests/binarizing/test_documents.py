@@ -35,7 +35,7 @@ def test_marks_survive_and_shading_stays_white(kind):
     pages = [layout.page(kind, seed, (12 * em, 20 * em), em) for seed, em in enumerate((16, 28, 42))]
     results = [(ink_of(page.pixels), page) for page in pages]
     kept = np.concatenate([measures.marks_kept(*result) for result in results])
-    assert kept.mean() >= (0.98 if kind == "photo" else 0.995)  # Photos lose specks of blurred handwriting.
+    assert kept.mean() >= 0.995
     for found, page in results:
         assert measures.lines_kept(found, page).min() > 0.8
         assert measures.shading_blackened(found, page).sum() <= 0.05 * page.shaded.sum()
@@ -66,6 +66,16 @@ def test_a_faded_page_keeps_its_writing(contrast):
     assert measures.f_measure(ink_of(faded), np.any(lines, axis=0)) > 80
 
 
+@pytest.mark.parametrize("contrast", [0.35, 1])
+@pytest.mark.parametrize(("em", "blur"), [(24, 1.5), (32, 2), (48, 3)])
+def test_a_page_out_of_focus_keeps_its_writing(em, blur, contrast):
+    page, lines = written(["black"] * 5, em=em)
+    faded = 0.97 - contrast * 0.9 * (1 - np.array(page) / 255)
+    found = ink_of(wear.scanned(np.random.default_rng(0), faded, blur, 2.5, jpeg=False))
+    assert min(found[line].mean() for line in lines) > 0.8
+    assert found.mean() < 3 * np.any(lines, axis=0).mean()
+
+
 @pytest.mark.parametrize("em", [60, 150, 300])
 def test_large_light_letters_in_a_banner_are_ink(em):
     page, cover = Image.new("RGB", (7 * em, 5 * em), (225,) * 3), Image.new("L", (7 * em, 5 * em))
@@ -91,6 +101,16 @@ def test_a_headline_stays_solid(color):
     for canvas, fill in (page, color), (cover, 255):
         ImageDraw.Draw(canvas).text((40, 20), "NEWS", fill, ImageFont.load_default(300), stroke_width=12)
     assert ink_of(scanned(page))[np.array(cover) > 200].mean() > 0.97
+
+
+@pytest.mark.parametrize("color", [(200, 40, 50), (120, 160, 90), (130, 130, 130)])
+def test_a_headline_as_high_as_the_page_survives_a_shadow(color):
+    page, cover = Image.new("RGB", (2400, 1800), "white"), Image.new("L", (2400, 1800))
+    page.paste(written(["black"], em=60)[0], (0, 1550))
+    for canvas, fill in (page, color), (cover, 255):
+        ImageDraw.Draw(canvas).text((80, -150), "OK", fill, ImageFont.load_default(1500), stroke_width=30)
+    light = 0.95 - 0.45 * wear.step((np.arange(2400)[:, None] - 1300) / 60)
+    assert measures.f_measure(ink_of(scanned(page * light))[:1550], np.array(cover)[:1550] > 127) > 90
 
 
 def test_color_tells_ink_from_a_ground_of_the_same_gray():
