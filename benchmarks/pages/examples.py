@@ -165,19 +165,29 @@ def defocused(rng: np.random.Generator, page: Example) -> Example:
         return varied(rng, page)
     stroke = 2.5 * ink.sum() / sum(np.count_nonzero(np.diff(ink, axis=axis)) for axis in (0, 1))
     blur, size = min(float(stroke) * rng.uniform(0.35, 0.85), 3.5), max(ink.shape)
-    soft = np.asarray(Image.fromarray(page.pixels).filter(ImageFilter.GaussianBlur(blur)), np.float32)
+    sharp = _worn(rng, page.pixels, ink, stroke) if rng.random() < 0.6 else page.pixels
+    soft = np.asarray(Image.fromarray(sharp).filter(ImageFilter.GaussianBlur(blur)), np.float32)
     seen = ndimage.gaussian_filter(ink.astype(np.float32), blur)
     halo = seen >= np.maximum(0.7 * ndimage.maximum_filter(seen, 5 + 2 * int(blur)), 0.2)
     if rng.random() < 0.3:
         focus = wear.step(2 * wear.waves(rng, ink.shape, size))
-        soft += focus[..., None] * (page.pixels - soft)
+        soft += focus[..., None] * (sharp - soft)
         halo &= focus < 0.5
     if page.kind not in layout.OLD and rng.random() < 0.6:
-        patches = wear.waves(rng, ink.shape, size / 2) + 0.35 * wear.waves(rng, ink.shape, 5 * stroke)
-        soft = 255 - (255 - soft) * (rng.uniform(0.3, 0.8) * np.exp(0.2 * patches))[..., None]
+        patches = wear.waves(rng, ink.shape, size / 2)
+        soft = 255 - (255 - soft) * (rng.uniform(0.35, 0.9) * np.exp(0.2 * patches))[..., None]
     pixels = wear.scanned(rng, soft / 255, 0, between(rng, 0.5, 3.5), rng.random() < 0.5)
     page = Example(page.kind, pixels, (ink | halo).astype(np.uint8))
     return varied(rng, page, faded=0)._replace(kind="old print")
+
+
+def _worn(rng: np.random.Generator, pixels: np.ndarray, ink: np.ndarray, stroke: float) -> np.ndarray:
+    """The pixels with patchy ink, as from a dry ribbon or worn type."""
+    nearest = ndimage.distance_transform_edt(ndimage.maximum_filter(ink, 3), None, False, True)
+    ground = pixels[tuple(nearest)].astype(np.float32)
+    patches = wear.waves(rng, ink.shape, stroke * between(rng, 1.5, 6))
+    density = np.exp(rng.uniform(0.15, 0.45) * np.minimum(patches - 1.2, 0))
+    return (ground + density[..., None] * (pixels - ground)).astype(np.uint8)
 
 
 def varied(rng: np.random.Generator, page: Example, faded: float = 0.12) -> Example:

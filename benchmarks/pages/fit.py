@@ -59,7 +59,7 @@ class Round(NamedTuple):
 
 
 #: Strokes are learned first, and then the hard task of telling soft writing from what shows through.
-ROUNDS = Round(range(40_000), 1, 0), Round(range(40_000, N_STEPS), 2.2, 0.13)
+ROUNDS = Round(range(40_000), 1, 0), Round(range(40_000, N_STEPS), 2, 0.18)
 
 #: The learning rate. After a fifth of the steps it starts to fall to 0.
 _RATE = 0.0036
