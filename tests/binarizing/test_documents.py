@@ -68,10 +68,11 @@ def test_a_faded_page_keeps_its_writing(contrast):
 
 @pytest.mark.parametrize("contrast", [0.35, 1])
 @pytest.mark.parametrize(("em", "blur"), [(24, 1.5), (32, 2), (48, 3)])
-def test_a_page_out_of_focus_keeps_its_writing(em, blur, contrast):
-    page, lines = written(["black"] * 5, em=em)
-    faded = 0.97 - contrast * 0.9 * (1 - np.array(page) / 255)
-    found = ink_of(wear.scanned(np.random.default_rng(0), faded, blur, 2.5, jpeg=False))
+def test_worn_print_out_of_focus_is_ink(em, blur, contrast):
+    (page, lines), rng = written(["black"] * 5, em=em), np.random.default_rng(0)
+    density = np.exp(0.3 * np.minimum(wear.waves(rng, lines[0].shape, em / 4) - 1, 0))[..., None]
+    faded = 0.97 - contrast * 0.9 * density * (1 - np.array(page) / 255)
+    found = ink_of(wear.scanned(rng, faded, blur, 2.5, jpeg=False))
     assert min(found[line].mean() for line in lines) > 0.8
     assert found.mean() < 3 * np.any(lines, axis=0).mean()
 
