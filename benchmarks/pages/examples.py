@@ -164,16 +164,18 @@ def defocused(rng: np.random.Generator, page: Example) -> Example:
     if not ink.any() or page.kind in _PALE_KINDS:
         return varied(rng, page)
     stroke = 2.5 * ink.sum() / sum(np.count_nonzero(np.diff(ink, axis=axis)) for axis in (0, 1))
-    blur, size = min(float(stroke) * rng.uniform(0.35, 0.85), 3.5), max(ink.shape)
-    sharp = _worn(rng, page.pixels, ink, stroke) if rng.random() < 0.6 else page.pixels
-    soft = np.asarray(Image.fromarray(sharp).filter(ImageFilter.GaussianBlur(blur)), np.float32)
+    blur, size = min(float(stroke) * rng.uniform(0.25, 0.8), 3.5), max(ink.shape)
+    is_part = rng.random() < 0.45  # As where water has washed the ink out.
+    left = rng.uniform(0.35, 1) if is_part else 1
+    worn = _worn(rng, page.pixels, ink, stroke, left) if rng.random() < 0.65 else page.pixels
+    soft = np.asarray(Image.fromarray(worn).filter(ImageFilter.GaussianBlur(blur)), np.float32)
     seen = ndimage.gaussian_filter(ink.astype(np.float32), blur)
     halo = seen >= np.maximum(0.7 * ndimage.maximum_filter(seen, 5 + 2 * int(blur)), 0.2)
-    if rng.random() < 0.3:
-        focus = wear.step(2 * wear.waves(rng, ink.shape, size))
-        soft += focus[..., None] * (sharp - soft)
+    if is_part:
+        focus = wear.step(between(rng, 2, 12) * wear.waves(rng, ink.shape, size))
+        soft += focus[..., None] * (page.pixels - soft)
         halo &= focus < 0.5
-    if page.kind not in layout.OLD and rng.random() < 0.6:
+    if page.kind not in layout.OLD and not is_part and rng.random() < 0.7:
         patches = wear.waves(rng, ink.shape, size / 2)
         soft = 255 - (255 - soft) * (rng.uniform(0.35, 0.9) * np.exp(0.2 * patches))[..., None]
     pixels = wear.scanned(rng, soft / 255, 0, between(rng, 0.5, 3.5), rng.random() < 0.5)
@@ -181,12 +183,14 @@ def defocused(rng: np.random.Generator, page: Example) -> Example:
     return varied(rng, page, faded=0)._replace(kind="old print")
 
 
-def _worn(rng: np.random.Generator, pixels: np.ndarray, ink: np.ndarray, stroke: float) -> np.ndarray:
-    """The pixels with patchy ink, as from a dry ribbon or worn type."""
+def _worn(
+    rng: np.random.Generator, pixels: np.ndarray, ink: np.ndarray, stroke: float, left: float
+) -> np.ndarray:
+    """The pixels with patchy ink, as from worn type. At most the share `left` of it remains."""
     nearest = ndimage.distance_transform_edt(ndimage.maximum_filter(ink, 3), None, False, True)
     ground = pixels[tuple(nearest)].astype(np.float32)
     patches = wear.waves(rng, ink.shape, stroke * between(rng, 1.5, 6))
-    density = np.exp(rng.uniform(0.15, 0.45) * np.minimum(patches - 1.2, 0))
+    density = left * np.exp(rng.uniform(0.1, 0.45) * np.minimum(patches - 1.2, 0))
     return (ground + density[..., None] * (pixels - ground)).astype(np.uint8)
 
 
