@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageChops, ImageFilter
+from PIL import Image
 from scipy import ndimage
 
 from benchmarks.pages import layout, office, wear
@@ -20,12 +20,6 @@ _FIRST_SEED = 1_000_000
 
 #: The kinds whose type may be made large.
 _LARGE_KINDS = "poster", "banner", "form", "table", "negative", "old print"
-
-#: The kinds whose writing may differ from its ground in color alone.
-_COLORED_KINDS = "banner", "form", "table", "grid", "sign"
-
-#: The kinds whose palest writing would be lost out of focus.
-_PALE_KINDS = "inks", "pencil", "fine print"
 
 
 class Mix(NamedTuple):
@@ -144,76 +138,3 @@ def _ruled(rng: np.random.Generator) -> Example:
     colors = np.where(ink, rng.uniform(0.05, 0.7), 1)[..., None] * np.full(3, rng.uniform(0.8, 1))
     pixels = wear.scanned(rng, colors, rng.uniform(0, 0.8), between(rng, 0.5, 9), False)
     return Example("ruled", pixels, ink.astype(np.uint8))
-
-
-def shadowed(rng: np.random.Generator, page: Example) -> Example:
-    """The example under a shadow with a wide, soft edge."""
-    picture, zoom = Image.fromarray(page.pixels), between(rng, 4, 10)
-    light = wear.lit(rng, (int(picture.height / zoom), int(picture.width / zoom)), 1)[..., 1]
-    shadow = Image.fromarray((255 * light).clip(0, 255).astype(np.uint8))
-    shadow = shadow.resize(picture.size, Image.Resampling.BILINEAR).convert("RGB")
-    return page._replace(pixels=np.asarray(ImageChops.multiply(picture, shadow)))
-
-
-def defocused(rng: np.random.Generator, page: Example) -> Example:
-    """The example, `varied` and out of focus, wholly or in part. Some are overexposed, as microfilm is.
-
-    Its dots and hairlines cannot be seen, so it counts as an old page.
-    """
-    ink = page.lines > 0
-    if not ink.any() or page.kind in _PALE_KINDS:
-        return varied(rng, page)
-    stroke = 2.5 * ink.sum() / sum(np.count_nonzero(np.diff(ink, axis=axis)) for axis in (0, 1))
-    blur, size = min(float(stroke) * rng.uniform(0.25, 0.8), 3.5), max(ink.shape)
-    is_part = rng.random() < 0.45  # As where water has washed the ink out.
-    left = rng.uniform(0.35, 1) if is_part else 1
-    worn = _worn(rng, page.pixels, ink, stroke, left) if rng.random() < 0.65 else page.pixels
-    soft = np.asarray(Image.fromarray(worn).filter(ImageFilter.GaussianBlur(blur)), np.float32)
-    seen = ndimage.gaussian_filter(ink.astype(np.float32), blur)
-    halo = seen >= np.maximum(0.7 * ndimage.maximum_filter(seen, 5 + 2 * int(blur)), 0.2)
-    if is_part:
-        focus = wear.step(between(rng, 2, 12) * wear.waves(rng, ink.shape, size))
-        soft += focus[..., None] * (page.pixels - soft)
-        halo &= focus < 0.5
-    if page.kind not in layout.OLD and not is_part and rng.random() < 0.7:
-        patches = wear.waves(rng, ink.shape, size / 2)
-        soft = 255 - (255 - soft) * (rng.uniform(0.35, 0.9) * np.exp(0.2 * patches))[..., None]
-    pixels = wear.scanned(rng, soft / 255, 0, between(rng, 0.5, 3.5), rng.random() < 0.5)
-    page = Example(page.kind, pixels, (ink | halo).astype(np.uint8))
-    return varied(rng, page, faded=0)._replace(kind="old print")
-
-
-def _worn(
-    rng: np.random.Generator, pixels: np.ndarray, ink: np.ndarray, stroke: float, left: float
-) -> np.ndarray:
-    """The pixels with patchy ink, as from worn type. At most the share `left` of it remains."""
-    nearest = ndimage.distance_transform_edt(ndimage.maximum_filter(ink, 3), None, False, True)
-    ground = pixels[tuple(nearest)].astype(np.float32)
-    patches = wear.waves(rng, ink.shape, stroke * between(rng, 1.5, 6))
-    density = left * np.exp(rng.uniform(0.1, 0.45) * np.minimum(patches - 1.2, 0))
-    return (ground + density[..., None] * (pixels - ground)).astype(np.uint8)
-
-
-def varied(rng: np.random.Generator, page: Example, faded: float = 0.12) -> Example:
-    """The example turned or mirrored, with another tone curve. Some are gray, and a share are `faded`."""
-    kind, is_old = page.kind, page.kind in layout.OLD
-    picture, lines = Image.fromarray(page.pixels), Image.fromarray(page.lines)
-    # Few are mirrored, since writing that leans backward is a hint that it shows through.
-    turns = Image.Transpose.ROTATE_180, Image.Transpose.ROTATE_90, Image.Transpose.FLIP_LEFT_RIGHT
-    for turn, chance in zip(turns, (0.35, 0.08, 0.03 if is_old else 0.25), strict=True):
-        if rng.random() < chance:
-            picture, lines = picture.transpose(turn), lines.transpose(turn)
-    if rng.random() < 0.01:  # A page that is black and white already.
-        picture = lines.point([255] + [0] * 255)
-    elif rng.random() < 0.3 and kind not in _COLORED_KINDS:
-        picture = picture.convert("L")
-    tints = np.exp(rng.normal(0, 0.03, (len(picture.getbands()), 1)))
-    curves = (np.arange(256) / 255) ** between(rng, 0.75, 1.35) * rng.uniform(0.75, 1.1) * tints
-    if rng.random() < faded:
-        floors = {"plain": 0.03, "negative": 0.03, "figures": 0.03, "inks": 0.3, "pencil": 0.3}
-        floors |= dict.fromkeys(office.KINDS, 0.4)
-        least = 0.35 if is_old else floors.get(kind, 0.15)
-        contrast = between(rng, least, max(0.6, 2 * least) if least > 0.1 else 0.2)
-        curves = contrast * curves + (1 - contrast) * rng.uniform(0.6, 1)
-    picture = picture.point((255 * curves).clip(0, 255).round().astype(int).ravel().tolist())
-    return Example(kind, np.atleast_3d(np.asarray(picture)), np.asarray(lines))

@@ -18,8 +18,9 @@ from PIL import Image
 from scipy import ndimage
 
 from benchmarks.pages import layout
-from benchmarks.pages.examples import LARGE, SMALL, Example, defocused, example, shadowed, varied
+from benchmarks.pages.examples import LARGE, SMALL, Example, example
 from benchmarks.pages.gradients import Network, Odds, Weights
+from benchmarks.pages.variations import defocused, rearranged, shadowed, varied
 from pixclust import documents
 from pixclust.documents.cues import N_CUES, N_FINE_CUES
 from pixclust.documents.network import SHARED
@@ -199,7 +200,7 @@ def fitting(weights: Weights, part: Round, rng: np.random.Generator) -> Iterator
         strictness = min(1, 0.3 + 1.4 * done)
         for number in step // _STEPS_A_NEW_SMALL + rng.integers(_SMALL_KEPT, size=_PAGES_A_STEP):
             is_again = len(failures) == _FAILURES and rng.random() < _AGAIN * min(1, 2 * done)
-            page = small(int(rng.choice(failures) if is_again else number))
+            page = rearranged(rng, small(int(rng.choice(failures) if is_again else number)))
             is_soft = part.defocused and rng.random() < part.defocused
             page = (defocused if is_soft else varied)(rng, page)
             gradients, odds = _gradients(network, page, 0, strictness, part.stray_cost)
@@ -207,7 +208,7 @@ def fitting(weights: Weights, part: Round, rng: np.random.Generator) -> Iterator
             if not is_again and has_failed(odds[0], page):
                 failures.append(number)
         if step % _STEPS_A_LARGE_PAGE == 0:
-            page = large(step // _STEPS_A_NEW_LARGE + int(rng.integers(_LARGE_KEPT)))
+            page = rearranged(rng, large(step // _STEPS_A_NEW_LARGE + int(rng.integers(_LARGE_KEPT))))
             page = varied(rng, shadowed(rng, page) if rng.random() < _SHADOWED else page)
             asked.append(_gradients(network, page, SHARED, strictness, part.stray_cost)[0])
         rate = _RATE * min(count / 100, 1, 1.25 * (1 - done))
