@@ -1,10 +1,10 @@
 """Fit and rewrite the weights of pixclust.documents: python -m benchmarks.pages.fit
 
-It takes about an hour and a half on one core, and 5 GB. The network sees generated pages alone. Every seed
+It takes about two hours on one core, and 5 GB. The network sees generated pages alone. Every seed
 is fixed, and the fit starts from nothing. It needs the fonts that `layout`, `office` and `examples` name.
 
-The last bits of the sums depend on the libraries and the processor, and a long fit magnifies them. The
-weights that ship were made with OPENBLAS_NUM_THREADS=1 and OPENBLAS_CORETYPE=SkylakeX.
+A new fit does not repeat the weights that ship, which saw `variations.rearranged` in the last round only.
+A long fit also magnifies the last bits of its sums. So run the tests and the benchmark on new weights.
 """
 
 import functools
@@ -59,8 +59,13 @@ class Round(NamedTuple):
     defocused: float
 
 
-#: Strokes are learned first, and then the hard task of telling soft writing from what shows through.
-ROUNDS = Round(range(40_000), 1, 0), Round(range(40_000, N_STEPS), 2, 0.18)
+#: Strokes are learned first, and then the hard task of telling soft writing from what shows through. That
+#: is done twice, each time with a falling rate.
+ROUNDS = (
+    Round(range(40_000), 1, 0),
+    Round(range(40_000, N_STEPS), 1.4, 0.18),
+    Round(range(42_000, N_STEPS), 1.4, 0.2),
+)
 
 #: The learning rate. After a fifth of the steps it starts to fall to 0.
 _RATE = 0.0036
@@ -226,10 +231,9 @@ def fitting(weights: Weights, part: Round, rng: np.random.Generator) -> Iterator
 
 def main() -> None:
     weights = first_weights(rng := np.random.default_rng(0))
-    for part in ROUNDS:
+    for number, part in enumerate(ROUNDS, 1):
         for step in fitting(weights, part, rng):
-            print(f"Step {step + 1} of {N_STEPS}", end="\r")
-        rng = np.random.default_rng(part.steps.stop)
+            print(f"Round {number}, step {step + 1} of {part.steps.stop}", end="\r")
     np.savez(Path(documents.__file__).with_name("weights.npz"), **weights)
 
 

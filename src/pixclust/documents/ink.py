@@ -9,7 +9,7 @@ from pixclust.documents.pyramid import Level, extremes, pyramid_of
 
 #: Halving a page doubles the steps between its pixels if it loses no detail, and leaves them as they are
 #: at a sharp edge. A page is halved once if two halvings make them grow by this factor, of a possible 4.
-_SMOOTH_GROWTH = 3.1
+_SMOOTH_GROWTH = 2.5
 
 #: From this level on, pixels are 64 times as wide. Strokes are averaged away, and shadows and margins stay.
 _PAST_STROKES = 6
