@@ -86,7 +86,7 @@ def rearranged(rng: np.random.Generator, page: Example) -> Example:
     if page.lines.any() and page.kind not in _LIGHT_TYPE_KINDS and rng.random() < 0.06:
         page = redacted(rng, page)
         page = shadowed(rng, page) if rng.random() < 0.4 else page
-    return surrounded(rng, page) if page.kind != "sign" and rng.random() < 0.05 else page
+    return surrounded(rng, page) if page.kind != "sign" and rng.random() < 0.08 else page
 
 
 def defocused(rng: np.random.Generator, page: Example) -> Example:
