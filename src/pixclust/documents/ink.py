@@ -5,7 +5,7 @@ from PIL import Image
 
 from pixclust.documents.network import ink_scores
 from pixclust.documents.passes import INK_SCORE
-from pixclust.documents.pyramid import Level, extremes, pyramid_of
+from pixclust.documents.pyramid import Level, pyramid_of
 
 #: Halving a page doubles the steps between its pixels if it loses no detail, and leaves them as they are
 #: at a sharp edge. A page is soft if its second halving is nearer to doubling them. The first tells less,
@@ -18,7 +18,7 @@ _PAST_STROKES = 6
 #: Steps are averaged at this power, so that the edges of strokes count and the grain of the paper does not.
 _STEP_POWER = 4
 
-#: Steps are taken from about this many cells.
+#: Steps are taken from about this many places.
 _SAMPLE_SIZE = 1 << 16
 
 
@@ -46,10 +46,12 @@ def _has_soft_strokes(levels: list[Level]) -> bool:
 
 
 def _steps(level: Level) -> float:
-    """The usual range of gray in those cells that lie on an edge."""
-    low, high = extremes(level, 1)
-    rows = slice(None, None, low.size // _SAMPLE_SIZE | 1)
-    counts = np.bincount((high[rows] - low[rows]).ravel())
+    """The usual range of gray in 2 x 2 pixels on an edge. They overlap, so no edge falls between them."""
+    rows = slice(None, None, level.gray.size // _SAMPLE_SIZE | 1)
+    above, below = level.gray[:-1][rows], level.gray[1:][rows]
+    low, high = np.minimum(above, below), np.maximum(above, below)
+    ranges = np.maximum(high[:, 1:], high[:, :-1]) - np.minimum(low[:, 1:], low[:, :-1])
+    counts = np.bincount(ranges.ravel())
     return float(
         np.average(np.arange(len(counts)) ** float(_STEP_POWER), weights=counts) ** (1 / _STEP_POWER)
     )
