@@ -4,7 +4,7 @@ The network of `document=True` is fitted to generated pages alone. The generator
 the results on DIBCO 2009 and on two thirds of 37 pages of DIBCO 2012 to 2018; every third of those, from
 the second on, was held out. The organizers made the true masks. Sauvola gets its better window, 25 or 51,
 on each page, and ISauvola has doxapy's defaults. The enlarged and reduced pages stand for other scan
-resolutions.
+resolutions. The rule for soft scans was made after one held-out page had failed at twice its size.
 
 The generated pages have other seeds than those of the fit, and type of 10 points at 100 to 600 dpi. A mark
 is a connected piece of ink, down to a dot, and survives if any of it is black. Character errors are

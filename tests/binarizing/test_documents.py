@@ -137,6 +137,13 @@ def test_a_scan_finer_than_its_lens_has_the_same_ink(mode):
     assert measures.f_measure(fine[1::3, 1::3], ink_of(page)) > 88
 
 
+@pytest.mark.parametrize("seed", [2, 3, 6])
+def test_writing_is_kept_in_a_scan_that_is_five_times_too_fine(seed):
+    page = layout.page("manuscript", seed, (240, 320), 32)
+    fine = ink_of(Image.fromarray(page.pixels).resize((1600, 1200), Image.Resampling.BICUBIC))
+    assert fine[2::5, 2::5][page.lines > 0].mean() > 0.95 * ink_of(page.pixels)[page.lines > 0].mean()
+
+
 def test_pages_in_one_png_are_all_kept_with_a_warning(tmp_path):
     pages = [written([color])[0] for color in ("black", "blue")]
     result = pixclust.binarize(pixclust.read(pages, stack="frames"), document=True)

@@ -67,8 +67,8 @@ def pyramid_of(page: np.ndarray) -> Pyramid:
     levels: list[Level] = []
     while len(levels) < _LEAST_LEVELS or max(gray.shape) > _LAST_CELLS:
         gray = _even(gray)
-        mean, low, high = _halved(gray)
-        chroma = [_halved(plane)[0] for plane in chroma]
+        mean, low, high = halved(gray)
+        chroma = [halved(plane)[0] for plane in chroma]
         cells = extended(np.array([low, high, *chroma]), REACH, REACH, REACH)
         levels.append(Level(gray, cells))
         gray = mean
@@ -87,7 +87,7 @@ def extremes(level: Level, n_halvings: int) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and the highest gray in each block of the level's pixels, `2 ** n_halvings` wide."""
     low, high = level.cells[:2, REACH:-REACH, REACH:-REACH]
     for _ in range(n_halvings - 1):
-        low, high = _halved(low)[1], _halved(high)[2]
+        low, high = halved(low)[1], halved(high)[2]
     return low, high
 
 
@@ -114,7 +114,7 @@ def _even(plane: np.ndarray) -> np.ndarray:
     return extended(plane, 0, rows, columns) if rows or columns else np.ascontiguousarray(plane)
 
 
-def _halved(plane: np.ndarray) -> np.ndarray:
+def halved(plane: np.ndarray) -> np.ndarray:
     """The mean, the lowest and the highest of each 2 x 2 pixels."""
     plane = _even(plane)
     out = np.empty((3, plane.shape[0] // 2, plane.shape[1] // 2), np.uint8)
