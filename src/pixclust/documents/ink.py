@@ -20,7 +20,7 @@ _SAMPLE_SIZE = 1 << 16
 #: Ink is matched with edges in the cells of this level, which are 8 pixels wide.
 _EDGE_LEVEL = 2
 
-#: Writing was missed if ink lies on this many times as much of the page's edges at half its size.
+#: Writing was missed if judging at half the size raises the share of edges that have ink by this factor.
 _GAIN = 1.05
 
 
